@@ -1,0 +1,218 @@
+//! Declarations of everything an executor will own. Declaring allocates no tensor memory.
+
+use crate::{Graph, Op, Outputs, Shape, Tensor, trace};
+
+/// The variables, columns, optimisers and programs from which an executor is built.
+#[derive(Clone, Debug, Default)]
+pub struct Blueprint {
+    pub(crate) groups: Vec<GroupEntry>,
+    pub(crate) variable_count: usize,
+    pub(crate) columns: Vec<Column>,
+    pub(crate) programs: Vec<ProgramEntry>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct GroupEntry {
+    /// Groups without a name are scratch, and are not part of the saved state.
+    name: Option<String>,
+    pub members: Vec<(String, Variable)>,
+    has_optimizer: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ProgramEntry {
+    pub graph: Graph,
+    pub max_rows: usize,
+}
+
+/// Variables that lie in one flat buffer, and are optimised and clipped together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group(pub(crate) usize);
+
+/// An array of floats that all rows share: a weight, a statistic or a scheduled value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variable {
+    pub(crate) id: usize,
+    pub(crate) shape: Shape,
+}
+
+/// A table of data with one fixed-shape value in each row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Column {
+    pub(crate) id: usize,
+    pub(crate) shape: Shape,
+    pub(crate) element: Element,
+    pub(crate) rows: usize,
+    /// Whether the batch's n-th row is row n here, whichever rows the run names.
+    pub(crate) by_position: bool,
+}
+
+/// How a column stores its numbers. Programs always see floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    /// Bytes.
+    U8,
+    /// Single-precision floats.
+    F32,
+}
+
+/// A traced computation that an executor can run on a batch of rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Program(pub(crate) usize);
+
+/// Adam (Kingma and Ba 2015), after clipping the norm of the group's whole gradient.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Adam {
+    /// The decay rates of the first and second moments.
+    pub betas: (f64, f64),
+    /// Added to the root of the second moment.
+    pub epsilon: f64,
+    /// Longer gradients are scaled down to this norm; infinity switches clipping off.
+    pub max_norm: f64,
+}
+
+impl Default for Adam {
+    fn default() -> Self {
+        Self { betas: (0.9, 0.999), epsilon: 1e-8, max_norm: f64::INFINITY }
+    }
+}
+
+/// An update rule for one group, with the gradient and moments that it keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Optimizer {
+    pub(crate) rule: Adam,
+    pub(crate) parameters: Group,
+    pub(crate) gradients: Group,
+    pub(crate) moments: [Group; 2],
+    /// Stops counting at 2²⁴, long after the bias corrections have reached 1.
+    pub(crate) steps: Variable,
+}
+
+impl Blueprint {
+    /// Starts a group, whose variables are named `"{name}.…"`.
+    pub fn group(&mut self, name: &str) -> Group {
+        self.add_group(Some(name.to_owned()))
+    }
+
+    /// Adds a variable, initially zero, to a group.
+    #[track_caller]
+    pub fn variable(&mut self, group: Group, name: &str, dims: &[usize]) -> Variable {
+        let entry = &mut self.groups[group.0];
+        assert!(!entry.has_optimizer, "declare {name:?} before its group's optimiser");
+        assert!(entry.members.iter().all(|(taken, _)| taken != name), "{name:?} is declared twice");
+
+        let variable = Variable { id: self.variable_count, shape: Shape::new(false, dims) };
+        self.variable_count += 1;
+        entry.members.push((name.to_owned(), variable));
+        variable
+    }
+
+    /// Adds a variable that has no name, because its value need not be saved.
+    pub fn scratch(&mut self, dims: &[usize]) -> Variable {
+        let group = self.add_group(None);
+        self.variable(group, "", dims)
+    }
+
+    /// Adds stored data, from which each run picks the rows that it names.
+    pub fn column(&mut self, element: Element, dims: &[usize], rows: usize) -> Column {
+        self.add_column(element, dims, rows, false)
+    }
+
+    /// Adds data that belongs to one run, such as noise: row n goes with the batch's n-th row.
+    pub fn batch_column(&mut self, element: Element, dims: &[usize], rows: usize) -> Column {
+        self.add_column(element, dims, rows, true)
+    }
+
+    /// Adds an optimiser for a finished group.
+    pub fn optimizer(&mut self, parameters: Group, rule: Adam) -> Optimizer {
+        let entry = &mut self.groups[parameters.0];
+        entry.has_optimizer = true;
+        let name = format!("adam.{}", entry.name.as_deref().unwrap_or_default());
+
+        let gradients = self.mirror(parameters, None);
+        let moments = ["m", "v"].map(|m| self.mirror(parameters, Some(format!("{name}.{m}"))));
+        let counters = self.group(&name);
+        let steps = self.variable(counters, "steps", &[]);
+        Optimizer { rule, parameters, gradients, moments, steps }
+    }
+
+    /// Traces `body` into a program for batches of up to `max_rows` rows.
+    ///
+    /// Tensors exist only while `body` runs. A shape error in it panics at the offending line.
+    pub fn program(&mut self, max_rows: usize, body: impl FnOnce(&mut Outputs<'_>)) -> Program {
+        let graph = trace::record(self, body);
+        self.programs.push(ProgramEntry { graph, max_rows });
+        Program(self.programs.len() - 1)
+    }
+
+    /// What a program computes.
+    pub fn graph(&self, program: Program) -> &Graph {
+        &self.programs[program.0].graph
+    }
+
+    /// The variables of a group with their full names, in the order declared.
+    pub fn members(&self, group: Group) -> impl Iterator<Item = (String, Variable)> {
+        let GroupEntry { name: prefix, members, .. } = &self.groups[group.0];
+        prefix.iter().flat_map(move |prefix| {
+            members.iter().map(move |(name, variable)| (format!("{prefix}.{name}"), *variable))
+        })
+    }
+
+    /// Every variable that has a name: together, the executor's lasting state.
+    pub fn named_variables(&self) -> impl Iterator<Item = (String, Variable)> {
+        (0..self.groups.len()).flat_map(|group| self.members(Group(group)))
+    }
+
+    fn add_group(&mut self, name: Option<String>) -> Group {
+        self.groups.push(GroupEntry { name, members: Vec::new(), has_optimizer: false });
+        Group(self.groups.len() - 1)
+    }
+
+    fn add_column(
+        &mut self,
+        element: Element,
+        dims: &[usize],
+        rows: usize,
+        by_position: bool,
+    ) -> Column {
+        let (id, shape) = (self.columns.len(), Shape::new(true, dims));
+        let column = Column { id, shape, element, rows, by_position };
+        self.columns.push(column);
+        column
+    }
+
+    /// A new group with the same layout as `original`.
+    fn mirror(&mut self, original: Group, name: Option<String>) -> Group {
+        let mirror = self.add_group(name);
+        for (name, variable) in self.groups[original.0].members.clone() {
+            self.variable(mirror, &name, variable.shape.dims());
+        }
+        mirror
+    }
+}
+
+impl Variable {
+    /// The variable's value, in the program being traced.
+    #[track_caller]
+    pub fn read(self) -> Tensor {
+        trace::push(Op::Variable(self), &[], self.shape)
+    }
+
+    /// The variable's shape.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+}
+
+impl Column {
+    /// The batch's rows of this column, in the program being traced.
+    #[track_caller]
+    pub fn read(self) -> Tensor {
+        trace::push(Op::Column(self), &[], self.shape)
+    }
+
+    /// The shape that [`Column::read`] gives.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+}

@@ -1,0 +1,69 @@
+//! Operations along one fixed axis.
+
+use pulp::Simd;
+
+use super::Vectors;
+use super::vector::Vector;
+use crate::{Reduction, Shape};
+
+/// Views a tensor as `[anything, len, inner]`.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    len: usize,
+    inner: usize,
+}
+
+impl Axis {
+    pub fn of(shape: Shape, axis: usize) -> Self {
+        Self { len: shape.dims()[axis], inner: shape.dims()[axis + 1..].iter().product() }
+    }
+}
+
+pub fn expand<S: Simd>(simd: S, Axis { len, inner }: Axis, x: Vectors<S>, out: Vectors<S>) {
+    vectorized!(simd, {
+        for (x, out) in x.chunks(inner).zip(out.chunks(len * inner)) {
+            for (out, x) in out.iter().zip(x.iter().cycle()) {
+                out.set(x.get());
+            }
+        }
+    })
+}
+
+pub fn reduce<S: Simd>(
+    simd: S,
+    op: Reduction,
+    Axis { len, inner }: Axis,
+    x: Vectors<S>,
+    out: Vectors<S>,
+) {
+    vectorized!(simd, {
+        for (x, out) in x.chunks(len * inner).zip(out.chunks(inner)) {
+            for (first, out) in out.iter().enumerate() {
+                let mut result = Vector(simd, x[first].get());
+                let mut position = Vector::splat(simd, 0.0);
+
+                for index in 1..len {
+                    let next = Vector(simd, x[first + index * inner].get());
+                    if op == Reduction::ArgMax {
+                        position = next.greater(result).select(index as f32, position);
+                    }
+                    result =
+                        if op == Reduction::Sum { result + next } else { result.at_least(next) };
+                }
+                out.set(if op == Reduction::ArgMax { position.1 } else { result.1 });
+            }
+        }
+    })
+}
+
+/// Copies the start of each stretch of `from` to the start of each stretch of `to`, as far as
+/// the shorter stretch goes. Each side comes with the length of its stretches.
+pub fn copy<S: Simd>(simd: S, from: (Vectors<S>, usize), to: (Vectors<S>, usize)) {
+    vectorized!(simd, {
+        for (from, to) in from.0.chunks(from.1).zip(to.0.chunks(to.1)) {
+            for (from, to) in from.iter().zip(to) {
+                to.set(from.get());
+            }
+        }
+    })
+}

@@ -1,0 +1,72 @@
+//! The arithmetic. Batched operands are `[tile][element]` vectors whose lanes are rows.
+
+/// Compiles `$body` with the instructions of `$simd` enabled. Whatever it calls must be
+/// `#[inline(always)]` to share them.
+macro_rules! vectorized {
+    ($simd:expr, $body:expr) => {
+        pulp::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+
+pub mod adam;
+mod axis;
+mod elementwise;
+mod math;
+pub mod product;
+pub mod rows;
+pub mod table;
+mod transpose;
+mod vector;
+
+use std::cell::Cell;
+
+use pulp::Simd;
+
+use super::plan::{Instruction, Place};
+use crate::Op;
+
+pub type Vectors<'a, S> = &'a [Cell<<S as Simd>::f32s>];
+
+/// Runs an operation that works within each row, on the memory that `find` gives for a place.
+pub fn compute<'a, S: Simd>(
+    simd: S,
+    instruction: &Instruction,
+    find: impl Fn(&Place) -> Vectors<'a, S>,
+) {
+    let Instruction { op, inputs, output, .. } = instruction;
+    let input = |which: usize| find(&inputs[which]);
+    let out = find(output);
+
+    match *op {
+        Op::Unary(op) => elementwise::unary(simd, op, input(0), out),
+        Op::Binary(op) => elementwise::binary(simd, op, input(0), input(1), out),
+        Op::Select => elementwise::select(simd, input(0), input(1), input(2), out),
+        Op::Expand(axis) => axis::expand(simd, axis::Axis::of(output.shape, axis), input(0), out),
+        Op::Reduce(op, axis) => {
+            axis::reduce(simd, op, axis::Axis::of(inputs[0].shape, axis), input(0), out)
+        }
+        Op::Slice(start) => {
+            axis::copy(
+                simd,
+                (&input(0)[start..], inputs[0].shape.width()),
+                (out, output.shape.width()),
+            );
+        }
+        Op::Concat => {
+            let mut start = 0;
+            for part in inputs {
+                axis::copy(
+                    simd,
+                    (find(part), part.shape.width()),
+                    (&out[start..], output.shape.width()),
+                );
+                start += part.shape.width();
+            }
+        }
+        _ => unreachable!("{op:?} does not work within a row"),
+    }
+}

@@ -1,0 +1,87 @@
+//! The choice of instruction set, made at run time.
+
+use pulp::{Simd, WithSimd};
+
+/// An instruction set that this processor supports.
+#[derive(Clone, Copy, Debug)]
+pub struct SimdLevel(Level);
+
+#[derive(Clone, Copy, Debug)]
+enum Level {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
+    /// Stand-ins with the widths of NEON and AVX-512, to test their tilings where they are absent.
+    #[cfg(test)]
+    Emulated4,
+    #[cfg(all(test, target_arch = "x86_64"))]
+    Emulated16,
+}
+
+impl SimdLevel {
+    /// Every supported level, the widest last.
+    pub fn available() -> Vec<Self> {
+        let levels = [
+            #[cfg(test)]
+            Some(Level::Emulated4),
+            #[cfg(all(test, target_arch = "x86_64"))]
+            is_x86_feature_detected!("avx").then_some(Level::Emulated16),
+            Some(Level::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Level::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Level::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            pulp::aarch64::Neon::try_new().map(Level::Neon),
+        ];
+        levels.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The widest supported level.
+    pub fn best() -> Self {
+        Self::available().pop().expect("the scalar level is always available")
+    }
+
+    /// The usual name of the instruction set.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Scalar => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => "AVX-512",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(_) => "NEON",
+            #[cfg(test)]
+            Level::Emulated4 => "emulated 4-lane",
+            #[cfg(all(test, target_arch = "x86_64"))]
+            Level::Emulated16 => "emulated 16-lane",
+        }
+    }
+
+    /// Hands `op` the level's token. Each kernel then enables the instructions for itself, which
+    /// keeps it a separate, small function for the compiler to allocate registers in.
+    pub(super) fn dispatch<Op: WithSimd>(self, op: Op) -> Op::Output {
+        fn call<Op: WithSimd>(op: Op, simd: impl Simd) -> Op::Output {
+            op.with_simd(simd)
+        }
+
+        match self.0 {
+            Level::Scalar => call(op, pulp::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(simd) => call(op, simd),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(simd) => call(op, simd),
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(simd) => call(op, simd),
+            #[cfg(test)]
+            Level::Emulated4 => call(op, pulp::Scalar128b),
+            #[cfg(all(test, target_arch = "x86_64"))]
+            Level::Emulated16 => call(op, pulp::Scalar512b),
+        }
+    }
+}

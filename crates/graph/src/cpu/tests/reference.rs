@@ -1,0 +1,113 @@
+//! A plain `f64` interpreter, which shares no code with the planner or the kernels.
+
+use std::collections::HashMap;
+
+use crate::{Binary, Graph, Node, Op, Reduction, Unary};
+
+/// Row-major values for each `Op::Column` and `Op::Variable`.
+pub type Inputs = HashMap<Op, Vec<f64>>;
+
+/// Every node's value, row-major with the batch axis first.
+pub fn evaluate(graph: &Graph, inputs: &Inputs, rows: usize) -> Vec<Vec<f64>> {
+    let mut values: Vec<Vec<f64>> = Vec::new();
+    for node in &graph.nodes {
+        let len = node.shape.size() * if node.shape.is_batched() { rows } else { 1 };
+        let value =
+            (0..len).map(|index| element(graph, node, &values, inputs, rows, index)).collect();
+        values.push(value);
+    }
+    values
+}
+
+fn element(
+    graph: &Graph,
+    node: &Node,
+    values: &[Vec<f64>],
+    inputs: &Inputs,
+    rows: usize,
+    index: usize,
+) -> f64 {
+    let x = |which: usize| &values[node.inputs[which]];
+    let shape = |which: usize| graph.nodes[node.inputs[which]].shape;
+    let size = node.shape.size();
+    let width = node.shape.dims().last().copied().unwrap_or(1);
+    let (line, column) = (index / width, index % width);
+
+    match &node.op {
+        Op::Column(_) | Op::Variable(_) => inputs[&node.op][index],
+        Op::Constant(bits) => f32::from_bits(bits[index]).into(),
+        Op::RowCount => rows as f64,
+        Op::Unary(op) => unary(*op, x(0)[index]),
+        Op::Binary(op) => binary(*op, x(0)[index], x(1)[index]),
+        Op::Select => x(if x(0)[index] != 0.0 { 1 } else { 2 })[index],
+        Op::Reshape | Op::StopGradient => x(0)[index],
+        Op::Repeat => x(0)[index % size],
+        Op::SumRows => (0..rows).map(|row| x(0)[row * size + index]).sum(),
+        Op::Expand(axis) => {
+            let inner: usize = node.shape.dims()[axis + 1..].iter().product();
+            x(0)[index / (inner * node.shape.dims()[*axis]) * inner + index % inner]
+        }
+        Op::Reduce(reduction, axis) => {
+            let (len, inner) =
+                (shape(0).dims()[*axis], shape(0).dims()[axis + 1..].iter().product::<usize>());
+            let mut along =
+                (0..len).map(|k| x(0)[(index / inner * len + k) * inner + index % inner]);
+            let largest = along.clone().fold(f64::NEG_INFINITY, f64::max);
+            match reduction {
+                Reduction::Sum => along.sum(),
+                Reduction::Max => largest,
+                Reduction::ArgMax => along.position(|value| value == largest).unwrap() as f64,
+            }
+        }
+        Op::Slice(start) => x(0)[line * shape(0).width() + start + column],
+        Op::Concat => {
+            let part = |which| &x(which)[line * shape(which).width()..][..shape(which).width()];
+            *(0..node.inputs.len()).flat_map(part).nth(column).unwrap()
+        }
+        Op::Linear => {
+            let n = shape(0).width();
+            let bias = if node.inputs.len() == 3 { x(2)[column] } else { 0.0 };
+            bias + (0..n).map(|k| x(0)[line * n + k] * x(1)[column * n + k]).sum::<f64>()
+        }
+        Op::LinearBack => {
+            let n = shape(0).width();
+            (0..n).map(|k| x(0)[line * n + k] * x(1)[k * width + column]).sum()
+        }
+        Op::SumOuter => {
+            let n = shape(0).width();
+            (0..x(0).len() / n).map(|k| x(0)[k * n + line] * x(1)[k * width + column]).sum()
+        }
+    }
+}
+
+pub fn unary(op: Unary, x: f64) -> f64 {
+    match op {
+        Unary::Neg => -x,
+        Unary::Abs => x.abs(),
+        Unary::Exp => x.exp(),
+        Unary::Log => x.ln(),
+        Unary::Sqrt => x.sqrt(),
+        Unary::Tanh => x.tanh(),
+        Unary::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+        Unary::Softplus if x > 40.0 => x,
+        Unary::Softplus => x.exp().ln_1p(),
+        Unary::Relu if x < 0.0 => 0.0,
+        Unary::Relu => x,
+        Unary::Round => x.round_ties_even(),
+    }
+}
+
+fn binary(op: Binary, a: f64, b: f64) -> f64 {
+    match op {
+        Binary::Add => a + b,
+        Binary::Sub => a - b,
+        Binary::Mul => a * b,
+        Binary::Div => a / b,
+        Binary::Min => a.min(b),
+        Binary::Max => a.max(b),
+        Binary::Less => f64::from(a < b),
+        Binary::Equal => f64::from(a == b),
+        Binary::TanhBack => a * (1.0 - b * b),
+        Binary::ReluBack => a * f64::from(b > 0.0),
+    }
+}

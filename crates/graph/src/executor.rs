@@ -1,0 +1,80 @@
+//! The interface to whatever owns the memory and runs the programs.
+
+use std::ops::Range;
+
+use crate::{Column, Optimizer, Program, Variable};
+
+/// Owns the variables and columns of one [`Blueprint`](crate::Blueprint), and runs its programs.
+///
+/// A handle from another blueprint, a row out of range or a slice of the wrong length is a
+/// mistake in the calling code, and panics.
+pub trait Executor: Send + Sync {
+    /// Copies a variable's value out.
+    fn read(&self, variable: Variable, values: &mut [f32]);
+
+    /// Replaces a variable's value.
+    fn write(&mut self, variable: Variable, values: &[f32]);
+
+    /// Copies whole rows out of a column of floats, from `first_row` on.
+    fn read_rows(&self, column: Column, first_row: usize, values: &mut [f32]);
+
+    /// Replaces whole rows of a column, from `first_row` on.
+    fn write_rows(&mut self, column: Column, first_row: usize, values: Values<'_>);
+
+    /// Runs a program on a batch of at least one row.
+    fn run(&mut self, program: Program, rows: Rows<'_>);
+
+    /// Takes one optimiser step along the gradient last computed, and returns that gradient's
+    /// norm before clipping. If the norm is not finite, nothing changes.
+    fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32;
+
+    /// The value of a variable with one element.
+    fn scalar(&self, variable: Variable) -> f32 {
+        let mut value = [0.0];
+        self.read(variable, &mut value);
+        value[0]
+    }
+
+    /// A variable's value in a new vector.
+    fn to_vec(&self, variable: Variable) -> Vec<f32> {
+        let mut values = vec![0.0; variable.shape().size()];
+        self.read(variable, &mut values);
+        values
+    }
+}
+
+/// The rows that make up a batch.
+#[derive(Clone, Debug)]
+pub enum Rows<'a> {
+    /// Consecutive rows.
+    Range(Range<usize>),
+    /// Any rows, in this order.
+    Indices(&'a [u32]),
+}
+
+impl Rows<'_> {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Range(range) => range.len(),
+            Self::Indices(indices) => indices.len(),
+        }
+    }
+
+    /// The row at a position in the batch.
+    #[inline]
+    pub(crate) fn at(&self, position: usize) -> usize {
+        match self {
+            Self::Range(range) => range.start + position,
+            Self::Indices(indices) => indices[position] as usize,
+        }
+    }
+}
+
+/// Row-major data for a column of the same element type.
+#[derive(Clone, Copy, Debug)]
+pub enum Values<'a> {
+    /// Bytes.
+    U8(&'a [u8]),
+    /// Floats.
+    F32(&'a [f32]),
+}

@@ -1,0 +1,47 @@
+//! Trace a tensor computation once, differentiate it, and replay it without allocating.
+//!
+//! A [`Blueprint`] declares variables, columns of data and programs, and allocates nothing.
+//! An [`Executor`] built from it owns the memory and runs the programs.
+//!
+//! ```
+//! use rollick_graph::{Adam, Blueprint, Cpu, Element, Executor, Rows, Values};
+//!
+//! let mut blueprint = Blueprint::default();
+//! let line = blueprint.group("line");
+//! let slope = blueprint.variable(line, "slope", &[]);
+//! let adam = blueprint.optimizer(line, Adam::default());
+//! let x = blueprint.column(Element::F32, &[], 3);
+//! let y = blueprint.column(Element::F32, &[], 3);
+//! let fit = blueprint.program(3, |outputs| {
+//!     let error = slope.read() * x.read() - y.read();
+//!     outputs.gradients(adam, error.square().batch_mean());
+//! });
+//!
+//! let mut cpu = Cpu::new(&blueprint, 1);
+//! cpu.write_rows(x, 0, Values::F32(&[1.0, 2.0, 3.0]));
+//! cpu.write_rows(y, 0, Values::F32(&[2.0, 4.0, 6.0]));
+//! for _ in 0..500 {
+//!     cpu.run(fit, Rows::Range(0..3));
+//!     cpu.descend(adam, 0.05);
+//! }
+//! assert!((cpu.scalar(slope) - 2.0).abs() < 1e-3);
+//! ```
+
+mod blueprint;
+mod cpu;
+mod derivative;
+mod executor;
+mod graph;
+mod schedule;
+mod shape;
+mod tensor;
+mod trace;
+
+pub use blueprint::{Adam, Blueprint, Column, Element, Group, Optimizer, Program, Variable};
+pub use cpu::{Cpu, SimdLevel};
+pub use derivative::gradients;
+pub use executor::{Executor, Rows, Values};
+pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary};
+pub use shape::Shape;
+pub use tensor::Tensor;
+pub use trace::Outputs;

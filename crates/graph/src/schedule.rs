@@ -1,0 +1,142 @@
+//! Orders a graph's nodes into passes over the batch.
+//!
+//! Rows are independent until something sums them, so a block of rows can run forward and
+//! backward on its own. When rows need such a sum (centred advantages need their mean), it takes
+//! an earlier pass. A later pass recomputes the row values that it needs, so none is ever kept
+//! for the whole batch.
+
+use std::collections::BTreeSet;
+
+use crate::{Column, Graph, NodeId};
+
+/// One pass over the batch, then the work on shared values that the pass makes possible.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    pub branches: Vec<Branch>,
+    pub shared: Vec<NodeId>,
+}
+
+/// A part of a pass that has no matrix product in common with the others, such as a critic
+/// beside its actor. Branches run side by side, each repeating the cheap nodes that they share.
+#[derive(Debug, Default)]
+pub(crate) struct Branch {
+    pub nodes: BTreeSet<NodeId>,
+    pub stores: Vec<(Column, NodeId)>,
+}
+
+pub(crate) fn stages(graph: &Graph) -> Vec<Stage> {
+    let passes_after = passes_after(graph);
+    let earliest = passes_after.iter().copied().max().unwrap_or(0);
+
+    let stage = |remaining| {
+        let due = || (0..graph.nodes.len()).filter(|&id| passes_after[id] == remaining);
+        let sums = due().filter(|&id| graph.nodes[id].sums_rows());
+        let stores = if remaining == 0 { &graph.stores[..] } else { &[] };
+
+        let for_sums = sums.map(|id| Branch::leading_to(graph, id, None));
+        let for_stores =
+            stores.iter().map(|&(column, id)| Branch::leading_to(graph, id, Some(column)));
+        Stage {
+            branches: merge_overlapping(graph, for_sums.chain(for_stores)),
+            shared: due().filter(|&id| !graph.nodes[id].visits_rows()).collect(),
+        }
+    };
+    (0..=earliest).rev().map(stage).collect()
+}
+
+/// How many passes must follow each node. Running everything that late puts a loss's statistics
+/// in the same pass as its gradient.
+fn passes_after(graph: &Graph) -> Vec<usize> {
+    let mut passes = vec![0; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        for &input in &node.inputs {
+            let enters_pass = node.visits_rows() && !graph.nodes[input].shape.is_batched();
+            passes[input] = passes[input].max(passes[id] + usize::from(enters_pass));
+        }
+    }
+    passes
+}
+
+/// Joins the parts that share a product. Parts with no product at all join the first branch.
+fn merge_overlapping(graph: &Graph, parts: impl Iterator<Item = Branch>) -> Vec<Branch> {
+    let is_product = |id: &NodeId| graph.nodes[*id].is_product();
+    let (costly, cheap): (Vec<_>, Vec<_>) =
+        parts.partition(|part| part.nodes.iter().any(is_product));
+
+    let mut branches: Vec<Branch> = Vec::new();
+    for part in costly {
+        let overlaps = |other: &mut Branch| other.nodes.intersection(&part.nodes).any(is_product);
+        let overlapping: Vec<_> = branches.extract_if(.., overlaps).collect();
+        branches.push(overlapping.into_iter().fold(part, Branch::join));
+    }
+
+    let first = (!branches.is_empty()).then(|| branches.remove(0));
+    first.into_iter().chain(cheap).reduce(Branch::join).into_iter().chain(branches).collect()
+}
+
+impl Branch {
+    fn leading_to(graph: &Graph, result: NodeId, column: Option<Column>) -> Self {
+        let mut nodes = BTreeSet::new();
+        let mut pending = vec![result];
+        while let Some(id) = pending.pop() {
+            if nodes.insert(id) {
+                let inputs = graph.nodes[id].inputs.iter();
+                pending.extend(inputs.filter(|&&input| graph.nodes[input].shape.is_batched()));
+            }
+        }
+        Self { nodes, stores: column.map(|column| (column, result)).into_iter().collect() }
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.nodes.extend(other.nodes);
+        self.stores.extend(other.stores);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Adam, Blueprint, Element, Op, Tensor};
+
+    /// The number of branches with a product in each stage of a two-headed loss.
+    fn product_branches(shared_trunk: bool) -> (Vec<usize>, Graph) {
+        let mut blueprint = Blueprint::default();
+        let group = blueprint.group("net");
+        let [a, b] = ["a", "b"].map(|name| blueprint.variable(group, name, &[3, 3]));
+        let adam = blueprint.optimizer(group, Adam::default());
+        let x = blueprint.column(Element::F32, &[3], 8);
+        let weight = blueprint.column(Element::F32, &[], 8);
+
+        let program = blueprint.program(8, |outputs| {
+            let first = x.read().linear(a.read(), None);
+            let second = if shared_trunk { first } else { x.read() }.linear(b.read(), None);
+            let centred = weight.read() - weight.read().batch_mean();
+            let loss = |y: Tensor| y.square().sum();
+            outputs
+                .gradients(adam, (loss(first) * centred).batch_mean() + loss(second).batch_mean());
+        });
+
+        let graph = blueprint.graph(program).clone();
+        let has_product =
+            |branch: &&Branch| branch.nodes.iter().any(|&id| graph.nodes[id].is_product());
+        let count = |stage: &Stage| stage.branches.iter().filter(has_product).count();
+        (stages(&graph).iter().map(count).filter(|&count| count > 0).collect(), graph)
+    }
+
+    #[test]
+    fn separate_networks_run_side_by_side_in_one_pass() {
+        assert_eq!(product_branches(false).0, [2]);
+    }
+
+    #[test]
+    fn a_shared_trunk_is_computed_once() {
+        assert_eq!(product_branches(true).0, [1]);
+    }
+
+    #[test]
+    fn data_gets_no_gradient() {
+        let (_, graph) = product_branches(false);
+        assert!(graph.nodes.iter().all(|node| node.op != Op::LinearBack));
+    }
+}
