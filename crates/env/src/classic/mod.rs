@@ -1,0 +1,11 @@
+//! The classic control tasks, with Gymnasium's dynamics, spaces and rewards.
+
+mod acrobot;
+mod cart_pole;
+mod mountain_car;
+mod pendulum;
+
+pub use acrobot::Acrobot;
+pub use cart_pole::CartPole;
+pub use mountain_car::{MountainCar, MountainCarContinuous};
+pub use pendulum::Pendulum;

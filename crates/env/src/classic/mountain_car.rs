@@ -1,0 +1,90 @@
+//! A car in a valley, which must rock back and forth to climb out (Moore 1990).
+
+use rand::RngExt;
+use rollick_state::Random;
+
+use crate::{Observation, Simulation, Space, Spaces, Transition};
+
+const LEFT_WALL: f64 = -1.2;
+const RIGHT_END: f64 = 0.6;
+const MAX_SPEED: f64 = 0.07;
+const GRAVITY: f64 = 0.0025;
+
+/// The position and the velocity.
+type Car = [f64; 2];
+
+/// Push left (0), coast (1) or push right (2). Each step costs 1.
+#[derive(Clone, Copy, Debug)]
+pub struct MountainCar;
+
+/// Set the throttle from −1 to 1. The flag pays 100, and the throttle costs a tenth of its square.
+#[derive(Clone, Copy, Debug)]
+pub struct MountainCarContinuous;
+
+impl Simulation for MountainCar {
+    type State = Car;
+
+    fn spaces(&self) -> Spaces {
+        Spaces { observation: observation_space(), action: Space::discrete(3) }
+    }
+
+    fn start(&self, random: &mut Random) -> Car {
+        at_rest(random)
+    }
+
+    fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
+        drive(car, 0.001 * (f64::from(action[0]) - 1.0));
+        Transition { reward: -1.0, terminated: has_passed(car, 0.5) }
+    }
+
+    fn observe(&self, car: &Car, mut observation: Observation<'_>) {
+        observation.floats(0).copy_from_slice(&car.map(|x| x as f32));
+    }
+}
+
+impl Simulation for MountainCarContinuous {
+    type State = Car;
+
+    fn spaces(&self) -> Spaces {
+        Spaces { observation: observation_space(), action: Space::floats(&[-1.0], &[1.0]) }
+    }
+
+    fn start(&self, random: &mut Random) -> Car {
+        at_rest(random)
+    }
+
+    fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
+        let throttle = f64::from(action[0]);
+        drive(car, 0.0015 * throttle.clamp(-1.0, 1.0));
+        let terminated = has_passed(car, 0.45);
+
+        // Gymnasium keeps this variant's state in single precision.
+        *car = car.map(|x| f64::from(x as f32));
+        Transition { reward: 100.0 * f64::from(terminated) - 0.1 * throttle * throttle, terminated }
+    }
+
+    fn observe(&self, car: &Car, observation: Observation<'_>) {
+        MountainCar.observe(car, observation);
+    }
+}
+
+fn observation_space() -> Space {
+    Space::floats(&[LEFT_WALL as f32, -MAX_SPEED as f32], &[RIGHT_END as f32, MAX_SPEED as f32])
+}
+
+fn at_rest(random: &mut Random) -> Car {
+    [random.random_range(-0.6..-0.4), 0.0]
+}
+
+fn drive([position, velocity]: &mut Car, force: f64) {
+    *velocity =
+        (*velocity + force - GRAVITY * (3.0 * *position).cos()).clamp(-MAX_SPEED, MAX_SPEED);
+    *position = (*position + *velocity).clamp(LEFT_WALL, RIGHT_END);
+    if *position == LEFT_WALL {
+        *velocity = velocity.max(0.0);
+    }
+}
+
+fn has_passed(&[position, velocity]: &Car, flag: f64) -> bool {
+    position >= flag && velocity >= 0.0
+}

@@ -1,0 +1,17 @@
+//! Spaces, vector environments and native control tasks.
+//!
+//! Training talks to a [`VectorEnv`]. The easy way to write one in Rust is a [`Simulation`] of a
+//! single copy, which [`Copies`] runs many times over with a time limit.
+
+mod batch;
+pub mod classic;
+mod registry;
+mod simulation;
+mod space;
+mod vector;
+
+pub use batch::{Batch, Observation, Values};
+pub use registry::Native;
+pub use simulation::{Copies, Simulation, Transition};
+pub use space::{DType, Kind, Leaf, Space, Spaces};
+pub use vector::{EnvError, Outcome, Restored, Step, VectorEnv};

@@ -1,0 +1,122 @@
+//! Environments written in Rust: the rules for one copy, and the runner for many.
+
+use bytemuck::{Pod, Zeroable};
+use rand::SeedableRng;
+use rollick_state::{Random, State};
+
+use crate::{Batch, EnvError, Observation, Outcome, Restored, Spaces, Step, VectorEnv};
+
+/// The rules of an environment. `self` holds its settings, and all that changes is in `State`.
+pub trait Simulation: Send {
+    /// One copy's situation. Being plain data, it is saved and restored with no further code.
+    type State: Pod + Send;
+
+    /// The spaces of observations and actions.
+    fn spaces(&self) -> Spaces;
+
+    /// The start of an episode.
+    fn start(&self, random: &mut Random) -> Self::State;
+
+    /// Applies an action, given in the environment's own units.
+    fn step(&self, state: &mut Self::State, action: &[f32], random: &mut Random) -> Transition;
+
+    /// Writes what the agent sees.
+    fn observe(&self, state: &Self::State, observation: Observation<'_>);
+}
+
+/// The result of one action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transition {
+    /// What the action earned.
+    pub reward: f64,
+    /// Whether the episode is over by its own rules, as opposed to a time limit.
+    pub terminated: bool,
+}
+
+/// Runs copies of a [`Simulation`], each on its own random stream.
+pub struct Copies<S: Simulation> {
+    simulation: S,
+    spaces: Spaces,
+    time_limit: Option<u64>,
+    states: Vec<S::State>,
+    ages: Vec<u64>,
+    streams: Vec<Random>,
+}
+
+impl<S: Simulation> Copies<S> {
+    /// `copies` copies, whose episodes are truncated after `time_limit` steps.
+    pub fn new(simulation: S, copies: usize, time_limit: Option<u64>) -> Self {
+        Self {
+            spaces: simulation.spaces(),
+            simulation,
+            time_limit,
+            states: vec![S::State::zeroed(); copies],
+            ages: vec![0; copies],
+            streams: vec![Random::seed_from_u64(0); copies],
+        }
+    }
+
+    fn restart(&mut self, copy: usize) {
+        self.states[copy] = self.simulation.start(&mut self.streams[copy]);
+        self.ages[copy] = 0;
+    }
+}
+
+impl<S: Simulation> VectorEnv for Copies<S> {
+    fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    fn copies(&self) -> usize {
+        self.states.len()
+    }
+
+    fn reset(&mut self, seeds: &[u64], observations: &mut Batch) -> Result<(), EnvError> {
+        for (copy, &seed) in seeds.iter().enumerate() {
+            self.streams[copy] = Random::seed_from_u64(seed);
+            self.restart(copy);
+            self.simulation.observe(&self.states[copy], observations.observation(copy));
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError> {
+        for (copy, action) in actions.chunks(actions.len() / self.copies()).enumerate() {
+            let transition =
+                self.simulation.step(&mut self.states[copy], action, &mut self.streams[copy]);
+            self.ages[copy] += 1;
+
+            step.rewards[copy] = transition.reward;
+            step.outcomes[copy] = if transition.terminated {
+                Outcome::Terminated
+            } else if self.time_limit.is_some_and(|limit| self.ages[copy] >= limit) {
+                Outcome::Truncated
+            } else {
+                Outcome::Continued
+            };
+
+            if step.outcomes[copy].is_ending() {
+                self.simulation
+                    .observe(&self.states[copy], step.final_observations.observation(copy));
+                self.restart(copy);
+            }
+            self.simulation.observe(&self.states[copy], step.observations.observation(copy));
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<State<'_>, EnvError> {
+        let mut state = State::default();
+        state.put::<u8>("states", bytemuck::cast_slice(&self.states));
+        state.put("ages", &self.ages);
+        state.put_streams("streams", &self.streams);
+        Ok(state)
+    }
+
+    fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
+        state.fill::<u8>("states", bytemuck::cast_slice_mut(&mut self.states))?;
+        state.fill("ages", &mut self.ages)?;
+        state.fill_streams("streams", &mut self.streams)?;
+        Ok(Restored::Exactly)
+    }
+}

@@ -1,0 +1,83 @@
+//! The interface between training and environments.
+
+use rollick_state::State;
+
+use crate::{Batch, Spaces};
+
+/// Whatever an environment raises. It reaches the caller of training unchanged.
+pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Several copies of an environment, which step together and restart by themselves.
+pub trait VectorEnv: Send {
+    /// The spaces of one copy.
+    fn spaces(&self) -> &Spaces;
+
+    /// The number of copies.
+    fn copies(&self) -> usize;
+
+    /// Starts a new episode in every copy, each from its own seed.
+    fn reset(&mut self, seeds: &[u64], observations: &mut Batch) -> Result<(), EnvError>;
+
+    /// Steps every copy. `actions` is `[copy][number]`, in the environment's own units, with the
+    /// leaves of an action one after another.
+    fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError>;
+
+    /// All that [`VectorEnv::restore`] needs to continue from here.
+    fn save(&self) -> Result<State<'_>, EnvError>;
+
+    /// Returns to a saved moment, if it can.
+    fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError>;
+}
+
+/// What one step of every copy produced. The caller owns and reuses it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// What each copy acts on next: after an ending, the first observation of a new episode.
+    pub observations: Batch,
+    /// Each copy's reward.
+    pub rewards: Vec<f64>,
+    /// What became of each copy's episode.
+    pub outcomes: Vec<Outcome>,
+    /// The true last observation of each episode that ended. Other copies' entries are stale.
+    pub final_observations: Batch,
+}
+
+/// What a step did to an episode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The episode goes on.
+    Continued,
+    /// The episode is over, and nothing would have followed.
+    Terminated,
+    /// The episode was cut short, so its last state still has a value.
+    Truncated,
+}
+
+/// How well an environment returned to a saved moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Restored {
+    /// It will continue as it would have.
+    Exactly,
+    /// It could not, for the given reason, and needs a reset.
+    No(String),
+}
+
+impl Step {
+    /// Room for a step of `env`.
+    pub fn new(env: &dyn VectorEnv) -> Self {
+        let observations = Batch::zeros(&env.spaces().observation, env.copies());
+        Self {
+            final_observations: observations.clone(),
+            observations,
+            rewards: vec![0.0; env.copies()],
+            outcomes: vec![Outcome::Continued; env.copies()],
+        }
+    }
+}
+
+impl Outcome {
+    /// Whether the step was its episode's last.
+    pub fn is_ending(self) -> bool {
+        matches!(self, Self::Terminated | Self::Truncated)
+    }
+}

@@ -1,0 +1,32 @@
+//! Replacing a file so that a crash or a full disk leaves either the old contents or the new.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+const UNFINISHED: &str = ".rollick-unfinished-";
+
+/// Writes `bytes` beside `path`, syncs them to disk, and renames them into place.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // `File::create_new` gives the usual permissions, where a temporary file would be private.
+    let mut file = tempfile::Builder::new()
+        .prefix(UNFINISHED)
+        .make_in(folder, |path| File::create_new(path))?;
+
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Removes what killed writers left in `folder`. Nobody may be writing there.
+pub fn remove_unfinished(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! A tree of named arrays. A dot in a name separates its levels.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use bytemuck::Pod;
+use safetensors::{Dtype, View};
+
+const _: () = assert!(cfg!(target_endian = "little"), "arrays are stored as they lie in memory");
+
+/// Named arrays, which may borrow from whatever they describe.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State<'a> {
+    pub(crate) arrays: BTreeMap<String, Array<'a>>,
+    /// Where this tree sits in the one it came from, for error messages.
+    prefix: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Array<'a> {
+    pub dtype: Dtype,
+    pub shape: Vec<usize>,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+/// A type that arrays can hold.
+pub trait Number: Pod {
+    #[doc(hidden)]
+    const DTYPE: Dtype;
+}
+
+macro_rules! numbers {
+    ($($type:ty => $dtype:ident),*) => {$(
+        impl Number for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+        }
+    )*};
+}
+
+numbers!(u8 => U8, u64 => U64, f32 => F32, f64 => F64);
+
+/// An array is not as the reader expects.
+#[derive(Debug, thiserror::Error)]
+#[error("the array {name:?} {problem}")]
+pub struct StateError {
+    name: String,
+    problem: &'static str,
+}
+
+impl<'a> State<'a> {
+    /// Adds a vector.
+    pub fn put<T: Number>(&mut self, name: &str, values: impl Into<Cow<'a, [T]>>) {
+        let values = values.into();
+        self.put_shaped(name, &[values.len()], values);
+    }
+
+    /// Adds a single number.
+    pub fn put_one<T: Number>(&mut self, name: &str, value: T) {
+        self.put_shaped(name, &[], vec![value]);
+    }
+
+    /// Adds a row-major array.
+    #[track_caller]
+    pub fn put_shaped<T: Number>(
+        &mut self,
+        name: &str,
+        shape: &[usize],
+        values: impl Into<Cow<'a, [T]>>,
+    ) {
+        let values = values.into();
+        assert_eq!(
+            values.len(),
+            shape.iter().product::<usize>(),
+            "{name:?} does not fill its shape"
+        );
+
+        let bytes = match values {
+            Cow::Borrowed(values) => Cow::Borrowed(bytemuck::cast_slice(values)),
+            Cow::Owned(values) => Cow::Owned(bytemuck::cast_slice(&values).to_vec()),
+        };
+        self.insert(name.to_owned(), Array { dtype: T::DTYPE, shape: shape.to_vec(), bytes });
+    }
+
+    /// Adds a subtree.
+    #[track_caller]
+    pub fn put_child(&mut self, name: &str, child: State<'a>) {
+        for (inner, array) in child.arrays {
+            self.insert(format!("{name}.{inner}"), array);
+        }
+    }
+
+    /// A subtree, which is empty if nothing is stored under `name`.
+    pub fn child(&self, name: &str) -> State<'_> {
+        let prefix = format!("{name}.");
+        let arrays = self.arrays.iter().filter_map(|(name, array)| {
+            let array =
+                Array { bytes: Cow::Borrowed(&*array.bytes), shape: array.shape.clone(), ..*array };
+            Some((name.strip_prefix(&prefix)?.to_owned(), array))
+        });
+        State { arrays: arrays.collect(), prefix: format!("{}{prefix}", self.prefix) }
+    }
+
+    /// A copy of an array's elements.
+    pub fn get<T: Number>(&self, name: &str) -> Result<Vec<T>, StateError> {
+        Ok(bytemuck::pod_collect_to_vec(&self.array::<T>(name)?.bytes))
+    }
+
+    /// A single number.
+    pub fn get_one<T: Number>(&self, name: &str) -> Result<T, StateError> {
+        let mut value = [T::zeroed()];
+        self.fill(name, &mut value)?;
+        Ok(value[0])
+    }
+
+    /// Copies an array into `values`, which must have its length.
+    pub fn fill<T: Number>(&self, name: &str, values: &mut [T]) -> Result<(), StateError> {
+        let (stored, bytes) = (&self.array::<T>(name)?.bytes, bytemuck::cast_slice_mut(values));
+        if stored.len() != bytes.len() {
+            return Err(self.error(name, "has the wrong length"));
+        }
+        bytes.copy_from_slice(stored);
+        Ok(())
+    }
+
+    /// Checks that an array is there and has this shape.
+    pub fn expect_shape<T: Number>(&self, name: &str, shape: &[usize]) -> Result<(), StateError> {
+        let fits = self.array::<T>(name)?.shape == shape;
+        if fits { Ok(()) } else { Err(self.error(name, "has the wrong shape")) }
+    }
+
+    /// An error about the array called `name`, such as `"is out of range"`.
+    pub fn error(&self, name: &str, problem: &'static str) -> StateError {
+        StateError { name: format!("{}{name}", self.prefix), problem }
+    }
+
+    fn array<T: Number>(&self, name: &str) -> Result<&Array<'a>, StateError> {
+        match self.arrays.get(name) {
+            Some(array) if array.dtype == T::DTYPE => Ok(array),
+            Some(_) => Err(self.error(name, "has the wrong element type")),
+            None => Err(self.error(name, "is missing")),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn insert(&mut self, name: String, array: Array<'a>) {
+        assert!(!self.arrays.contains_key(&name), "two arrays are called {name:?}");
+        self.arrays.insert(name, array);
+    }
+}
+
+impl View for &Array<'_> {
+    fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn data(&self) -> Cow<'_, [u8]> {
+        Cow::Borrowed(&self.bytes)
+    }
+
+    fn data_len(&self) -> usize {
+        self.bytes.len()
+    }
+}
