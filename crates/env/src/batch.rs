@@ -59,7 +59,7 @@ impl Batch {
             Values::Bytes(bytes) => bytes.len(),
             Values::Floats(floats) => floats.len(),
         };
-        let size = len / self.copies;
+        let size = len / self.copies.max(1);
         copies.start * size..copies.end * size
     }
 

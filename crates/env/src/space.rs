@@ -95,7 +95,36 @@ impl DType {
     }
 }
 
+impl Spaces {
+    /// Whether a policy made for these spaces works in the `other` ones. Only the bounds of
+    /// observations and the widths of number types may differ.
+    pub fn suit(&self, other: &Self) -> bool {
+        let same_bounds = |a: &Leaf, b: &Leaf| {
+            let narrowed =
+                |leaf: &Leaf, index| (leaf.bounds(index).0 as f32, leaf.bounds(index).1 as f32);
+            (0..a.size()).all(|index| narrowed(a, index) == narrowed(b, index))
+        };
+        self.observation.matches(&other.observation, |a, b| a.dtype.is_byte() == b.dtype.is_byte())
+            && self.action.matches(&other.action, |a, b| {
+                a.dtype.is_float() == b.dtype.is_float() && same_bounds(a, b)
+            })
+    }
+}
+
 impl Space {
+    /// Whether the leaves have equal paths, shapes and kinds, and each pair passes `also`.
+    fn matches(&self, other: &Self, also: impl Fn(&Leaf, &Leaf) -> bool) -> bool {
+        let (ours, theirs) = (self.leaves(""), other.leaves(""));
+        ours.len() == theirs.len()
+            && ours.iter().zip(&theirs).all(|((our_path, a), (their_path, b))| {
+                let both_boxes = matches!((&a.kind, &b.kind), (Kind::Box { .. }, Kind::Box { .. }));
+                our_path == their_path
+                    && a.shape == b.shape
+                    && (both_boxes || a.kind == b.kind)
+                    && also(a, b)
+            })
+    }
+
     /// A vector of floats between two bounds.
     pub fn floats(low: &[f32], high: &[f32]) -> Self {
         let widen = |bounds: &[f32]| bounds.iter().map(|&bound| bound.into()).collect();
@@ -151,18 +180,6 @@ impl Space {
             }
         }
         Ok(())
-    }
-
-    /// Whether a network made for one space can read the other: all but bounds and the width of
-    /// floats must agree.
-    pub fn has_layout_of(&self, other: &Self) -> bool {
-        let agree = |((a_path, a), (b_path, b)): (&(String, &Leaf), &(String, &Leaf))| {
-            let both_boxes = matches!((&a.kind, &b.kind), (Kind::Box { .. }, Kind::Box { .. }));
-            (a_path, &a.shape, a.dtype.is_byte()) == (b_path, &b.shape, b.dtype.is_byte())
-                && (both_boxes || a.kind == b.kind)
-        };
-        let (ours, theirs) = (self.leaves(""), other.leaves(""));
-        ours.len() == theirs.len() && ours.iter().zip(&theirs).all(agree)
     }
 }
 
@@ -222,6 +239,12 @@ impl Leaf {
             Kind::Binary => {}
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Spaces {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "observations {} and actions {}", self.observation, self.action)
     }
 }
 

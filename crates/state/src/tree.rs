@@ -100,6 +100,14 @@ impl<'a> State<'a> {
         State { arrays: arrays.collect(), prefix: format!("{}{prefix}", self.prefix) }
     }
 
+    /// The same tree, borrowing nothing.
+    pub fn into_owned(self) -> State<'static> {
+        let arrays = self.arrays.into_iter().map(|(name, Array { dtype, shape, bytes })| {
+            (name, Array { dtype, shape, bytes: Cow::Owned(bytes.into_owned()) })
+        });
+        State { arrays: arrays.collect(), prefix: self.prefix }
+    }
+
     /// A copy of an array's elements.
     pub fn get<T: Number>(&self, name: &str) -> Result<Vec<T>, StateError> {
         Ok(bytemuck::pod_collect_to_vec(&self.array::<T>(name)?.bytes))

@@ -1,0 +1,37 @@
+//! `rollick eval`
+
+use rollick::{Environments, Evaluator, Policy, Result, Settings};
+use serde_json::json;
+
+use crate::arguments::Eval;
+use crate::{Status, console};
+
+pub fn eval(arguments: Eval, environments: &mut dyn Environments) -> Result<Status> {
+    let mut changes = Settings::default();
+    arguments.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
+    changes.set_some("env.id", arguments.env)?;
+    changes.set_some("eval.episodes", arguments.episodes)?;
+    changes.set_some("eval.deterministic", arguments.stochastic.then_some(false))?;
+    changes.set_some("seed", arguments.seed)?;
+
+    let mut policy = Policy::load(&arguments.policy)?;
+    let evaluation = Evaluator::once(&mut policy, changes, environments)?;
+    if let Some(notice) = evaluation.cap_notice() {
+        console::note(format_args!("note: {notice}"));
+    }
+
+    let (episodes, mean, std) =
+        (evaluation.returns.len(), evaluation.mean_return(), evaluation.std_return());
+    if arguments.json {
+        console::answer(json!({
+            "episodes": episodes,
+            "mean_return": mean,
+            "std_return": std,
+            "returns": evaluation.returns,
+            "lengths": evaluation.lengths,
+            "capped_episodes": evaluation.capped,
+        }))
+    } else {
+        console::answer(format_args!("mean return {mean:.2} ± {std:.2} over {episodes} episodes"))
+    }
+}

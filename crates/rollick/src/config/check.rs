@@ -1,0 +1,45 @@
+//! Range checks whose errors name the setting.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::{Error, Result};
+
+/// The largest integer that TOML holds.
+pub const MAX_COUNT: u64 = i64::MAX as u64;
+
+pub fn that(holds: bool, key: &str, problem: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::setting(key, problem)) }
+}
+
+pub fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    let (low, high) = (range.start(), range.end());
+    that(range.contains(&value), key, format_args!("must be from {low} to {high}, not {value}"))
+}
+
+pub fn count(key: &str, value: u64) -> Result<()> {
+    that(value > 0, key, "must be at least 1")?;
+    within(key, value, 1..=MAX_COUNT)
+}
+
+pub fn optional_count(key: &str, value: Option<u64>) -> Result<()> {
+    value.map_or(Ok(()), |value| count(key, value))
+}
+
+/// Infinity passes: as a limit, it means none.
+pub fn positive(key: &str, value: f64) -> Result<()> {
+    that(value > 0.0, key, format_args!("must be above 0, not {value}"))
+}
+
+pub fn finite(key: &str, value: f64) -> Result<()> {
+    that((value as f32).is_finite(), key, format_args!("must be a finite number, not {value:?}"))
+}
+
+pub fn non_negative(key: &str, value: f64) -> Result<()> {
+    finite(key, value)?;
+    that(value >= 0.0, key, format_args!("must not be negative, but is {value}"))
+}

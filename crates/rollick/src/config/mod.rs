@@ -1,0 +1,103 @@
+//! One config type serves TOML, flags, Python keywords and the JSON Schema.
+//!
+//! [`Settings`] gathers values and remembers where each came from; [`Settings::resolve`] turns them
+//! into a checked [`Config`]. A method's own table is defined beside the method.
+
+mod algo;
+pub(crate) mod check;
+mod count;
+mod env;
+mod reader;
+mod run;
+mod schedule;
+mod schema;
+mod settings;
+mod spelling;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use algo::Algo;
+pub use count::parse_count;
+pub use env::{EnvConfig, Source};
+pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
+pub use schedule::Schedule;
+pub use schema::{keys, schema};
+pub use settings::Settings;
+pub(crate) use spelling::suggestion;
+
+use crate::Result;
+pub use crate::network::{Activation, Critic, NetworkConfig};
+pub use crate::on_policy::{AdvantageScope, Ppo};
+
+/// Every setting of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// Environment steps to train for, over all copies. The last rollout is finished, so a run
+    /// may take a few more.
+    pub steps: u64,
+    /// The seed from which every random stream is derived.
+    pub seed: u64,
+    /// Threads to compute on; by default one for each core, up to 8. It never changes a result.
+    pub threads: Option<usize>,
+    /// The environment, and what is done to its observations and rewards.
+    pub env: EnvConfig,
+    /// The learning algorithm.
+    pub algo: Algo,
+    /// The actor and the critic.
+    pub network: NetworkConfig,
+    /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
+    pub eval: Option<EvalConfig>,
+    /// Reasons to finish before `steps`, checked after each update.
+    pub stop: StopConfig,
+    /// What the run folder records.
+    pub log: LogConfig,
+    /// When the run is saved, besides at its start and end.
+    pub checkpoint: CheckpointConfig,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            steps: 100_000,
+            seed: 0,
+            threads: None,
+            env: EnvConfig::default(),
+            algo: Algo::default(),
+            network: NetworkConfig::default(),
+            eval: None,
+            stop: StopConfig::default(),
+            log: LogConfig::default(),
+            checkpoint: CheckpointConfig::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Checks ranges and combinations that do not depend on the environment's spaces.
+    pub fn validate(&self) -> Result<()> {
+        check::count("steps", self.steps)?;
+        check::within("seed", self.seed, 0..=check::MAX_COUNT)?;
+        self.threads.map_or(Ok(()), |threads| check::within("threads", threads, 1..=1_024))?;
+
+        self.env.validate()?;
+        self.algo.validate(&self.env)?;
+        self.network.validate()?;
+        self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
+        self.stop.validate(self.eval.is_some())?;
+        self.log.validate()?;
+        self.checkpoint.validate()
+    }
+
+    /// The config as a file, from which training repeats the run.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("every setting has a TOML form")
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+        self.threads.unwrap_or_else(cores)
+    }
+}

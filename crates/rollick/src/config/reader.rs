@@ -1,0 +1,239 @@
+//! Reads typed settings from a TOML tree, as forgivingly as stays unambiguous.
+//!
+//! Because the leniency lives here, a method's config is plain Rust: any integer field takes `1e5`
+//! or `"100k"`, any enum ignores letter case, any option takes `"none"`, and every error knows its
+//! key.
+
+use std::fmt::Display;
+
+use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::{self, Deserializer, Error as _, Expected, IntoDeserializer, Unexpected, Visitor};
+use toml::Value;
+
+use super::count::count;
+use super::suggestion;
+
+/// The key that picks an enum's variant when the enum is written as a table.
+pub const TAG: &str = "name";
+
+/// A value and its dotted key.
+#[derive(Clone)]
+pub struct Reader<'a> {
+    pub value: &'a Value,
+    pub key: String,
+}
+
+/// What is wrong, and at which key once that is known.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem:?}")]
+pub struct Fault {
+    pub key: Option<String>,
+    pub problem: Problem,
+}
+
+#[derive(Debug)]
+pub enum Problem {
+    UnknownKey {
+        name: String,
+        known: &'static [&'static str],
+    },
+    /// Completes a sentence that starts with the key.
+    Other(String),
+}
+
+impl de::Error for Fault {
+    fn custom<T: Display>(problem: T) -> Self {
+        Self { key: None, problem: Problem::Other(problem.to_string()) }
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::custom(format_args!("must be {expected}, not {found}"))
+    }
+
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
+    fn invalid_length(len: usize, _: &dyn Expected) -> Self {
+        Self::custom(format_args!("has the wrong number of items ({len})"))
+    }
+
+    fn missing_field(name: &'static str) -> Self {
+        Self::custom(format_args!("needs the key {name:?}"))
+    }
+
+    fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
+        Self { key: None, problem: Problem::UnknownKey { name: name.to_owned(), known } }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn child(&self, name: &str, value: &'a Value) -> Self {
+        Self {
+            value,
+            key: if self.key.is_empty() { name.to_owned() } else { format!("{}.{name}", self.key) },
+        }
+    }
+
+    /// Claims for this key a fault that no deeper key has claimed.
+    fn blame<T>(&self, result: Result<T, Fault>) -> Result<T, Fault> {
+        result.map_err(|fault| Fault { key: fault.key.or_else(|| Some(self.key.clone())), ..fault })
+    }
+
+    fn refuse<T>(&self, expected: &str) -> Result<T, Fault> {
+        self.blame(Err(Fault::custom(format_args!("must be {expected}, not {}", self.value))))
+    }
+
+    /// Whether the value is the given word, in any letter case.
+    fn says(&self, word: &str) -> bool {
+        self.value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
+    }
+
+    fn variant(&self, variants: &'static [&'static str]) -> Result<&'static str, Fault> {
+        let found = variants.iter().find(|variant| self.says(variant)).copied();
+        let help = || suggestion(self.value.as_str().unwrap_or_default(), variants);
+        self.blame(
+            found
+                .ok_or_else(|| Fault::custom(format_args!("cannot be {}; {}", self.value, help()))),
+        )
+    }
+
+    fn visit_table<'de, V: Visitor<'de>>(
+        &self,
+        skipped: Option<&str>,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        let Some(table) = self.value.as_table() else { return self.refuse("a table") };
+        let entries = table.iter().filter(|(name, _)| Some(name.as_str()) != skipped);
+        let entries = entries.map(|(name, value)| (name.as_str(), self.child(name, value)));
+        self.blame(visitor.visit_map(MapDeserializer::new(entries)))
+    }
+}
+
+impl<'de> Deserializer<'de> for Reader<'_> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        self.blame(match self.value {
+            Value::String(text) => visitor.visit_str(text),
+            Value::Integer(integer) => visitor.visit_i64(*integer),
+            Value::Float(float) => visitor.visit_f64(*float),
+            Value::Boolean(boolean) => visitor.visit_bool(*boolean),
+            Value::Datetime(_) => self.refuse("something other than a date"),
+            Value::Table(_) => self.visit_table(None, visitor),
+            Value::Array(items) => {
+                let items = items.iter().map(|value| Reader { value, key: self.key.clone() });
+                SeqDeserializer::new(items).deserialize_any(visitor)
+            }
+        })
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let spelt = [true, false].into_iter().find(|truth| self.says(&truth.to_string()));
+        self.value
+            .as_bool()
+            .or(spelt)
+            .map_or_else(|| self.refuse("true or false"), |truth| visitor.visit_bool(truth))
+    }
+
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match count(self.value) {
+            Some(count) => self.blame(visitor.visit_u64(count)),
+            None => self.refuse(r#"a whole number from 0 up, such as 100_000, 1e5 or "100k""#),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let number = match self.value {
+            Value::Integer(integer) => Some(*integer as f64),
+            Value::String(text) => text.trim().parse().ok(),
+            other => other.as_float(),
+        };
+        number.map_or_else(|| self.refuse("a number"), |number| visitor.visit_f64(number))
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.says("none") { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.value.is_array() {
+            self.deserialize_any(visitor)
+        } else {
+            self.refuse("a list in [brackets]")
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        self.visit_table(None, visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        let variant = match self.value.get(TAG) {
+            Some(tag) => self.child(TAG, tag).variant(variants)?,
+            None => self.variant(variants)?,
+        };
+        let access = Variant { name: variant, reader: self.clone() };
+        self.blame(visitor.visit_enum(access))
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 u32 f32 char str string bytes byte_buf unit unit_struct
+        newtype_struct tuple tuple_struct map identifier ignored_any
+    }
+}
+
+impl IntoDeserializer<'_, Fault> for Reader<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+/// An enum's variant: a bare word, or a table whose other keys are the variant's settings.
+struct Variant<'a> {
+    name: &'static str,
+    reader: Reader<'a>,
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_> {
+    type Error = Fault;
+    type Variant = Self;
+
+    fn variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Fault> {
+        Ok((seed.deserialize(self.name.into_deserializer())?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_> {
+    type Error = Fault;
+
+    fn unit_variant(self) -> Result<(), Fault> {
+        if self.reader.value.is_str() { Ok(()) } else { self.reader.refuse("a word in quotes") }
+    }
+
+    fn newtype_variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
+        let mut settings = self.reader.value.as_table().cloned().unwrap_or_default();
+        settings.remove(TAG);
+        seed.deserialize(Reader { value: &settings.into(), key: self.reader.key })
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+        self.reader.deserialize_seq(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        self.reader.visit_table(Some(TAG), visitor)
+    }
+}

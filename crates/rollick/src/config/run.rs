@@ -1,0 +1,113 @@
+//! The tables that watch a run without changing what it learns.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::check;
+use crate::Result;
+
+/// How a policy is scored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EvalConfig {
+    /// Training steps between evaluations. The last update is always evaluated.
+    pub every_steps: u64,
+    /// Episodes in each evaluation.
+    pub episodes: usize,
+    /// Take the most likely action, rather than sampling.
+    pub deterministic: bool,
+    /// The steps after which an episode that has not ended is cut short, and reported as capped.
+    pub max_steps: u64,
+}
+
+impl Default for EvalConfig {
+    fn default() -> Self {
+        Self { every_steps: 10_000, episodes: 10, deterministic: true, max_steps: 30_000 }
+    }
+}
+
+impl EvalConfig {
+    pub(crate) fn validate(&self) -> Result<()> {
+        check::count("eval.every_steps", self.every_steps)?;
+        check::within("eval.episodes", self.episodes, 1..=1_000_000)?;
+        check::count("eval.max_steps", self.max_steps)
+    }
+}
+
+/// Reasons to finish early.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StopConfig {
+    /// Finish when an evaluation's mean return reaches this. Needs `[eval]`.
+    pub eval_return: Option<f64>,
+    /// Finish when 100 training episodes in a row have this mean return.
+    pub train_return: Option<f64>,
+    /// Finish after this many training episodes.
+    pub episodes: Option<u64>,
+}
+
+impl StopConfig {
+    pub(crate) fn validate(&self, evaluates: bool) -> Result<()> {
+        if let Some(target) = self.eval_return {
+            check::finite("stop.eval_return", target)?;
+            check::that(evaluates, "stop.eval_return", "needs evaluation; add an [eval] table")?;
+        }
+        self.train_return.map_or(Ok(()), |target| check::finite("stop.train_return", target))?;
+        check::optional_count("stop.episodes", self.episodes)
+    }
+}
+
+/// What the run folder records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LogConfig {
+    /// Steps between rows of metrics; by default a thousandth of `steps`. An update gives at most
+    /// one row.
+    pub every_steps: Option<u64>,
+    /// Write a row for every training episode to `episodes.jsonl`.
+    pub episodes: bool,
+    /// Write the metrics as TensorBoard events too.
+    pub tensorboard: bool,
+}
+
+impl Default for LogConfig {
+    fn default() -> Self {
+        Self { every_steps: None, episodes: false, tensorboard: true }
+    }
+}
+
+impl LogConfig {
+    pub(crate) fn validate(&self) -> Result<()> {
+        check::optional_count("log.every_steps", self.every_steps)
+    }
+}
+
+/// When the run is saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CheckpointConfig {
+    /// Seconds between checkpoints, stretched so that saving takes at most 5% of the run.
+    pub every_seconds: f64,
+    /// Steps between checkpoints, in addition to the timed ones.
+    pub every_steps: Option<u64>,
+    /// Steps between numbered policies, which are all kept under `policies/`.
+    pub policy_every_steps: Option<u64>,
+}
+
+impl Default for CheckpointConfig {
+    fn default() -> Self {
+        Self { every_seconds: 60.0, every_steps: None, policy_every_steps: None }
+    }
+}
+
+impl CheckpointConfig {
+    pub(crate) fn validate(&self) -> Result<()> {
+        check::positive("checkpoint.every_seconds", self.every_seconds)?;
+        check::optional_count("checkpoint.every_steps", self.every_steps)?;
+        check::optional_count("checkpoint.policy_every_steps", self.policy_every_steps)
+    }
+}

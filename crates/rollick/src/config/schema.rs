@@ -1,0 +1,50 @@
+//! The config's JSON Schema, for editors and for the reference page.
+
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::{Value, json};
+
+use super::Config;
+
+/// The JSON Schema of a config file.
+pub fn schema() -> Value {
+    let settings =
+        SchemaSettings::draft07().with_transform(RecursiveTransform(as_the_reader_takes_it));
+    let mut schema = settings.into_generator().into_root_schema_for::<Config>().to_value();
+
+    // The first algorithm is the default, so its table may leave the name out.
+    let default_algo =
+        schema.pointer_mut("/definitions/Algo/oneOf/0").and_then(Value::as_object_mut);
+    default_algo.expect("the schema lists the algorithms").remove("required");
+    schema
+}
+
+/// Every setting as its table (empty for the top level) and its name, for the default algorithm.
+pub fn keys() -> Vec<(String, String)> {
+    let config = Config { eval: Some(Default::default()), ..Config::default() };
+    let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
+    top["env"]["kwargs"] = Value::Null;
+
+    let keys = top.into_iter().flat_map(|(name, value)| match value {
+        Value::Object(table) => table.into_iter().map(|(key, _)| (name.clone(), key)).collect(),
+        _ => vec![(String::new(), name)],
+    });
+    keys.collect()
+}
+
+/// Lets a count be text such as `"100k"`, and joins the lines of a doc comment.
+fn as_the_reader_takes_it(schema: &mut Schema) {
+    if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint"))
+    {
+        schema.remove("format");
+        schema.insert("type".into(), json!(["integer", "string"]));
+        schema.insert("pattern".into(), json!("^[0-9][0-9_.eE]* ?[kKmMgG]?$"));
+    }
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+}

@@ -1,0 +1,224 @@
+//! Settings from files, flags and keywords, each remembering where it came from.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+use super::reader::{Fault, Problem, Reader, TAG};
+use super::{Algo, Config, keys, suggestion};
+use crate::{Error, Result};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The one table whose keys belong to the user, and so keep their letter case.
+const VERBATIM: &str = "kwargs";
+
+/// Values that are not yet checked. Later ones override earlier ones.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    table: Table,
+    /// For each dotted key, a place such as `ppo.toml:7`.
+    origins: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// Reads a TOML file of up to 1 MiB.
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| Error::unreadable(path, error))? as u64 > MAX_FILE_BYTES {
+            return Err(Error::unreadable(path, "a config file holds at most 1 MiB"));
+        }
+
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Error::unreadable(path, "it is not UTF-8 text; save it as UTF-8"))?;
+        Self::from_toml(&text, &path.display().to_string())
+    }
+
+    /// Parses TOML. Errors call the text `name`.
+    pub fn from_toml(text: &str, name: &str) -> Result<Self> {
+        let malformed = |error: toml::de::Error| {
+            let line = error.span().map_or(0, |span| {
+                text.as_bytes()[..span.start].iter().filter(|&&b| b == b'\n').count()
+            });
+            Error::Input(format!("{name}:{}: {}", line + 1, error.to_string().trim_end()))
+        };
+
+        let mut settings = Self::default();
+        let line_starts: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let place =
+            |offset| format!("{name}:{}", 1 + line_starts.partition_point(|&start| start < offset));
+        settings.note_origins("", DeTable::parse(text).map_err(malformed)?.get_ref(), &place);
+
+        settings.table = lowercased("", text.parse().map_err(malformed)?)
+            .map_err(|error| settings.locate(error))?;
+        Ok(settings)
+    }
+
+    /// Applies `KEY=VALUE`, where the value is TOML or else bare text.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        let Some((key, text)) = assignment.split_once('=') else {
+            return Err(Error::Input(format!(
+                "{assignment:?} is not KEY=VALUE, such as algo.n_steps=128"
+            )));
+        };
+        let value = text.trim().parse().unwrap_or_else(|_| Value::from(text.trim()));
+        self.set(key.trim(), value)
+    }
+
+    /// Sets a dotted key. A table is merged into the table that is there.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        if key.split('.').any(str::is_empty) || key.split('.').count() > 16 {
+            return Err(Error::Input(format!("{key:?} is not a key such as algo.n_steps")));
+        }
+
+        let nest = |inner, name: &str| Value::Table(Table::from_iter([(name.to_owned(), inner)]));
+        let Value::Table(table) = key.rsplit('.').fold(value.into(), nest) else { unreachable!() };
+        self.merge(Self { table: lowercased("", table)?, origins: BTreeMap::new() });
+        Ok(())
+    }
+
+    /// Sets a dotted key if there is a value for it.
+    pub fn set_some(&mut self, key: &str, value: Option<impl Into<Value>>) -> Result<()> {
+        value.map_or(Ok(()), |value| self.set(key, value))
+    }
+
+    /// Lays `other` over these settings.
+    pub fn merge(&mut self, other: Self) {
+        for key in other.keys() {
+            self.origins.remove(&key.to_lowercase());
+        }
+        self.origins.extend(other.origins);
+        merge_tables(&mut self.table, other.table);
+    }
+
+    /// The value at a dotted key.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        let mut names = key.split('.');
+        let first = self.table.get(names.next()?)?;
+        names.try_fold(first, |value, name| value.get(name))
+    }
+
+    /// The dotted key of every value that is set.
+    pub fn keys(&self) -> Vec<String> {
+        fn below(prefix: &str, table: &Table) -> Vec<String> {
+            let keys = table.iter().flat_map(|(name, value)| match value {
+                Value::Table(table) if !table.is_empty() => {
+                    below(&format!("{prefix}{name}."), table)
+                }
+                _ => vec![format!("{prefix}{name}")],
+            });
+            keys.collect()
+        }
+        below("", &self.table)
+    }
+
+    /// Fills in the defaults, and checks the result.
+    pub fn resolve(&self) -> Result<Config> {
+        let mut table = self.table.clone();
+        if let Some(Value::Table(algo)) = table.get_mut("algo") {
+            algo.entry(TAG).or_insert(Algo::default().name().into());
+        }
+
+        let config = Config::deserialize(Reader { value: &table.into(), key: String::new() });
+        let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
+        if let Some(native) = config.env.native() {
+            native.id.clone_into(&mut config.env.id);
+        }
+
+        config.validate().map_err(|error| self.locate(error))?;
+        Ok(config)
+    }
+
+    /// Adds the file and line to an error about a setting that came from a file.
+    pub fn locate(&self, error: Error) -> Error {
+        let Error::Setting { key, message } = error else { return error };
+        match self.origins.get(&key.to_lowercase()) {
+            Some(origin) => Error::Setting { message: format!("{origin}: {message}"), key },
+            None => Error::Setting { key, message },
+        }
+    }
+
+    fn note_origins(
+        &mut self,
+        prefix: &str,
+        table: &DeTable<'_>,
+        place: &impl Fn(usize) -> String,
+    ) {
+        for (name, value) in table {
+            let key = format!("{prefix}{}", name.get_ref().to_lowercase());
+            if let DeValue::Table(inner) = value.get_ref() {
+                self.note_origins(&format!("{key}."), inner, place);
+            }
+            self.origins.insert(key, place(name.span().start));
+        }
+    }
+}
+
+impl From<&Config> for Settings {
+    fn from(config: &Config) -> Self {
+        Self {
+            table: Table::try_from(config).expect("every setting has a TOML form"),
+            origins: BTreeMap::new(),
+        }
+    }
+}
+
+fn lowercased(prefix: &str, table: Table) -> Result<Table> {
+    let mut lower = Table::new();
+    for (name, value) in table {
+        let name = name.to_lowercase();
+        let value = match value {
+            Value::Table(inner) if name != VERBATIM => {
+                lowercased(&format!("{prefix}{name}."), inner)?.into()
+            }
+            other => other,
+        };
+        if lower.insert(name.clone(), value).is_some() {
+            return Err(Error::setting(
+                &format!("{prefix}{name}"),
+                "is given twice, in different letter case",
+            ));
+        }
+    }
+    Ok(lower)
+}
+
+fn merge_tables(base: &mut Table, over: Table) {
+    for (name, value) in over {
+        match (base.get_mut(&name), value) {
+            (Some(Value::Table(base)), Value::Table(over)) => merge_tables(base, over),
+            (_, value) => _ = base.insert(name, value),
+        }
+    }
+}
+
+fn explain(Fault { key, problem }: Fault) -> Error {
+    let table = key.unwrap_or_default();
+    let (name, known) = match problem {
+        Problem::Other(problem) => return Error::setting(&table, problem),
+        Problem::UnknownKey { name, known } => (name, known),
+    };
+
+    let help = match home_of(&name) {
+        Some(home) if home != table => format!("it belongs {}", place_name(&home)),
+        _ => suggestion(&name, known),
+    };
+    let message = format!("unknown key {name:?} {}; {help}", place_name(&table));
+    Error::Setting { key: if table.is_empty() { name } else { format!("{table}.{name}") }, message }
+}
+
+fn place_name(table: &str) -> String {
+    if table.is_empty() { "at the top level".to_owned() } else { format!("in [{table}]") }
+}
+
+/// The only table that has a key called `name`, if just one has.
+fn home_of(name: &str) -> Option<String> {
+    let homes: Vec<_> = keys().into_iter().filter(|(_, key)| key == name).collect();
+    <[_; 1]>::try_from(homes).ok().map(|[(table, _)]| table)
+}

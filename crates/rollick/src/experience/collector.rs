@@ -1,0 +1,126 @@
+//! The training environments, and the records that follow from stepping them.
+
+use rollick_env::{Batch, Restored, Step, VectorEnv};
+use rollick_state::{State, StateError, derive_seed};
+
+use super::CheckedEnv;
+use super::episodes::Episodes;
+use super::normalizer::ObservationStatistics;
+use crate::network::ActorCritic;
+use crate::{Error, Result};
+
+pub struct Collector {
+    pub episodes: Episodes,
+    pub statistics: ObservationStatistics,
+    /// Things that the user should hear of.
+    pub notices: Vec<String>,
+    env: CheckedEnv,
+    phase: Phase,
+    seed: u64,
+    /// How often all copies were reset. Each time has its own seeds.
+    resets: u64,
+}
+
+/// The environment is not touched until training needs it, so that loading never steps one.
+enum Phase {
+    NeedsReset,
+    NeedsRestoring(State<'static>),
+    Running,
+}
+
+impl Collector {
+    pub fn new(env: Box<dyn VectorEnv>, network: &ActorCritic, seed: u64) -> Self {
+        Self {
+            episodes: Episodes::new(env.copies()),
+            statistics: ObservationStatistics::new(network.standardizers()),
+            notices: Vec::new(),
+            env: CheckedEnv::new(env),
+            phase: Phase::NeedsReset,
+            seed,
+            resets: 0,
+        }
+    }
+
+    /// Gets the copies ready to step, and says whether they started new episodes for that.
+    pub fn prepare(&mut self) -> Result<bool> {
+        if let Phase::NeedsRestoring(snapshot) = &self.phase {
+            self.phase = match self.env.env.restore(snapshot).map_err(Error::Environment)? {
+                Restored::Exactly => Phase::Running,
+                Restored::No(reason) => {
+                    self.notices.push(format!(
+                        "the resume is inexact, and new episodes were started: {reason}"
+                    ));
+                    Phase::NeedsReset
+                }
+            };
+        }
+
+        let needs_reset = matches!(self.phase, Phase::NeedsReset);
+        if needs_reset {
+            let seed = |copy| derive_seed(self.seed, &format!("env/{copy}/{}", self.resets));
+            let seeds: Vec<_> = (0..self.env.copies()).map(seed).collect();
+            self.env.reset(&seeds)?;
+            self.episodes.abandon();
+            (self.phase, self.resets) = (Phase::Running, self.resets + 1);
+        }
+        Ok(needs_reset)
+    }
+
+    /// Gives up the open episodes. The next [`Collector::prepare`] starts new ones.
+    pub fn abandon_episodes(&mut self) {
+        self.phase = Phase::NeedsReset;
+    }
+
+    /// What each copy acts on next.
+    pub fn observations(&self) -> &Batch {
+        &self.env.step.observations
+    }
+
+    pub fn advance(&mut self, actions: &[f32]) -> Result<&Step> {
+        self.rehearse(actions)?;
+        self.episodes.record(&self.env.step);
+        Ok(&self.env.step)
+    }
+
+    /// A step that feeds the observation statistics and counts for nothing else.
+    pub fn rehearse(&mut self, actions: &[f32]) -> Result<()> {
+        self.statistics.observe(&self.env.step.observations);
+        self.env.advance(actions)
+    }
+
+    pub fn save(&self) -> Result<State<'_>> {
+        let mut state = State::default();
+        state.put_child("episodes", self.episodes.save());
+        state.put_child("statistics", self.statistics.save());
+        state.put_child("observations", self.observations().save());
+        state.put_one("resets", self.resets);
+        state.put_one("ticks", self.env.ticks);
+        state.put_one("is_running", u8::from(!matches!(self.phase, Phase::NeedsReset)));
+
+        match &self.phase {
+            Phase::NeedsReset => {}
+            Phase::NeedsRestoring(snapshot) => state.put_child("env", snapshot.clone()),
+            Phase::Running => {
+                state.put_child("env", self.env.env.save().map_err(Error::Environment)?)
+            }
+        }
+        Ok(state)
+    }
+
+    /// Restores what holds in any environment with the same spaces.
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.resets = state.get_one("resets")?;
+        self.episodes.restore(&state.child("episodes"))?;
+        self.statistics.restore(&state.child("statistics"))
+    }
+
+    /// Restores the episodes in progress, which needs the same copies of the same environment.
+    pub fn restore_open_episodes(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        if state.get_one::<u8>("is_running")? == 1 {
+            self.phase = Phase::NeedsRestoring(state.child("env").into_owned());
+        }
+        self.env.ticks = state.get_one("ticks")?;
+        self.env.step.observations.restore(&state.child("observations"))?;
+        self.episodes.restore_open(&state.child("episodes"))
+    }
+}

@@ -1,0 +1,137 @@
+//! The returns and lengths of training episodes.
+
+use std::collections::VecDeque;
+
+use rollick_env::{Outcome, Step};
+use rollick_state::{State, StateError};
+use serde::Serialize;
+
+/// How many episodes the logged means cover.
+const WINDOW: usize = 100;
+
+/// A finished episode, as `episodes.jsonl` shows it.
+#[derive(Clone, Copy, Serialize)]
+pub struct Episode {
+    /// The run's steps when it ended.
+    pub step: u64,
+    pub copy: usize,
+    #[serde(rename = "return")]
+    pub total_reward: f64,
+    pub length: u64,
+    pub truncated: bool,
+}
+
+pub struct Episodes {
+    /// Transitions so far, over all copies.
+    pub steps: u64,
+    pub count: u64,
+    /// Episodes not yet written to the log, if there is one.
+    pub unlogged: Option<Vec<Episode>>,
+    open_returns: Vec<f64>,
+    open_lengths: Vec<u64>,
+    returns: Recent,
+    lengths: Recent,
+}
+
+impl Episodes {
+    pub fn new(copies: usize) -> Self {
+        Self {
+            steps: 0,
+            count: 0,
+            unlogged: None,
+            open_returns: vec![0.0; copies],
+            open_lengths: vec![0; copies],
+            returns: Recent::default(),
+            lengths: Recent::default(),
+        }
+    }
+
+    pub fn record(&mut self, step: &Step) {
+        self.steps += step.rewards.len() as u64;
+        for (copy, (&reward, &outcome)) in step.rewards.iter().zip(&step.outcomes).enumerate() {
+            self.open_returns[copy] += reward;
+            self.open_lengths[copy] += 1;
+            if outcome.is_ending() {
+                self.finish(copy, outcome);
+            }
+        }
+    }
+
+    /// Drops the episodes in progress, uncounted.
+    pub fn abandon(&mut self) {
+        self.open_returns.fill(0.0);
+        self.open_lengths.fill(0);
+    }
+
+    pub fn mean_return(&self) -> Option<f64> {
+        self.returns.mean()
+    }
+
+    pub fn mean_length(&self) -> Option<f64> {
+        self.lengths.mean()
+    }
+
+    /// Whether the means cover as many episodes as they ever will.
+    pub fn window_is_full(&self) -> bool {
+        self.returns.0.len() == WINDOW
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put_one("steps", self.steps);
+        state.put_one("count", self.count);
+        state.put("open_returns", &self.open_returns);
+        state.put("open_lengths", &self.open_lengths);
+        state.put("returns", Vec::from(self.returns.0.clone()));
+        state.put("lengths", Vec::from(self.lengths.0.clone()));
+        state
+    }
+
+    /// Restores the counts and the finished episodes.
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        (self.steps, self.count) = (state.get_one("steps")?, state.get_one("count")?);
+        state.get("returns")?.into_iter().for_each(|value| self.returns.push(value));
+        state.get("lengths")?.into_iter().for_each(|value| self.lengths.push(value));
+        Ok(())
+    }
+
+    pub fn restore_open(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        state.fill("open_returns", &mut self.open_returns)?;
+        state.fill("open_lengths", &mut self.open_lengths)
+    }
+
+    fn finish(&mut self, copy: usize, outcome: Outcome) {
+        let total_reward = std::mem::take(&mut self.open_returns[copy]);
+        let length = std::mem::take(&mut self.open_lengths[copy]);
+
+        self.count += 1;
+        self.returns.push(total_reward);
+        self.lengths.push(length as f64);
+        if let Some(unlogged) = &mut self.unlogged {
+            let truncated = outcome == Outcome::Truncated;
+            unlogged.push(Episode { step: self.steps, copy, total_reward, length, truncated });
+        }
+    }
+}
+
+/// The latest values of one statistic.
+struct Recent(VecDeque<f64>);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self(VecDeque::with_capacity(WINDOW))
+    }
+}
+
+impl Recent {
+    fn push(&mut self, value: f64) {
+        if self.0.len() == WINDOW {
+            self.0.pop_front();
+        }
+        self.0.push_back(value);
+    }
+
+    fn mean(&self) -> Option<f64> {
+        (!self.0.is_empty()).then(|| self.0.iter().sum::<f64>() / self.0.len() as f64)
+    }
+}

@@ -1,0 +1,16 @@
+//! Acting in environments, and keeping what happened.
+
+mod checked;
+mod collector;
+mod episodes;
+mod moments;
+mod normalizer;
+mod rollout;
+mod source;
+
+pub use checked::{CheckedEnv, ObservationCheck};
+pub use collector::Collector;
+pub use episodes::Episode;
+pub use normalizer::RewardScaler;
+pub use rollout::{Rollout, RolloutShape};
+pub use source::{Environments, NativeEnvironments, Purpose, Simulated};

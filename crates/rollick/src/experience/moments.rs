@@ -1,0 +1,82 @@
+//! Running means and variances.
+
+use rollick_state::{State, StateError};
+
+/// Keeps a constant input from being divided by zero.
+const VARIANCE_FLOOR: f64 = 1e-8;
+
+/// The mean and population variance of each of several numbers, by Welford's method.
+pub struct Moments {
+    count: u64,
+    means: Vec<f64>,
+    /// Sums of squared distances from the mean.
+    squares: Vec<f64>,
+}
+
+impl Moments {
+    pub fn new(width: usize) -> Self {
+        Self { count: 0, means: vec![0.0; width], squares: vec![0.0; width] }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Takes in whole rows.
+    pub fn add<T: Copy + Into<f64>>(&mut self, rows: &[T]) {
+        for row in rows.chunks(self.means.len()) {
+            self.count += 1;
+            let weight = (self.count as f64).recip();
+            for ((mean, square), &x) in self.means.iter_mut().zip(&mut self.squares).zip(row) {
+                let surprise = x.into() - *mean;
+                *mean += weight * surprise;
+                *square += surprise * (x.into() - *mean);
+            }
+        }
+    }
+
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
+    pub fn deviation(&self, index: usize) -> f64 {
+        (self.squares[index] / self.count as f64 + VARIANCE_FLOOR).sqrt()
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put_one("count", self.count);
+        state.put("means", &self.means);
+        state.put("squares", &self.squares);
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.count = state.get_one("count")?;
+        state.fill("means", &mut self.means)?;
+        state.fill("squares", &mut self.squares)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_merge_into_the_population_moments() {
+        let mut moments = Moments::new(1);
+        moments.add(&[1.0, 2.0]);
+        moments.add(&[3.0, 4.0, 5.0]);
+        assert_eq!(moments.means(), [3.0]);
+        assert!((moments.deviation(0).powi(2) - 2.0).abs() < 1e-7);
+    }
+
+    #[test]
+    fn a_large_offset_costs_no_precision() {
+        let mut moments = Moments::new(2);
+        moments.add(&[1e9 - 1.0, 0.0, 1e9 + 1.0, 6.0]);
+        assert!(
+            (moments.deviation(0) - 1.0).abs() < 1e-7 && (moments.deviation(1) - 3.0).abs() < 1e-7
+        );
+    }
+}

@@ -1,0 +1,126 @@
+//! Running normalisation of observations and rewards.
+
+use rollick_env::{Batch, Outcome, Values};
+use rollick_graph::Executor;
+use rollick_state::{State, StateError};
+
+use super::moments::Moments;
+use crate::network::Standardizer;
+
+/// Gathers statistics as observations arrive. The network sees them only when they are published,
+/// so that a rollout is collected and trained on under the same ones.
+pub struct ObservationStatistics {
+    leaves: Vec<(Standardizer, Moments)>,
+    buffer: Vec<f32>,
+}
+
+impl ObservationStatistics {
+    pub fn new(standardizers: impl Iterator<Item = Standardizer>) -> Self {
+        let leaves = standardizers.map(|leaf| (leaf, Moments::new(leaf.mean.shape().size())));
+        Self { leaves: leaves.collect(), buffer: Vec::new() }
+    }
+
+    /// Whether there is something to normalise, and nothing yet to do it by.
+    pub fn need_samples(&self) -> bool {
+        self.leaves.iter().any(|(_, moments)| moments.is_empty())
+    }
+
+    pub fn observe(&mut self, batch: &Batch) {
+        for (standardizer, moments) in &mut self.leaves {
+            match &batch.leaves()[standardizer.leaf] {
+                Values::Bytes(bytes) => moments.add(bytes),
+                Values::Floats(floats) => moments.add(floats),
+            }
+        }
+    }
+
+    pub fn publish(&mut self, executor: &mut dyn Executor) {
+        for (standardizer, moments) in &self.leaves {
+            let width = moments.means().len();
+            self.buffer.clear();
+            self.buffer.extend(moments.means().iter().map(|&mean| mean as f32));
+            self.buffer.extend((0..width).map(|index| moments.deviation(index) as f32));
+
+            executor.write(standardizer.mean, &self.buffer[..width]);
+            executor.write(standardizer.deviation, &self.buffer[width..]);
+        }
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        for (standardizer, moments) in &self.leaves {
+            state.put_child(&standardizer.leaf.to_string(), moments.save());
+        }
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        let mut leaves = self.leaves.iter_mut();
+        leaves.try_for_each(|(standardizer, moments)| {
+            moments.restore(&state.child(&standardizer.leaf.to_string()))
+        })
+    }
+}
+
+/// Divides rewards by the running deviation of their discounted sum, and clips them.
+pub struct RewardScaler {
+    gamma: f64,
+    clip: f32,
+    moments: Moments,
+    /// The discounted sum so far in each copy's episode.
+    sums: Vec<f64>,
+}
+
+impl RewardScaler {
+    pub fn new(gamma: f64, clip: f64) -> Self {
+        Self { gamma, clip: clip as f32, moments: Moments::new(1), sums: Vec::new() }
+    }
+
+    pub fn forget_episodes(&mut self) {
+        self.sums.clear();
+    }
+
+    /// Takes in a `[step][copy]` stretch of experience, then scales all of it alike.
+    pub fn scale(&mut self, rewards: &mut [f32], outcomes: &[Outcome], copies: usize) {
+        self.sums.resize(copies, 0.0);
+        for (index, (&reward, outcome)) in rewards.iter().zip(outcomes).enumerate() {
+            let sum = &mut self.sums[index % copies];
+            *sum = self.gamma * *sum + f64::from(reward);
+            self.moments.add(&[*sum]);
+            if outcome.is_ending() {
+                *sum = 0.0;
+            }
+        }
+
+        let deviation = self.moments.deviation(0) as f32;
+        rewards
+            .iter_mut()
+            .for_each(|reward| *reward = (*reward / deviation).clamp(-self.clip, self.clip));
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = self.moments.save();
+        state.put("sums", &self.sums);
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.sums = state.get("sums")?;
+        self.moments.restore(state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rewards_are_divided_by_the_deviation_of_their_discounted_sums() {
+        // The sums are 2, 5, then 2 and 5 again in a new episode: deviation 1.5.
+        let mut rewards = [2.0, 4.0, 2.0, 4.0];
+        let outcomes =
+            [Outcome::Continued, Outcome::Truncated, Outcome::Continued, Outcome::Continued];
+        RewardScaler::new(0.5, 2.0).scale(&mut rewards, &outcomes, 1);
+        assert_eq!(rewards, [2.0 / 1.5, 2.0, 2.0 / 1.5, 2.0]);
+    }
+}

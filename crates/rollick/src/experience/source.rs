@@ -1,0 +1,89 @@
+//! Where environments come from.
+
+use rollick_env::{Copies, Native, Simulation, Spaces, VectorEnv};
+
+use crate::config::{EnvConfig, Source, check, suggestion};
+use crate::{Error, Result};
+
+/// Makes the environments that a config describes.
+pub trait Environments {
+    /// The spaces of one copy. They come first, so that memory is planned before any is used.
+    fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces>;
+
+    /// New copies of the environment.
+    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
+}
+
+/// What copies are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Training, on exactly `n_envs` copies.
+    Training,
+    /// Scoring this many episodes, on any number of copies.
+    Evaluation(usize),
+}
+
+impl Purpose {
+    /// How many copies to make of an environment that is cheap to copy.
+    fn copies(self, config: &EnvConfig) -> usize {
+        match self {
+            Self::Training => config.n_envs,
+            Self::Evaluation(episodes) => episodes.min(64),
+        }
+    }
+}
+
+/// The built-in environments, by `env.id`.
+#[derive(Clone, Copy, Debug)]
+pub struct NativeEnvironments;
+
+impl NativeEnvironments {
+    fn find(config: &EnvConfig) -> Result<Native> {
+        const PYTHON: &str = "Gymnasium's environments come with the Python package";
+        config.native().ok_or_else(|| match config.source {
+            Source::Gymnasium => {
+                Error::setting("env.source", format_args!("cannot be \"gymnasium\" here: {PYTHON}"))
+            }
+            _ if Native::find(&config.id).is_some() => Error::setting(
+                "env.kwargs",
+                format_args!("are not taken by the native {}; {PYTHON}", config.id),
+            ),
+            _ => {
+                let ids: Vec<_> = Native::ALL.iter().map(|native| native.id).collect();
+                let (id, help) = (&config.id, suggestion(&config.id, &ids));
+                Error::setting(
+                    "env.id",
+                    format_args!("{id:?} is not a native environment ({PYTHON}); {help}"),
+                )
+            }
+        })
+    }
+}
+
+impl Environments for NativeEnvironments {
+    fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
+        Ok(Self::find(config)?.make(1, None).spaces().clone())
+    }
+
+    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        Ok(Self::find(config)?.make(purpose.copies(config), config.max_episode_steps))
+    }
+}
+
+/// A [`Simulation`] of your own. `env.id` only labels it, and `env.max_episode_steps` is its time
+/// limit.
+#[derive(Clone, Debug)]
+pub struct Simulated<S>(pub S);
+
+impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
+    fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
+        let problem = "has no effect on a simulation that is given in code";
+        check::that(config.kwargs.is_empty(), "env.kwargs", problem)?;
+        check::that(config.source != Source::Gymnasium, "env.source", problem)?;
+        Ok(self.0.spaces())
+    }
+
+    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        Ok(Box::new(Copies::new(self.0.clone(), purpose.copies(config), config.max_episode_steps)))
+    }
+}

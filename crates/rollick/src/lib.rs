@@ -1,0 +1,36 @@
+//! Fast, repeatable deep reinforcement learning.
+//!
+//! ```
+//! use rollick::{Agent, NativeEnvironments, Settings};
+//!
+//! let mut settings = Settings::default();
+//! settings.assign("env.id = CartPole-v1")?;
+//! settings.assign("steps = 4096")?;
+//!
+//! let mut agent = Agent::new(settings.resolve()?, &mut NativeEnvironments)?;
+//! agent.train()?;
+//! assert_eq!(agent.steps(), 4096);
+//! # Ok::<(), rollick::Error>(())
+//! ```
+//!
+//! A training step reads in the order of the modules: `experience` acts in the environments,
+//! `on_policy` turns that into a loss for a `network`, and `run` records the result.
+
+pub mod config;
+mod error;
+mod experience;
+mod network;
+mod on_policy;
+mod policy;
+mod recipe;
+mod run;
+
+pub use rollick_env as env;
+pub use rollick_state::Random;
+
+pub use config::{Config, Settings};
+pub use error::{Error, Result};
+pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
+pub use policy::Policy;
+pub use recipe::Recipe;
+pub use run::{Agent, Design, Evaluation, Evaluator, Finish, Metrics, Saved};

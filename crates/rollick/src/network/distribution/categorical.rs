@@ -1,0 +1,57 @@
+//! One of several values. The parameters are log-probabilities, and the raw action is an index.
+
+use rand::RngExt;
+use rand::distr::Open01;
+use rollick_graph::Tensor;
+use rollick_state::Random;
+
+use super::{Factor, Widths};
+
+pub struct Categorical {
+    pub count: usize,
+    /// The environment's value for index 0.
+    pub start: f32,
+}
+
+impl Factor for Categorical {
+    fn widths(&self) -> Widths {
+        Widths { head: self.count, parameters: self.count, noise: self.count, action: 1 }
+    }
+
+    fn parameters(&self, logits: Tensor) -> Tensor {
+        logits.log_softmax()
+    }
+
+    fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
+        noise.fill_with(|| random.sample(Open01));
+    }
+
+    /// The Gumbel-max trick.
+    fn sample(&self, log_p: Tensor, uniform: Tensor) -> Tensor {
+        self.mode(log_p - (-uniform.log()).log())
+    }
+
+    fn mode(&self, log_p: Tensor) -> Tensor {
+        log_p.argmax().with_last_axis()
+    }
+
+    fn log_prob(&self, log_p: Tensor, index: Tensor) -> Tensor {
+        log_p.gather(index.reshape(&[]))
+    }
+
+    fn entropy(&self, log_p: Tensor) -> Tensor {
+        -(log_p.exp() * log_p).sum()
+    }
+
+    fn kl(&self, old: Tensor, new: Tensor) -> Tensor {
+        (old.exp() * (old - new)).sum()
+    }
+
+    fn to_env(&self, index: Tensor) -> Tensor {
+        index + self.start
+    }
+
+    fn env_log_prob(&self, log_p: Tensor, action: Tensor) -> Tensor {
+        self.log_prob(log_p, action - self.start)
+    }
+}

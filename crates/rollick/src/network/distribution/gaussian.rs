@@ -1,0 +1,102 @@
+//! A diagonal Gaussian whose deviation is learned but does not depend on the state.
+//!
+//! The parameters are the means followed by the log deviations.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rollick_env::Leaf;
+use rollick_graph::{Tensor, Variable};
+use rollick_state::Random;
+
+use super::{Factor, Widths};
+
+/// ½ ln 2π
+const HALF_LOG_TAU: f32 = 0.918_938_5;
+/// Bounds further apart than this stand for "no bound", and say nothing about the useful scale.
+const WIDEST_SCALED_RANGE: f64 = 1e6;
+
+pub struct Gaussian {
+    log_std: Variable,
+    /// In the environment's units, an action is `centre + scale × raw`, clipped to the bounds.
+    centre: Vec<f32>,
+    scale: Vec<f32>,
+    low: Vec<f32>,
+    high: Vec<f32>,
+    is_integer: bool,
+}
+
+impl Gaussian {
+    pub fn new(leaf: &Leaf, log_std: Variable, scale_actions: bool) -> Self {
+        let bounds = || (0..leaf.size()).map(|index| leaf.bounds(index));
+        let placement = |(low, high): (f64, f64)| match high - low {
+            width if scale_actions && width > 0.0 && width <= WIDEST_SCALED_RANGE => {
+                (low + width / 2.0, width / 2.0)
+            }
+            _ => (0.0, 1.0),
+        };
+
+        let narrow = |(a, b): (f64, f64)| (a as f32, b as f32);
+        let (centre, scale) = bounds().map(placement).map(narrow).unzip();
+        let (low, high) = bounds().map(narrow).unzip();
+        Self { log_std, centre, scale, low, high, is_integer: !leaf.dtype.is_float() }
+    }
+
+    /// The means and the log deviations.
+    fn split(&self, parameters: Tensor) -> (Tensor, Tensor) {
+        let count = self.centre.len();
+        (parameters.slice(0, count), parameters.slice(count, count))
+    }
+}
+
+impl Factor for Gaussian {
+    fn widths(&self) -> Widths {
+        let count = self.centre.len();
+        Widths { head: count, parameters: 2 * count, noise: count, action: count }
+    }
+
+    fn parameters(&self, mean: Tensor) -> Tensor {
+        Tensor::concat(&[mean, self.log_std.read().broadcast_to(mean.shape())])
+    }
+
+    fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
+        noise.fill_with(|| random.sample(StandardNormal));
+    }
+
+    fn sample(&self, parameters: Tensor, noise: Tensor) -> Tensor {
+        let (mean, log_std) = self.split(parameters);
+        mean + log_std.exp() * noise
+    }
+
+    fn mode(&self, parameters: Tensor) -> Tensor {
+        self.split(parameters).0
+    }
+
+    fn log_prob(&self, parameters: Tensor, raw: Tensor) -> Tensor {
+        let (mean, log_std) = self.split(parameters);
+        let deviations = (raw - mean) / log_std.exp();
+        -(0.5 * deviations.square() + log_std + HALF_LOG_TAU).sum()
+    }
+
+    fn entropy(&self, parameters: Tensor) -> Tensor {
+        (self.split(parameters).1 + (0.5 + HALF_LOG_TAU)).sum()
+    }
+
+    fn kl(&self, old: Tensor, new: Tensor) -> Tensor {
+        let ((old_mean, old_log_std), (mean, log_std)) = (self.split(old), self.split(new));
+        let log_ratio = old_log_std - log_std;
+        let shift = (old_mean - mean) / log_std.exp();
+        (0.5 * ((2.0 * log_ratio).exp() + shift.square() - 1.0) - log_ratio).sum()
+    }
+
+    fn to_env(&self, raw: Tensor) -> Tensor {
+        let action = Tensor::constant(&self.centre) + Tensor::constant(&self.scale) * raw;
+        let action = if self.is_integer { action.round() } else { action };
+        action.clamp(Tensor::constant(&self.low), Tensor::constant(&self.high))
+    }
+
+    fn env_log_prob(&self, parameters: Tensor, action: Tensor) -> Tensor {
+        let scale = Tensor::constant(&self.scale);
+        self.log_prob(parameters, (action - Tensor::constant(&self.centre)) / scale)
+            - scale.log().sum()
+    }
+}

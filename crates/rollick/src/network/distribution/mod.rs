@@ -1,0 +1,58 @@
+//! Distributions over actions. A composite action space is a product of independent factors.
+//!
+//! An action has two forms. Training keeps the *raw* one, which is what was sampled. The
+//! environment gets it shifted, scaled and clipped into its own units.
+
+mod bernoulli;
+mod categorical;
+mod gaussian;
+mod product;
+
+use rollick_graph::Tensor;
+use rollick_state::Random;
+
+pub use product::{Actions, Distribution};
+
+/// One independent part of an action. Tensors are `[batch, n]`, or `[batch]` for a single number.
+trait Factor: Send + Sync {
+    fn widths(&self) -> Widths;
+
+    /// The parameters, from this factor's outputs of the network.
+    fn parameters(&self, head: Tensor) -> Tensor {
+        head
+    }
+
+    /// Draws the random numbers that one sample consumes.
+    fn draw_noise(&self, random: &mut Random, noise: &mut [f32]);
+
+    fn sample(&self, parameters: Tensor, noise: Tensor) -> Tensor;
+
+    /// The most likely raw action.
+    fn mode(&self, parameters: Tensor) -> Tensor;
+
+    fn log_prob(&self, parameters: Tensor, raw: Tensor) -> Tensor;
+
+    fn entropy(&self, parameters: Tensor) -> Tensor;
+
+    /// KL(old ‖ new)
+    fn kl(&self, old: Tensor, new: Tensor) -> Tensor;
+
+    /// The action in the environment's units.
+    fn to_env(&self, raw: Tensor) -> Tensor {
+        raw
+    }
+
+    /// The log-probability, or log-density, of an action in the environment's units.
+    fn env_log_prob(&self, parameters: Tensor, action: Tensor) -> Tensor {
+        self.log_prob(parameters, action)
+    }
+}
+
+/// How many numbers a factor has in each of its roles.
+#[derive(Clone, Copy)]
+struct Widths {
+    head: usize,
+    parameters: usize,
+    noise: usize,
+    action: usize,
+}

@@ -1,0 +1,199 @@
+//! The product of an action space's factors.
+
+use std::sync::Arc;
+
+use rollick_env::{DType, Kind, Space};
+use rollick_graph::{Executor, Tensor, Variable};
+use rollick_state::Random;
+
+use super::bernoulli::Bernoulli;
+use super::categorical::Categorical;
+use super::gaussian::Gaussian;
+use super::{Factor, Widths};
+use crate::Result;
+use crate::config::check;
+use crate::network::NetworkConfig;
+use crate::network::layers::{Builder, Start};
+
+/// The family of distributions over one action space.
+#[derive(Clone)]
+pub struct Actions {
+    factors: Vec<Arc<dyn Factor>>,
+    log_stds: Vec<Variable>,
+}
+
+/// A distribution over actions for each row of a batch.
+pub struct Distribution<'a> {
+    actions: &'a Actions,
+    /// Each factor's parameters.
+    parts: Vec<Tensor>,
+}
+
+impl Actions {
+    pub(in crate::network) fn declare(
+        builder: &mut Builder<'_>,
+        space: &Space,
+        config: &NetworkConfig,
+    ) -> Result<Self> {
+        let (mut factors, mut log_stds) = (Vec::<Arc<dyn Factor>>::new(), Vec::new());
+        for (path, leaf) in space.leaves("action") {
+            match &leaf.kind {
+                Kind::Choice { counts, starts } => {
+                    for (&count, &start) in counts.iter().zip(starts) {
+                        factors.push(Arc::new(Categorical { count, start: start as f32 }));
+                    }
+                }
+                Kind::Box { .. } if leaf.dtype != DType::Bool => {
+                    let (name, start) =
+                        (format!("{path}.log_std"), Start::Constant(config.log_std_init as f32));
+                    let log_std = builder.variable(builder.weights, &name, &[leaf.size()], start);
+                    factors.push(Arc::new(Gaussian::new(leaf, log_std, config.scale_actions)));
+                    log_stds.push(log_std);
+                }
+                Kind::Box { .. } | Kind::Binary => {
+                    factors.push(Arc::new(Bernoulli { count: leaf.size() }))
+                }
+            }
+        }
+
+        if log_stds.is_empty() {
+            let (default, problem) = (
+                NetworkConfig::default(),
+                format!("has no effect: {space} has no continuous action"),
+            );
+            check::that(
+                config.log_std_init == default.log_std_init,
+                "network.log_std_init",
+                &problem,
+            )?;
+            check::that(
+                config.scale_actions == default.scale_actions,
+                "network.scale_actions",
+                &problem,
+            )?;
+        }
+        Ok(Self { factors, log_stds })
+    }
+
+    pub fn head_width(&self) -> usize {
+        self.total(|widths| widths.head)
+    }
+
+    pub fn parameter_width(&self) -> usize {
+        self.total(|widths| widths.parameters)
+    }
+
+    pub fn noise_width(&self) -> usize {
+        self.total(|widths| widths.noise)
+    }
+
+    pub fn action_width(&self) -> usize {
+        self.total(|widths| widths.action)
+    }
+
+    /// Fills `noise` with the random numbers for whole rows of samples.
+    pub fn draw_noise(&self, random: &mut Random, mut noise: &mut [f32]) {
+        for factor in self.factors.iter().cycle() {
+            let Some(part) = noise.split_off_mut(..factor.widths().noise) else { break };
+            factor.draw_noise(random, part);
+        }
+    }
+
+    /// The mean deviation of the continuous raw actions, if there are any.
+    pub fn mean_std(&self, executor: &dyn Executor) -> Option<f64> {
+        let log_stds: Vec<_> =
+            self.log_stds.iter().flat_map(|&log_std| executor.to_vec(log_std)).collect();
+        let total: f64 = log_stds.iter().map(|&log_std| f64::from(log_std).exp()).sum();
+        (!log_stds.is_empty()).then(|| total / log_stds.len() as f64)
+    }
+
+    /// The distribution that the network's outputs describe.
+    pub fn distribution(&self, head: Tensor) -> Distribution<'_> {
+        let parts =
+            self.split(head, |widths| widths.head).map(|(factor, head)| factor.parameters(head));
+        Distribution { actions: self, parts: parts.collect() }
+    }
+
+    /// The distribution that gave these [`Distribution::parameters`].
+    pub fn with_parameters(&self, parameters: Tensor) -> Distribution<'_> {
+        let parts = self.split(parameters, |widths| widths.parameters).map(|(_, part)| part);
+        Distribution { actions: self, parts: parts.collect() }
+    }
+
+    /// A raw action in the environment's units.
+    pub fn to_env(&self, raw: Tensor) -> Tensor {
+        join(self.split(raw, |widths| widths.action).map(|(factor, raw)| factor.to_env(raw)))
+    }
+
+    fn total(&self, role: fn(Widths) -> usize) -> usize {
+        self.factors.iter().map(|factor| role(factor.widths())).sum()
+    }
+
+    /// Each factor with its stretch of `whole`.
+    fn split(
+        &self,
+        whole: Tensor,
+        role: fn(Widths) -> usize,
+    ) -> impl Iterator<Item = (&dyn Factor, Tensor)> {
+        self.factors.iter().scan(0, move |end, factor| {
+            let width = role(factor.widths());
+            *end += width;
+            Some((&**factor, whole.slice(*end - width, width)))
+        })
+    }
+}
+
+impl Distribution<'_> {
+    /// All that is needed to rebuild the distribution later, as `[batch, n]`.
+    pub fn parameters(&self) -> Tensor {
+        Tensor::concat(&self.parts)
+    }
+
+    /// A raw action, given noise from [`Actions::draw_noise`].
+    pub fn sample(&self, noise: Tensor) -> Tensor {
+        let noise = self.actions.split(noise, |widths| widths.noise);
+        join(noise.zip(&self.parts).map(|((factor, noise), &part)| factor.sample(part, noise)))
+    }
+
+    /// The most likely raw action.
+    pub fn mode(&self) -> Tensor {
+        join(self.factors().map(|(factor, part)| factor.mode(part)))
+    }
+
+    pub fn log_prob(&self, raw: Tensor) -> Tensor {
+        let raw = self.actions.split(raw, |widths| widths.action);
+        add(raw.zip(&self.parts).map(|((factor, raw), &part)| factor.log_prob(part, raw)))
+    }
+
+    /// Like [`Distribution::log_prob`], for an action in the environment's units.
+    pub fn env_log_prob(&self, action: Tensor) -> Tensor {
+        let action = self.actions.split(action, |widths| widths.action);
+        add(action
+            .zip(&self.parts)
+            .map(|((factor, action), &part)| factor.env_log_prob(part, action)))
+    }
+
+    pub fn entropy(&self) -> Tensor {
+        add(self.factors().map(|(factor, part)| factor.entropy(part)))
+    }
+
+    /// KL(self ‖ other)
+    pub fn kl(&self, other: &Self) -> Tensor {
+        add(self
+            .factors()
+            .zip(&other.parts)
+            .map(|((factor, ours), &theirs)| factor.kl(ours, theirs)))
+    }
+
+    fn factors(&self) -> impl Iterator<Item = (&dyn Factor, Tensor)> {
+        self.actions.factors.iter().map(|factor| &**factor).zip(self.parts.iter().copied())
+    }
+}
+
+fn join(parts: impl Iterator<Item = Tensor>) -> Tensor {
+    Tensor::concat(&parts.collect::<Vec<_>>())
+}
+
+fn add(terms: impl Iterator<Item = Tensor>) -> Tensor {
+    terms.reduce(|sum, term| sum + term).expect("an action space has at least one leaf")
+}

@@ -1,0 +1,47 @@
+//! Tuned settings for particular tasks, embedded from `recipes/`.
+
+use crate::{Result, Settings};
+
+/// Settings that are known to work for one algorithm on one environment.
+#[derive(Clone, Copy, Debug)]
+pub struct Recipe {
+    /// The algorithm's name.
+    pub algo: &'static str,
+    /// The environment's id.
+    pub env: &'static str,
+    /// The config file.
+    pub text: &'static str,
+}
+
+macro_rules! recipes {
+    ($($algo:literal / $env:literal,)*) => {
+        &[$(Recipe {
+            algo: $algo,
+            env: $env,
+            text: include_str!(concat!("../../../recipes/", $algo, "/", $env, ".toml")),
+        }),*]
+    };
+}
+
+impl Recipe {
+    /// Every recipe.
+    pub const ALL: &[Self] = recipes![
+        "ppo" / "CartPole-v1",
+        "ppo" / "Pendulum-v1",
+        "ppo" / "Acrobot-v1",
+        "ppo" / "MountainCar-v0",
+    ];
+
+    /// The recipe for this pair, in any letter case.
+    pub fn find(algo: &str, env: &str) -> Option<Self> {
+        let matches = |recipe: &&Self| {
+            recipe.algo.eq_ignore_ascii_case(algo) && recipe.env.eq_ignore_ascii_case(env)
+        };
+        Self::ALL.iter().find(matches).copied()
+    }
+
+    /// The recipe's settings, to which more can be added.
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::from_toml(self.text, &format!("recipes/{}/{}.toml", self.algo, self.env))
+    }
+}

@@ -1,0 +1,296 @@
+//! A run in progress, one update at a time.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rollick_graph::{Blueprint, Cpu, Executor, Variable};
+
+use super::checkpoint::CheckpointTimer;
+use super::folder::{BEST, RunFolder};
+use super::{Design, Evaluation, Evaluator, Learner};
+use crate::experience::Collector;
+use crate::network::ActorCritic;
+use crate::{Config, Environments, Error, Metrics, Policy, Purpose, Result};
+
+/// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
+const MAX_WEIGHT: f32 = 1e5;
+const DEFAULT_LOG_ROWS: u64 = 1_000;
+
+/// A policy in training, with its environments and, if it has one, its run folder.
+///
+/// The caller owns the loop: call [`Agent::update`] until [`Agent::finished`], then
+/// [`Agent::checkpoint`]. [`Agent::train`] does just that.
+pub struct Agent {
+    pub(super) config: Config,
+    pub(super) blueprint: Blueprint,
+    pub(super) executor: Box<dyn Executor>,
+    pub(super) learner: Box<dyn Learner>,
+    pub(super) collector: Collector,
+    pub(super) scores: Scores,
+    pub(super) folder: Option<RunFolder>,
+    pub(super) timer: CheckpointTimer,
+    /// A copy of the weights with an executor of its own, so that using it cannot disturb training.
+    pub(super) policy: Policy,
+    pub(super) policy_is_stale: bool,
+    network: ActorCritic,
+    weights: Vec<Variable>,
+    buffer: Vec<f32>,
+    evaluator: Option<Evaluator>,
+    /// The evaluation that followed the latest update, if one did.
+    evaluation: Option<Evaluation>,
+    /// The steps taken and the time spent in this process.
+    effort: (u64, Duration),
+}
+
+/// Mean returns of evaluations; NaN before the first.
+#[derive(Clone, Copy)]
+pub(super) struct Scores {
+    pub latest: f64,
+    pub best: f64,
+}
+
+/// Why a run is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finish {
+    /// It took its `steps`.
+    Steps,
+    /// It reached `stop.eval_return`.
+    EvalReturn,
+    /// It reached `stop.train_return`.
+    TrainReturn,
+    /// It played `stop.episodes`.
+    Episodes,
+}
+
+impl Agent {
+    /// Sets up a run. Nothing is written to disk unless [`Agent::record_to`] is called.
+    pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
+        let Design { config, blueprint, network, learner, policy } =
+            Design::new(config, environments)?;
+        let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
+        network.initialize(&mut *executor, config.seed);
+
+        let env = environments.make(&config.env, Purpose::Training)?;
+        assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
+        let policy = policy.allocate();
+        let evaluator = config.eval.as_ref().map(|eval| {
+            Evaluator::new(
+                environments.make(&config.env, Purpose::Evaluation(eval.episodes))?,
+                &policy,
+            )
+        });
+
+        Ok(Self {
+            collector: Collector::new(env, &network, config.seed),
+            scores: Scores { latest: f64::NAN, best: f64::NAN },
+            folder: None,
+            timer: CheckpointTimer::default(),
+            policy_is_stale: true,
+            weights: blueprint.members(network.weights).map(|(_, variable)| variable).collect(),
+            buffer: Vec::new(),
+            evaluator: evaluator.transpose()?,
+            evaluation: None,
+            effort: (0, Duration::ZERO),
+            config,
+            blueprint,
+            executor,
+            learner,
+            policy,
+            network,
+        })
+    }
+
+    /// Updates until the run is over, and saves it.
+    pub fn train(&mut self) -> Result<Finish> {
+        loop {
+            match self.finished() {
+                Some(finish) => return self.checkpoint().map(|()| finish),
+                None => self.update()?,
+            }
+        }
+    }
+
+    /// Collects experience and learns from it once, then evaluates, logs and saves as due.
+    ///
+    /// After an error the run folder's last checkpoint stands, and a further update starts new
+    /// episodes.
+    pub fn update(&mut self) -> Result<()> {
+        let (started, before) = (Instant::now(), self.steps());
+        let remaining = (1.0 - before as f64 / self.config.steps as f64).max(0.0);
+        (self.policy_is_stale, self.evaluation) = (true, None);
+
+        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, remaining);
+        outcome.inspect_err(|_| self.collector.abandon_episodes())?;
+        self.check_weights()?;
+
+        let steps = self.steps();
+        let has_passed = |interval: u64| steps / interval > before / interval;
+        if self
+            .config
+            .eval
+            .as_ref()
+            .is_some_and(|eval| has_passed(eval.every_steps) || self.finished().is_some())
+        {
+            self.evaluate()?;
+        }
+
+        self.effort = (self.effort.0 + steps - before, self.effort.1 + started.elapsed());
+        let recording = Instant::now();
+        self.record(has_passed)?;
+        self.effort.1 += recording.elapsed();
+        Ok(())
+    }
+
+    /// Why the run is over, if it is.
+    pub fn finished(&self) -> Option<Finish> {
+        let (stop, episodes) = (&self.config.stop, &self.collector.episodes);
+        let train_return = || episodes.mean_return().filter(|_| episodes.window_is_full());
+
+        if stop.eval_return.is_some_and(|target| self.scores.latest >= target) {
+            Some(Finish::EvalReturn)
+        } else if stop.train_return.is_some_and(|target| train_return() >= Some(target)) {
+            Some(Finish::TrainReturn)
+        } else if stop.episodes.is_some_and(|limit| episodes.count >= limit) {
+            Some(Finish::Episodes)
+        } else {
+            (self.steps() >= self.config.steps).then_some(Finish::Steps)
+        }
+    }
+
+    /// Changes the run's total steps. Schedules are laid out anew over it.
+    pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
+        crate::config::check::count("steps", steps)?;
+        self.config.steps = steps;
+        self.folder.as_ref().map_or(Ok(()), |folder| folder.write_config(&self.config))
+    }
+
+    /// The settings.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The run folder.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_ref().map(RunFolder::path)
+    }
+
+    /// Environment steps so far, over all copies.
+    pub fn steps(&self) -> u64 {
+        self.collector.episodes.steps
+    }
+
+    /// Training episodes finished so far.
+    pub fn episodes(&self) -> u64 {
+        self.collector.episodes.count
+    }
+
+    /// The mean return of the last 100 training episodes.
+    pub fn mean_return(&self) -> Option<f64> {
+        self.collector.episodes.mean_return()
+    }
+
+    /// The mean return of the latest evaluation.
+    pub fn eval_return(&self) -> Option<f64> {
+        Some(self.scores.latest).filter(|score| !score.is_nan())
+    }
+
+    /// The statistics of the latest update.
+    pub fn metrics(&self) -> Metrics {
+        let (mut metrics, episodes) = (Metrics::at(self.steps()), &self.collector.episodes);
+        metrics.set("rollout/ep_rew_mean", episodes.mean_return().unwrap_or(f64::NAN));
+        metrics.set("rollout/ep_len_mean", episodes.mean_length().unwrap_or(f64::NAN));
+        metrics.set("rollout/episodes", episodes.count as f64);
+
+        self.learner.report(&*self.executor, &mut metrics);
+        metrics
+            .set("train/std", self.network.actions.mean_std(&*self.executor).unwrap_or(f64::NAN));
+        if let Some(evaluation) = &self.evaluation {
+            evaluation.report(&mut metrics);
+        }
+
+        let (steps, seconds) = (self.effort.0 as f64, self.effort.1.as_secs_f64());
+        metrics.set("time/fps", (steps / seconds).round());
+        metrics.set("time/time_elapsed", seconds);
+        metrics
+    }
+
+    /// Messages for the user since the last call.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.collector.notices)
+    }
+
+    /// The policy as it is now.
+    pub fn policy(&mut self) -> &mut Policy {
+        if std::mem::take(&mut self.policy_is_stale) {
+            let ours = [self.network.weights, self.network.statistics]
+                .map(|group| self.blueprint.members(group));
+            for ((_, ours), (_, theirs)) in
+                ours.into_iter().flatten().zip(self.policy.design.blueprint.named_variables())
+            {
+                self.policy.executor.write(theirs, &self.executor.to_vec(ours));
+            }
+        }
+        &mut self.policy
+    }
+
+    fn check_weights(&mut self) -> Result<()> {
+        for &variable in &self.weights {
+            self.buffer.resize(variable.shape().size(), 0.0);
+            self.executor.read(variable, &mut self.buffer);
+            if !self.buffer.iter().fold(true, |sane, weight| sane & (weight.abs() < MAX_WEIGHT)) {
+                return Err(Error::diverged(format_args!(
+                    "a weight has passed {MAX_WEIGHT} by step {}",
+                    self.steps()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluate(&mut self) -> Result<()> {
+        self.policy();
+        let (Some(evaluator), Some(config)) = (&mut self.evaluator, &self.config.eval) else {
+            return Ok(());
+        };
+        let evaluation = evaluator.run(&mut self.policy, config, self.config.seed)?;
+        if self.scores.latest.is_nan() {
+            self.collector.notices.extend(evaluation.cap_notice());
+        }
+
+        // On a tie the later policy wins: it has had more training.
+        self.scores.latest = evaluation.mean_return();
+        if self.scores.best.is_nan() || self.scores.latest >= self.scores.best {
+            self.scores.best = self.scores.latest;
+            self.folder
+                .as_ref()
+                .map_or(Ok(()), |folder| self.policy.save(folder.path().join(BEST)))?;
+        }
+        self.evaluation = Some(evaluation);
+        Ok(())
+    }
+
+    /// Writes whatever is due, given which intervals the last update has passed a multiple of.
+    fn record(&mut self, has_passed: impl Fn(u64) -> bool) -> Result<()> {
+        let Config { log, checkpoint, steps, .. } = &self.config;
+        let log_interval = log.every_steps.unwrap_or(steps.div_ceil(DEFAULT_LOG_ROWS));
+        let row_is_due =
+            has_passed(log_interval) || self.evaluation.is_some() || self.finished().is_some();
+        let row = (self.folder.is_some() && row_is_due).then(|| self.metrics());
+        let checkpoint_is_due = checkpoint.every_steps.is_some_and(&has_passed)
+            || self.timer.is_due(checkpoint.every_seconds);
+
+        let Some(folder) = &mut self.folder else { return Ok(()) };
+        row.map_or(Ok(()), |row| folder.log(&row))?;
+        folder.log_episodes(
+            self.collector.episodes.unlogged.iter_mut().flat_map(|episodes| episodes.drain(..)),
+        )?;
+        folder.flush_if_stale()?;
+
+        if checkpoint.policy_every_steps.is_some_and(&has_passed) {
+            let path = folder.numbered_policy(self.collector.episodes.steps)?;
+            self.policy().save(path)?;
+        }
+        if checkpoint_is_due { self.checkpoint() } else { Ok(()) }
+    }
+}

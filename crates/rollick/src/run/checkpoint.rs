@@ -1,0 +1,181 @@
+//! Saving a run, and taking it up again.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rollick_state::{State, StateError};
+
+use super::agent::Scores;
+use super::folder::{CHECKPOINT, CONFIG, Claim, POLICY, RunFolder};
+use super::{Agent, Saved, variables};
+use crate::config::check;
+use crate::{Config, Environments, Error, Result, Settings};
+
+/// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
+const TRAINING_PER_SAVING: u32 = 19;
+
+/// When the last checkpoint was finished, and what it cost.
+pub struct CheckpointTimer {
+    finished: Instant,
+    cost: Duration,
+}
+
+impl Default for CheckpointTimer {
+    fn default() -> Self {
+        Self { finished: Instant::now(), cost: Duration::ZERO }
+    }
+}
+
+impl CheckpointTimer {
+    pub fn is_due(&self, every_seconds: f64) -> bool {
+        let elapsed = self.finished.elapsed();
+        elapsed.as_secs_f64() >= every_seconds && elapsed >= TRAINING_PER_SAVING * self.cost
+    }
+}
+
+impl Agent {
+    /// Starts recording to a folder that holds no run yet.
+    pub fn record_to(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        // The checkpoint comes first, so that a folder with any of a run's files can be resumed.
+        let claim = Claim::vacant(folder.as_ref())?;
+        self.scores.best = f64::NAN;
+        self.write_checkpoint(&claim.path)?;
+        self.attach(claim)
+    }
+
+    /// Continues the run in `folder` from its checkpoint, with `changes` laid over its
+    /// `config.toml`. Only settings that leave learning alone may differ from the checkpoint's.
+    pub fn resume(
+        folder: impl AsRef<Path>,
+        changes: Settings,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
+        let folder = folder.as_ref();
+        if !folder.join(CHECKPOINT).is_file() {
+            return Err(Error::unreadable(
+                folder,
+                format_args!("it is not a run folder with a {CHECKPOINT}"),
+            ));
+        }
+
+        let claim = Claim::existing(folder)?;
+        let saved = Saved::checkpoint_at(folder)?;
+        let (stored, file) = (saved.config()?, folder.join(CONFIG));
+        let mut settings =
+            if file.exists() { Settings::from_file(&file)? } else { Settings::from(&stored) };
+        settings.merge(changes);
+
+        let config = settings.resolve()?;
+        let unchanged = ensure_unchanged(
+            &stored,
+            &config,
+            &["seed", "env.", "algo.", "network."],
+            "when resuming",
+        );
+        unchanged.map_err(|error| settings.locate(error))?;
+
+        let mut agent = Self::restore(&saved, config, environments)?;
+        agent.attach(claim)?;
+        Ok(agent)
+    }
+
+    /// Takes up a checkpoint under `config`, without a run folder.
+    ///
+    /// With the checkpoint's own config, training continues bit for bit. Under another seed or
+    /// environment it keeps what was learned, and starts new episodes.
+    pub fn restore(
+        saved: &Saved,
+        config: Config,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
+        let stored = saved.config()?;
+        ensure_unchanged(
+            &stored,
+            &config,
+            &["algo.name", "network.", "env.normalize_"],
+            "for a trained agent",
+        )?;
+
+        let mut agent = Self::new(config, environments)?;
+        let (ours, theirs) = (&saved.spec().spaces, agent.policy.spaces());
+        if !ours.suit(theirs) {
+            return Err(
+                saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
+            );
+        }
+        agent.load_state(&saved.state(), &stored).map_err(|error| saved.fault(error))?;
+        Ok(agent)
+    }
+
+    /// Brings the run folder's checkpoint and policy up to date, if there is a run folder.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        let Some(folder) = &mut self.folder else { return Ok(()) };
+        let (started, path) = (Instant::now(), folder.path().to_owned());
+        folder.sync()?;
+        self.write_checkpoint(&path)?;
+        self.timer = CheckpointTimer { finished: Instant::now(), cost: started.elapsed() };
+        Ok(())
+    }
+
+    /// Writes a checkpoint: all that continuing needs.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut state = variables::save(&self.blueprint, &*self.executor);
+        state.put_child("learner", self.learner.save());
+        state.put_child("collector", self.collector.save()?);
+        state.put_one("eval.latest", self.scores.latest);
+        state.put_one("eval.best", self.scores.best);
+
+        let config = Config { threads: None, ..self.config.clone() };
+        Saved::write(path.as_ref(), &self.policy.design.spec, Some(&config), &state)
+    }
+
+    fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {
+        self.save(folder.join(CHECKPOINT))?;
+        self.policy().save(folder.join(POLICY))
+    }
+
+    fn attach(&mut self, claim: Claim) -> Result<()> {
+        self.folder = Some(RunFolder::open(claim, &self.config, self.steps())?);
+        self.collector.episodes.unlogged = self.config.log.episodes.then(Vec::new);
+        Ok(())
+    }
+
+    fn load_state(&mut self, state: &State<'_>, stored: &Config) -> Result<(), StateError> {
+        let (learner, collector) = (state.child("learner"), state.child("collector"));
+        variables::restore(&self.blueprint, &mut *self.executor, state)?;
+        self.learner.restore(&learner)?;
+        self.collector.restore(&collector)?;
+
+        if stored.seed == self.config.seed {
+            self.learner.restore_streams(&learner)?;
+        }
+        if stored.seed == self.config.seed && stored.env == self.config.env {
+            self.collector.restore_open_episodes(&collector)?;
+            self.scores =
+                Scores { latest: state.get_one("eval.latest")?, best: state.get_one("eval.best")? };
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a change to any key that starts with one of `prefixes`.
+fn ensure_unchanged(
+    stored: &Config,
+    new: &Config,
+    prefixes: &[&str],
+    occasion: &str,
+) -> Result<()> {
+    let (stored, new) = (Settings::from(stored), Settings::from(new));
+    let keys = stored.keys().into_iter().chain(new.keys());
+
+    keys.filter(|key| prefixes.iter().any(|prefix| key.starts_with(prefix))).try_for_each(|key| {
+        // As text, so that a NaN equals itself.
+        let [before, after] = [&stored, &new]
+            .map(|settings| settings.get(&key).map_or("unset".into(), ToString::to_string));
+        check::that(
+            before == after,
+            &key,
+            format_args!("cannot change {occasion}; set it back to {before}"),
+        )
+    })
+}

@@ -1,0 +1,113 @@
+//! A run as declared and measured, before any memory is allocated.
+
+use std::fmt;
+
+use rollick_graph::{Blueprint, Cpu, SimdLevel};
+use sysinfo::{MemoryRefreshKind, System};
+
+use super::Learner;
+use crate::network::ActorCritic;
+use crate::policy::{PolicyDesign, PolicySpec};
+use crate::{Config, Environments, Error, Result};
+
+/// A guess at one copy's own state and counters, besides its observations.
+const BYTES_IN_A_COPY: u128 = 160;
+
+/// A run that is known to be consistent and to fit in memory. It displays as a summary.
+pub struct Design {
+    pub(super) config: Config,
+    pub(super) blueprint: Blueprint,
+    pub(super) network: ActorCritic,
+    pub(super) learner: Box<dyn Learner>,
+    pub(super) policy: PolicyDesign,
+}
+
+impl Design {
+    /// Checks `config` against the environment's spaces and the machine's memory.
+    pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
+        config.validate()?;
+        let spaces = environments.spaces(&config.env)?;
+
+        let mut blueprint = Blueprint::default();
+        let network = ActorCritic::declare(&mut blueprint, &spaces, &config.env, &config.network)?;
+        let learner = config.algo.declare(&config, &network, &mut blueprint);
+        let policy = PolicyDesign::new(PolicySpec::new(&config, spaces))?;
+        let design = Self { config, blueprint, network, learner, policy };
+
+        match machine_memory() {
+            Some(limit) if design.planned_bytes() > limit => Err(Error::Input(format!(
+                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps or network.hidden",
+                Bytes(design.planned_bytes()),
+                Bytes(limit),
+            ))),
+            _ => Ok(design),
+        }
+    }
+
+    /// The settings.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The number of trained weights.
+    pub fn parameter_count(&self) -> usize {
+        self.blueprint
+            .members(self.network.weights)
+            .map(|(_, variable)| variable.shape().size())
+            .sum()
+    }
+
+    /// The most memory that training will hold, apart from what a Python environment does.
+    pub fn planned_bytes(&self) -> u128 {
+        let (spaces, family) = (&self.network.spaces, &self.network.actions);
+        let numbers_in_a_copy =
+            2 * spaces.observation.size() + family.noise_width() + family.action_width();
+        let copies =
+            self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
+        // Saving holds the weights and Adam's two moments twice over.
+        let saving = 2 * 3 * 4 * self.parameter_count() as u128;
+
+        Cpu::planned_bytes(&self.blueprint, self.config.thread_count())
+            + Cpu::planned_bytes(&self.policy.blueprint, 1)
+            + self.learner.host_bytes()
+            + copies
+            + saving
+    }
+}
+
+impl fmt::Display for Design {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "observations: {}", self.network.spaces.observation)?;
+        writeln!(f, "actions: {}", self.network.spaces.action)?;
+        for (name, variable) in self.blueprint.members(self.network.weights) {
+            writeln!(f, "{name}: {}", variable.shape())?;
+        }
+        writeln!(f, "parameters: {}", self.parameter_count())?;
+        writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
+        write!(
+            f,
+            "processor: {}, threads: {}",
+            SimdLevel::best().name(),
+            self.config.thread_count()
+        )
+    }
+}
+
+/// The machine's memory, or its container's share if that is less.
+fn machine_memory() -> Option<u128> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let total = Some(system.total_memory()).filter(|&total| total > 0)?;
+    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)).into())
+}
+
+struct Bytes(u128);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 as f64 / f64::from(1 << 20) {
+            mebibytes if mebibytes < 1_024.0 => write!(f, "{mebibytes:.1} MiB"),
+            mebibytes => write!(f, "{:.1} GiB", mebibytes / 1_024.0),
+        }
+    }
+}

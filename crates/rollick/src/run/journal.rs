@@ -1,0 +1,70 @@
+//! A log of JSON lines, each with a `step`, that a resumed run can take up without duplicates.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+pub struct Journal {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Journal {
+    /// Opens the log to continue after `step`. Later rows are from a stretch that was never saved
+    /// and will be trained again, so they are dropped, as is a last line that was cut off.
+    pub fn open(path: PathBuf, step: u64) -> Result<Self> {
+        let open = || {
+            let mut file = OpenOptions::new()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(&path)?;
+            let end = end_of_rows_through(step, &file)?;
+            file.set_len(end)?;
+            file.seek(SeekFrom::Start(end))?;
+            Ok(BufWriter::with_capacity(1 << 16, file))
+        };
+        Ok(Self { file: open().map_err(Error::writing(&path))?, path })
+    }
+
+    pub fn append(&mut self, row: &impl Serialize) -> Result<()> {
+        let written = serde_json::to_writer(&mut self.file, row).map_err(io::Error::from);
+        written.and_then(|()| self.file.write_all(b"\n")).map_err(Error::writing(&self.path))
+    }
+
+    /// Lets other programs see every row.
+    pub fn flush(&mut self) -> Result<()> {
+        self.file.flush().map_err(Error::writing(&self.path))
+    }
+
+    /// Puts every row on the disk, so that no checkpoint is ever ahead of its log.
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        self.file.get_ref().sync_data().map_err(Error::writing(&self.path))
+    }
+}
+
+fn end_of_rows_through(last_step: u64, file: &File) -> io::Result<u64> {
+    #[derive(Deserialize)]
+    struct Row {
+        step: u64,
+    }
+
+    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+    let (mut position, mut end) = (0, 0);
+    while reader.read_until(b'\n', &mut line)? > 0 {
+        position += line.len() as u64;
+        if line.ends_with(b"\n")
+            && serde_json::from_slice(&line).is_ok_and(|row: Row| row.step <= last_step)
+        {
+            end = position;
+        }
+        line.clear();
+    }
+    Ok(end)
+}

@@ -1,0 +1,50 @@
+//! A run: planning it, driving its loop, and recording what it does.
+
+mod agent;
+mod checkpoint;
+mod design;
+mod evaluation;
+mod folder;
+mod journal;
+mod metrics;
+mod saved;
+mod tensorboard;
+pub(crate) mod variables;
+
+use rollick_graph::Executor;
+use rollick_state::{State, StateError};
+
+pub use agent::{Agent, Finish};
+pub use design::Design;
+pub use evaluation::{Evaluation, Evaluator};
+pub use metrics::Metrics;
+pub use saved::Saved;
+
+use crate::Result;
+use crate::experience::Collector;
+
+/// A training loop. Its weights and data live in the executor, and its own buffers grow on first
+/// use, so that declaring one allocates nothing large.
+pub(crate) trait Learner: Send {
+    /// Gathers experience and learns from it once, when the fraction `remaining` of the run is left.
+    fn iterate(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        remaining: f64,
+    ) -> Result<()>;
+
+    /// Adds the last iteration's statistics.
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics);
+
+    /// The memory that the loop will use outside the executor.
+    fn host_bytes(&self) -> u128;
+
+    fn save(&self) -> State<'_>;
+
+    /// Restores all but the random streams.
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError>;
+
+    /// Restores the random streams, which a run under a new seed does not want.
+    fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError>;
+}

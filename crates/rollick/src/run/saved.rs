@@ -1,0 +1,109 @@
+//! Policy files and checkpoints. A checkpoint is a policy file with the rest of the run added.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use rollick_state::{Archive, State};
+use serde::{Deserialize, Serialize};
+
+use super::folder::{CHECKPOINT, POLICY};
+use super::variables;
+use crate::config::EnvConfig;
+use crate::policy::{PolicyDesign, PolicySpec};
+use crate::{Config, Error, Policy, Result, Settings};
+
+/// A policy file or a checkpoint, read and verified.
+pub struct Saved {
+    path: PathBuf,
+    archive: Archive,
+    description: Description,
+}
+
+/// Stored as TOML, which unlike JSON has infinite bounds.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    /// In a checkpoint, the run's config file.
+    config: Option<String>,
+    policy: PolicySpec,
+}
+
+impl Saved {
+    /// Opens a file, or a run folder's latest policy.
+    pub fn policy_at(path: &Path) -> Result<Self> {
+        Self::open(path, POLICY)
+    }
+
+    /// Opens a file, or a run folder's checkpoint.
+    pub fn checkpoint_at(path: &Path) -> Result<Self> {
+        Self::open(path, CHECKPOINT)
+    }
+
+    /// The environment that the policy was trained on.
+    pub fn env(&self) -> &EnvConfig {
+        &self.description.policy.env
+    }
+
+    /// Whether the file can continue its run, rather than only act.
+    pub fn is_checkpoint(&self) -> bool {
+        self.description.config.is_some()
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> Result<Policy> {
+        let (spec, state) = (&self.description.policy, self.state());
+        let checked = spec.env.validate().and(spec.network.validate());
+        let design = checked
+            .and_then(|()| PolicyDesign::new(spec.clone()))
+            .map_err(|error| self.fault(error))?;
+        variables::check(&design.blueprint, &state).map_err(|error| self.fault(error))?;
+
+        let mut policy = design.allocate();
+        variables::restore(&policy.design.blueprint, &mut policy.executor, &state)
+            .map_err(|error| self.fault(error))?;
+        Ok(policy)
+    }
+
+    /// A checkpoint's config.
+    pub fn config(&self) -> Result<Config> {
+        let text = self
+            .description
+            .config
+            .as_ref()
+            .ok_or_else(|| self.fault("it holds a policy, not a checkpoint"))?;
+        Settings::from_toml(text, "its config")
+            .and_then(|settings| settings.resolve())
+            .map_err(|error| self.fault(error))
+    }
+
+    pub(crate) fn write(
+        path: &Path,
+        policy: &PolicySpec,
+        config: Option<&Config>,
+        state: &State<'_>,
+    ) -> Result<()> {
+        let description =
+            Description { config: config.map(Config::to_toml), policy: policy.clone() };
+        let description = toml::to_string(&description).expect("a description has a TOML form");
+        Archive::write(path, &description, state).map_err(Error::writing(path))
+    }
+
+    pub(super) fn spec(&self) -> &PolicySpec {
+        &self.description.policy
+    }
+
+    pub(super) fn state(&self) -> State<'_> {
+        self.archive.state()
+    }
+
+    pub(super) fn fault(&self, reason: impl Display) -> Error {
+        Error::unreadable(&self.path, reason)
+    }
+
+    fn open(path: &Path, name_in_folder: &str) -> Result<Self> {
+        let path = if path.is_dir() { path.join(name_in_folder) } else { path.to_owned() };
+        let archive = Archive::read(&path).map_err(|error| Error::unreadable(&path, error))?;
+        let description = toml::from_str(archive.description())
+            .map_err(|error: toml::de::Error| Error::unreadable(&path, error.message()))?;
+        Ok(Self { path, archive, description })
+    }
+}

@@ -1,0 +1,31 @@
+//! An executor's named variables as a state tree.
+
+use rollick_graph::{Blueprint, Executor};
+use rollick_state::{State, StateError};
+
+pub fn save(blueprint: &Blueprint, executor: &dyn Executor) -> State<'static> {
+    let mut state = State::default();
+    for (name, variable) in blueprint.named_variables() {
+        state.put_shaped(&name, variable.shape().dims(), executor.to_vec(variable));
+    }
+    state
+}
+
+/// Checks that `state` has every variable. A blueprint that passes is no larger than the file.
+pub fn check(blueprint: &Blueprint, state: &State<'_>) -> Result<(), StateError> {
+    blueprint
+        .named_variables()
+        .try_for_each(|(name, variable)| state.expect_shape::<f32>(&name, variable.shape().dims()))
+}
+
+pub fn restore(
+    blueprint: &Blueprint,
+    executor: &mut dyn Executor,
+    state: &State<'_>,
+) -> Result<(), StateError> {
+    check(blueprint, state)?;
+    for (name, variable) in blueprint.named_variables() {
+        executor.write(variable, &state.get(&name)?);
+    }
+    Ok(())
+}
