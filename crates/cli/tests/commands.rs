@@ -1,0 +1,307 @@
+//! The `rollick` command as a user runs it.
+
+use std::fs;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Batches large enough that several threads really share them.
+const TRAIN: &str = "train --env Pendulum-v1 --set env.n_envs=64 --set algo.n_steps=32 --set algo.batch_size=1024 \
+    --set algo.n_epochs=2 --set env.normalize_obs=true --set eval.every_steps=8192";
+
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rollick"));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    /// Runs a command that must succeed, and returns what it printed.
+    fn run(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", stderr(&output));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{arguments} --json"))).unwrap()
+    }
+
+    fn assert_fails(&self, arguments: &str, status: i32, cause: &str) {
+        let output = self.command(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{arguments}: {}", stderr(&output));
+        assert!(
+            stderr(&output).contains(cause) && output.stdout.is_empty(),
+            "{arguments}: {}",
+            stderr(&output)
+        );
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn assert_same_run(&self, a: &str, b: &str) {
+        let timeless = |run: &str| {
+            let metrics = String::from_utf8(self.read(&format!("{run}/metrics.jsonl"))).unwrap();
+            metrics
+                .lines()
+                .map(|row| row.split("\"time/").next().unwrap().to_owned())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(timeless(a), timeless(b));
+        for file in ["policy.safetensors", "best.safetensors"] {
+            assert!(
+                self.read(&format!("{a}/{file}")) == self.read(&format!("{b}/{file}")),
+                "{file} of {a} and {b}"
+            );
+        }
+    }
+}
+
+fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+#[test]
+fn the_first_command_solves_cart_pole_and_its_policy_works_alone() {
+    let desk = Desk::new();
+    let output = desk.command("train --env CartPole-v1").output().unwrap();
+    assert!(stderr(&output).contains("recipe") && output.stdout.is_empty());
+
+    desk.write("copy", desk.read("runs/CartPole-v1-ppo-1/policy.safetensors"));
+    let score = desk.json("eval copy --episodes 100 --seed 7");
+    assert_eq!(
+        (score["episodes"].as_u64(), score["returns"].as_array().unwrap().len()),
+        (Some(100), 100)
+    );
+    assert!(score["mean_return"].as_f64() >= Some(475.0) && score["std_return"].is_f64());
+    assert_eq!(desk.json("eval copy --set env.max_episode_steps=7")["mean_return"], 7.0);
+
+    assert_eq!(desk.json("train --env CartPole-v1 --steps 1")["run"], "runs/CartPole-v1-ppo-2");
+}
+
+#[test]
+fn threads_stops_and_the_saved_config_all_give_the_same_run() {
+    let desk = Desk::new();
+    let summary = desk.json(&format!("{TRAIN} --steps 20k --threads 1 --out one"));
+    let keys: Vec<_> = summary.as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["run", "steps", "seconds", "steps_per_second", "episodes", "mean_return"]);
+    assert_eq!(summary["steps"], 20_480);
+
+    desk.run(&format!("{TRAIN} --steps 20k --threads 2 --out two"));
+    desk.run(&format!("{TRAIN} --steps 20k --threads 5 --out five"));
+    desk.run("train one/config.toml --out again");
+    desk.write("dry.toml", desk.run(&format!("{TRAIN} --steps 20k --dry-run")));
+    desk.run("train dry.toml --out dry");
+    assert_eq!(desk.json(&format!("{TRAIN} --steps 20k --until 3000 --out parts"))["steps"], 4_096);
+    assert_eq!(desk.json("resume parts --until 1e4 --threads 3")["steps"], 10_240);
+    desk.run("resume parts");
+
+    for run in ["two", "five", "again", "dry", "parts"] {
+        desk.assert_same_run("one", run);
+    }
+    assert_eq!(desk.json("resume one")["steps"], 20_480);
+    assert_eq!(desk.json("resume one --steps 30k")["steps"], 30_720);
+}
+
+#[test]
+fn evaluation_flags_each_change_the_episodes() {
+    let desk = Desk::new();
+    desk.run(&format!("{TRAIN} --steps 1 --out run"));
+    let returns = |flags: &str| desk.json(&format!("eval run {flags}"))["returns"].clone();
+
+    assert_eq!(returns(""), returns(""));
+    assert_eq!(returns("--episodes 70")[3], returns("")[3]);
+    assert_ne!(returns("--seed 1"), returns(""));
+    assert_ne!(returns("--stochastic"), returns(""));
+    desk.assert_fails("eval run --env CartPole-v1", 2, "the policy is for");
+    desk.assert_fails("eval run --set algo.gamma=0.5", 2, "algo.gamma has no effect");
+}
+
+#[test]
+fn bad_input_exits_with_2_and_leaves_nothing_behind() {
+    let desk = Desk::new();
+    desk.write("typo.toml", "[env]\nid = 'CartPole-v2'\n");
+    desk.write("wide.toml", [0xff, 0xfe, b'a', 0]);
+    desk.write("long.toml", "#".repeat(2 << 20));
+
+    desk.assert_fails("train", 2, "--env");
+    desk.assert_fails("train typo.toml", 2, "typo.toml:2: env.id");
+    desk.assert_fails("train typo.toml", 2, "did you mean \"CartPole-v1\"?");
+    desk.assert_fails("train wide.toml", 2, "UTF-8");
+    desk.assert_fails("train long.toml", 2, "1 MiB");
+    desk.assert_fails("train absent.toml", 2, "absent.toml");
+    desk.assert_fails("train --env CartPole-v1 --set env.n_envs=1e12", 2, "memory");
+    desk.assert_fails("train --env CartPole-v1 --set gamma", 2, "KEY=VALUE");
+    desk.assert_fails("train --env CartPole-v1 --steps 1.5", 2, "whole number");
+    desk.assert_fails("train --env CartPole-v1 --device gpu", 2, "--device cpu");
+    desk.assert_fails("resume nowhere", 2, "not a run folder");
+    desk.assert_fails("eval typo.toml", 2, "not a safetensors file");
+    assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 3);
+}
+
+#[test]
+fn a_run_is_never_overwritten_and_a_damaged_one_is_never_used() {
+    let desk = Desk::new();
+    desk.run(&format!("{TRAIN} --steps 1 --out run"));
+    let mut checkpoint = desk.read("run/checkpoint.safetensors");
+    desk.assert_fails("train --env CartPole-v1 --out run", 2, "rollick resume run");
+    assert_eq!(desk.read("run/checkpoint.safetensors"), checkpoint);
+
+    *checkpoint.last_mut().unwrap() ^= 1;
+    desk.write("run/checkpoint.safetensors", checkpoint);
+    let metrics = desk.read("run/metrics.jsonl");
+    desk.assert_fails("resume run", 2, "checksum");
+    assert_eq!(desk.read("run/metrics.jsonl"), metrics);
+}
+
+#[test]
+fn failures_while_running_exit_with_1() {
+    let desk = Desk::new();
+    desk.write("file", "");
+    desk.assert_fails("train --env CartPole-v1 --out file/run", 1, "cannot write file/run");
+    desk.assert_fails(
+        "train --env CartPole-v1 --set algo.learning_rate=1e6 --out run",
+        1,
+        "diverged",
+    );
+    desk.run("eval run");
+}
+
+#[test]
+fn the_catalogues_and_the_schema_print() {
+    let desk = Desk::new();
+    assert!(desk.run("list envs").contains("MountainCarContinuous-v0"));
+    assert!(desk.run("list algos").starts_with("ppo"));
+    assert!(desk.run("list recipes").contains("Acrobot-v1"));
+    let schema: Value = serde_json::from_str(&desk.run("schema")).unwrap();
+    assert_eq!(schema["properties"]["steps"]["default"], 100_000);
+}
+
+#[cfg(unix)]
+mod interruptions {
+    use std::io::{BufRead, BufReader};
+    use std::process::Child;
+    use std::thread::sleep;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Starts a command, and waits until it is training.
+    fn start(desk: &Desk, arguments: &str) -> Child {
+        let mut child = desk.command(arguments).spawn().unwrap();
+        wait_for(&mut child, "Training");
+        child
+    }
+
+    fn wait_for(child: &mut Child, words: &str) {
+        let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains(words)));
+    }
+
+    fn interrupt(child: &Child) {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -INT {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    #[test]
+    fn a_run_that_is_killed_again_and_again_even_while_saving_ends_the_same() {
+        let desk = Desk::new();
+        let train = format!("{TRAIN} --steps 200k --set checkpoint.every_steps=1");
+        desk.run(&format!("{train} --out whole"));
+
+        for round in 0..12 {
+            let mut child = start(
+                &desk,
+                &if round == 0 { format!("{train} --out killed") } else { "resume killed".into() },
+            );
+            sleep(Duration::from_millis(5 + 3 * round));
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+        desk.run("resume killed");
+        desk.assert_same_run("whole", "killed");
+    }
+
+    #[test]
+    fn ctrl_c_saves_and_exits_with_130() {
+        let desk = Desk::new();
+        let child = start(&desk, &format!("{TRAIN} --steps 1e9 --out stopped --json"));
+        sleep(Duration::from_millis(50));
+        interrupt(&child);
+
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(130));
+        let reached =
+            serde_json::from_slice::<Value>(&output.stdout).unwrap()["steps"].as_u64().unwrap();
+        assert_eq!(desk.json("resume stopped --until 0")["steps"], reached);
+
+        desk.run(&format!("resume stopped --until {}", reached + 10_000));
+        desk.run(&format!("{TRAIN} --steps 1e9 --until {} --out whole", reached + 10_000));
+        desk.assert_same_run("whole", "stopped");
+    }
+
+    #[test]
+    fn a_second_ctrl_c_abandons_a_long_update() {
+        let desk = Desk::new();
+        let mut child = start(
+            &desk,
+            &format!("{TRAIN} --set algo.n_epochs=10000 --set algo.n_steps=2000 --out run"),
+        );
+        sleep(Duration::from_millis(200));
+        interrupt(&child);
+        wait_for(&mut child, "Ctrl-C again");
+        interrupt(&child);
+
+        assert_eq!(child.wait().unwrap().code(), Some(130));
+        assert_eq!(desk.json("resume run --until 0")["steps"], 0);
+    }
+
+    #[test]
+    fn a_failed_write_names_its_file_and_leaves_the_last_checkpoint_whole() {
+        let desk = Desk::new();
+        desk.run(&format!("{TRAIN} --steps 20k --out whole"));
+        desk.run(&format!("{TRAIN} --steps 20k --until 4096 --out full"));
+        let checkpoint = desk.read("full/checkpoint.safetensors");
+
+        // A file size limit fails a write part-way, as a full disk does: it lets a policy through
+        // but not a checkpoint, which is three times as large.
+        let script = format!(
+            "trap '' XFSZ; ulimit -f 64; exec '{}' resume full",
+            env!("CARGO_BIN_EXE_rollick")
+        );
+        let output =
+            Command::new("bash").args(["-c", &script]).current_dir(&desk.0).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(
+            stderr(&output).contains("cannot write full/checkpoint.safetensors"),
+            "{}",
+            stderr(&output)
+        );
+        assert_eq!(desk.read("full/checkpoint.safetensors"), checkpoint);
+
+        desk.run("resume full");
+        desk.assert_same_run("whole", "full");
+    }
+}

@@ -1,0 +1,27 @@
+//! A steady-state update allocates nothing. Alone in its binary, since it counts every thread.
+
+use std::alloc::System;
+
+use rollick::{Agent, NativeEnvironments, Settings};
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+#[test]
+fn a_steady_state_update_allocates_nothing() {
+    for env in ["CartPole-v1", "Pendulum-v1"] {
+        let text = format!(
+            "threads = 2
+             env = {{ id = '{env}', n_envs = 8, normalize_obs = true, normalize_reward = true }}
+             algo = {{ n_steps = 128, batch_size = 300, n_epochs = 2, target_kl = 1 }}"
+        );
+        let config = Settings::from_toml(&text, "test").unwrap().resolve().unwrap();
+        let mut agent = Agent::new(config, &mut NativeEnvironments).unwrap();
+        (0..5).for_each(|_| agent.update().unwrap());
+
+        let region = Region::new(ALLOCATOR);
+        (0..10).for_each(|_| agent.update().unwrap());
+        assert_eq!((region.change().allocations, region.change().reallocations), (0, 0));
+    }
+}

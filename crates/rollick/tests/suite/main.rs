@@ -1,0 +1,42 @@
+//! The library's behaviour, through its public interface. One binary, to link once.
+
+mod config;
+mod every_setting;
+mod learning;
+mod probe;
+mod reference_update;
+mod resuming;
+mod spaces;
+mod values;
+
+use rollick::{Agent, Config, Environments, NativeEnvironments, Settings};
+
+/// A config from `KEY=VALUE` assignments separated by semicolons.
+fn config(assignments: &str) -> Config {
+    try_config(assignments).unwrap()
+}
+
+fn try_config(assignments: &str) -> rollick::Result<Config> {
+    let mut settings = Settings::default();
+    let assignments = assignments.split(';').filter(|assignment| !assignment.trim().is_empty());
+    ["threads=1"]
+        .into_iter()
+        .chain(assignments)
+        .try_for_each(|assignment| settings.assign(assignment))?;
+    settings.resolve()
+}
+
+fn trained_on(environments: &mut dyn Environments, assignments: &str) -> Agent {
+    let mut agent = Agent::new(config(assignments), environments).unwrap();
+    agent.train().unwrap();
+    agent
+}
+
+fn trained(assignments: &str) -> Agent {
+    trained_on(&mut NativeEnvironments, assignments)
+}
+
+/// Every weight and statistic, bit for bit.
+fn bits(agent: &mut Agent) -> Vec<u32> {
+    agent.policy().parameters().flat_map(|(_, _, values)| values).map(f32::to_bits).collect()
+}
