@@ -10,6 +10,8 @@ pub struct Shape {
     batched: bool,
     rank: usize,
     dims: [usize; MAX_RANK],
+    /// The product of `dims`, kept because executors ask for it at every instruction.
+    size: usize,
 }
 
 impl Shape {
@@ -18,7 +20,8 @@ impl Shape {
         assert!(dims.len() <= MAX_RANK, "a tensor has at most {MAX_RANK} axes, not {dims:?}");
         assert!(!dims.contains(&0), "a tensor cannot have an empty axis: {dims:?}");
 
-        let mut shape = Self { batched, rank: dims.len(), dims: [0; MAX_RANK] };
+        let size = dims.iter().product();
+        let mut shape = Self { batched, rank: dims.len(), dims: [0; MAX_RANK], size };
         shape.dims[..dims.len()].copy_from_slice(dims);
         shape
     }
@@ -35,7 +38,7 @@ impl Shape {
 
     /// The number of elements; for a batched shape, in one row.
     pub fn size(&self) -> usize {
-        self.dims().iter().product()
+        self.size
     }
 
     pub(crate) fn with_batch(self, batched: bool) -> Self {
@@ -44,7 +47,7 @@ impl Shape {
 
     pub(crate) fn with_axis(mut self, axis: usize, len: usize) -> Self {
         self.dims[axis] = len;
-        self
+        Self::new(self.batched, self.dims())
     }
 
     #[track_caller]
@@ -69,7 +72,7 @@ impl Shape {
             assert!(*a == b || *a == 1 || b == 1, "shapes {self} and {other} do not broadcast");
             *a = b.max(*a);
         }
-        long.with_batch(self.batched || other.batched)
+        Self::new(self.batched || other.batched, long.dims())
     }
 }
 
