@@ -38,6 +38,11 @@ impl Batch {
         Self { copies, leaves: leaves.collect() }
     }
 
+    /// A batch of `copies` observations from its leaves.
+    pub fn from_leaves(copies: usize, leaves: Vec<Values>) -> Self {
+        Self { copies, leaves }
+    }
+
     /// The number of observations.
     pub fn copies(&self) -> usize {
         self.copies
@@ -46,6 +51,26 @@ impl Batch {
     /// The leaves, in the order of [`Space::leaves`].
     pub fn leaves(&self) -> &[Values] {
         &self.leaves
+    }
+
+    /// The leaves, to be overwritten. Their lengths must stay as they are.
+    pub fn leaves_mut(&mut self) -> &mut [Values] {
+        &mut self.leaves
+    }
+
+    /// Takes one copy's observation from a batch of the same space.
+    pub fn copy_from(&mut self, other: &Self, copy: usize) {
+        for (leaf, values) in other.leaves.iter().enumerate() {
+            let span = other.span(leaf, copy..copy + 1);
+            match values {
+                Values::Bytes(bytes) => {
+                    self.observation(copy).bytes(leaf).copy_from_slice(&bytes[span])
+                }
+                Values::Floats(floats) => {
+                    self.observation(copy).floats(leaf).copy_from_slice(&floats[span])
+                }
+            }
+        }
     }
 
     /// One copy's observation.

@@ -5,13 +5,15 @@
 
 mod batch;
 pub mod classic;
+mod frame_stack;
 mod registry;
 mod simulation;
 mod space;
 mod vector;
 
 pub use batch::{Batch, Observation, Values};
+pub use frame_stack::FrameStack;
 pub use registry::Native;
 pub use simulation::{Copies, Simulation, Transition};
 pub use space::{DType, Kind, Leaf, Space, Spaces};
-pub use vector::{EnvError, Outcome, Restored, Step, VectorEnv};
+pub use vector::{EnvError, Outcome, Report, Restored, Step, VectorEnv};

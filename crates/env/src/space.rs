@@ -161,6 +161,14 @@ impl Space {
         self.leaves("").iter().map(|(_, leaf)| leaf.size()).sum()
     }
 
+    /// Whether a network can take these numbers, leaf after leaf, as a member of the space.
+    pub fn admits(&self, numbers: &[f32]) -> bool {
+        let leaves = self.leaves("");
+        let places =
+            leaves.iter().flat_map(|(_, leaf)| (0..leaf.size()).map(move |index| (leaf, index)));
+        places.zip(numbers).all(|((leaf, index), &number)| leaf.admits(index, number.into()))
+    }
+
     /// Checks that the space is consistent and within the limits; the error names the leaf.
     pub fn validate(&self, root: &str) -> Result<(), String> {
         let leaves = self.leaves(root);
@@ -197,6 +205,15 @@ impl Leaf {
                 (starts[index] as f64, starts[index] as f64 + counts[index] as f64 - 1.0)
             }
             Kind::Binary => (0.0, 1.0),
+        }
+    }
+
+    /// Whether a network can take `number` at `index`. A quantity need only be finite.
+    pub fn admits(&self, index: usize, number: f64) -> bool {
+        let (low, high) = self.bounds(index);
+        match self.kind {
+            Kind::Box { .. } => number.is_finite(),
+            _ => (low..=high).contains(&number) && number.fract() == 0.0,
         }
     }
 

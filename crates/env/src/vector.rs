@@ -40,6 +40,24 @@ pub struct Step {
     pub outcomes: Vec<Outcome>,
     /// The true last observation of each episode that ended. Other copies' entries are stale.
     pub final_observations: Batch,
+    /// What the environment says about the episodes that ended in this step.
+    pub reports: Vec<Report>,
+}
+
+/// A number that describes a finished episode, such as whether it succeeded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// The copy whose episode it was.
+    pub copy: usize,
+    /// The number's name.
+    pub key: String,
+    /// The number.
+    pub value: f64,
+}
+
+impl Report {
+    /// The key under which 1 is a success and 0 a failure.
+    pub const SUCCESS: &str = "is_success";
 }
 
 /// What a step did to an episode.
@@ -51,6 +69,9 @@ pub enum Outcome {
     Terminated,
     /// The episode was cut short, so its last state still has a value.
     Truncated,
+    /// There was no transition: the copy ignored its action and began a new episode. This follows
+    /// each ending in environments that can only restart on the next step.
+    Idle,
 }
 
 /// How well an environment returned to a saved moment.
@@ -69,6 +90,7 @@ impl Step {
         Self {
             final_observations: observations.clone(),
             observations,
+            reports: Vec::new(),
             rewards: vec![0.0; env.copies()],
             outcomes: vec![Outcome::Continued; env.copies()],
         }

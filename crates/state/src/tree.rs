@@ -100,6 +100,11 @@ impl<'a> State<'a> {
         State { arrays: arrays.collect(), prefix: format!("{}{prefix}", self.prefix) }
     }
 
+    /// The dotted name of every array.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.arrays.keys().map(String::as_str)
+    }
+
     /// The same tree, borrowing nothing.
     pub fn into_owned(self) -> State<'static> {
         let arrays = self.arrays.into_iter().map(|(name, Array { dtype, shape, bytes })| {

@@ -17,7 +17,14 @@ STATE_RANGES = {
     "MountainCar-v0": ([-1.2, -0.07], [0.6, 0.07]),
     "MountainCarContinuous-v0": ([-1.2, -0.07], [0.6, 0.07]),
 }
-CAR_EDGES = [[-1.19, -0.05], [0.49, 0.03], [0.44, 0.03], [0.58, -0.01], [-0.9, 0.0699], [0.59, 0.07]]
+CAR_EDGES = [
+    [-1.19, -0.05],
+    [0.49, 0.03],
+    [0.44, 0.03],
+    [0.58, -0.01],
+    [-0.9, 0.0699],
+    [0.59, 0.07],
+]
 
 
 def record(env_id, random):
@@ -31,7 +38,14 @@ def record(env_id, random):
         if isinstance(env.action_space, gymnasium.spaces.Box):
             action = action * np.float32(1.5)
         observation, reward, terminated, _, _ = env.step(action)
-        yield [env_id, state, float(np.ravel(action)[0]), observation.tolist(), float(reward), bool(terminated)]
+        yield [
+            env_id,
+            state,
+            float(np.ravel(action)[0]),
+            observation.tolist(),
+            float(reward),
+            bool(terminated),
+        ]
 
 
 if __name__ == "__main__":
