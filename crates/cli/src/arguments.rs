@@ -15,6 +15,8 @@ pub enum Command {
     Resume(Resume),
     /// Score a policy.
     Eval(Eval),
+    /// Write the whole observation-to-action function for use elsewhere.
+    Export(Export),
     /// Show what is built in.
     List {
         #[arg(ignore_case = true)]
@@ -43,9 +45,6 @@ pub struct Train {
     /// The run folder [default: a new one under runs/].
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Change any setting, such as algo.n_steps=128. May be repeated.
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
     /// Print the resolved config, the network and the planned memory, and train nothing.
     #[arg(long, conflicts_with = "json")]
     pub dry_run: bool,
@@ -57,6 +56,9 @@ pub struct Train {
 pub struct Resume {
     /// The run folder.
     pub run: PathBuf,
+    /// The run's own id, to confirm one that imports a module.
+    #[arg(long, value_name = "ID")]
+    pub env: Option<String>,
     #[command(flatten)]
     pub session: Session,
 }
@@ -67,6 +69,9 @@ pub struct Session {
     /// The run's total environment steps, such as 300k. Schedules are laid out over them.
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<i64>,
+    /// Change a setting, such as log.episodes=true. May be repeated.
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
     /// Stop at the first update at or past this step, ready to resume.
     #[arg(long, value_name = "N", value_parser = count)]
     pub until: Option<i64>,
@@ -101,6 +106,16 @@ pub struct Eval {
     /// Print the result as one JSON object.
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// A run folder, a policy file or a checkpoint.
+    #[arg(value_name = "RUN|POLICY")]
+    pub policy: PathBuf,
+    /// The ONNX file to write.
+    #[arg(long, value_name = "FILE")]
+    pub onnx: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

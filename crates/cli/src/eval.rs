@@ -30,6 +30,7 @@ pub fn eval(arguments: Eval, environments: &mut dyn Environments) -> Result<Stat
             "returns": evaluation.returns,
             "lengths": evaluation.lengths,
             "capped_episodes": evaluation.capped,
+            "success_rate": evaluation.success_rate(),
         }))
     } else {
         console::answer(format_args!("mean return {mean:.2} ± {std:.2} over {episodes} episodes"))

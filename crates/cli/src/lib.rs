@@ -11,9 +11,9 @@ mod train;
 use std::ffi::OsString;
 
 use clap::Parser;
-use rollick::{Environments, Result};
+use rollick::{Environments, Policy, Result};
 
-use arguments::Command;
+use arguments::{Command, Export};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy)]
@@ -47,6 +47,9 @@ fn execute(command: Command, environments: &mut dyn Environments) -> Result<Stat
         Command::Train(arguments) => train::train(arguments, environments),
         Command::Resume(arguments) => train::resume(arguments, environments),
         Command::Eval(arguments) => eval::eval(arguments, environments),
+        Command::Export(Export { policy, onnx }) => {
+            Policy::load(policy)?.export_onnx(onnx).map(|()| Status::Done)
+        }
         Command::List { what } => console::answer(list::list(what)),
         Command::Schema => console::answer(format_args!("{:#}", rollick::config::schema())),
     }

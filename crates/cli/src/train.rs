@@ -43,7 +43,10 @@ pub fn train(arguments: Train, environments: &mut dyn Environments) -> Result<St
 
 pub fn resume(arguments: Resume, environments: &mut dyn Environments) -> Result<Status> {
     interrupt::listen();
-    let agent = Agent::resume(&arguments.run, session_settings(&arguments.session)?, environments)?;
+    let mut changes = session_settings(&arguments.session)?;
+    changes.set_some("env.id", arguments.env)?;
+
+    let agent = Agent::resume(&arguments.run, changes, environments)?;
     if agent.finished() == Some(Finish::Steps) {
         console::note("This run has taken its steps; a larger --steps extends it.");
     }
@@ -57,7 +60,6 @@ fn gather_settings(arguments: &Train) -> Result<Settings> {
     flags.set_some("algo.name", arguments.algo.clone())?;
     flags.set_some("seed", arguments.seed)?;
     flags.merge(session_settings(&arguments.session)?);
-    arguments.set.iter().try_for_each(|assignment| flags.assign(assignment))?;
 
     let text = |key| flags.get(key).and_then(|value| value.as_str());
     let recipe = Recipe::find(
@@ -83,6 +85,7 @@ fn session_settings(session: &Session) -> Result<Settings> {
     let mut settings = Settings::default();
     settings.set_some("steps", session.steps)?;
     settings.set_some("threads", session.threads)?;
+    session.set.iter().try_for_each(|assignment| settings.assign(assignment))?;
     Ok(settings)
 }
 

@@ -19,6 +19,7 @@
 pub mod config;
 mod error;
 mod experience;
+mod export;
 mod network;
 mod on_policy;
 mod policy;
@@ -26,11 +27,11 @@ mod recipe;
 mod run;
 
 pub use rollick_env as env;
-pub use rollick_state::Random;
+pub use rollick_state::{Random, State, stream};
 
 pub use config::{Config, Settings};
 pub use error::{Error, Result};
 pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
-pub use policy::Policy;
+pub use policy::{Memory, Policy};
 pub use recipe::Recipe;
 pub use run::{Agent, Design, Evaluation, Evaluator, Finish, Metrics, Saved};

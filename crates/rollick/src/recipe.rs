@@ -30,6 +30,8 @@ impl Recipe {
         "ppo" / "Pendulum-v1",
         "ppo" / "Acrobot-v1",
         "ppo" / "MountainCar-v0",
+        "ppo" / "LunarLander-v3",
+        "ppo" / "InvertedPendulum-v5",
     ];
 
     /// The recipe for this pair, in any letter case.

@@ -24,6 +24,8 @@ pub struct EnvConfig {
     pub n_envs: usize,
     /// The steps after which an episode is truncated, in place of the environment's own limit.
     pub max_episode_steps: Option<u64>,
+    /// How many of the latest observations the network sees at once.
+    pub frame_stack: usize,
     /// Standardise observations by their running mean and deviation, which the policy keeps.
     pub normalize_obs: bool,
     /// The bound on a normalised observation.
@@ -32,6 +34,14 @@ pub struct EnvConfig {
     pub normalize_reward: bool,
     /// The bound on a normalised reward.
     pub clip_reward: f64,
+    /// Processes that share the copies of a Python environment; 0 steps them in this one. It never
+    /// changes a result.
+    pub workers: usize,
+    /// The seconds that a worker may take to answer before it counts as hung.
+    pub worker_timeout: f64,
+    /// The most steps of an open episode that resuming a Python environment may replay. 0 never
+    /// replays, as real hardware needs.
+    pub replay_limit: u64,
 }
 
 /// Where an environment's code comes from.
@@ -44,6 +54,8 @@ pub enum Source {
     Native,
     /// Gymnasium's environment.
     Gymnasium,
+    /// An object that the program supplies. The id only labels it.
+    Given,
 }
 
 impl Default for EnvConfig {
@@ -58,6 +70,10 @@ impl Default for EnvConfig {
             clip_obs: 10.0,
             normalize_reward: false,
             clip_reward: 10.0,
+            frame_stack: 1,
+            workers: 0,
+            worker_timeout: 300.0,
+            replay_limit: 100_000,
         }
     }
 }
@@ -65,14 +81,38 @@ impl Default for EnvConfig {
 impl EnvConfig {
     /// The native environment that these settings select, if they select one.
     pub fn native(&self) -> Option<Native> {
-        Native::find(&self.id)
-            .filter(|_| self.source != Source::Gymnasium && self.kwargs.is_empty())
+        let may_be_native =
+            matches!(self.source, Source::Auto | Source::Native) && self.kwargs.is_empty();
+        Native::find(&self.id).filter(|_| may_be_native)
+    }
+
+    /// These settings without the ones that only say how the copies are run.
+    pub(crate) fn without_plumbing(&self) -> Self {
+        let Self { workers, worker_timeout, replay_limit, .. } = Self::default();
+        Self { workers, worker_timeout, replay_limit, ..self.clone() }
     }
 
     /// These settings without the ones that only training uses.
     pub(crate) fn for_acting(&self) -> Self {
         let Self { n_envs, normalize_reward, clip_reward, .. } = Self::default();
-        Self { n_envs, normalize_reward, clip_reward, ..self.clone() }
+        Self { n_envs, normalize_reward, clip_reward, ..self.without_plumbing() }
+    }
+
+    /// Refuses an id that was read from a saved file, if making it would import a module.
+    pub fn ensure_safe_to_load(&self) -> Result<()> {
+        let (id, imports) = (&self.id, self.id.contains(':') && self.source != Source::Given);
+        let problem = format!(
+            "is stored as {id:?}, which would import a module; if you trust that module, name the id \
+             yourself, with --env or env="
+        );
+        check::that(!imports, "env.id", problem)
+    }
+
+    /// Refuses the settings that an environment written in Rust has no use for.
+    pub(crate) fn ensure_no_plumbing(&self) -> Result<()> {
+        let problem = "applies to Python environments only; for Gymnasium's version of a native one, set env.source = \"gymnasium\"";
+        check::that(self.workers == 0, "env.workers", problem)?;
+        check::that(self.replay_limit == Self::default().replay_limit, "env.replay_limit", problem)
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -84,7 +124,22 @@ impl EnvConfig {
         check::count("env.n_envs", self.n_envs as u64)?;
         check::optional_count("env.max_episode_steps", self.max_episode_steps)?;
 
+        check::within("env.frame_stack", self.frame_stack, 1..=64)?;
+
         let default = Self::default();
+        check::that(
+            self.workers <= self.n_envs.min(1_024),
+            "env.workers",
+            "must not exceed env.n_envs, or 1024",
+        )?;
+        check::within("env.worker_timeout", self.worker_timeout, 0.001..=1e6)?;
+        check::within("env.replay_limit", self.replay_limit, 0..=check::MAX_COUNT)?;
+        check::that(
+            self.workers > 0 || self.worker_timeout == default.worker_timeout,
+            "env.worker_timeout",
+            "has no effect unless env.workers is above 0",
+        )?;
+
         check::positive("env.clip_obs", self.clip_obs)?;
         check::positive("env.clip_reward", self.clip_reward)?;
         check::that(

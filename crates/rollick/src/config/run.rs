@@ -71,11 +71,14 @@ pub struct LogConfig {
     pub episodes: bool,
     /// Write the metrics as TensorBoard events too.
     pub tensorboard: bool,
+    /// Keys of a Python environment's `info`. Their values at the ends of the last 100 episodes are
+    /// averaged as `info/<key>`.
+    pub info_keys: Vec<String>,
 }
 
 impl Default for LogConfig {
     fn default() -> Self {
-        Self { every_steps: None, episodes: false, tensorboard: true }
+        Self { every_steps: None, episodes: false, tensorboard: true, info_keys: Vec::new() }
     }
 }
 

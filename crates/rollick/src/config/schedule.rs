@@ -1,5 +1,6 @@
 //! Values that change over a run.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -8,7 +9,7 @@ use serde::de::{self, Deserializer, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Serialize};
 
 use super::check;
-use crate::Result;
+use crate::{Error, Result};
 
 /// A number, or `{ linear = [start, end] }`.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -22,19 +23,46 @@ pub enum Schedule {
         /// The values at the start and at the end.
         linear: [f64; 2],
     },
+    /// Whatever the program supplies before each update, such as a Python function's value.
+    Supplied(Supplied),
+}
+
+/// The word that stands in a config for a schedule that is not stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Supplied {
+    /// A function of the remaining progress.
+    Function,
+}
+
+/// Where a run stands on its schedules.
+#[derive(Default)]
+pub(crate) struct Clock {
+    /// The fraction of the run that is left.
+    pub remaining: f64,
+    pub supplied: BTreeMap<String, f64>,
+}
+
+impl Clock {
+    /// The present value of the setting called `key`.
+    pub fn read(&self, key: &str, schedule: &Schedule) -> Result<f64> {
+        match *schedule {
+            Schedule::Constant(value) => Ok(value),
+            Schedule::Linear { linear: [start, end] } => Ok(end + (start - end) * self.remaining),
+            Schedule::Supplied(_) => self.supplied.get(key).copied().ok_or_else(|| {
+                Error::setting(
+                    key,
+                    "is a function, and functions are never stored; pass it again to rollick.load",
+                )
+            }),
+        }
+    }
 }
 
 impl Schedule {
-    /// The value when the fraction `remaining` of the run is left.
-    pub(crate) fn at(&self, remaining: f64) -> f64 {
-        match *self {
-            Self::Constant(value) => value,
-            Self::Linear { linear: [start, end] } => end + (start - end) * remaining,
-        }
-    }
-
     pub(crate) fn validate(&self, key: &str) -> Result<()> {
         match self {
+            Self::Supplied(_) => Ok(()),
             Self::Constant(value) => check::non_negative(key, *value),
             Self::Linear { linear } => {
                 linear.iter().try_for_each(|&end| check::non_negative(key, end))
@@ -68,6 +96,9 @@ impl<'de> Visitor<'de> for ScheduleVisitor {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Schedule, E> {
+        if text == "function" {
+            return Ok(Schedule::Supplied(Supplied::Function));
+        }
         text.trim()
             .parse()
             .map(Schedule::Constant)

@@ -97,6 +97,16 @@ impl Settings {
         merge_tables(&mut self.table, other.table);
     }
 
+    /// Takes a dotted key out, so that its default applies.
+    pub fn remove(&mut self, key: &str) {
+        let mut names: Vec<_> = key.split('.').collect();
+        let last = names.pop().unwrap_or_default();
+        let table = names
+            .into_iter()
+            .try_fold(&mut self.table, |table, name| table.get_mut(name)?.as_table_mut());
+        table.map(|table| table.remove(last));
+    }
+
     /// The value at a dotted key.
     pub fn get(&self, key: &str) -> Option<&Value> {
         let mut names = key.split('.');

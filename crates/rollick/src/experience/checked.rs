@@ -61,13 +61,10 @@ impl ObservationCheck {
                             "is not a finite 32-bit float".to_owned(),
                         )
                     }
-                    _ => {
-                        let is_member = |at: usize| {
-                            let (low, high) = leaf.bounds(at % size);
-                            (low..=high).contains(&number(at)) && number(at).fract() == 0.0
-                        };
-                        (span.find(|&at| !is_member(at))?, format!("is outside {leaf}"))
-                    }
+                    _ => (
+                        span.find(|&at| !leaf.admits(at % size, number(at)))?,
+                        format!("is outside {leaf}"),
+                    ),
                 };
                 Some((
                     at / size,
@@ -125,7 +122,7 @@ impl CheckedEnv {
     }
 
     fn first_fault(&self) -> Option<(usize, String)> {
-        let Step { observations, rewards, outcomes, final_observations } = &self.step;
+        let Step { observations, rewards, outcomes, final_observations, .. } = &self.step;
         if let Some(copy) = rewards.iter().position(|&reward| !(reward as f32).is_finite()) {
             return Some((
                 copy,

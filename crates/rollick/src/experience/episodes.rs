@@ -1,10 +1,12 @@
 //! The returns and lengths of training episodes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use rollick_env::{Outcome, Step};
+use rollick_env::{Outcome, Report, Step};
 use rollick_state::{State, StateError};
 use serde::Serialize;
+
+use crate::Metrics;
 
 /// How many episodes the logged means cover.
 const WINDOW: usize = 100;
@@ -31,6 +33,7 @@ pub struct Episodes {
     open_lengths: Vec<u64>,
     returns: Recent,
     lengths: Recent,
+    reports: BTreeMap<String, Recent>,
 }
 
 impl Episodes {
@@ -43,17 +46,24 @@ impl Episodes {
             open_lengths: vec![0; copies],
             returns: Recent::default(),
             lengths: Recent::default(),
+            reports: BTreeMap::new(),
         }
     }
 
     pub fn record(&mut self, step: &Step) {
-        self.steps += step.rewards.len() as u64;
-        for (copy, (&reward, &outcome)) in step.rewards.iter().zip(&step.outcomes).enumerate() {
-            self.open_returns[copy] += reward;
+        let transitions =
+            || step.outcomes.iter().enumerate().filter(|(_, outcome)| **outcome != Outcome::Idle);
+        self.steps += transitions().count() as u64;
+        for (copy, &outcome) in transitions() {
+            self.open_returns[copy] += step.rewards[copy];
             self.open_lengths[copy] += 1;
             if outcome.is_ending() {
                 self.finish(copy, outcome);
             }
+        }
+
+        for Report { key, value, .. } in &step.reports {
+            self.reports.entry(key.clone()).or_default().push(*value);
         }
     }
 
@@ -67,8 +77,18 @@ impl Episodes {
         self.returns.mean()
     }
 
-    pub fn mean_length(&self) -> Option<f64> {
-        self.lengths.mean()
+    pub fn report(&self, metrics: &mut Metrics) {
+        let mut set =
+            |key: &str, recent: &Recent| metrics.set(key, recent.mean().unwrap_or(f64::NAN));
+        set("rollout/ep_rew_mean", &self.returns);
+        set("rollout/ep_len_mean", &self.lengths);
+        for (key, recent) in &self.reports {
+            match key.as_str() {
+                Report::SUCCESS => set("rollout/success_rate", recent),
+                _ => set(&format!("info/{key}"), recent),
+            }
+        }
+        metrics.set("rollout/episodes", self.count as f64);
     }
 
     /// Whether the means cover as many episodes as they ever will.
@@ -84,14 +104,21 @@ impl Episodes {
         state.put("open_lengths", &self.open_lengths);
         state.put("returns", Vec::from(self.returns.0.clone()));
         state.put("lengths", Vec::from(self.lengths.0.clone()));
+        for (key, recent) in &self.reports {
+            state.put(&format!("reports.{key}"), Vec::from(recent.0.clone()));
+        }
         state
     }
 
     /// Restores the counts and the finished episodes.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         (self.steps, self.count) = (state.get_one("steps")?, state.get_one("count")?);
-        state.get("returns")?.into_iter().for_each(|value| self.returns.push(value));
-        state.get("lengths")?.into_iter().for_each(|value| self.lengths.push(value));
+        (self.returns, self.lengths) = (state.get("returns")?.into(), state.get("lengths")?.into());
+
+        let reports = state.child("reports");
+        for key in reports.names() {
+            self.reports.insert(key.to_owned(), reports.get(key)?.into());
+        }
         Ok(())
     }
 
@@ -120,6 +147,14 @@ struct Recent(VecDeque<f64>);
 impl Default for Recent {
     fn default() -> Self {
         Self(VecDeque::with_capacity(WINDOW))
+    }
+}
+
+impl From<Vec<f64>> for Recent {
+    fn from(values: Vec<f64>) -> Self {
+        let mut recent = Self::default();
+        values.into_iter().for_each(|value| recent.push(value));
+        recent
     }
 }
 

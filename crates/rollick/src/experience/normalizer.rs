@@ -83,7 +83,10 @@ impl RewardScaler {
     /// Takes in a `[step][copy]` stretch of experience, then scales all of it alike.
     pub fn scale(&mut self, rewards: &mut [f32], outcomes: &[Outcome], copies: usize) {
         self.sums.resize(copies, 0.0);
-        for (index, (&reward, outcome)) in rewards.iter().zip(outcomes).enumerate() {
+        for (index, (&reward, &outcome)) in rewards.iter().zip(outcomes).enumerate() {
+            if outcome == Outcome::Idle {
+                continue;
+            }
             let sum = &mut self.sums[index % copies];
             *sum = self.gamma * *sum + f64::from(reward);
             self.moments.add(&[*sum]);

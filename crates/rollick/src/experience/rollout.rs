@@ -54,7 +54,7 @@ impl Rollout {
     pub fn declare(blueprint: &mut Blueprint, network: &ActorCritic, shape: RolloutShape) -> Self {
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
         let observations =
-            ObservationColumns::declare(blueprint, &network.spaces.observation, rows + 2 * copies);
+            ObservationColumns::declare(blueprint, &network.input, rows + 2 * copies);
         let value_column = blueprint.column(Element::F32, &[], rows + 2 * copies);
         let actions = blueprint.column(Element::F32, &[family.action_width()], rows);
         let log_probs = blueprint.column(Element::F32, &[], rows);

@@ -2,7 +2,7 @@
 
 use rollick_env::{Copies, Native, Simulation, Spaces, VectorEnv};
 
-use crate::config::{EnvConfig, Source, check, suggestion};
+use crate::config::{Config, EnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
 
 /// Makes the environments that a config describes.
@@ -11,7 +11,7 @@ pub trait Environments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces>;
 
     /// New copies of the environment.
-    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
+    fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
 }
 
 /// What copies are for.
@@ -24,12 +24,17 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// How many copies to make of an environment that is cheap to copy.
-    fn copies(self, config: &EnvConfig) -> usize {
-        match self {
-            Self::Training => config.n_envs,
+    /// How many copies to make of an environment written in Rust, which are cheap.
+    fn copies(self, config: &Config) -> Result<usize> {
+        check::that(
+            config.log.info_keys.is_empty(),
+            "log.info_keys",
+            "has no effect: only Python environments have an info",
+        )?;
+        Ok(match self {
+            Self::Training => config.env.n_envs,
             Self::Evaluation(episodes) => episodes.min(64),
-        }
+        })
     }
 }
 
@@ -44,6 +49,13 @@ impl NativeEnvironments {
             Source::Gymnasium => {
                 Error::setting("env.source", format_args!("cannot be \"gymnasium\" here: {PYTHON}"))
             }
+            Source::Given => Error::setting(
+                "env.source",
+                format_args!(
+                    "says that {} was an object in a program; name an id with --env, or pass env=",
+                    config.id
+                ),
+            ),
             _ if Native::find(&config.id).is_some() => Error::setting(
                 "env.kwargs",
                 format_args!("are not taken by the native {}; {PYTHON}", config.id),
@@ -62,11 +74,13 @@ impl NativeEnvironments {
 
 impl Environments for NativeEnvironments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
-        Ok(Self::find(config)?.make(1, None).spaces().clone())
+        let native = Self::find(config)?;
+        config.ensure_no_plumbing()?;
+        Ok(native.make(1, None).spaces().clone())
     }
 
-    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        Ok(Self::find(config)?.make(purpose.copies(config), config.max_episode_steps))
+    fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        Ok(Self::find(&config.env)?.make(purpose.copies(config)?, config.env.max_episode_steps))
     }
 }
 
@@ -80,10 +94,15 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
         let problem = "has no effect on a simulation that is given in code";
         check::that(config.kwargs.is_empty(), "env.kwargs", problem)?;
         check::that(config.source != Source::Gymnasium, "env.source", problem)?;
+        config.ensure_no_plumbing()?;
         Ok(self.0.spaces())
     }
 
-    fn make(&mut self, config: &EnvConfig, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        Ok(Box::new(Copies::new(self.0.clone(), purpose.copies(config), config.max_episode_steps)))
+    fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        Ok(Box::new(Copies::new(
+            self.0.clone(),
+            purpose.copies(config)?,
+            config.env.max_episode_steps,
+        )))
     }
 }

@@ -1,6 +1,6 @@
 //! A policy and a value function on the same observations.
 
-use rollick_env::Spaces;
+use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Executor, Group, Tensor};
 
 use super::encoding::Encoder;
@@ -15,6 +15,8 @@ const ACTION_HEAD_GAIN: f64 = 0.01;
 #[derive(Clone)]
 pub struct ActorCritic {
     pub spaces: Spaces,
+    /// What the network reads: the observations, with their frames stacked.
+    pub input: Space,
     pub actions: Actions,
     /// What the optimiser trains.
     pub weights: Group,
@@ -49,6 +51,10 @@ impl ActorCritic {
             .validate("obs")
             .and(spaces.action.validate("action"))
             .map_err(Error::Input)?;
+        let input = spaces.observation.stacked(env.frame_stack);
+        input.validate("obs").map_err(|problem| {
+            Error::setting("env.frame_stack", format_args!("is too deep: {problem}"))
+        })?;
 
         let (weights, statistics) = (blueprint.group("policy"), blueprint.group("normalizer"));
         let mut builder = Builder { blueprint, weights, initializers: Vec::new() };
@@ -65,6 +71,7 @@ impl ActorCritic {
         let (spaces, initializers) = (spaces.clone(), builder.initializers);
         Ok(Self {
             spaces,
+            input,
             actions,
             weights,
             statistics,

@@ -45,6 +45,10 @@ impl ObservationColumns {
         }
     }
 
+    pub fn columns(&self) -> &[Column] {
+        &self.0
+    }
+
     /// A `[batch, numbers]` tensor for each leaf.
     pub fn read(&self) -> Vec<Tensor> {
         self.0.iter().map(|column| column.read()).collect()
@@ -83,7 +87,8 @@ impl Encoder {
         env: &EnvConfig,
     ) -> Result<Self> {
         let mut encoder = Self { encodings: Vec::new(), outputs: 0 };
-        for (index, (path, leaf)) in space.leaves("obs").into_iter().enumerate() {
+        let (stacked, frames) = (space.stacked(env.frame_stack), space.leaves(""));
+        for (index, (path, leaf)) in stacked.leaves("obs").into_iter().enumerate() {
             let mut statistic = |name: &str, start: f32| {
                 builder.variable(
                     statistics,
@@ -97,7 +102,9 @@ impl Encoder {
                 Kind::Choice { counts, starts } => {
                     Encoding::OneHot { counts: counts.clone(), starts: starts.clone() }
                 }
-                Kind::Box { .. } if is_picture(leaf) => Encoding::Pixels,
+                Kind::Box { .. } if is_picture(leaf) || is_picture(frames[index].1) => {
+                    Encoding::Pixels
+                }
                 Kind::Box { .. } if env.normalize_obs && leaf.dtype != DType::Bool => {
                     let (mean, deviation) = (statistic("mean", 0.0), statistic("deviation", 1.0));
                     Encoding::Standardized(Standardizer {

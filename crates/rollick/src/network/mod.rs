@@ -7,7 +7,7 @@ mod encoding;
 mod layers;
 mod orthogonal;
 
-pub use actor_critic::ActorCritic;
+pub use actor_critic::{ActorCritic, Prediction};
 pub use config::{Activation, Critic, NetworkConfig};
 pub use distribution::{Actions, Distribution};
 pub use encoding::{ObservationColumns, Standardizer};

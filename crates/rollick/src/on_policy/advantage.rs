@@ -37,7 +37,8 @@ impl Trajectories<'_> {
                     advantages.get(row + copies).copied().unwrap_or(0.0),
                 ),
                 Outcome::Truncated => (self.final_values[row], 0.0),
-                Outcome::Terminated => (0.0, 0.0),
+                // An idle row follows an ending, so nothing is built on it, and it is never trained on.
+                Outcome::Terminated | Outcome::Idle => (0.0, 0.0),
             };
             let surprise = self.rewards[row] + gamma * next_value - self.values[row];
             advantages[row] = surprise + gamma * lambda * next_advantage;

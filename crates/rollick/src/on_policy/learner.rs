@@ -1,11 +1,12 @@
 //! One iteration of on-policy training, whatever the algorithm.
 
+use rollick_env::Outcome;
 use rollick_graph::{Blueprint, Element, Executor, Values};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::advantage::{self, Trajectories};
 use super::{Minibatches, Samples, Update};
-use crate::config::{Config, EnvConfig, check};
+use crate::config::{Clock, Config, EnvConfig, check};
 use crate::experience::{Collector, RewardScaler, Rollout, RolloutShape};
 use crate::network::ActorCritic;
 use crate::run::Learner;
@@ -91,7 +92,9 @@ impl<U> OnPolicy<U> {
         let (rows, LoopSettings { gamma, gae_lambda, .. }) =
             (&mut self.minibatches.rows, self.settings);
         rows.clear();
-        rows.extend(0..rewards.len() as u32);
+        rows.extend(
+            (0..outcomes.len() as u32).filter(|&row| outcomes[row as usize] != Outcome::Idle),
+        );
 
         self.advantages.resize(rewards.len(), 0.0);
         let trajectories = Trajectories { rewards, outcomes, values, final_values };
@@ -116,7 +119,7 @@ impl<U: Update> Learner for OnPolicy<U> {
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
-        remaining: f64,
+        clock: &Clock,
     ) -> Result<()> {
         let rollout = &mut self.samples.rollout;
         if collector.statistics.need_samples() {
@@ -133,7 +136,7 @@ impl<U: Update> Learner for OnPolicy<U> {
         }
 
         self.estimate_advantages(executor);
-        self.update.improve(executor, &mut self.minibatches, remaining)?;
+        self.update.improve(executor, &mut self.minibatches, clock)?;
         collector.statistics.publish(executor);
         Ok(())
     }

@@ -11,18 +11,19 @@ use rollick_graph::{Column, Executor};
 pub use advantage::AdvantageScope;
 pub use ppo::Ppo;
 
+use crate::config::Clock;
 use crate::experience::Rollout;
 use crate::{Metrics, Result};
 use minibatches::Minibatches;
 
 /// The part that makes the loop one algorithm or another.
 trait Update: Send {
-    /// Improves the policy from the rollout, when the fraction `remaining` of the run is left.
+    /// Improves the policy from the rollout.
     fn improve(
         &mut self,
         executor: &mut dyn Executor,
         minibatches: &mut Minibatches,
-        remaining: f64,
+        clock: &Clock,
     ) -> Result<()>;
 
     /// Adds the last improvement's statistics.

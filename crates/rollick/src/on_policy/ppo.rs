@@ -8,7 +8,7 @@ use super::advantage::{AdvantageScope, centred};
 use super::averages::Averages;
 use super::learner::{LoopSettings, OnPolicy};
 use super::{Minibatches, Samples, Update};
-use crate::config::{Config, EnvConfig, Schedule, check};
+use crate::config::{Clock, Config, EnvConfig, Schedule, check};
 use crate::network::ActorCritic;
 use crate::run::Learner;
 use crate::{Error, Metrics, Result};
@@ -233,13 +233,17 @@ impl Update for PpoUpdate {
         &mut self,
         executor: &mut dyn Executor,
         minibatches: &mut Minibatches,
-        remaining: f64,
+        clock: &Clock,
     ) -> Result<()> {
         let config = &self.config;
-        self.learning_rate = config.learning_rate.at(remaining);
-        executor.write(self.clip_range, &[config.clip_range.at(remaining) as f32]);
+        self.learning_rate = clock.read("algo.learning_rate", &config.learning_rate)?;
+        executor
+            .write(self.clip_range, &[clock.read("algo.clip_range", &config.clip_range)? as f32]);
         if let Some(clip_range_vf) = &config.clip_range_vf {
-            executor.write(self.clip_range_vf, &[clip_range_vf.at(remaining) as f32]);
+            executor.write(
+                self.clip_range_vf,
+                &[clock.read("algo.clip_range_vf", clip_range_vf)? as f32],
+            );
         }
         self.averages.clear(executor);
         self.gradient_steps = 0;

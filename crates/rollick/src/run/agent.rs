@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rollick_env::FrameStack;
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
 use super::{Design, Evaluation, Evaluator, Learner};
+use crate::config::{Clock, check};
 use crate::experience::Collector;
 use crate::network::ActorCritic;
 use crate::{Config, Environments, Error, Metrics, Policy, Purpose, Result};
@@ -33,6 +35,7 @@ pub struct Agent {
     pub(super) policy: Policy,
     pub(super) policy_is_stale: bool,
     network: ActorCritic,
+    clock: Clock,
     weights: Vec<Variable>,
     buffer: Vec<f32>,
     evaluator: Option<Evaluator>,
@@ -71,14 +74,15 @@ impl Agent {
         let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
         network.initialize(&mut *executor, config.seed);
 
-        let env = environments.make(&config.env, Purpose::Training)?;
+        let mut env = environments.make(&config, Purpose::Training)?;
         assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
-        let policy = policy.allocate();
+        if config.env.frame_stack > 1 {
+            env = Box::new(FrameStack::new(env, config.env.frame_stack));
+        }
+
+        let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|eval| {
-            Evaluator::new(
-                environments.make(&config.env, Purpose::Evaluation(eval.episodes))?,
-                &policy,
-            )
+            Evaluator::new(environments.make(&config, Purpose::Evaluation(eval.episodes))?, &policy)
         });
 
         Ok(Self {
@@ -88,6 +92,7 @@ impl Agent {
             timer: CheckpointTimer::default(),
             policy_is_stale: true,
             weights: blueprint.members(network.weights).map(|(_, variable)| variable).collect(),
+            clock: Clock::default(),
             buffer: Vec::new(),
             evaluator: evaluator.transpose()?,
             evaluation: None,
@@ -117,10 +122,11 @@ impl Agent {
     /// episodes.
     pub fn update(&mut self) -> Result<()> {
         let (started, before) = (Instant::now(), self.steps());
-        let remaining = (1.0 - before as f64 / self.config.steps as f64).max(0.0);
+        self.folder.as_mut().map_or(Ok(()), RunFolder::reclaim)?;
+        self.clock.remaining = self.remaining();
         (self.policy_is_stale, self.evaluation) = (true, None);
 
-        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, remaining);
+        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, &self.clock);
         outcome.inspect_err(|_| self.collector.abandon_episodes())?;
         self.check_weights()?;
 
@@ -160,9 +166,28 @@ impl Agent {
 
     /// Changes the run's total steps. Schedules are laid out anew over it.
     pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
-        crate::config::check::count("steps", steps)?;
+        check::count("steps", steps)?;
         self.config.steps = steps;
-        self.folder.as_ref().map_or(Ok(()), |folder| folder.write_config(&self.config))
+        self.folder.as_mut().map_or(Ok(()), |folder| {
+            folder.reclaim().and_then(|()| folder.write_config(&self.config))
+        })
+    }
+
+    /// The fraction of the run that is left, at which the next update reads its schedules.
+    pub fn remaining(&self) -> f64 {
+        (1.0 - self.steps() as f64 / self.config.steps as f64).max(0.0)
+    }
+
+    /// Gives a value to a setting whose schedule is `"function"`, such as `algo.learning_rate`.
+    pub fn supply(&mut self, key: &str, value: f64) -> Result<()> {
+        check::non_negative(key, value)?;
+        self.clock.supplied.insert(key.to_owned(), value);
+        Ok(())
+    }
+
+    /// Makes the next update start new episodes, because something else has used the environment.
+    pub fn abandon_episodes(&mut self) {
+        self.collector.abandon_episodes();
     }
 
     /// The settings.
@@ -197,11 +222,8 @@ impl Agent {
 
     /// The statistics of the latest update.
     pub fn metrics(&self) -> Metrics {
-        let (mut metrics, episodes) = (Metrics::at(self.steps()), &self.collector.episodes);
-        metrics.set("rollout/ep_rew_mean", episodes.mean_return().unwrap_or(f64::NAN));
-        metrics.set("rollout/ep_len_mean", episodes.mean_length().unwrap_or(f64::NAN));
-        metrics.set("rollout/episodes", episodes.count as f64);
-
+        let mut metrics = Metrics::at(self.steps());
+        self.collector.episodes.report(&mut metrics);
         self.learner.report(&*self.executor, &mut metrics);
         metrics
             .set("train/std", self.network.actions.mean_std(&*self.executor).unwrap_or(f64::NAN));

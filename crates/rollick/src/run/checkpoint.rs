@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use rollick_state::{State, StateError};
 
 use super::agent::Scores;
-use super::folder::{CHECKPOINT, CONFIG, Claim, POLICY, RunFolder};
+use super::claim::Claim;
+use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder};
 use super::{Agent, Saved, variables};
 use crate::config::check;
 use crate::{Config, Environments, Error, Result, Settings};
@@ -37,10 +38,17 @@ impl Agent {
     /// Starts recording to a folder that holds no run yet.
     pub fn record_to(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         // The checkpoint comes first, so that a folder with any of a run's files can be resumed.
-        let claim = Claim::vacant(folder.as_ref())?;
+        let claim = folder::claim_vacant(folder.as_ref())?;
         self.scores.best = f64::NAN;
         self.write_checkpoint(&claim.path)?;
         self.attach(claim)
+    }
+
+    /// Goes on recording in the folder from whose checkpoint this agent was just restored.
+    pub fn continue_in(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        // Saving at once keeps the checkpoint and `config.toml` alike if settings were changed.
+        self.attach(Claim::new(folder.as_ref())?)?;
+        self.checkpoint()
     }
 
     /// Continues the run in `folder` from its checkpoint, with `changes` laid over its
@@ -58,14 +66,18 @@ impl Agent {
             ));
         }
 
-        let claim = Claim::existing(folder)?;
+        let claim = Claim::new(folder)?;
         let saved = Saved::checkpoint_at(folder)?;
         let (stored, file) = (saved.config()?, folder.join(CONFIG));
         let mut settings =
             if file.exists() { Settings::from_file(&file)? } else { Settings::from(&stored) };
+        let names_env = changes.get("env.id").is_some();
         settings.merge(changes);
 
         let config = settings.resolve()?;
+        if !names_env {
+            config.env.ensure_safe_to_load()?;
+        }
         let unchanged = ensure_unchanged(
             &stored,
             &config,
@@ -92,7 +104,7 @@ impl Agent {
         ensure_unchanged(
             &stored,
             &config,
-            &["algo.name", "network.", "env.normalize_"],
+            &["algo.name", "network.", "env.normalize_", "env.frame_stack"],
             "for a trained agent",
         )?;
 
@@ -111,10 +123,16 @@ impl Agent {
     pub fn checkpoint(&mut self) -> Result<()> {
         let Some(folder) = &mut self.folder else { return Ok(()) };
         let (started, path) = (Instant::now(), folder.path().to_owned());
+        folder.reclaim()?;
         folder.sync()?;
         self.write_checkpoint(&path)?;
         self.timer = CheckpointTimer { finished: Instant::now(), cost: started.elapsed() };
         Ok(())
+    }
+
+    /// Lets another process take up the run folder. If none does, this agent can carry on in it.
+    pub fn release_folder(&mut self) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), RunFolder::release)
     }
 
     /// Writes a checkpoint: all that continuing needs.
@@ -149,7 +167,9 @@ impl Agent {
         if stored.seed == self.config.seed {
             self.learner.restore_streams(&learner)?;
         }
-        if stored.seed == self.config.seed && stored.env == self.config.env {
+        if stored.seed == self.config.seed
+            && stored.env.without_plumbing() == self.config.env.without_plumbing()
+        {
             self.collector.restore_open_episodes(&collector)?;
             self.scores =
                 Scores { latest: state.get_one("eval.latest")?, best: state.get_one("eval.best")? };
@@ -165,7 +185,9 @@ fn ensure_unchanged(
     prefixes: &[&str],
     occasion: &str,
 ) -> Result<()> {
-    let (stored, new) = (Settings::from(stored), Settings::from(new));
+    let [stored, new] = [stored, new].map(|config| {
+        Settings::from(&Config { env: config.env.without_plumbing(), ..config.clone() })
+    });
     let keys = stored.keys().into_iter().chain(new.keys());
 
     keys.filter(|key| prefixes.iter().any(|prefix| key.starts_with(prefix))).try_for_each(|key| {

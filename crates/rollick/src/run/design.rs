@@ -59,9 +59,8 @@ impl Design {
 
     /// The most memory that training will hold, apart from what a Python environment does.
     pub fn planned_bytes(&self) -> u128 {
-        let (spaces, family) = (&self.network.spaces, &self.network.actions);
-        let numbers_in_a_copy =
-            2 * spaces.observation.size() + family.noise_width() + family.action_width();
+        let (input, family) = (&self.network.input, &self.network.actions);
+        let numbers_in_a_copy = 4 * input.size() + family.noise_width() + family.action_width();
         let copies =
             self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
         // Saving holds the weights and Adam's two moments twice over.

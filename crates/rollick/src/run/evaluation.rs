@@ -1,11 +1,11 @@
 //! Scoring a policy on episodes of its own, apart from training.
 
-use rollick_env::VectorEnv;
+use rollick_env::{Report, VectorEnv};
 use rollick_state::{derive_seed, stream};
 
-use crate::config::{EvalConfig, check};
+use crate::config::{EvalConfig, Source, check};
 use crate::experience::CheckedEnv;
-use crate::{Config, Environments, Error, Metrics, Policy, Purpose, Result, Settings};
+use crate::{Config, Environments, Error, Memory, Metrics, Policy, Purpose, Result, Settings};
 
 /// The settings that bear on scoring a finished policy.
 const CHANGEABLE: &[&str] = &[
@@ -32,6 +32,8 @@ pub struct Evaluation {
     pub returns: Vec<f64>,
     /// Each episode's steps.
     pub lengths: Vec<u64>,
+    /// Whether each episode succeeded, for those of which the environment said.
+    pub successes: Vec<bool>,
     /// How many episodes were cut short at `eval.max_steps`.
     pub capped: usize,
 }
@@ -55,9 +57,15 @@ impl Evaluator {
         changes: Settings,
         environments: &mut dyn Environments,
     ) -> Result<Evaluation> {
-        let keys = changes.keys();
-        let mut settings =
-            Settings::from(&Config { env: policy.env().clone(), ..Config::default() });
+        let (keys, mut env) = (changes.keys(), policy.env().clone());
+        match changes.get("env.id").and_then(|id| id.as_str()) {
+            None => env.ensure_safe_to_load()?,
+            Some(id) if id == env.id && env.source != Source::Given => {}
+            // The stored source and keywords are for the stored environment.
+            Some(_) => (env.source, env.kwargs) = (Source::Auto, toml::Table::new()),
+        }
+
+        let mut settings = Settings::from(&Config { env, ..Config::default() });
         settings.merge(changes);
         let config = settings.resolve()?;
 
@@ -70,8 +78,8 @@ impl Evaluator {
             )?;
         }
 
-        let eval = config.eval.unwrap_or_default();
-        let env = environments.make(&config.env, Purpose::Evaluation(eval.episodes))?;
+        let eval = config.eval.clone().unwrap_or_default();
+        let env = environments.make(&config, Purpose::Evaluation(eval.episodes))?;
         Self::new(env, policy)?.run(policy, &eval, config.seed)
     }
 
@@ -88,7 +96,7 @@ impl Evaluator {
         let mut evaluation = Evaluation {
             returns: vec![0.0; config.episodes],
             lengths: vec![0; config.episodes],
-            capped: 0,
+            ..Evaluation::default()
         };
 
         for first in (0..config.episodes).step_by(copies) {
@@ -97,16 +105,23 @@ impl Evaluator {
                 .collect();
             self.env.reset(&seeds)?;
 
+            let mut memory = Memory::default();
             let mut playing: Vec<_> = (0..copies.min(config.episodes - first)).collect();
             for _ in 0..config.max_steps {
                 let observations = &self.env.step.observations;
                 let actions = if config.deterministic {
-                    policy.act(observations)
+                    policy.act(observations, &mut memory)
                 } else {
-                    policy.sample(observations, &mut random)
+                    policy.sample(observations, &mut memory, &mut random)
                 };
                 self.env.advance(actions?)?;
 
+                let counts = |report: &&Report| {
+                    report.key == Report::SUCCESS && playing.contains(&report.copy)
+                };
+                evaluation.successes.extend(
+                    self.env.step.reports.iter().filter(counts).map(|report| report.value != 0.0),
+                );
                 playing.retain(|&copy| {
                     evaluation.returns[first + copy] += self.env.step.rewards[copy];
                     evaluation.lengths[first + copy] += 1;
@@ -134,6 +149,12 @@ impl Evaluation {
         self.mean(self.returns.iter().map(|total| (total - mean).powi(2))).sqrt()
     }
 
+    /// The share of successes, if the environment reports them.
+    pub fn success_rate(&self) -> Option<f64> {
+        let wins = self.successes.iter().filter(|&&success| success).count();
+        (!self.successes.is_empty()).then(|| wins as f64 / self.successes.len() as f64)
+    }
+
     /// What to tell the user, if any episode was capped.
     pub fn cap_notice(&self) -> Option<String> {
         let (capped, longest) = (self.capped, self.lengths.iter().max()?);
@@ -147,6 +168,7 @@ impl Evaluation {
             "eval/mean_ep_length",
             self.mean(self.lengths.iter().map(|&length| length as f64)),
         );
+        metrics.set("eval/success_rate", self.success_rate().unwrap_or(f64::NAN));
         metrics.set("eval/capped_episodes", self.capped as f64);
     }
 

@@ -1,11 +1,12 @@
 //! The files of a run.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rollick_state::{remove_unfinished, write_atomically};
+use rollick_state::write_atomically;
 
+use super::claim::Claim;
 use super::journal::Journal;
 use super::tensorboard::EventFile;
 use crate::experience::Episode;
@@ -21,46 +22,24 @@ const NUMBERED_POLICIES: &str = "policies";
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A folder that no other process is training in. The system ends the claim with the process.
-pub struct Claim {
-    pub path: PathBuf,
-    _lock: File,
-}
+/// Claims a folder for a new run, creating it if need be.
+pub fn claim_vacant(path: &Path) -> Result<Claim> {
+    let refuse_occupied = || match [CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES]
+        .iter()
+        .find(|name| path.join(name).exists())
+    {
+        Some(name) => Err(Error::Input(format!(
+            "{0} already holds a run's {name}; continue it with `rollick resume {0}`, or choose another folder",
+            path.display()
+        ))),
+        None => Ok(()),
+    };
 
-impl Claim {
-    /// Claims a folder for a new run, creating it if need be.
-    pub fn vacant(path: &Path) -> Result<Self> {
-        let refuse_occupied = || match [CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES]
-            .iter()
-            .find(|name| path.join(name).exists())
-        {
-            Some(name) => Err(Error::Input(format!(
-                "{0} already holds a run's {name}; continue it with `rollick resume {0}`, or choose another folder",
-                path.display()
-            ))),
-            None => Ok(()),
-        };
-
-        // Once to leave an occupied folder untouched, and again in case another process raced us.
-        refuse_occupied()?;
-        fs::create_dir_all(path).map_err(Error::writing(path))?;
-        let claim = Self::existing(path)?;
-        refuse_occupied().map(|()| claim)
-    }
-
-    pub fn existing(path: &Path) -> Result<Self> {
-        let lock = File::create(path.join(".lock")).map_err(Error::writing(path))?;
-        // Some network file systems cannot lock at all, which is no reason to refuse them.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Error::Input(format!(
-                "{} is in use by a run that is still open",
-                path.display()
-            )));
-        }
-
-        remove_unfinished(path).map_err(Error::writing(path))?;
-        Ok(Self { path: path.to_owned(), _lock: lock })
-    }
+    // Once to leave an occupied folder untouched, and again in case another process raced us.
+    refuse_occupied()?;
+    fs::create_dir_all(path).map_err(Error::writing(path))?;
+    let claim = Claim::new(path)?;
+    refuse_occupied().map(|()| claim)
 }
 
 /// A claimed folder with its logs open.
@@ -93,6 +72,16 @@ impl RunFolder {
 
     pub fn path(&self) -> &Path {
         &self.claim.path
+    }
+
+    pub fn release(&mut self) -> Result<()> {
+        let flushed = self.flush(Journal::flush);
+        self.claim.release();
+        flushed
+    }
+
+    pub fn reclaim(&mut self) -> Result<()> {
+        self.claim.renew()
     }
 
     pub fn write_config(&self, config: &Config) -> Result<()> {

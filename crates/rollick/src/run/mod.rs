@@ -2,6 +2,7 @@
 
 mod agent;
 mod checkpoint;
+mod claim;
 mod design;
 mod evaluation;
 mod folder;
@@ -21,17 +22,18 @@ pub use metrics::Metrics;
 pub use saved::Saved;
 
 use crate::Result;
+use crate::config::Clock;
 use crate::experience::Collector;
 
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first
 /// use, so that declaring one allocates nothing large.
 pub(crate) trait Learner: Send {
-    /// Gathers experience and learns from it once, when the fraction `remaining` of the run is left.
+    /// Gathers experience and learns from it once.
     fn iterate(
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
-        remaining: f64,
+        clock: &Clock,
     ) -> Result<()>;
 
     /// Adds the last iteration's statistics.

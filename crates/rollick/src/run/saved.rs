@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{CHECKPOINT, POLICY};
 use super::variables;
-use crate::config::EnvConfig;
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Error, Policy, Result, Settings};
 
@@ -38,9 +37,9 @@ impl Saved {
         Self::open(path, CHECKPOINT)
     }
 
-    /// The environment that the policy was trained on.
-    pub fn env(&self) -> &EnvConfig {
-        &self.description.policy.env
+    /// Opens a file, or a run folder's checkpoint if it has one and else its policy.
+    pub fn fullest_at(path: &Path) -> Result<Self> {
+        Self::open(path, if path.join(CHECKPOINT).exists() { CHECKPOINT } else { POLICY })
     }
 
     /// Whether the file can continue its run, rather than only act.
@@ -57,7 +56,7 @@ impl Saved {
             .map_err(|error| self.fault(error))?;
         variables::check(&design.blueprint, &state).map_err(|error| self.fault(error))?;
 
-        let mut policy = design.allocate();
+        let mut policy = Policy::allocate(design);
         variables::restore(&policy.design.blueprint, &mut policy.executor, &state)
             .map_err(|error| self.fault(error))?;
         Ok(policy)
@@ -73,6 +72,18 @@ impl Saved {
         Settings::from_toml(text, "its config")
             .and_then(|settings| settings.resolve())
             .map_err(|error| self.fault(error))
+    }
+
+    /// The environment steps that a checkpoint's run has taken.
+    pub fn steps(&self) -> Result<u64> {
+        self.config()?;
+        self.state().get_one("collector.episodes.steps").map_err(|error| self.fault(error))
+    }
+
+    /// Writes the same contents to another file.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        Archive::write(path, self.archive.description(), &self.state())
+            .map_err(Error::writing(path))
     }
 
     pub(crate) fn write(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use rollick::{Agent, Design, NativeEnvironments};
+use rollick::{Agent, NativeEnvironments};
 
 use crate::{bits, config, try_config};
 
@@ -16,6 +16,7 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "env.id=MountainCarContinuous-v0",
     "env.n_envs=3",
     "env.max_episode_steps=11",
+    "env.frame_stack=2",
     "env.normalize_obs=false",
     "env.clip_obs=0.5",
     "env.normalize_reward=false",
@@ -57,7 +58,15 @@ const CHANGE_ONLY_THE_FILES: &[&str] = &[
     "checkpoint.policy_every_steps=400",
 ];
 
-const REFUSED_HERE: &[&str] = &["algo.name=other", "env.source=gymnasium", "env.kwargs={g=9.8}"];
+const REFUSED_HERE: &[&str] = &[
+    "algo.name=other",
+    "env.source=gymnasium",
+    "env.kwargs={g=9.8}",
+    "env.workers=1",
+    "env.worker_timeout=5",
+    "env.replay_limit=0",
+    "log.info_keys=['x']",
+];
 
 /// These change only speed and timing, and have tests of their own.
 const TESTED_ELSEWHERE: &[&str] = &["threads=", "checkpoint.every_seconds="];
@@ -142,7 +151,7 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
     for change in without_effect.iter().chain(REFUSED_HERE) {
         let config = try_config(&format!("env.id=CartPole-v1; {change}"));
         let error = config
-            .and_then(|config| Design::new(config, &mut NativeEnvironments))
+            .and_then(|config| Agent::new(config, &mut NativeEnvironments))
             .err()
             .expect(change);
         assert!(

@@ -102,8 +102,15 @@ impl Environments for Recording {
         Ok(self.walk.spaces())
     }
 
-    fn make(&mut self, config: &EnvConfig, _: Purpose) -> rollick::Result<Box<dyn VectorEnv>> {
-        Ok(Box::new(Recorded(Copies::new(self.walk.clone(), config.n_envs, Some(6)), self.clone())))
+    fn make(
+        &mut self,
+        config: &rollick::Config,
+        _: Purpose,
+    ) -> rollick::Result<Box<dyn VectorEnv>> {
+        Ok(Box::new(Recorded(
+            Copies::new(self.walk.clone(), config.env.n_envs, Some(6)),
+            self.clone(),
+        )))
     }
 }
 

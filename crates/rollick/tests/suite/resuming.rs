@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{bits, config, trained};
 
 /// Every piece of state is in use, and episodes outlast rollouts.
-const BUSY: &str = "env.id=Pendulum-v1; steps=4000; env.n_envs=3; env.max_episode_steps=70; env.normalize_obs=true;
+const BUSY: &str = "env.id=Pendulum-v1; steps=4000; env.n_envs=3; env.frame_stack=2; env.max_episode_steps=70; env.normalize_obs=true;
     env.normalize_reward=true; algo.n_steps=50; algo.n_epochs=2; algo.learning_rate={linear=[1e-3, 0]};
     algo.clip_range={linear=[0.3, 0.1]}; eval={every_steps=700, deterministic=false}; log.episodes=true";
 

@@ -14,7 +14,7 @@ fn best_action(action: Space, reward: fn(f32, &[f32]) -> f64) -> Vec<f32> {
     let probe = Probe { action, reward, terminates_at: 1.0, ..Probe::default() };
     trained_on(&mut probe.environments(), BANDIT)
         .policy()
-        .act(&Probe::observation(1.0))
+        .act(&Probe::observation(1.0), &mut Default::default())
         .unwrap()
         .to_vec()
 }
@@ -66,11 +66,15 @@ fn samples_come_as_often_as_their_probabilities_say() {
 
     let mut counts = [0.0; 3];
     for _ in 0..40_000 {
-        counts[agent.policy().sample(&observation, &mut random).unwrap()[0] as usize] += 1.0;
+        counts[agent.policy().sample(&observation, &mut Default::default(), &mut random).unwrap()[0]
+            as usize] += 1.0;
     }
     assert!(counts[2] > 1.5 * counts[0]);
     for (action, count) in counts.iter().enumerate() {
-        let probability = agent.policy().log_prob(&observation, &[action as f32]).unwrap()[0].exp();
+        let probability =
+            agent.policy().log_prob(&observation, &Default::default(), &[action as f32]).unwrap()
+                [0]
+            .exp();
         assert!((count / 40_000.0 - probability).abs() < 0.01, "{counts:?}");
     }
 }
@@ -124,7 +128,12 @@ fn a_policy_refuses_observations_that_it_cannot_read() {
     let mut agent =
         Agent::new(config("env.id=CartPole-v1"), &mut rollick::NativeEnvironments).unwrap();
     assert!(
-        agent.policy().act(&Probe::observation(0.0)).unwrap_err().to_string().contains("Box([4])")
+        agent
+            .policy()
+            .act(&Probe::observation(0.0), &mut Default::default())
+            .unwrap_err()
+            .to_string()
+            .contains("Box([4])")
     );
 
     let mut agent =
@@ -132,7 +141,7 @@ fn a_policy_refuses_observations_that_it_cannot_read() {
     assert!(
         agent
             .policy()
-            .act(&Probe::observation(f32::NAN))
+            .act(&Probe::observation(f32::NAN), &mut Default::default())
             .unwrap_err()
             .to_string()
             .contains("obs[0] = NaN")

@@ -13,7 +13,7 @@ const FIT_VALUES: &str =
     algo.learning_rate={linear=[3e-3, 0]}";
 
 fn value(agent: &mut Agent, observation: f32) -> f32 {
-    agent.policy().value(&Probe::observation(observation)).unwrap()[0]
+    agent.policy().value(&Probe::observation(observation), &Default::default()).unwrap()[0]
 }
 
 #[test]
@@ -91,7 +91,7 @@ impl Environments for Spoiling {
         Ok(Probe::default().spaces())
     }
 
-    fn make(&mut self, _: &EnvConfig, _: Purpose) -> rollick::Result<Box<dyn VectorEnv>> {
+    fn make(&mut self, _: &rollick::Config, _: Purpose) -> rollick::Result<Box<dyn VectorEnv>> {
         Ok(Box::new(Spoilt {
             env: Copies::new(Probe::default(), 4, Some(137)),
             steps: 0,

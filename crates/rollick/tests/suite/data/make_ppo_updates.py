@@ -20,19 +20,28 @@ def forward(case, config, weights, x):
     """The distributions over each part of the action, and the value."""
 
     def dense(name, x):
-        return x @ weights[f"policy.{name}.weight"].view(-1, x.shape[-1]).T + weights[f"policy.{name}.bias"]
+        return (
+            x @ weights[f"policy.{name}.weight"].view(-1, x.shape[-1]).T
+            + weights[f"policy.{name}.bias"]
+        )
 
     def trunk(name):
         activation = getattr(torch, config["network"]["activation"])
         return activation(dense(f"{name}.1", activation(dense(f"{name}.0", x))))
 
     head = dense("actor.head", trunk("actor"))
-    value = dense("critic.head", trunk("actor" if config["network"]["critic"] == "shared" else "critic"))[:, 0]
+    value = dense(
+        "critic.head", trunk("actor" if config["network"]["critic"] == "shared" else "critic")
+    )[:, 0]
     if case == "categorical":
         return [Categorical(logits=head[:, None])], value
     if case == "gaussian":
         return [Normal(head, weights["policy.action.log_std"].exp())], value
-    parts = [Categorical(logits=head[:, None, :3]), Categorical(logits=head[:, None, 3:5]), Bernoulli(logits=head[:, 5:7])]
+    parts = [
+        Categorical(logits=head[:, None, :3]),
+        Categorical(logits=head[:, None, 3:5]),
+        Bernoulli(logits=head[:, 5:7]),
+    ]
     return [*parts, Normal(head[:, 7:], weights["policy.action.2.log_std"].exp())], value
 
 
@@ -73,7 +82,9 @@ def update(case, config, start, steps, orders):
         mean, deviation = moments(column("observations", warm_up))
         return ((x - mean) / deviation).clamp(-env["clip_obs"], env["clip_obs"])
 
-    old = {name: torch.tensor(values) for name, values in start.items() if name.startswith("policy.")}
+    old = {
+        name: torch.tensor(values) for name, values in start.items() if name.startswith("policy.")
+    }
     observations, actions = seen(column("observations")), column("actions")
     terminated, ended = outcome_is("Terminated"), ~outcome_is("Continued")
     assert terminated.any() and outcome_is("Truncated").any()
@@ -97,7 +108,9 @@ def update(case, config, start, steps, orders):
     weights = {name: values.clone().requires_grad_() for name, values in old.items()}
     adam = torch.optim.Adam(weights.values(), algo["learning_rate"], eps=1e-5)
     logs, gradient_steps, clip = defaultdict(list), 0, algo["clip_range"]
-    for rows in (rows for order in orders for rows in torch.tensor(order).split(algo["batch_size"])):
+    for rows in (
+        rows for order in orders for rows in torch.tensor(order).split(algo["batch_size"])
+    ):
         parts, values = forward(case, config, weights, observations[rows])
         log_ratio = log_prob(case, parts, actions[rows]) - old_log_probs[rows]
         ratio = log_ratio.exp()
@@ -107,15 +120,23 @@ def update(case, config, start, steps, orders):
 
         before = forward(case, config, old, observations[rows])[0]
         row = {
-            "policy_gradient_loss": -torch.min(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean(),
+            "policy_gradient_loss": -torch.min(
+                ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage
+            ).mean(),
             "value_loss": (values - returns[rows]).square().mean(),
             "entropy_loss": -sum(part.entropy().sum(1) for part in parts).mean(),
             "approx_kl": (ratio - 1 - log_ratio).mean(),
             "half_squared_log_ratio": log_ratio.square().mean() / 2,
             "clip_fraction": ((ratio - 1).abs() > clip).double().mean(),
-            "kl": sum(kl_divergence(p, q).sum(1) for p, q in zip(before, parts, strict=True)).mean(),
+            "kl": sum(
+                kl_divergence(p, q).sum(1) for p, q in zip(before, parts, strict=True)
+            ).mean(),
         }
-        row["loss"] = row["policy_gradient_loss"] + algo["ent_coef"] * row["entropy_loss"] + algo["vf_coef"] * row["value_loss"]
+        row["loss"] = (
+            row["policy_gradient_loss"]
+            + algo["ent_coef"] * row["entropy_loss"]
+            + algo["vf_coef"] * row["value_loss"]
+        )
         for name, value in row.items():
             logs[name].append(value.item())
         if algo["target_kl"] and row["approx_kl"] > 1.5 * algo["target_kl"]:
@@ -144,5 +165,8 @@ if __name__ == "__main__":
         # The test writes its inputs before it compares anything, so it may fail here.
         command = ["cargo", "test", "-p", "rollick", "--test", "suite", "reference_update"]
         subprocess.run(command, env=os.environ | {"PPO_INPUTS": folder}, check=False)
-        results = {file.stem: update(file.stem, **json.loads(file.read_text())) for file in sorted(Path(folder).iterdir())}
+        results = {
+            file.stem: update(file.stem, **json.loads(file.read_text()))
+            for file in sorted(Path(folder).iterdir())
+        }
     Path(__file__).with_name("ppo_updates.json").write_text(json.dumps(results) + "\n")

@@ -1,0 +1,77 @@
+//! Keeps two processes from training in one folder.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use rollick_state::remove_unfinished;
+
+use crate::{Error, Result};
+
+/// A lock on a folder, which the system ends with the process.
+pub struct Claim {
+    pub path: PathBuf,
+    lock: File,
+    /// Each claim adds a byte to the lock file, so its length tells whether another came since.
+    number: u64,
+    is_held: bool,
+}
+
+impl Claim {
+    pub fn new(path: &Path) -> Result<Self> {
+        let lock = OpenOptions::new().append(true).read(true).create(true).open(path.join(".lock"));
+        let mut claim = Self {
+            path: path.to_owned(),
+            lock: lock.map_err(Error::writing(path))?,
+            number: 0,
+            is_held: true,
+        };
+        claim.take_lock()?;
+
+        claim
+            .lock
+            .write_all(b".")
+            .and_then(|()| remove_unfinished(path))
+            .map_err(Error::writing(path))?;
+        claim.number = claim.latest_number()?;
+        Ok(claim)
+    }
+
+    pub fn release(&mut self) {
+        self.is_held = false;
+        _ = self.lock.unlock();
+    }
+
+    /// Takes the folder back after a release, unless someone else has had it meanwhile.
+    pub fn renew(&mut self) -> Result<()> {
+        if self.is_held {
+            return Ok(());
+        }
+
+        self.take_lock()?;
+        self.is_held = true;
+        if self.latest_number()? != self.number {
+            self.release();
+            return Err(Error::Input(format!(
+                "{} has been taken up by another run; load it again",
+                self.path.display()
+            )));
+        }
+        Ok(())
+    }
+
+    fn take_lock(&self) -> Result<()> {
+        // Some network file systems cannot lock at all, which is no reason to refuse them.
+        match self.lock.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(Error::Input(format!(
+                "{} is in use by a run that is still training",
+                self.path.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn latest_number(&self) -> Result<u64> {
+        Ok(self.lock.metadata().map_err(Error::writing(&self.path))?.len())
+    }
+}
