@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Races Rollick against the fastest peers, in turns, and prints a table. Run bench/install first."""
+"""Races Rollick against the fastest peers, in turns, and prints a table. Needs bench/install."""
 
 from __future__ import annotations
 
@@ -38,7 +38,9 @@ def run_peer(peer: str, script: str, *arguments: str) -> Any:
     python = HOME / ENVIRONMENTS[peer] / "bin/python"
     if not python.exists():
         raise SystemExit(f"{python} is missing; run bench/install")
-    done = subprocess.run([python, ROOT / "bench" / script, *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [python, ROOT / "bench" / script, *arguments], capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise SystemExit(f"{peer} failed: {done.stderr.strip()[-300:]}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -47,13 +49,20 @@ def run_peer(peer: str, script: str, *arguments: str) -> Any:
 def measure(name: str, workload: str, threads: int, args: argparse.Namespace) -> Measurement:
     if name == "rollick":
         return peer_rollick.measure(args.rollick, WORKLOADS[workload], args.seconds, threads)
-    record = run_peer(name, f"peer_{name}.py", workload, f"--seconds={args.seconds}", f"--threads={threads}")
-    return Measurement(record["steps_per_second"], record["startup_seconds"], record["peak_rss_mib"])
+    record = run_peer(
+        name, f"peer_{name}.py", workload, f"--seconds={args.seconds}", f"--threads={threads}"
+    )
+    return Measurement(
+        record["steps_per_second"], record["startup_seconds"], record["peak_rss_mib"]
+    )
 
 
 def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
     """Prints a row for each contestant, and returns its median rate at its better thread count."""
-    names = [*(args.peer or RIVALS.get(workload, USUAL_RIVALS)), *([] if args.peers_only else ["rollick"])]
+    names = [
+        *(args.peer or RIVALS.get(workload, USUAL_RIVALS)),
+        *([] if args.peers_only else ["rollick"]),
+    ]
     runs: defaultdict[tuple[str, int], list[Measurement]] = defaultdict(list)
     for _ in range(args.rounds):
         for threads in (1, 2):
@@ -67,7 +76,10 @@ def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
         rates = [[run.steps_per_second for run in runs[name, threads]] for threads in (1, 2)]
         cells = [f"{median(each):,.0f} ({min(each):,.0f}–{max(each):,.0f})" for each in rates]
         both = runs[name, 1] + runs[name, 2]
-        startup, peak = median(run.startup_seconds for run in both), median(run.peak_rss_mib for run in both)
+        startup, peak = (
+            median(run.startup_seconds for run in both),
+            median(run.peak_rss_mib for run in both),
+        )
         print(f"| {name} | {' | '.join(cells)} | {startup:.2f} | {peak:.0f} |", flush=True)
         best[name] = max(map(median, rates))
     return best
@@ -85,15 +97,22 @@ def race_to_solve(args: argparse.Namespace) -> dict[str, float]:
 
     print("\n| `solve` | Seconds |\n|---|--:|")
     for name, seconds in times.items():
-        print(f"| {name} | {median(seconds):.2f} ({min(seconds):.2f}–{max(seconds):.2f}) |", flush=True)
+        print(
+            f"| {name} | {median(seconds):.2f} ({min(seconds):.2f}–{max(seconds):.2f}) |",
+            flush=True,
+        )
     return {name: 1 / median(seconds) for name, seconds in times.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("goals", nargs="*", default=GOALS, metavar="WORKLOAD[=RATIO]", help="a missed ratio fails")
+    parser.add_argument(
+        "goals", nargs="*", default=GOALS, metavar="WORKLOAD[=RATIO]", help="a missed ratio fails"
+    )
     parser.add_argument("--rollick", help="the command to time; by default this checkout is built")
-    parser.add_argument("--peer", action="append", choices=ENVIRONMENTS, help="instead of the fastest peers")
+    parser.add_argument(
+        "--peer", action="append", choices=ENVIRONMENTS, help="instead of the fastest peers"
+    )
     parser.add_argument("--peers-only", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4.0)
@@ -101,7 +120,9 @@ def main() -> None:
 
     goals = [goal.partition("=")[::2] for goal in args.goals]
     if unknown := {workload for workload, _ in goals} - {*WORKLOADS, "solve"}:
-        parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(WORKLOADS)} and solve")
+        parser.error(
+            f"unknown workload {unknown.pop()}; choose from {', '.join(WORKLOADS)} and solve"
+        )
     if not args.rollick and not args.peers_only:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
         args.rollick = str(ROOT / "target/release/rollick")

@@ -19,7 +19,9 @@ EPISODES = 100
 
 
 def rollick(command: str, *arguments: str) -> Any:
-    done = subprocess.run([command, *arguments, "--json"], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [command, *arguments, "--json"], capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout)
@@ -28,7 +30,9 @@ def rollick(command: str, *arguments: str) -> Any:
 def score(command: str, env: str, seed: int, *flags: str) -> tuple[float, float]:
     """The final policy's mean evaluation return, and the seconds that training took."""
     with tempfile.TemporaryDirectory() as run:
-        summary = rollick(command, "train", f"--env={env}", f"--seed={seed}", f"--out={run}", *flags)
+        summary = rollick(
+            command, "train", f"--env={env}", f"--seed={seed}", f"--out={run}", *flags
+        )
         evaluation = rollick(command, "eval", run, f"--episodes={EPISODES}", f"--seed={seed}")
     return evaluation["mean_return"], summary["seconds"]
 
@@ -42,13 +46,22 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
         args.rollick = str(ROOT / "target/release/rollick")
 
-    print("| Environment | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|")
+    print(
+        "| Environment | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|"
+    )
     missed = []
     for env in args.envs:
         returns, seconds = zip(*(score(args.rollick, env, seed) for seed in SEEDS), strict=True)
         control = median(score(args.rollick, env, seed, "--until=0")[0] for seed in SEEDS)
         spread = f"{min(returns):.0f} to {max(returns):.0f}"
-        row = [env, TARGETS[env], f"{median(returns):.0f}", spread, f"{control:.0f}", f"{median(seconds):.1f}"]
+        row = [
+            env,
+            TARGETS[env],
+            f"{median(returns):.0f}",
+            spread,
+            f"{control:.0f}",
+            f"{median(seconds):.1f}",
+        ]
         print("|", " | ".join(map(str, row)), "|", flush=True)
         if median(returns) < TARGETS[env]:
             missed.append(env)

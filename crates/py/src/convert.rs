@@ -1,0 +1,58 @@
+//! Plain Python data as TOML values and back, so that serde types need no bindings of their own.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyInt, PyList};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use crate::errors::ConfigError;
+
+pub fn to_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    if let Ok(dict) = object.cast::<PyDict>() {
+        let entries = dict.iter().map(|(key, value)| Ok((key.extract()?, to_value(&value)?)));
+        entries.collect::<PyResult<Table>>().map(Value::Table)
+    } else if let Ok(list) = object.cast::<PyList>() {
+        list.iter().map(|item| to_value(&item)).collect::<PyResult<_>>().map(Value::Array)
+    } else if object.is_instance_of::<PyBool>() {
+        object.extract().map(Value::Boolean)
+    } else if object.is_instance_of::<PyInt>() {
+        object
+            .extract()
+            .map(Value::Integer)
+            .map_err(|_| ConfigError::new_err(format!("{object} does not fit in 64 bits")))
+    } else {
+        object.extract().map(Value::Float).or_else(|_| object.extract().map(Value::String))
+    }
+}
+
+pub fn from_value<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    match value {
+        Value::String(text) => text.into_bound_py_any(py),
+        Value::Integer(integer) => integer.into_bound_py_any(py),
+        Value::Float(float) => float.into_bound_py_any(py),
+        Value::Boolean(boolean) => boolean.into_bound_py_any(py),
+        Value::Datetime(moment) => moment.to_string().into_bound_py_any(py),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| from_value(py, item))
+            .collect::<PyResult<Vec<_>>>()?
+            .into_bound_py_any(py),
+        Value::Table(table) => {
+            let dict = PyDict::new(py);
+            table.iter().try_for_each(|(key, value)| dict.set_item(key, from_value(py, value)?))?;
+            Ok(dict.into_any())
+        }
+    }
+}
+
+pub fn deserialize<T: DeserializeOwned>(object: &Bound<'_, PyAny>) -> PyResult<T> {
+    to_value(object)?
+        .try_into()
+        .map_err(|error: toml::de::Error| ConfigError::new_err(error.to_string()))
+}
+
+pub fn serialize<'py>(py: Python<'py>, data: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    from_value(py, &Value::try_from(data).expect("configs and spaces have a TOML form"))
+}

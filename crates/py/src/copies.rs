@@ -1,0 +1,125 @@
+//! A `rollick.envs.Copies` as a vector environment. Numbers pass through its flat NumPy buffers.
+
+use numpy::{PyArray1, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pyo3::{intern, pybacked::PyBackedBytes};
+use rollick::State;
+use rollick::env::{Batch, EnvError, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv};
+
+use crate::convert;
+use crate::errors::Raised;
+
+/// In the order of the codes in `rollick.envs.buffers`.
+const OUTCOMES: [Outcome; 4] =
+    [Outcome::Continued, Outcome::Terminated, Outcome::Truncated, Outcome::Idle];
+
+pub struct PythonCopies {
+    copies: Py<PyAny>,
+    spaces: Spaces,
+    count: usize,
+    observations: Vec<Py<PyAny>>,
+    final_observations: Vec<Py<PyAny>>,
+    actions: Py<PyArray1<f32>>,
+    rewards: Py<PyArray1<f64>>,
+    outcomes: Py<PyArray1<u8>>,
+}
+
+impl PythonCopies {
+    pub fn new(copies: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let buffers = copies.getattr("buffers")?;
+        Ok(Self {
+            copies: copies.clone().unbind(),
+            spaces: convert::deserialize(&buffers.getattr("spaces")?)?,
+            count: buffers.getattr("count")?.extract()?,
+            observations: buffers.getattr("observations")?.extract()?,
+            final_observations: buffers.getattr("final_observations")?.extract()?,
+            actions: buffers.getattr("actions")?.extract()?,
+            rewards: buffers.getattr("rewards")?.extract()?,
+            outcomes: buffers.getattr("outcomes")?.extract()?,
+        })
+    }
+
+    fn call<T>(
+        &self,
+        body: impl FnOnce(Python<'_>, &Bound<'_, PyAny>) -> PyResult<T>,
+    ) -> Result<T, EnvError> {
+        Python::attach(|py| {
+            body(py, self.copies.bind(py)).map_err(|exception| Raised::new(py, exception).into())
+        })
+    }
+}
+
+impl VectorEnv for PythonCopies {
+    fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    fn copies(&self) -> usize {
+        self.count
+    }
+
+    fn reset(&mut self, seeds: &[u64], observations: &mut Batch) -> Result<(), EnvError> {
+        // Plenty of environments hand their seed to something that takes only 31 bits.
+        let seeds: Vec<_> = seeds.iter().map(|seed| seed >> 33).collect();
+        self.call(|py, copies| {
+            copies.call_method1("reset", (seeds,))?;
+            read_batch(py, &self.observations, observations)
+        })
+    }
+
+    fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError> {
+        self.call(|py, copies| {
+            self.actions.bind(py).readwrite().as_slice_mut()?.copy_from_slice(actions);
+            let reports: Vec<(usize, String, f64)> =
+                copies.call_method0(intern!(py, "step"))?.extract()?;
+            step.reports =
+                reports.into_iter().map(|(copy, key, value)| Report { copy, key, value }).collect();
+
+            step.rewards.copy_from_slice(self.rewards.bind(py).readonly().as_slice()?);
+            for (outcome, &code) in
+                step.outcomes.iter_mut().zip(self.outcomes.bind(py).readonly().as_slice()?)
+            {
+                *outcome = OUTCOMES[usize::from(code)];
+            }
+            if step.outcomes.iter().any(|outcome| outcome.is_ending()) {
+                read_batch(py, &self.final_observations, &mut step.final_observations)?;
+            }
+            read_batch(py, &self.observations, &mut step.observations)
+        })
+    }
+
+    fn save(&self) -> Result<State<'_>, EnvError> {
+        let snapshots: Vec<PyBackedBytes> =
+            self.call(|_, copies| copies.call_method0("save")?.extract())?;
+        let mut state = State::default();
+        for (copy, snapshot) in snapshots.iter().enumerate() {
+            state.put(&copy.to_string(), snapshot.to_vec());
+        }
+        Ok(state)
+    }
+
+    fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
+        let snapshots = (0..self.count).map(|copy| state.get::<u8>(&copy.to_string()));
+        let snapshots = snapshots.collect::<Result<Vec<_>, _>>()?;
+        self.call(|py, copies| {
+            let snapshots: Vec<_> =
+                snapshots.iter().map(|snapshot| PyBytes::new(py, snapshot)).collect();
+            let obstacle: Option<String> =
+                copies.call_method1("restore", (snapshots,))?.extract()?;
+            Ok(obstacle.map_or(Restored::Exactly, Restored::No))
+        })
+    }
+}
+
+fn read_batch(py: Python<'_>, buffers: &[Py<PyAny>], batch: &mut Batch) -> PyResult<()> {
+    for (buffer, values) in buffers.iter().zip(batch.leaves_mut()) {
+        match values {
+            Values::Bytes(bytes) => bytes
+                .copy_from_slice(buffer.bind(py).cast::<PyArray1<u8>>()?.readonly().as_slice()?),
+            Values::Floats(floats) => floats
+                .copy_from_slice(buffer.bind(py).cast::<PyArray1<f32>>()?.readonly().as_slice()?),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! One copy of a native environment, for Gymnasium to drive.
+
+use std::sync::{Mutex, PoisonError};
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use rollick::Error;
+use rollick::env::{Batch, Native, Step, Values, VectorEnv};
+
+use crate::convert;
+use crate::errors::{ConfigError, OrRaise};
+
+type Leaves<'py> = Vec<Bound<'py, PyAny>>;
+
+#[pyclass(module = "rollick._core")]
+pub struct NativeEnv {
+    /// Never contended: a Python class must be `Sync`, and an environment is only `Send`.
+    env: Mutex<Box<dyn VectorEnv>>,
+    step: Step,
+}
+
+#[pymethods]
+impl NativeEnv {
+    #[new]
+    fn new(id: &str) -> PyResult<Self> {
+        let native = Native::find(id)
+            .ok_or_else(|| ConfigError::new_err(format!("{id:?} is not a native environment")))?;
+        // Gymnasium adds the time limit, as a wrapper.
+        let env = native.make(1, Some(u64::MAX));
+        Ok(Self { step: Step::new(&*env), env: Mutex::new(env) })
+    }
+
+    #[getter]
+    fn spaces<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        convert::serialize(py, self.parts().0.spaces())
+    }
+
+    fn reset<'py>(&mut self, py: Python<'py>, seed: u64) -> PyResult<Leaves<'py>> {
+        let (env, step) = self.parts();
+        env.reset(&[seed], &mut step.observations).map_err(Error::Environment).or_raise()?;
+        Ok(leaves(py, &step.observations))
+    }
+
+    fn step<'py>(
+        &mut self,
+        py: Python<'py>,
+        action: Vec<f32>,
+    ) -> PyResult<(Leaves<'py>, f64, bool)> {
+        let (env, step) = self.parts();
+        let space = &env.spaces().action;
+        if action.len() != space.size() || !space.admits(&action) {
+            return Err(ConfigError::new_err(format!("the action {action:?} is outside {space}")));
+        }
+
+        env.step(&action, step).map_err(Error::Environment).or_raise()?;
+        let terminated = step.outcomes[0].is_ending();
+        let observation = if terminated { &step.final_observations } else { &step.observations };
+        Ok((leaves(py, observation), step.rewards[0], terminated))
+    }
+}
+
+impl NativeEnv {
+    fn parts(&mut self) -> (&mut dyn VectorEnv, &mut Step) {
+        (&mut **self.env.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.step)
+    }
+}
+
+fn leaves<'py>(py: Python<'py>, batch: &Batch) -> Leaves<'py> {
+    let arrays = batch.leaves().iter().map(|values| match values {
+        Values::Bytes(bytes) => PyArray1::from_slice(py, bytes).into_any(),
+        Values::Floats(floats) => PyArray1::from_slice(py, floats).into_any(),
+    });
+    arrays.collect()
+}
+
+#[pyfunction]
+pub fn native_envs() -> Vec<(&'static str, u64)> {
+    Native::ALL.iter().map(|native| (native.id, native.time_limit)).collect()
+}

@@ -1,0 +1,136 @@
+//! A frozen policy. Observations come as one flat array for each leaf, and results go back flat.
+
+use std::path::PathBuf;
+
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use rollick::env::{Batch, Values};
+use rollick::{Evaluator, Memory};
+
+use crate::convert;
+use crate::environments::PythonEnvironments;
+use crate::errors::OrRaise;
+use crate::settings::Settings;
+
+type Floats<'py> = Bound<'py, PyArray1<f32>>;
+
+#[pyclass(module = "rollick._core")]
+pub struct Random(rollick::Random);
+
+#[pymethods]
+impl Random {
+    #[new]
+    fn new(seed: u64) -> Self {
+        Self(rollick::stream(seed, "predict"))
+    }
+}
+
+/// The number of rows, the leaves, and the memory if there is one.
+#[derive(FromPyObject)]
+struct Input<'py>(usize, Vec<Bound<'py, PyAny>>, Option<PyReadonlyArray1<'py, f32>>);
+
+impl Input<'_> {
+    fn copied(&self) -> PyResult<(Batch, Memory)> {
+        let leaves = self.1.iter().map(|leaf| match leaf.cast::<PyArray1<f32>>() {
+            Ok(floats) => Ok(Values::Floats(floats.to_vec()?)),
+            Err(_) => Ok(Values::Bytes(leaf.cast::<PyArray1<u8>>()?.to_vec()?)),
+        });
+        let memory = self.2.as_ref().map(|memory| memory.to_vec()).transpose()?;
+        Ok((
+            Batch::from_leaves(self.0, leaves.collect::<PyResult<_>>()?),
+            Memory(memory.unwrap_or_default()),
+        ))
+    }
+}
+
+#[pyclass(module = "rollick._core")]
+pub struct Policy(pub rollick::Policy);
+
+#[pymethods]
+impl Policy {
+    #[getter]
+    fn algo(&self) -> &str {
+        self.0.algo()
+    }
+
+    #[getter]
+    fn spaces<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        convert::serialize(py, self.0.spaces())
+    }
+
+    fn act<'py>(
+        &mut self,
+        py: Python<'py>,
+        input: Input<'py>,
+        mut random: Option<PyRefMut<'_, Random>>,
+    ) -> PyResult<(Floats<'py>, Option<Floats<'py>>)> {
+        let (observations, mut memory) = input.copied()?;
+        let actions = match &mut random {
+            Some(random) => self.0.sample(&observations, &mut memory, &mut random.0),
+            None => self.0.act(&observations, &mut memory),
+        };
+        let actions = PyArray1::from_slice(py, actions.or_raise()?);
+        Ok((actions, (!memory.0.is_empty()).then(|| PyArray1::from_vec(py, memory.0))))
+    }
+
+    fn value<'py>(&mut self, py: Python<'py>, input: Input<'py>) -> PyResult<Floats<'py>> {
+        let (observations, memory) = input.copied()?;
+        Ok(PyArray1::from_slice(py, self.0.value(&observations, &memory).or_raise()?))
+    }
+
+    fn features<'py>(&mut self, py: Python<'py>, input: Input<'py>) -> PyResult<Floats<'py>> {
+        let (observations, memory) = input.copied()?;
+        Ok(PyArray1::from_slice(py, self.0.features(&observations, &memory).or_raise()?))
+    }
+
+    fn log_prob<'py>(
+        &mut self,
+        py: Python<'py>,
+        input: Input<'py>,
+        actions: PyReadonlyArray1<'py, f32>,
+    ) -> PyResult<Floats<'py>> {
+        let (observations, memory) = input.copied()?;
+        Ok(PyArray1::from_slice(
+            py,
+            self.0.log_prob(&observations, &memory, actions.as_slice()?).or_raise()?,
+        ))
+    }
+
+    fn parameters<'py>(&self, py: Python<'py>) -> Vec<(String, Vec<usize>, Floats<'py>)> {
+        self.0
+            .parameters()
+            .map(|(name, shape, values)| (name, shape, PyArray1::from_vec(py, values)))
+            .collect()
+    }
+
+    /// Plays on a copy, so that the environment or another thread may use this policy meanwhile.
+    fn evaluate<'py>(
+        this: &Bound<'py, Self>,
+        changes: &Settings,
+        environments: Py<PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (py, mut policy, changes) = (this.py(), this.borrow().0.clone(), changes.0.clone());
+        let evaluation = py
+            .detach(|| Evaluator::once(&mut policy, changes, &mut PythonEnvironments(environments)))
+            .or_raise()?;
+
+        let fields = PyDict::new(py);
+        fields.set_item("mean_return", evaluation.mean_return())?;
+        fields.set_item("std_return", evaluation.std_return())?;
+        fields.set_item("success_rate", evaluation.success_rate())?;
+        fields.set_item("notice", evaluation.cap_notice())?;
+        fields.set_item("capped", evaluation.capped)?;
+        fields.set_item("returns", evaluation.returns)?;
+        fields.set_item("lengths", evaluation.lengths)?;
+        Ok(fields)
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).or_raise()
+    }
+
+    fn export_onnx(&self, path: PathBuf) -> PyResult<()> {
+        self.0.export_onnx(path).or_raise()
+    }
+}

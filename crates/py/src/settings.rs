@@ -1,0 +1,61 @@
+//! Settings on their way to becoming a config.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use rollick::Recipe;
+
+use crate::convert;
+use crate::errors::{ConfigError, OrRaise};
+
+#[pyclass(module = "rollick._core")]
+pub struct Settings(pub rollick::Settings);
+
+#[pymethods]
+impl Settings {
+    #[new]
+    fn new() -> Self {
+        Self(rollick::Settings::default())
+    }
+
+    #[staticmethod]
+    fn from_file(path: PathBuf) -> PyResult<Self> {
+        rollick::Settings::from_file(&path).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn from_recipe(algo: &str, env: &str) -> PyResult<Self> {
+        let recipe = Recipe::find(algo, env).ok_or_else(|| {
+            let known: Vec<_> = Recipe::ALL
+                .iter()
+                .map(|recipe| format!("{} on {}", recipe.algo, recipe.env))
+                .collect();
+            ConfigError::new_err(format!(
+                "there is no recipe for {algo} on {env}; there are: {}",
+                known.join(", ")
+            ))
+        });
+        recipe?.settings().map(Self).or_raise()
+    }
+
+    fn set(&mut self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.set(key, convert::to_value(value)?).or_raise()
+    }
+
+    fn get<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.get(key).map(|value| convert::from_value(py, value)).transpose()
+    }
+
+    fn remove(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
+    fn resolve<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        convert::serialize(py, &self.0.resolve().or_raise()?)
+    }
+}
+
+#[pyfunction]
+pub fn config_keys() -> Vec<(String, String)> {
+    rollick::config::keys()
+}

@@ -1,0 +1,142 @@
+//! An agent in training. Python owns the loop, and the interpreter is released during each update.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, TryLockError};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use rollick::Agent;
+
+use crate::convert;
+use crate::environments::PythonEnvironments;
+use crate::errors::{ConfigError, OrRaise, TrainingError};
+use crate::policy::Policy;
+use crate::saved::Saved;
+use crate::settings::Settings;
+
+#[pyclass(module = "rollick._core", frozen)]
+pub struct Trainer(Mutex<Agent>);
+
+impl Trainer {
+    fn build(
+        settings: &Settings,
+        make: impl FnOnce(rollick::Config) -> rollick::Result<Agent>,
+    ) -> PyResult<Self> {
+        let agent = settings
+            .0
+            .resolve()
+            .and_then(|config| make(config).map_err(|error| settings.0.locate(error)));
+        Ok(Self(Mutex::new(agent.or_raise()?)))
+    }
+
+    /// Waiting here could deadlock: the update that holds the agent may be what is calling.
+    fn agent(&self) -> PyResult<MutexGuard<'_, Agent>> {
+        self.0.try_lock().map_err(|error| match error {
+            TryLockError::Poisoned(_) => TrainingError::new_err("the agent failed earlier; load its last checkpoint"),
+            TryLockError::WouldBlock => {
+                TrainingError::new_err("the agent is in the middle of an update; use it from a callback, or use a loaded copy")
+            }
+        })
+    }
+}
+
+#[pymethods]
+impl Trainer {
+    #[new]
+    fn new(settings: &Settings, environments: Py<PyAny>) -> PyResult<Self> {
+        Self::build(settings, |config| Agent::new(config, &mut PythonEnvironments(environments)))
+    }
+
+    #[staticmethod]
+    fn restore(
+        saved: &Saved,
+        settings: &Settings,
+        environments: Py<PyAny>,
+        trusts_id: bool,
+    ) -> PyResult<Self> {
+        Self::build(settings, |config| {
+            if !trusts_id {
+                config.env.ensure_safe_to_load()?;
+            }
+            Agent::restore(&saved.0, config, &mut PythonEnvironments(environments))
+        })
+    }
+
+    #[getter]
+    fn config<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        convert::serialize(py, self.agent()?.config())
+    }
+
+    #[getter]
+    fn steps(&self) -> PyResult<u64> {
+        Ok(self.agent()?.steps())
+    }
+
+    #[getter]
+    fn remaining(&self) -> PyResult<f64> {
+        Ok(self.agent()?.remaining())
+    }
+
+    #[getter]
+    fn finished(&self) -> PyResult<bool> {
+        Ok(self.agent()?.finished().is_some())
+    }
+
+    fn extend(&self, steps: &str) -> PyResult<()> {
+        let count = rollick::config::parse_count(steps);
+        let count = count.ok_or_else(|| {
+            ConfigError::new_err(format!("steps must be a whole number from 0 up, not {steps}"))
+        })?;
+
+        let mut agent = self.agent()?;
+        let total = agent.steps().saturating_add(count);
+        agent.set_total_steps(total).or_raise()
+    }
+
+    fn supply(&self, key: &str, value: f64) -> PyResult<()> {
+        self.agent()?.supply(key, value).or_raise()
+    }
+
+    fn update(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        py.detach(|| {
+            let mut agent = self.agent()?;
+            agent.update().or_raise()?;
+            Ok(agent.take_notices())
+        })
+    }
+
+    fn metrics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (metrics, row) = (self.agent()?.metrics(), PyDict::new(py));
+        row.set_item("step", metrics.step)?;
+        metrics.iter().try_for_each(|(key, value)| row.set_item(key, value))?;
+        Ok(row)
+    }
+
+    fn policy(&self) -> PyResult<Policy> {
+        Ok(Policy(self.agent()?.policy().clone()))
+    }
+
+    fn abandon_episodes(&self) -> PyResult<()> {
+        self.agent().map(|mut agent| agent.abandon_episodes())
+    }
+
+    fn record_to(&self, folder: PathBuf) -> PyResult<()> {
+        self.agent()?.record_to(folder).or_raise()
+    }
+
+    fn continue_in(&self, folder: PathBuf) -> PyResult<()> {
+        self.agent()?.continue_in(folder).or_raise()
+    }
+
+    fn release_folder(&self) -> PyResult<()> {
+        self.agent()?.release_folder().or_raise()
+    }
+
+    fn checkpoint(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.agent()?.checkpoint().or_raise())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.agent()?.save(path).or_raise())
+    }
+}

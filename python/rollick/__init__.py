@@ -1,0 +1,30 @@
+"""Fast, repeatable deep reinforcement learning.
+
+>>> import rollick
+>>> agent = rollick.PPO("CartPole-v1", n_envs=8, n_steps=128).learn(50_000)
+>>> agent.evaluate(episodes=10).mean_return > 400
+True
+"""
+
+from rollick._core import VERSION
+from rollick.agent import Agent
+from rollick.envs.native import register_native_envs
+from rollick.errors import ConfigError, RollickWarning, TrainingError
+from rollick.evaluation import Evaluation
+from rollick.loading import from_config, from_recipe, load
+from rollick.ppo import PPO
+
+__all__ = [
+    "PPO",
+    "Agent",
+    "ConfigError",
+    "Evaluation",
+    "RollickWarning",
+    "TrainingError",
+    "from_config",
+    "from_recipe",
+    "load",
+]
+__version__ = VERSION
+
+register_native_envs()

@@ -1,0 +1,19 @@
+"""The `rollick` command, with Gymnasium's environments beside the native ones."""
+
+import contextlib
+import os
+import sys
+
+from rollick import _core
+from rollick.envs import Environments
+
+
+def main() -> int:
+    environments = Environments(import_folder=os.getcwd())
+    # Whatever an environment prints must stay out of the command's own output.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.closing(environments):
+        return _core.run_command(sys.argv, environments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,130 @@
+"""Between a space's nested values and the flat leaves that the core works on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollick._spaces import Description
+
+Array: TypeAlias = NDArray[Any]
+Path: TypeAlias = tuple[str | int, ...]
+
+
+class MisfitError(Exception):
+    """A value does not fit its space. Whoever catches this knows whose fault that is."""
+
+
+class Leaf:
+    """One array of a space."""
+
+    def __init__(self, root: str, path: Path, description: Description) -> None:
+        self.name = ".".join(map(str, (root, *path)))
+        self.path = path
+        self.shape = tuple(description["shape"])
+        self.size = math.prod(self.shape)
+        self.dtype = np.dtype(description["dtype"])
+        self.storage = np.dtype(np.uint8 if self.dtype in (np.bool_, np.uint8) else np.float32)
+
+        kind = description["kind"]
+        self._is_number = "choice" in kind and not self.shape
+        # The core clips in single precision, which may round a bound of doubles outwards.
+        self._limits = None
+        if "box" in kind and self.dtype == np.float64:
+            self._limits = np.array(kind["box"]["low"]), np.array(kind["box"]["high"])
+
+    def find(self, value: Any) -> Array:
+        """This leaf's numbers in a value, of whatever shape they have."""
+        try:
+            for key in self.path:
+                value = value[key]
+            array = np.asarray(value)
+        except (KeyError, IndexError, TypeError, ValueError):
+            raise MisfitError(f"no array for {self.name}") from None
+
+        if array.dtype != self.dtype:
+            if array.dtype.kind not in "biuf":
+                raise MisfitError(f"{value!r:.80} for {self.name}, which takes numbers")
+            if self.storage == np.uint8 and not np.array_equal(array.astype(self.dtype), array):
+                raise MisfitError(f"values for {self.name} that are not {self.dtype}")
+        return array
+
+    def take(self, value: Any, batch: tuple[int, ...] = ()) -> Array:
+        """Like `find`, for numbers that must have this leaf's shape after the `batch` axes."""
+        array = self.find(value)
+        if array.shape != batch + self.shape:
+            raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
+        return array
+
+    def convert(self, numbers: Array) -> Any:
+        """A new array in this leaf's own type and shape, from `[..., size]` numbers."""
+        if self._limits:
+            numbers = np.minimum(np.maximum(numbers, self._limits[0]), self._limits[1])
+        array = numbers.astype(self.dtype).reshape(numbers.shape[:-1] + self.shape)
+        return array[()] if self._is_number else array
+
+
+class Layout:
+    """A space's leaves in the core's order, which sorts a Dict's keys."""
+
+    def __init__(self, root: str, description: Description) -> None:
+        self._description = description
+        self.leaves = list(_leaves(root, (), description))
+        self.size = sum(leaf.size for leaf in self.leaves)
+
+    def batch_shape(self, value: Any) -> tuple[int, ...]:
+        """`(rows,)` if the value is a batch, else `()`."""
+        first = self.leaves[0]
+        shape = first.find(value).shape
+        return shape[:1] if len(shape) == len(first.shape) + 1 else ()
+
+    def flatten(self, value: Any, batch: tuple[int, ...]) -> list[Array]:
+        """A flat, row-major array for each leaf."""
+        return [
+            leaf.take(value, batch).astype(leaf.storage, copy=False).ravel() for leaf in self.leaves
+        ]
+
+    def join(self, value: Any, batch: tuple[int, ...]) -> NDArray[np.float32]:
+        """The inverse of `split`."""
+        parts = [leaf.take(value, batch).reshape(*batch, leaf.size) for leaf in self.leaves]
+        joined: NDArray[np.float32] = np.concatenate(parts, axis=-1).astype(np.float32)
+        return joined
+
+    def split(self, numbers: Array) -> Any:
+        """A new value from `[..., size]` numbers, which hold the leaves one after another."""
+        if "leaf" in self._description:
+            return self.leaves[0].convert(numbers)
+        ends = np.cumsum([leaf.size for leaf in self.leaves[:-1]], dtype=int)
+        return self.assemble(np.split(numbers, ends, axis=-1))
+
+    def assemble(self, parts: Sequence[Array]) -> Any:
+        """A new value from each leaf's `[..., size]` numbers."""
+        values = {
+            leaf.path: leaf.convert(part) for leaf, part in zip(self.leaves, parts, strict=True)
+        }
+        return _nest((), self._description, values)
+
+
+def _leaves(root: str, path: Path, description: Description) -> Iterator[Leaf]:
+    if "leaf" in description:
+        yield Leaf(root, path, description["leaf"])
+        return
+    parts = (
+        sorted(description["dict"].items())
+        if "dict" in description
+        else enumerate(description["tuple"])
+    )
+    for key, part in parts:
+        yield from _leaves(root, (*path, key), part)
+
+
+def _nest(path: Path, description: Description, values: dict[Path, Any]) -> Any:
+    if "dict" in description:
+        return {key: _nest((*path, key), part, values) for key, part in description["dict"].items()}
+    if "tuple" in description:
+        return tuple(_nest((*path, i), part, values) for i, part in enumerate(description["tuple"]))
+    return values[path]

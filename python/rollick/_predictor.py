@@ -1,0 +1,148 @@
+"""The half of an agent that answers questions about observations."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import ArrayLike, NDArray
+
+from rollick import _core, _spaces
+from rollick._layout import Array, Layout, MisfitError
+from rollick.errors import ConfigError
+
+Floats: TypeAlias = NDArray[np.float32]
+
+
+class Predictor(ABC):
+    """Each method takes one raw observation, or a batch of them along a first axis."""
+
+    def __init__(self, spaces: _spaces.Description, seed: int) -> None:
+        self._spaces = spaces
+        self._observations = Layout("obs", spaces["observation"])
+        self._actions = Layout("action", spaces["action"])
+        self._random = _core.Random(seed)
+
+    @abstractmethod
+    def _policy(self) -> _core.Policy:
+        """The policy as it is now."""
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        """The observations of one copy of the environment."""
+        return _spaces.build(self._spaces["observation"])
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """The actions of one copy of the environment."""
+        return _spaces.build(self._spaces["action"])
+
+    def predict(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, Floats | None]:
+        """The action in the environment's own units, and the state for the next call.
+
+        Args:
+            observation: One observation or a batch.
+            state: What the previous call returned. Only a policy with `frame_stack` has one.
+            episode_start: Where true, an episode is starting and the state is forgotten.
+            deterministic: Take the most likely action, rather than sampling.
+        """
+        batch, inputs = self._encode(observation, state, episode_start)
+        actions, memory = self._policy().act(inputs, None if deterministic else self._random)
+        action = self._actions.split(actions.reshape(*batch, self._actions.size))
+        return action, None if memory is None else memory.reshape(inputs[0], -1)
+
+    def value(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+    ) -> Any:
+        """The critic's V(s): a number, or an array for a batch.
+
+        With `normalize_reward`, it is in the units of the normalised rewards.
+        """
+        batch, inputs = self._encode(observation, state, episode_start)
+        return self._policy().value(inputs).reshape(batch)[()]
+
+    def log_prob(
+        self,
+        observation: Any,
+        action: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+    ) -> Any:
+        """log π(action | observation): a number, or an array for a batch.
+
+        For continuous actions it is the log-density in the environment's units, before clipping.
+        """
+        batch, inputs = self._encode(observation, state, episode_start)
+        try:
+            actions = self._actions.join(action, batch).ravel()
+        except MisfitError as misfit:
+            raise ConfigError(f"the action has {misfit}") from None
+        return self._policy().log_prob(inputs, actions).reshape(batch)[()]
+
+    def features(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+    ) -> Floats:
+        """The actor's last hidden layer."""
+        batch, inputs = self._encode(observation, state, episode_start)
+        return self._policy().features(inputs).reshape(*batch, -1)
+
+    def parameters(self) -> dict[str, Floats]:
+        """Copies of the weights, and of the normaliser's statistics, by name."""
+        return {name: values.reshape(shape) for name, shape, values in self._policy().parameters()}
+
+    def save_policy(self, path: str | PathLike[str]) -> None:
+        """Writes all that acting needs, and nothing for training."""
+        self._policy().save(in_existing_folder(path))
+
+    def export_onnx(self, path: str | PathLike[str]) -> None:
+        """Writes the whole function from raw `obs` to the deterministic `action` as ONNX."""
+        self._policy().export_onnx(in_existing_folder(path))
+
+    def _encode(
+        self, observation: Any, state: ArrayLike | None, episode_start: ArrayLike | None
+    ) -> tuple[tuple[int, ...], tuple[int, list[Array], Floats | None]]:
+        try:
+            batch = self._observations.batch_shape(observation)
+            leaves = self._observations.flatten(observation, batch)
+        except MisfitError as misfit:
+            is_pair = isinstance(observation, tuple) and isinstance((None, *observation)[-1], dict)
+            hint = "; env.reset() returns (observation, info), so pass only the first" * is_pair
+            raise ConfigError(f"the observation has {misfit}{hint}") from None
+
+        rows = batch[0] if batch else 1
+        if rows == 0:
+            raise ConfigError("the batch of observations is empty")
+        if state is None:
+            return batch, (rows, leaves, None)
+
+        memory, starts = (
+            np.array(state, np.float32, ndmin=2),
+            np.ravel(False if episode_start is None else episode_start),
+        )
+        if len(memory) != rows or starts.size not in (1, rows):
+            raise ConfigError(
+                f"state and episode_start must each have a row for all {rows} observations"
+            )
+        memory[np.broadcast_to(starts.astype(bool), rows)] = 0
+        return batch, (rows, leaves, memory.ravel())
+
+
+def in_existing_folder(path: str | PathLike[str]) -> Path:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return Path(path)

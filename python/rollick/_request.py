@@ -1,0 +1,147 @@
+"""Python keywords as settings, apart from the few things that a config cannot hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from rollick import _core
+from rollick.envs import Environments, Origin
+from rollick.envs.gymnasium_ids import is_storable, make_by_id
+from rollick.errors import ConfigError
+
+MAX_DEPTH = 16
+TABLES = {table for table, _ in _core.config_keys()} - {""}
+HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
+SCHEDULES = ("algo.learning_rate", "algo.clip_range", "algo.clip_range_vf")
+
+
+class _Default:
+    def __repr__(self) -> str:
+        return "DEFAULT"
+
+
+DEFAULT: Any = _Default()
+"""Leaves a setting at its default. Defaults are written once, in the core."""
+
+
+class Request:
+    """What a user asked for: settings, and the Python objects that go with them."""
+
+    def __init__(self, settings: _core.Settings) -> None:
+        self.settings = settings
+        self.functions: dict[str, Callable[[float], float]] = {}
+        self.environments = Environments()
+        self.out: str | PathLike[str] | None = None
+        self.changed: set[str] = set()
+
+    def apply(self, environment: Any, keywords: Mapping[str, Any]) -> None:
+        """Lays an environment and keywords over the settings."""
+        keywords = {key: value for key, value in keywords.items() if value is not DEFAULT}
+        if not isinstance(keywords.get("env", {}), Mapping):
+            if environment is not None and keywords["env"] is not None:
+                raise ConfigError(
+                    "the environment is given twice; as a keyword beside it, env takes a "
+                    "dict of settings"
+                )
+            named = keywords.pop("env")
+            environment = environment if named is None else named
+
+        self.out = keywords.pop("out", None)
+        if (device := keywords.pop("device", "cpu")) != "cpu":
+            raise ConfigError(f"this build cannot compute on {device!r}; use device='cpu'")
+        if (eval_env := keywords.pop("eval_env", None)) is not None:
+            self.environments.evaluation = Origin.of(eval_env)
+
+        if isinstance(environment, str):
+            self._name_environment(environment)
+        kwargs = self._set_keywords(keywords)
+        if not isinstance(environment, str | None) and (
+            kwargs or self.changed & {"env.id", "env.source"}
+        ):
+            raise ConfigError(
+                "env.id, env.source and env.kwargs have no effect on an environment that you "
+                "build yourself"
+            )
+        if kwargs:
+            if is_storable(kwargs):
+                self.settings.set("env.kwargs", dict(kwargs))
+                self.changed.add("env.kwargs")
+            else:
+                environment = partial(make_by_id, self.settings.get("env.id"), **kwargs)
+
+        if not isinstance(environment, str | None):
+            self._give_environment(Origin.of(environment))
+        if eval_env is not None and self.settings.get("eval") is None:
+            self.settings.set("eval", {})
+
+    def set(self, key: str, value: Any) -> None:
+        """Sets one dotted key."""
+        self.functions.pop(key, None)
+        if key in SCHEDULES and callable(value):
+            self.functions[key], value = value, "function"
+        self.settings.set(key, _plain(key, value))
+        self.changed.add(key)
+
+    def _set_keywords(self, keywords: Mapping[str, Any]) -> Any:
+        """Sets all but `env.kwargs`, which may hold anything and so is returned."""
+        entries: dict[str, Any] = {}
+        for name, value in keywords.items():
+            if name in TABLES and isinstance(value, Mapping):
+                self.settings.set(name, {})
+                entries |= {f"{name}.{key}": item for key, item in value.items()}
+            elif name == "env_kwargs":
+                entries["env.kwargs"] = value
+            else:
+                entries[
+                    f"{HOMES.get(name, '' if name in TABLES else 'algo')}.{name}".lstrip(".")
+                ] = value
+
+        kwargs = entries.pop("env.kwargs", None)
+        if not isinstance(kwargs, Mapping | None):
+            raise ConfigError(f"env.kwargs must be a dict, not {kwargs!r}")
+        for key, value in entries.items():
+            self.set(key, value)
+        return kwargs
+
+    def _name_environment(self, env_id: str) -> None:
+        if self.settings.get("env.id") != env_id or self.settings.get("env.source") == "given":
+            self.settings.remove("env.source")
+            self.settings.remove("env.kwargs")
+        self.settings.set("env.id", env_id)
+        self.changed.add("env.id")
+
+    def _give_environment(self, origin: Origin) -> None:
+        self.environments.training = origin
+        self.settings.remove("env.kwargs")
+        for key, value in origin.identity().items():
+            if key != "max_episode_steps" or self.settings.get(f"env.{key}") is None:
+                self.settings.set(f"env.{key}", value)
+
+        self.changed.add("env.id")
+        if origin.count is not None and "env.n_envs" not in self.changed:
+            self.settings.set("env.n_envs", origin.count)
+
+
+def _plain(key: str, value: Any, depth: int = 0) -> Any:
+    """The value in the types that TOML has."""
+    if depth > MAX_DEPTH:
+        raise ConfigError(f"{key} is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+
+    if value is None:
+        return "none"
+    if isinstance(value, Mapping):
+        return {str(name): _plain(f"{key}.{name}", item, depth + 1) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(key, item, depth + 1) for item in value]
+    if isinstance(value, bool | int | float | str):
+        return value
+    raise ConfigError(
+        f"{key} cannot be {value!r}; a setting is a number, a string, a list or a dict"
+    )

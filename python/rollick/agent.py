@@ -1,0 +1,218 @@
+"""An agent: a policy, and the means to train it further."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from os import PathLike
+from typing import Any, ClassVar, TypeVar
+
+from rollick import _core
+from rollick._interrupt import deferred_interrupt
+from rollick._predictor import Predictor, in_existing_folder
+from rollick._progress import ProgressBar
+from rollick._request import Request
+from rollick.envs import Environments, EnvLike, Origin
+from rollick.errors import ConfigError, RollickWarning
+from rollick.evaluation import Evaluation
+
+Self = TypeVar("Self", bound="Agent")
+
+
+class Agent(Predictor):
+    """What every algorithm's class can do. Get one from such a class, or from `rollick.load`."""
+
+    _classes: ClassVar[dict[str, type[Agent]]] = {}
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        if name:
+            Agent._classes[name] = cls
+
+    def _set_up(self, request: Request, saved: _core.Saved | None = None) -> None:
+        """A loaded agent makes no environment until it has to, so that it can act without one."""
+        self._request, self._saved = request, saved
+        self._started: _core.Trainer | None = None
+        self._snapshot = saved.policy() if saved else None
+        self._is_checkpoint = saved is None or saved.settings() is not None
+
+        seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
+        super().__init__(self._policy().spaces, seed)
+
+    @property
+    def steps(self) -> int:
+        """Environment steps trained so far, over all copies."""
+        if self._started is None and self._saved is not None:
+            return self._saved.steps
+        return self._trainer().steps
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every resolved setting, as the tables of a config file."""
+        self._require_checkpoint()
+        return self._started.config if self._started else self._request.settings.resolve()
+
+    def learn(
+        self: Self,
+        steps: float | str | None = None,
+        callback: Callable[[dict[str, float]], object] | None = None,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Trains, and returns the agent. A second call continues where the first ended.
+
+        Ctrl-C finishes the update in progress and saves the run folder, then raises.
+
+        Args:
+            steps: How many more environment steps to take; schedules are laid out over the new
+                total. By default, as many as are left of the config's `steps`.
+            callback: Gets the metrics after each update, and stops training by returning False.
+                It may use the agent.
+            progress_bar: Show progress on standard error.
+        """
+        if not (callback is None or callable(callback)):
+            raise ConfigError(f"callback must be a function of the metrics, not {callback!r}")
+
+        trainer, environments = self._trainer(), self._request.environments
+        with deferred_interrupt() as interrupted, ExitStack() as on_exit:
+            on_exit.callback(trainer.release_folder)
+            if steps is not None:
+                trainer.extend(str(steps))
+            if trainer.finished:
+                _warn("the run has taken its steps or met a [stop] setting, so nothing was trained")
+
+            bar = ProgressBar(trainer.steps, trainer.config["steps"]) if progress_bar else None
+            if bar:
+                on_exit.callback(bar.close)
+
+            while not trainer.finished and not interrupted.is_set():
+                for notice in self._update(trainer):
+                    _warn(notice)
+                if bar:
+                    bar.show(trainer.metrics())
+                if callback:
+                    environments.park()
+                    verdict = callback(trainer.metrics())
+                    if verdict is not None and not verdict:
+                        break
+
+            environments.park()
+            trainer.checkpoint()
+        return self
+
+    def evaluate(
+        self,
+        episodes: int = 10,
+        env: EnvLike | None = None,
+        deterministic: bool = True,
+        seed: int = 0,
+        max_steps: int | None = None,
+    ) -> Evaluation:
+        """Scores the policy. Equal arguments play the same episodes, and training is undisturbed.
+
+        Args:
+            episodes: How many to play.
+            env: Where to play, exactly as given. By default `eval_env`, else the training one.
+            deterministic: Take the most likely actions, rather than sampling.
+            seed: The seed of the episodes.
+            max_steps: Where an episode that has not ended is cut short; by default 30,000.
+        """
+        request, ours = Request(_core.Settings()), self._request
+        table = {"episodes": episodes, "deterministic": deterministic}
+        table |= {} if max_steps is None else {"max_steps": max_steps}
+        request.apply(None, {"seed": seed, "eval": table})
+
+        environments = Environments(ours.environments.training, ours.environments.evaluation)
+        if env is not None:
+            environments = Environments(evaluation=Origin.of(env))
+        elif "env.id" in ours.changed:
+            for key in ("env.id", "env.source", "env.kwargs", "env.max_episode_steps"):
+                if (value := ours.settings.get(key)) is not None:
+                    request.settings.set(key, value)
+        if environments.training or environments.evaluation:
+            request.settings.set("env", {"id": "given", "source": "given"})
+
+        try:
+            fields = self._policy().evaluate(request.settings, environments)
+        finally:
+            environments.close_made_from_ids()
+        if notice := fields.pop("notice"):
+            _warn(notice)
+        return Evaluation(**fields)
+
+    def save(self, path: str | PathLike[str], replay: bool = True) -> None:
+        """Writes a checkpoint, from which `rollick.load` continues exactly.
+
+        Args:
+            path: The file, which is replaced atomically.
+            replay: Whether to include a replay buffer. PPO has none, so its file is the same.
+        """
+        if (
+            self._saved
+            and not self._started
+            and not (self._is_checkpoint and self._request.changed)
+        ):
+            self._saved.copy_to(in_existing_folder(path))
+        else:
+            self._trainer().save(in_existing_folder(path))
+
+    def record_to(self, folder: str | PathLike[str]) -> None:
+        """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""
+        self._trainer().record_to(folder)
+        self._trainer().release_folder()
+
+    def close(self) -> None:
+        """Ends the workers, and closes the environments that the agent made itself."""
+        self._request.environments.close()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an agent cannot be pickled or copied; use agent.save and rollick.load")
+
+    def _update(self, trainer: _core.Trainer) -> list[str]:
+        for key, function in self._request.functions.items():
+            trainer.supply(key, float(function(trainer.remaining)))
+
+        notices = []
+        if obstacle := self._request.environments.unpark():
+            trainer.abandon_episodes()
+            notices.append(
+                "the training environment was used elsewhere, and new episodes were "
+                f"started: {obstacle}"
+            )
+        self._snapshot = None
+        return notices + trainer.update()
+
+    def _policy(self) -> _core.Policy:
+        if self._snapshot is None:
+            self._snapshot = self._trainer().policy()
+        return self._snapshot
+
+    def _trainer(self) -> _core.Trainer:
+        if self._started is None:
+            self._require_checkpoint()
+            settings, environments = self._request.settings, self._request.environments
+            if self._saved:
+                trusts_id = "env.id" in self._request.changed
+                self._started = _core.Trainer.restore(
+                    self._saved, settings, environments, trusts_id
+                )
+            else:
+                self._started = _core.Trainer(settings, environments)
+            self._saved = None
+        return self._started
+
+    def _require_checkpoint(self) -> None:
+        if not self._is_checkpoint:
+            raise ConfigError(
+                "this agent comes from a policy file, which only acts; to train, load a "
+                "checkpoint or a run folder"
+            )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RollickWarning, stacklevel=3)

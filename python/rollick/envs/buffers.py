@@ -1,0 +1,77 @@
+"""The arrays through which copies of an environment and the core exchange each step."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rollick._layout import Array, Layout
+from rollick._spaces import Description
+
+CONTINUED, TERMINATED, TRUNCATED, IDLE = range(4)
+
+Report: TypeAlias = tuple[int, str, float]
+"""A copy, a key of its info, and the value there when an episode ended."""
+
+
+class Buffers:
+    """Flat arrays with a stretch for each copy, all in one block that processes can share."""
+
+    def __init__(
+        self,
+        spaces: Description,
+        count: int,
+        allocate: Callable[[int], bytearray | mmap.mmap] = bytearray,
+    ) -> None:
+        self.spaces, self.count = spaces, count
+        self.observation_layout = Layout("obs", spaces["observation"])
+        self.action_layout = Layout("action", spaces["action"])
+
+        leaves = [(leaf.size, leaf.storage) for leaf in self.observation_layout.leaves]
+        parts: list[tuple[int, DTypeLike]] = [
+            (1, np.float64),
+            (1, np.uint8),
+            (self.action_layout.size, np.float32),
+            *leaves,
+            *leaves,
+        ]
+        lengths = [-(-count * size * np.dtype(dtype).itemsize // 8) * 8 for size, dtype in parts]
+        block, starts = allocate(sum(lengths)), np.cumsum([0, *lengths[:-1]])
+
+        arrays: list[Array] = [
+            np.frombuffer(block, dtype, count * size, start)
+            for (size, dtype), start in zip(parts, starts, strict=True)
+        ]
+        self.rewards, self.outcomes, self.actions = arrays[:3]
+        self.observations = arrays[3 : 3 + len(leaves)]
+        self.final_observations = arrays[3 + len(leaves) :]
+
+    def shaped(self, arrays: Sequence[Array]) -> list[Array]:
+        """Views of observations as `[copy, *shape]`."""
+        pairs = zip(self.observation_layout.leaves, arrays, strict=True)
+        return [array.reshape(self.count, *leaf.shape) for leaf, array in pairs]
+
+
+class Copies(Protocol):
+    """What the core drives. Actions and results pass through the buffers."""
+
+    buffers: Buffers
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        """Starts an episode in each copy."""
+
+    def step(self) -> list[Report]:
+        """Steps each copy, and restarts those whose episode ends."""
+
+    def save(self) -> list[bytes]:
+        """A snapshot of each copy."""
+
+    def restore(self, snapshots: Sequence[bytes]) -> str | None:
+        """Returns to the snapshots, or says why that is not possible."""
+
+    def close(self) -> Any:
+        """Frees what the copies hold."""

@@ -1,0 +1,160 @@
+"""Answers the core's requests for environments."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from rollick._spaces import Description
+from rollick.envs.buffers import Buffers, Copies
+from rollick.envs.copy import Env, Options
+from rollick.envs.gymnasium_ids import portable_maker
+from rollick.envs.local import LocalCopies
+from rollick.envs.origin import Origin
+from rollick.envs.snapshot import time_limits
+from rollick.envs.vector import VectorCopies
+from rollick.errors import ConfigError
+
+
+class Environments:
+    """Uses the objects that the user gave, else the config's id. None means the native one.
+
+    Args:
+        training: The environment to train on, if it was given as an object.
+        evaluation: A separate one to evaluate on.
+        import_folder: Where else to look for the module of a `module:Name-v0` id.
+    """
+
+    def __init__(
+        self,
+        training: Origin | None = None,
+        evaluation: Origin | None = None,
+        import_folder: str | None = None,
+    ) -> None:
+        self.training, self.evaluation = training, evaluation
+        self._import_folder = import_folder
+        self._by_id: Origin | None = None
+        self._made: list[tuple[Origin, Copies]] = []
+        self._exposed: LocalCopies | VectorCopies | None = None
+        """The training copies, if the user may hold them too."""
+        self._training_envs: list[Env] = []
+
+    def spaces(self, env: dict[str, Any], is_native: bool) -> Description | None:
+        origin = self._origin(env, is_native)
+        return origin.spaces if origin else None
+
+    def for_training(self, config: dict[str, Any], is_native: bool) -> Copies | None:
+        env = config["env"]
+        if not (origin := self._origin(env, is_native)):
+            return None
+
+        count, limit = env["n_envs"], env.get("max_episode_steps")
+        if origin.count not in (None, count):
+            raise ConfigError(
+                f"env.n_envs is {count}, but {origin.count} were given; pass a function that "
+                "makes a copy"
+            )
+        if origin.is_borrowed and env["workers"]:
+            raise ConfigError("env.workers needs an id, or a function that makes the environment")
+        if origin.vector and limit:
+            raise ConfigError(
+                "env.max_episode_steps cannot be added to a ready VectorEnv; limit its copies"
+            )
+        if (
+            not origin.vector
+            and limit
+            and any(own._max_episode_steps < limit for own in time_limits(origin.sample()))
+        ):
+            raise ConfigError(
+                f"env.max_episode_steps is {limit}, but the environment has a shorter "
+                "TimeLimit of its own"
+            )
+
+        options = Options(limit, env["replay_limit"], config["log"]["info_keys"])
+        if not env["workers"]:
+            self._training_envs = [] if origin.vector else origin.envs(count)
+            copies = self._in_process(origin, self._training_envs, options)
+            self._exposed = None if origin.is_by_id else copies
+            return copies
+
+        # Imported here because few programs need it, and it is slow to import.
+        from rollick.envs.workers import WorkerCopies
+
+        workers = WorkerCopies(
+            origin.makers(count), origin.spaces, options, env["workers"], env["worker_timeout"]
+        )
+        self._made.append((origin, workers))
+        origin.discard_sample()
+        return workers
+
+    def for_evaluation(self, config: dict[str, Any], is_native: bool) -> Copies | None:
+        if not (origin := self.evaluation or self._origin(config["env"], is_native)):
+            return None
+
+        # Reading the spaces first keeps the sample that they come from in use.
+        _, envs = origin.spaces, [] if origin.vector else origin.envs(1)
+        shares_copy = any(
+            env.unwrapped is own.unwrapped for env in envs for own in self._training_envs
+        )
+        shares_vector = (
+            origin.vector
+            and self._exposed
+            and self.training
+            and origin.vector is self.training.vector
+        )
+        if shares_copy or shares_vector:
+            raise ConfigError(
+                "[eval] needs an environment apart from training's; pass eval_env, or a function "
+                "that makes new ones"
+            )
+
+        limit = None if self.evaluation else config["env"].get("max_episode_steps")
+        return self._in_process(origin, envs, Options(limit))
+
+    def park(self) -> None:
+        if self._exposed:
+            self._exposed.park()
+
+    def unpark(self) -> str | None:
+        return self._exposed.unpark() if self._exposed else None
+
+    def close(self) -> None:
+        """Closes all that was made here."""
+        while self._made:
+            self._made.pop()[1].close()
+
+    def close_made_from_ids(self) -> None:
+        """What a user's function returned may still be in use, so it stays open."""
+        self._made = [(origin, copies) for origin, copies in self._made if origin.is_by_id]
+        self.close()
+
+    def _in_process(
+        self, origin: Origin, envs: list[Env], options: Options
+    ) -> LocalCopies | VectorCopies:
+        copies: LocalCopies | VectorCopies
+        if origin.vector:
+            copies = VectorCopies(
+                origin.vector, Buffers(origin.spaces, origin.vector.num_envs), options.info_keys
+            )
+        else:
+            copies = LocalCopies(envs, Buffers(origin.spaces, len(envs)), options)
+        if not origin.is_borrowed:
+            self._made.append((origin, copies))
+        return copies
+
+    def _origin(self, env: dict[str, Any], is_native: bool) -> Origin | None:
+        if self.training or is_native:
+            return self.training
+
+        if self._by_id is None:
+            if self._import_folder and ":" in env["id"]:
+                sys.path.append(self._import_folder)
+            limit = (
+                {"max_episode_steps": env["max_episode_steps"]}
+                if "max_episode_steps" in env
+                else {}
+            )
+            self._by_id = Origin(
+                [portable_maker(env["id"], env.get("kwargs", {}) | limit)], None, is_by_id=True
+            )
+        return self._by_id

@@ -1,0 +1,92 @@
+"""From an id to an environment, and from an environment back to its id."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+from rollick import _core
+from rollick.envs.copy import Env
+from rollick.envs.snapshot import USUAL_WRAPPERS, layers, time_limits
+from rollick.errors import ConfigError
+
+NATIVE_IDS = {env_id.lower(): env_id for env_id, _ in _core.native_envs()}
+
+
+def make_by_id(env_id: str, /, **kwargs: Any) -> Env:
+    """`gymnasium.make`, with its complaints about the id or the keywords as `ConfigError`."""
+    try:
+        return gymnasium.make(env_id, **kwargs)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise ConfigError(f"cannot make env.id {env_id!r}: {error}") from error
+    except TypeError as error:
+        if "unexpected keyword argument" in str(error) or "gymnasium.Env" in str(error):
+            raise ConfigError(f"cannot make env.id {env_id!r}: {error}") from error
+        raise
+
+
+def portable_maker(env_id: str, kwargs: Mapping[str, Any]) -> Callable[[], Env]:
+    """A maker that also works in a worker, which knows nothing of what this process registered."""
+    spec = gymnasium.registry.get(env_id)
+    if spec is None:
+        return partial(make_by_id, env_id, **kwargs)
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        creator: Any = load_env_creator(spec.entry_point)
+        spec = dataclasses.replace(spec, entry_point=creator)
+    return partial(_make_registered, spec, dict(kwargs))
+
+
+def _make_registered(spec: Any, kwargs: dict[str, Any]) -> Env:
+    gymnasium.registry.setdefault(spec.id, spec)
+    return make_by_id(spec.id, **kwargs)
+
+
+def identify(env: Env) -> dict[str, Any]:
+    """The `[env]` settings that make this environment again, or else a label for it."""
+    spec = env.unwrapped.spec
+    label = {"id": spec.id if spec else type(env.unwrapped).__name__, "source": "given"}
+    registered = gymnasium.registry.get(spec.id) if spec else None
+    *wrappers, _ = layers(env)
+    if (
+        not spec
+        or not registered
+        or any(type(wrapper) not in USUAL_WRAPPERS for wrapper in wrappers)
+    ):
+        return label
+
+    changed = {
+        key: value
+        for key, value in spec.kwargs.items()
+        if repr(value) != repr(registered.kwargs.get(key))
+    }
+    changed.pop("render_mode", None)
+    limit = min((wrapper._max_episode_steps for wrapper in time_limits(env)), default=None)
+    if not is_storable(changed) or (limit is None and registered.max_episode_steps is not None):
+        return label
+
+    settings = {
+        "id": spec.id,
+        "source": "gymnasium" if spec.id.lower() in NATIVE_IDS else "auto",
+        "kwargs": changed,
+    }
+    return (
+        settings
+        if limit == registered.max_episode_steps
+        else settings | {"max_episode_steps": limit}
+    )
+
+
+def is_storable(value: Any, depth: int = 0) -> bool:
+    """Whether a config file would give the value back as it is."""
+    if depth > 8:
+        return False
+    if isinstance(value, Mapping):
+        return all(type(key) is str and is_storable(item, depth + 1) for key, item in value.items())
+    if type(value) is list:
+        return all(is_storable(item, depth + 1) for item in value)
+    return type(value) in (bool, float, str) or (type(value) is int and abs(value) < 2**63)

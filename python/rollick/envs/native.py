@@ -1,0 +1,52 @@
+"""The native environments for Gymnasium, as `rollick/<id>`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+
+from rollick import _core, _spaces
+from rollick._layout import Layout, MisfitError
+from rollick.errors import ConfigError
+
+
+class NativeEnv(gymnasium.Env[Any, Any]):
+    """One copy of a native environment."""
+
+    def __init__(self, native_id: str, render_mode: None = None) -> None:
+        if render_mode is not None:
+            raise ConfigError(f"rollick/{native_id} cannot render; use Gymnasium's {native_id}")
+
+        self._env = _core.NativeEnv(native_id)
+        spaces = self._env.spaces
+        self.observation_space = _spaces.build(spaces["observation"])
+        self.action_space = _spaces.build(spaces["action"])
+        self._observations = Layout("obs", spaces["observation"])
+        self._actions = Layout("action", spaces["action"])
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if options:
+            raise ConfigError(f"native environments take no reset options, but got {options}")
+        super().reset(seed=seed)
+        return self._observations.assemble(self._env.reset(int(self.np_random.integers(2**63)))), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        try:
+            numbers = self._actions.join(action, ()).tolist()
+        except MisfitError as misfit:
+            raise ConfigError(f"the action has {misfit}") from None
+        leaves, reward, terminated = self._env.step(numbers)
+        return self._observations.assemble(leaves), reward, terminated, False, {}
+
+
+def register_native_envs() -> None:
+    for native_id, time_limit in _core.native_envs():
+        gymnasium.register(
+            f"rollick/{native_id}",
+            f"{__name__}:NativeEnv",
+            max_episode_steps=time_limit,
+            kwargs={"native_id": native_id},
+        )

@@ -1,0 +1,20 @@
+"""The result of scoring a policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The episodes of one evaluation."""
+
+    mean_return: float
+    std_return: float
+    """The population deviation of the returns."""
+    returns: list[float]
+    lengths: list[int]
+    success_rate: float | None
+    """The mean of `info["is_success"]` at the ends of episodes, if the environment gives it."""
+    capped: int
+    """How many episodes had not ended after `max_steps`, and were cut short."""

@@ -1,0 +1,30 @@
+"""A thin layer for Stable-Baselines3 scripts: change their imports to this module.
+
+What it cannot translate it refuses, showing Rollick's way. `model.agent` is the Rollick agent.
+"""
+
+from typing import NoReturn
+
+from rollick.sb3.evaluation import evaluate_policy
+from rollick.sb3.ppo import PPO
+from rollick.sb3.vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
+
+__all__ = ["PPO", "DummyVecEnv", "SubprocVecEnv", "evaluate_policy", "make_vec_env"]
+
+_INSTEAD = {
+    "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
+    "CheckpointCallback": "use rollick.PPO(out=..., checkpoint={'every_steps': ...})",
+    "EvalCallback": "use rollick.PPO(eval_env=..., eval={'every_steps': ...}, out=...)",
+    "Monitor": "drop it: returns are always logged, and log={'episodes': True} lists each episode",
+    "StopTrainingOnMaxEpisodes": "use rollick.PPO(stop={'episodes': ...})",
+    "StopTrainingOnRewardThreshold": "use rollick.PPO(eval={}, stop={'eval_return': ...})",
+    "VecFrameStack": "use rollick.PPO(frame_stack=...)",
+    "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
+} | dict.fromkeys(("A2C", "DDPG", "DQN", "SAC", "TD3"), "this release has PPO only")
+
+
+def __getattr__(name: str) -> NoReturn:
+    # An import statement would swallow an AttributeError's message.
+    if name in _INSTEAD:
+        raise ImportError(f"rollick.sb3 has no {name}: {_INSTEAD[name]}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,213 @@
+"""Stable-Baselines3's PPO class, on a Rollick agent."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import secrets
+import tempfile
+import zipfile
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from gymnasium import Space
+from numpy.typing import ArrayLike
+
+import rollick
+from rollick._spaces import is_continuous
+from rollick.envs import Origin
+from rollick.envs.gymnasium_ids import portable_maker
+from rollick.errors import ConfigError
+from rollick.sb3 import translation
+from rollick.sb3.vec_env import DummyVecEnv
+
+SUFFIX = ".safetensors"
+
+
+class PPO:
+    """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.PPO`."""
+
+    agent: rollick.Agent
+    verbose: int
+    tensorboard_log: str | PathLike[str] | None
+    _env: Any
+    _is_recording: bool
+
+    def __init__(
+        self,
+        policy: str,
+        env: Any,
+        learning_rate: float | Callable[[float], float] | None = None,
+        *,
+        policy_kwargs: Mapping[str, Any] | None = None,
+        verbose: int = 0,
+        tensorboard_log: str | PathLike[str] | None = None,
+        seed: int | None = None,
+        device: Any = "auto",
+        **settings: Any,
+    ) -> None:
+        translation.check_policy(policy)
+        translation.check_device(device)
+        self._remember(env, verbose, tensorboard_log)
+
+        environment, keywords = translation.environment(env)
+        network = translation.network(policy_kwargs or {})
+        origin = Origin.of(environment)
+        if is_continuous(origin.spaces["action"]):
+            network["scale_actions"] = False
+        origin.discard_sample()
+
+        keywords |= {
+            "network": network | settings.pop("network", {}),
+            "seed": secrets.randbits(31) if seed is None else seed,
+        }
+        keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
+        self.agent = rollick.PPO(environment, **self._translated(keywords | settings))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        env: Any = None,
+        device: Any = "auto",
+        custom_objects: Mapping[str, Any] | None = None,
+        *,
+        verbose: int = 0,
+        tensorboard_log: str | PathLike[str] | None = None,
+        **settings: Any,
+    ) -> PPO:
+        """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
+        translation.check_device(device)
+        file = Path(path) if Path(path).is_file() else _with_suffix(path)
+        if zipfile.is_zipfile(file) or (not file.exists() and Path(f"{path}.zip").exists()):
+            raise ConfigError(
+                f"{path} is Stable-Baselines3's own format, which holds pickled code; train again "
+                "with Rollick"
+            )
+
+        model = cls.__new__(cls)
+        model._remember(env, verbose, tensorboard_log)
+        model._load(file, env, dict(custom_objects or {}) | settings)
+        return model
+
+    @property
+    def num_timesteps(self) -> int:
+        return self.agent.steps - self._first_step
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        return self.agent.observation_space
+
+    @property
+    def action_space(self) -> Space[Any]:
+        return self.agent.action_space
+
+    def learn(
+        self,
+        total_timesteps: float,
+        callback: Callable[[dict[str, float]], object] | None = None,
+        log_interval: int | None = 1,
+        tb_log_name: str = "PPO",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> PPO:
+        """Trains for `total_timesteps` more steps. The callback is Rollick's kind."""
+        if callback is not None and not _takes_one_argument(callback):
+            raise ConfigError(
+                "cannot translate this callback; pass a function that takes the metrics after "
+                "each update, and "
+                "returns False to stop. For evaluation and checkpoints, use eval_env=, eval= "
+                "and checkpoint="
+            )
+
+        if reset_num_timesteps:
+            self._first_step = self.agent.steps
+        self._total_timesteps = self.num_timesteps + total_timesteps
+        if self.tensorboard_log is not None and (reset_num_timesteps or not self._is_recording):
+            folders = (Path(self.tensorboard_log, f"{tb_log_name}_{n}") for n in itertools.count(1))
+            self.agent.record_to(next(folder for folder in folders if not folder.exists()))
+            self._is_recording = True
+
+        updates = itertools.count(1)
+
+        def watch(metrics: dict[str, float]) -> object:
+            if self.verbose and log_interval and next(updates) % log_interval == 0:
+                print(
+                    "-" * 48,
+                    *(f"{key:<34}{value:>14.7g}" for key, value in metrics.items()),
+                    sep="\n",
+                )
+            return callback(metrics) if callback else None
+
+        self.agent.learn(total_timesteps, watch if self.verbose or callback else None, progress_bar)
+        return self
+
+    def predict(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, Any]:
+        """As in Stable-Baselines3, this samples unless `deterministic` is set."""
+        return self.agent.predict(observation, state, episode_start, deterministic)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a Rollick checkpoint, adding `.safetensors` if the path has no suffix."""
+        self.agent.save(_with_suffix(path))
+
+    def get_env(self) -> DummyVecEnv | None:
+        """The environment as a `VecEnv`, for stepping by hand."""
+        if self._env is not None and not isinstance(self._env, DummyVecEnv):
+            env = self._env
+            self._env = DummyVecEnv(
+                [portable_maker(env, {}) if isinstance(env, str) else lambda: env]
+            )
+        return self._env
+
+    def set_env(self, env: Any) -> None:
+        """Goes on training in another environment with the same spaces."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.agent.save(Path(folder, "agent"))
+            self._load(Path(folder, "agent"), env, self._schedules)
+        self._env, self._is_recording = env, False
+
+    def _remember(
+        self, env: Any, verbose: int, tensorboard_log: str | PathLike[str] | None
+    ) -> None:
+        self._env = env
+        self.verbose, self.tensorboard_log = verbose, tensorboard_log
+        self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
+
+    def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
+        environment, keywords = (None, {}) if env is None else translation.environment(env)
+        self.agent = rollick.load(file, environment, **self._translated(keywords | dict(settings)))
+
+    def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """Schedules see the progress of the present `learn`, which may have reset the count."""
+        keywords = translation.without_fixed(keywords)
+        self._schedules = {
+            name: value
+            for name, value in keywords.items()
+            if name.startswith(("learning_rate", "clip_range")) and callable(value)
+        }
+        return keywords | {
+            name: self._following_learn(function) for name, function in self._schedules.items()
+        }
+
+    def _following_learn(self, schedule: Callable[[float], float]) -> Callable[[float], float]:
+        return lambda _: schedule(1 - self.num_timesteps / self._total_timesteps)
+
+
+def _with_suffix(path: str | PathLike[str]) -> Path:
+    return Path(path) if Path(path).suffix else Path(f"{path}{SUFFIX}")
+
+
+def _takes_one_argument(callback: Any) -> bool:
+    try:
+        inspect.signature(callback).bind({})
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,81 @@
+"""Tiny environments with known answers."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+QUICK = {"n_steps": 32, "batch_size": 32, "n_epochs": 2, "network": {"hidden": [8]}}
+
+
+class Counter(gymnasium.Env):
+    """Shows its step count, and is truncated after `length` steps."""
+
+    observation_space = spaces.Box(0, 1000, (1,))
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, length=5):
+        self.length, self.count, self.steps_taken = length, 0, 0
+
+    def observe(self):
+        return np.array([self.count], np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.count += 1
+        self.steps_taken += 1
+        info = {"is_success": self.length == 3, "count": self.count}
+        return self.observe(), self.count + float(action[0]), False, self.count >= self.length, info
+
+
+class Bandit(gymnasium.Env):
+    """One step an episode, from a random observation. It insists on actions inside its space."""
+
+    def __init__(self, observation_space, action_space, reward=lambda observation, action: 0.0):
+        self.observation_space, self.action_space, self.reward = (
+            observation_space,
+            action_space,
+            reward,
+        )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        if seed is not None:
+            self.observation_space.seed(seed)
+        self.observation = self.observation_space.sample()
+        return self.observation, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        return self.observation, self.reward(self.observation, action), True, False, {}
+
+
+class Faulty(Counter):
+    """Passes its 50th step's result through `fault`."""
+
+    def __init__(self, fault):
+        super().__init__()
+        self.fault = fault
+
+    def step(self, action):
+        result = super().step(action)
+        return self.fault(*result) if self.steps_taken == 50 else result
+
+
+def bits(agent):
+    return b"".join(values.tobytes() for values in agent.parameters().values())
+
+
+def leaves(value, path):
+    """Each array in a nested value, by its dotted path."""
+    if isinstance(value, dict | tuple):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        return {
+            name: leaf
+            for key, part in parts
+            for name, leaf in leaves(part, f"{path}.{key}").items()
+        }
+    return {path: np.asarray(value)}

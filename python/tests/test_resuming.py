@@ -1,0 +1,177 @@
+"""Saving and loading, and continuing exactly on Python environments."""
+
+import random
+import shutil
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv
+
+import rollick
+from probes import QUICK, Counter, bits
+from rollick import PPO, ConfigError, RollickWarning
+
+
+@pytest.mark.parametrize(
+    ("env_id", "workers", "workers_after"),
+    [
+        ("HalfCheetah-v5", 0, 0),
+        ("Hopper-v5", 2, 0),
+        ("LunarLander-v3", 0, 2),
+        ("FrozenLake-v1", 0, 0),
+    ],
+)
+def test_a_run_resumed_mid_episode_is_byte_identical(env_id, workers, workers_after, tmp_path):
+    settings = QUICK | {
+        "n_envs": 2,
+        "n_steps": 75,
+        "max_episode_steps": 130,
+        "normalize_reward": True,
+        "frame_stack": 2,
+    }
+    PPO(env_id, **settings).learn(750).save_policy(tmp_path / "whole")
+
+    for stop in (150, 450):
+        with PPO(env_id, workers=workers, **settings) as agent:
+            agent.learn(stop).save(tmp_path / "part")
+        with rollick.load(tmp_path / "part", workers=workers_after) as agent:
+            agent.learn(750 - stop).save_policy(tmp_path / "resumed")
+        assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+class Unrepeatable(Counter):
+    def observe(self):
+        return np.float32([random.random()])
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "cause"),
+    [
+        (Unrepeatable, {}, "gave another result"),
+        (lambda: gymnasium.wrappers.NormalizeReward(Counter()), {}, "gave another result"),
+        (lambda: Counter(1000), {"replay_limit": 31}, "32 steps, more than env.replay_limit"),
+        (Counter, {"replay_limit": 0}, "env.replay_limit is 0"),
+    ],
+)
+def test_a_resume_that_cannot_be_exact_says_why_and_goes_on(make, settings, cause, tmp_path):
+    PPO(make, **QUICK, **settings).learn(32).save(tmp_path / "agent")
+    with pytest.warns(RollickWarning, match=f"inexact.*{cause}"):
+        assert rollick.load(tmp_path / "agent", make).learn(32).steps == 64
+
+
+def test_a_ready_vector_environment_resumes_with_a_notice(tmp_path):
+    vector = AsyncVectorEnv([Counter])
+    PPO(vector, **QUICK).learn(32).save(tmp_path / "agent")
+    with pytest.warns(RollickWarning, match="VectorEnv"):
+        rollick.load(tmp_path / "agent", vector).learn(32)
+    vector.close()
+
+
+@pytest.mark.filterwarnings("ignore::rollick.RollickWarning")
+@pytest.mark.parametrize(("replay_limit", "replayed"), [(100, 2), (0, 0)])
+def test_loading_never_steps_an_environment_and_replay_can_be_turned_off(
+    replay_limit, replayed, tmp_path
+):
+    PPO(Counter(), **QUICK).learn(32).save(tmp_path / "agent")
+    env = Counter()
+    agent = rollick.load(tmp_path / "agent", env, replay_limit=replay_limit)
+    agent.save(tmp_path / "again")
+    assert env.steps_taken == 0
+
+    agent.learn(32)
+    assert env.steps_taken == replayed + 32
+
+
+def test_state_hooks_take_the_place_of_replay(tmp_path):
+    class Remembering(Counter):
+        def observe(self):
+            return np.float32([self.steps_taken + self.np_random.random()])
+
+        def save_state(self):
+            return bytes([self.count, self.steps_taken])
+
+        def restore_state(self, state):
+            self.count, self.steps_taken = state
+
+    def make():
+        return gymnasium.wrappers.TimeLimit(Remembering(99), 7)
+
+    PPO(make, replay_limit=0, **QUICK).learn(32).save(tmp_path / "agent")
+    assert bits(rollick.load(tmp_path / "agent", make).learn(64)) == bits(
+        PPO(make, **QUICK).learn(96)
+    )
+
+
+def test_using_the_training_environment_between_learns_is_undone():
+    env = gymnasium.make("Pendulum-v1")
+    agent = PPO(env, **QUICK).learn(64)
+    env.step(env.action_space.sample())
+    agent.learn(64).evaluate(episodes=1)
+    assert bits(agent.learn(64)) == bits(PPO(gymnasium.make("Pendulum-v1"), **QUICK).learn(192))
+
+
+def test_a_policy_file_works_alone_in_a_new_process(tmp_path):
+    def make():
+        env, space = gymnasium.make("CartPole-v1"), gymnasium.spaces.Box(-np.inf, np.inf, (4,))
+        return gymnasium.wrappers.TransformObservation(env, lambda x: x * 1000 + 5000, space)
+
+    agent = PPO(make, normalize_obs=True, out=tmp_path / "run", **QUICK).learn(512)
+    observations, before = np.random.default_rng(0).normal(5000, 300, (200, 4)), bits(agent)
+    agent.evaluate()
+    assert bits(agent) == before
+
+    shutil.move(tmp_path / "run/policy.safetensors", tmp_path / "alone")
+    shutil.rmtree(tmp_path / "run")
+    np.save(tmp_path / "observations", observations)
+    script = (
+        "import numpy, rollick; "
+        "print(rollick.load('alone').predict(numpy.load('observations.npy'))[0].tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert (
+        printed.strip() == str(agent.predict(observations)[0].tolist())
+        and "0" in printed
+        and "1" in printed
+    )
+
+    loaded = rollick.load(tmp_path / "alone")
+    assert loaded.evaluate(env=make).returns == agent.evaluate().returns
+    with pytest.raises(ConfigError, match="pass env="):
+        loaded.evaluate()
+    with pytest.raises(ConfigError, match="checkpoint"):
+        loaded.learn(1)
+
+
+def test_an_environment_straight_from_gymnasium_make_is_made_again_with_its_keywords(tmp_path):
+    agent = PPO(gymnasium.make("Pendulum-v1", g=2.0, max_episode_steps=20), **QUICK).learn(32)
+    agent.save(tmp_path / "agent")
+    loaded = rollick.load(tmp_path / "agent")
+    assert loaded.evaluate() == agent.evaluate()
+    assert bits(loaded.learn(64)) == bits(agent.learn(64))
+
+
+def test_a_run_folder_is_continued_only_when_asked_and_by_one_agent_at_a_time(tmp_path):
+    first = PPO("CartPole-v1", out=tmp_path, **QUICK).learn(64)
+    rollick.load(tmp_path, learning_rate=0.1).learn(64)
+    assert rollick.load(tmp_path).steps == 64
+    with pytest.raises(ConfigError, match="already holds"):
+        PPO("CartPole-v1", out=tmp_path)
+
+    rollick.load(tmp_path, out=tmp_path).learn(64)
+    assert len((tmp_path / "metrics.jsonl").read_text().splitlines()) == 4
+    with pytest.raises(ConfigError, match="taken up by another"):
+        first.learn(32)
+    assert rollick.load(tmp_path).steps == 128
+
+
+def test_a_damaged_file_or_a_change_of_network_is_refused(tmp_path):
+    PPO("CartPole-v1", **QUICK).save(tmp_path / "agent")
+    with pytest.raises(ConfigError, match=r"network\.hidden cannot change"):
+        rollick.load(tmp_path / "agent", network={"hidden": [4]}).learn(1)
+
+    (tmp_path / "agent").write_bytes((tmp_path / "agent").read_bytes()[:-1])
+    with pytest.raises(ConfigError, match="cut short"):
+        rollick.load(tmp_path / "agent")

@@ -1,0 +1,137 @@
+"""Stable-Baselines3 scripts, with only their imports changed."""
+
+import zipfile
+
+import gymnasium
+import pytest
+
+import rollick
+from probes import Counter, bits
+from rollick import ConfigError
+from rollick.sb3 import PPO, DummyVecEnv, SubprocVecEnv, evaluate_policy, make_vec_env
+
+
+class ReLU:
+    """Stands in for `torch.nn.ReLU`, of which only the name is read."""
+
+
+def test_an_ordinary_script_runs_and_learns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    vec_env = make_vec_env("CartPole-v1", n_envs=8, seed=0)
+    policy_kwargs = {"net_arch": {"pi": [64, 64], "vf": [64, 64]}}
+    model = PPO(
+        "MlpPolicy",
+        vec_env,
+        lambda left: 2e-3 * left,
+        n_steps=128,
+        batch_size=256,
+        gamma=0.98,
+        policy_kwargs=policy_kwargs,
+        verbose=1,
+        tensorboard_log="logs",
+        seed=0,
+    )
+    assert evaluate_policy(model, vec_env)[0] < 200
+    model.learn(total_timesteps=5e4)
+    model.save("models/ppo_cartpole")
+    assert "rollout/ep_rew_mean" in capsys.readouterr().out and list(
+        tmp_path.glob("logs/PPO_1/*tfevents*")
+    )
+
+    observations = model.get_env().reset()
+    model = PPO.load("models/ppo_cartpole")
+    observations, rewards, dones, infos = vec_env.step(model.predict(observations)[0])
+    assert (observations.shape, rewards.shape, dones.shape, len(infos)) == ((8, 4), (8,), (8,), 8)
+    assert evaluate_policy(model, gymnasium.make("CartPole-v1"), n_eval_episodes=20)[0] >= 400
+
+
+def test_arguments_become_the_same_run_as_rollicks_own():
+    network = {"hidden": [8], "activation": "relu", "log_std_init": -1, "scale_actions": False}
+    ours = rollick.PPO(
+        lambda: gymnasium.make("Pendulum-v1"), n_envs=2, n_steps=32, seed=5, network=network
+    ).learn(128)
+
+    for kind in (DummyVecEnv, SubprocVecEnv):
+        policy_kwargs = {
+            "net_arch": [8],
+            "activation_fn": ReLU,
+            "log_std_init": -1,
+            "ortho_init": True,
+        }
+        vec_env = make_vec_env("Pendulum-v1", 2, vec_env_cls=kind)
+        model = PPO(
+            "MlpPolicy",
+            vec_env,
+            n_steps=32,
+            seed=5,
+            use_sde=False,
+            device="cpu",
+            policy_kwargs=policy_kwargs,
+        )
+        assert bits(model.learn(128).agent) == bits(ours)
+        model.agent.close()
+
+
+def test_learning_again_restarts_the_count_and_the_schedule_unless_told_not_to(tmp_path):
+    seen = []
+    model = PPO(
+        "MlpPolicy", Counter(), learning_rate=lambda left: seen.append(left) or 0, n_steps=32
+    )
+    model.learn(64).learn(64).learn(64, reset_num_timesteps=False)
+    assert (seen, model.num_timesteps) == ([1, 0.5, 1, 0.5, 0.5, 0.25], 128)
+
+    other = Counter(3)
+    model.set_env(other)
+    model.learn(32)
+    assert other.steps_taken >= 32 and seen[-1] == 1
+
+
+def test_evaluate_policy_gives_each_copy_a_fixed_quota():
+    vec_env = DummyVecEnv([lambda: Counter(2), lambda: Counter(9)])
+    _, lengths = evaluate_policy(
+        rollick.PPO(Counter), vec_env, n_eval_episodes=5, return_episode_rewards=True
+    )
+    assert lengths == [2, 2, 9, 9, 9]
+
+
+@pytest.mark.parametrize(
+    ("attempt", "advice"),
+    [
+        (lambda: PPO("CnnPolicy", "CartPole-v1"), "MlpPolicy"),
+        (lambda: PPO("MlpPolicy", "CartPole-v1", use_sde=True), "use_sde"),
+        (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda"), "CPU"),
+        (
+            lambda: PPO(
+                "MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": ReLU}
+            ),
+            "declared",
+        ),
+        (
+            lambda: PPO(
+                "MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": {"pi": [8], "vf": [9]}}
+            ),
+            "same layers",
+        ),
+        (
+            lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=object()),
+            "function that takes the metrics",
+        ),
+        (
+            lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=lambda a, b: True),
+            "function that takes the metrics",
+        ),
+        (lambda: make_vec_env("CartPole-v1", monitor_dir="logs"), "'episodes': True"),
+    ],
+)
+def test_what_cannot_be_translated_is_refused_with_rollicks_way(attempt, advice):
+    with pytest.raises(ConfigError, match=advice):
+        attempt()
+
+
+def test_missing_classes_and_sb3s_own_files_are_explained(tmp_path):
+    with pytest.raises(ImportError, match="normalize_obs=True"):
+        from rollick.sb3 import VecNormalize  # noqa: F401
+
+    zipfile.ZipFile(tmp_path / "model.zip", "w").close()
+    with pytest.raises(ConfigError, match="own format"):
+        PPO.load(tmp_path / "model")
