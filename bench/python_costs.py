@@ -17,11 +17,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import stable_baselines3
+import torch
 from harness import WORKLOADS
+from stable_baselines3.common.env_util import make_vec_env
 
 import rollick
 
-ROUNDS = 5
+ROUNDS = 21
 
 
 class Costly(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -43,14 +46,15 @@ def in_turns(*measures: Callable[[], float]) -> list[float]:
 
 
 def training_rate(agent: rollick.Agent, steps: int) -> float:
-    agent.learn(1)
+    if agent.steps == 0:
+        agent.learn(1)
     return steps / timeit.timeit(lambda: agent.learn(steps), number=1)
 
 
 def beside_the_bare_simulator() -> None:
     w = WORKLOADS["ppo-mujoco"]
     agent = rollick.PPO(w.env, n_steps=w.horizon, batch_size=w.batch, n_epochs=w.epochs)
-    env, steps = gymnasium.make(w.env), 10 * w.rollout
+    env, vec_env, steps = gymnasium.make(w.env), make_vec_env(w.env), 2 * w.rollout
     actions = np.random.default_rng(0).normal(size=(steps, 6)).clip(-1, 1).astype(np.float32)
 
     def bare_rate() -> float:
@@ -61,16 +65,25 @@ def beside_the_bare_simulator() -> None:
                 env.reset()
         return steps / (time.perf_counter() - start)
 
-    ours, bare = in_turns(partial(training_rate, agent, steps), bare_rate)
-    print(
-        f"| `ppo-mujoco` against the bare simulator | {ours:,.0f} and {bare:,.0f} steps/s | "
-        f"{ours / bare:.2f} |"
-    )
+    def vec_env_rate() -> float:
+        vec_env.reset()
+        return steps / timeit.timeit(
+            lambda: [vec_env.step(row) for row in actions[:, None]], number=1
+        )
+
+    ours, *alone = in_turns(partial(training_rate, agent, steps), bare_rate, vec_env_rate)
+    for name, rate in zip(
+        ("a loop over `env.step`", "Stable-Baselines3's `VecEnv` alone"), alone, strict=True
+    ):
+        print(
+            f"| `ppo-mujoco` against {name} | {ours:,.0f} and {rate:,.0f} steps/s | "
+            f"{ours / rate:.2f} |"
+        )
 
 
 def with_workers() -> None:
     agents = [rollick.PPO(Costly, n_envs=8, n_steps=128, n_epochs=1, workers=n) for n in (2, 0)]
-    two, none = in_turns(*(partial(training_rate, agent, 2048) for agent in agents))
+    two, none = in_turns(*(partial(training_rate, agent, 1024) for agent in agents))
     print(
         f"| Two workers against none, at 1 ms a step | {two:,.0f} and {none:,.0f} steps/s | "
         f"{two / none:.2f} |"
@@ -78,9 +91,6 @@ def with_workers() -> None:
 
 
 def predicting() -> None:
-    import stable_baselines3
-    import torch
-
     torch.set_num_threads(1)
     observation = gymnasium.make("CartPole-v1").reset()[0]
 

@@ -13,6 +13,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "Pendulum-v1": -230, "MountainCar-v0": -125}
+GYMNASIUM_TARGETS = {"LunarLander-v3": 200, "InvertedPendulum-v5": 950}
+"""These need `--rollick` to name the Python package's command."""
 # Recipes are tuned on seeds below 100.
 SEEDS = range(1000, 1005)
 EPISODES = 100
@@ -42,6 +44,8 @@ def main() -> None:
     parser.add_argument("envs", nargs="*", default=list(TARGETS), metavar="ENV")
     parser.add_argument("--rollick", help="the command to use; by default this checkout is built")
     args = parser.parse_args()
+    if unknown := set(args.envs) - {*TARGETS, *GYMNASIUM_TARGETS}:
+        parser.error(f"{unknown.pop()} has no recipe")
     if not args.rollick:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
         args.rollick = str(ROOT / "target/release/rollick")
@@ -49,21 +53,21 @@ def main() -> None:
     print(
         "| Environment | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|"
     )
-    missed = []
+    missed, targets = [], TARGETS | GYMNASIUM_TARGETS
     for env in args.envs:
         returns, seconds = zip(*(score(args.rollick, env, seed) for seed in SEEDS), strict=True)
         control = median(score(args.rollick, env, seed, "--until=0")[0] for seed in SEEDS)
         spread = f"{min(returns):.0f} to {max(returns):.0f}"
         row = [
             env,
-            TARGETS[env],
+            targets[env],
             f"{median(returns):.0f}",
             spread,
             f"{control:.0f}",
             f"{median(seconds):.1f}",
         ]
         print("|", " | ".join(map(str, row)), "|", flush=True)
-        if median(returns) < TARGETS[env]:
+        if median(returns) < targets[env]:
             missed.append(env)
     if missed:
         raise SystemExit("missed: " + ", ".join(missed))

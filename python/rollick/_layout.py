@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,7 +56,8 @@ class Leaf:
 
     def take(self, value: Any, batch: tuple[int, ...] = ()) -> Array:
         """Like `find`, for numbers that must have this leaf's shape after the `batch` axes."""
-        array = self.find(value)
+        is_plain = type(value) is np.ndarray and value.dtype is self.dtype and not self.path
+        array = value if is_plain else self.find(value)
         if array.shape != batch + self.shape:
             raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
         return array
@@ -66,6 +68,14 @@ class Leaf:
             numbers = np.minimum(np.maximum(numbers, self._limits[0]), self._limits[1])
         array = numbers.astype(self.dtype).reshape(numbers.shape[:-1] + self.shape)
         return array[()] if self._is_number else array
+
+    def reader(self, numbers: Array) -> Callable[[], Any]:
+        """`convert` for one buffer of `[size]` numbers, prepared to be called at every step."""
+        if self._limits:
+            return partial(self.convert, numbers)
+        if self._is_number:
+            return lambda: self.dtype.type(numbers.item())
+        return partial(numbers.reshape(self.shape).astype, self.dtype)
 
 
 class Layout:
@@ -100,6 +110,12 @@ class Layout:
             return self.leaves[0].convert(numbers)
         ends = np.cumsum([leaf.size for leaf in self.leaves[:-1]], dtype=int)
         return self.assemble(np.split(numbers, ends, axis=-1))
+
+    def reader(self, numbers: Array) -> Callable[[], Any]:
+        """`split` for one buffer of `[size]` numbers, prepared to be called at every step."""
+        if "leaf" in self._description:
+            return self.leaves[0].reader(numbers)
+        return partial(self.split, numbers)
 
     def assemble(self, parts: Sequence[Array]) -> Any:
         """A new value from each leaf's `[..., size]` numbers."""

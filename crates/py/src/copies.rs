@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyList};
 use pyo3::{intern, pybacked::PyBackedBytes};
 use rollick::State;
 use rollick::env::{Batch, EnvError, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv};
@@ -71,15 +71,15 @@ impl VectorEnv for PythonCopies {
     fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError> {
         self.call(|py, copies| {
             self.actions.bind(py).readwrite().as_slice_mut()?.copy_from_slice(actions);
-            let reports: Vec<(usize, String, f64)> =
-                copies.call_method0(intern!(py, "step"))?.extract()?;
-            step.reports =
-                reports.into_iter().map(|(copy, key, value)| Report { copy, key, value }).collect();
+            step.reports.clear();
+            for report in copies.call_method0(intern!(py, "step"))?.cast::<PyList>()? {
+                let (copy, key, value) = report.extract()?;
+                step.reports.push(Report { copy, key, value });
+            }
 
-            step.rewards.copy_from_slice(self.rewards.bind(py).readonly().as_slice()?);
-            for (outcome, &code) in
-                step.outcomes.iter_mut().zip(self.outcomes.bind(py).readonly().as_slice()?)
-            {
+            // Between a simulator's steps, a copy costs less than NumPy's borrow tracking.
+            step.rewards = self.rewards.bind(py).to_vec()?;
+            for (outcome, code) in step.outcomes.iter_mut().zip(self.outcomes.bind(py).to_vec()?) {
                 *outcome = OUTCOMES[usize::from(code)];
             }
             if step.outcomes.iter().any(|outcome| outcome.is_ending()) {
@@ -115,10 +115,10 @@ impl VectorEnv for PythonCopies {
 fn read_batch(py: Python<'_>, buffers: &[Py<PyAny>], batch: &mut Batch) -> PyResult<()> {
     for (buffer, values) in buffers.iter().zip(batch.leaves_mut()) {
         match values {
-            Values::Bytes(bytes) => bytes
-                .copy_from_slice(buffer.bind(py).cast::<PyArray1<u8>>()?.readonly().as_slice()?),
-            Values::Floats(floats) => floats
-                .copy_from_slice(buffer.bind(py).cast::<PyArray1<f32>>()?.readonly().as_slice()?),
+            Values::Bytes(bytes) => *bytes = buffer.bind(py).cast::<PyArray1<u8>>()?.to_vec()?,
+            Values::Floats(floats) => {
+                *floats = buffer.bind(py).cast::<PyArray1<f32>>()?.to_vec()?
+            }
         }
     }
     Ok(())

@@ -51,8 +51,11 @@ class Copy:
         finals = [view[index, ...] for view in buffers.shaped(buffers.final_observations)]
         self._targets = list(zip(leaves, self.observation, strict=True))
         self._final_targets = list(zip(leaves, finals, strict=True))
-        self._decode = buffers.action_layout.split
-        self._rewards, self._outcomes = buffers.rewards, buffers.outcomes
+        self._read_action = buffers.action_layout.reader(self.action)
+        self._action_bytes = self.action.data.cast("B")
+        # A memoryview sets one number in a fraction of the time that NumPy takes.
+        self._rewards: Any = buffers.rewards.data
+        self._outcomes = buffers.outcomes.data
 
     def reset(self, seed: int | None) -> None:
         if seed is None:
@@ -76,20 +79,15 @@ class Copy:
     def step(self) -> list[Report]:
         """Takes the action in the buffers, and starts a new episode if this one ends."""
         if self.age < self.options.replay_limit:
-            self.actions += self.action.data
+            self.actions += self._action_bytes
         try:
-            observation, reward, terminated, truncated, info = self.env.step(
-                self._decode(self.action)
-            )
+            observation, reward, terminated, truncated, info = self.env.step(self._read_action())
         except ValueError as error:
             self._explain(error)
             raise
 
-        reward = (
-            float(reward)
-            if isinstance(reward, float | int)
-            else as_number(reward, self.index, "its reward")
-        )
+        is_number = isinstance(reward, (float, int))
+        reward = float(reward) if is_number else as_number(reward, self.index, "its reward")
         self._rewards[self.index] = reward
         self.total_reward += reward
         self.age += 1

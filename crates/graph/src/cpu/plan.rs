@@ -9,8 +9,11 @@ use crate::{Blueprint, Column, Graph, Node, NodeId, Op, Shape};
 
 /// Enough rows to fill the product kernel's registers, and few enough to stay in cache.
 const BLOCK_ROWS: usize = 64;
-/// The multiply-adds that make a lane worth its extra sum and a hand-over to another thread.
+/// The multiply-adds that make a lane worth its extra sum.
 const LANE_WORK: usize = 400_000;
+/// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
+/// networks on 64 rows have 2.3 million, and run no faster on two threads.
+const SHARED_WORK: usize = 3_000_000;
 const MAX_LANES_IN_BRANCH: usize = 8;
 
 pub struct Plan {
@@ -88,7 +91,7 @@ impl Stage {
 
     /// Whether a pass is long enough to share between threads.
     pub fn is_worth_sharing(&self, rows: usize) -> bool {
-        self.routines.iter().map(|routine| routine.row_work * rows).sum::<usize>() >= 2 * LANE_WORK
+        self.routines.iter().map(|routine| routine.row_work * rows).sum::<usize>() >= SHARED_WORK
     }
 }
 
