@@ -31,7 +31,7 @@ def table(schema: Any, title: str, summary: str, fields: Any) -> Iterator[str]:
             f'`"{each["const"]}"`: {each["description"]}'
             for each in definition(schema, field).get("oneOf", [])
         ]
-        yield f"| `{key}` | {default} | {' '.join([field['description'], *choices]).replace('|', '&#124;')} |"
+        yield f"| `{key}` | {default} | {'<br>'.join([field['description'], *choices])} |"
 
 
 def page() -> str:

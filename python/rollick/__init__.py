@@ -7,8 +7,8 @@ True
 """
 
 from rollick._core import VERSION
+from rollick._envs.native import register_native_envs
 from rollick.agent import Agent
-from rollick.envs.native import register_native_envs
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 from rollick.evaluation import Evaluation
 from rollick.loading import from_config, from_recipe, load

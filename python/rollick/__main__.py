@@ -2,13 +2,17 @@
 
 import contextlib
 import os
+import signal
 import sys
 
 from rollick import _core
-from rollick.envs import Environments
+from rollick._envs import Environments
 
 
 def main() -> int:
+    # Python would not notice Ctrl-C while the core runs. Training installs a handler of its own.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     environments = Environments(import_folder=os.getcwd())
     # Whatever an environment prints must stay out of the command's own output.
     with contextlib.redirect_stdout(sys.stderr), contextlib.closing(environments):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from rollick import _core
-from rollick.envs import Environments, Origin
-from rollick.envs.gymnasium_ids import is_storable, make_by_id
+from rollick._envs import Environments, Origin
+from rollick._envs.gymnasium_ids import is_storable, make_by_id
 from rollick.errors import ConfigError
 
 MAX_DEPTH = 16
@@ -32,12 +32,19 @@ DEFAULT: Any = _Default()
 class Request:
     """What a user asked for: settings, and the Python objects that go with them."""
 
-    def __init__(self, settings: _core.Settings) -> None:
+    def __init__(self, settings: _core.Settings, is_stored: bool = False) -> None:
         self.settings = settings
+        self.is_stored = is_stored
+        """Whether the settings began in a saved file, rather than with the user."""
         self.functions: dict[str, Callable[[float], float]] = {}
         self.environments = Environments()
         self.out: str | PathLike[str] | None = None
         self.changed: set[str] = set()
+
+    @property
+    def trusts_id(self) -> bool:
+        """Whether `env.id` may import a module."""
+        return not self.is_stored or "env.id" in self.changed
 
     def apply(self, environment: Any, keywords: Mapping[str, Any]) -> None:
         """Lays an environment and keywords over the settings."""
@@ -123,7 +130,12 @@ class Request:
                 self.settings.set(f"env.{key}", value)
 
         self.changed.add("env.id")
-        if origin.count is not None and "env.n_envs" not in self.changed:
+        # How a saved run arranged its copies yields to the objects that are given now.
+        yielding = {"env.n_envs"} if origin.count else set()
+        yielding |= {"env.workers", "env.worker_timeout"} if origin.is_borrowed else set()
+        for key in yielding - self.changed if self.is_stored else ():
+            self.settings.remove(key)
+        if origin.count and self.settings.get("env.n_envs") is None:
             self.settings.set("env.n_envs", origin.count)
 
 

@@ -9,11 +9,11 @@ from os import PathLike
 from typing import Any, ClassVar, TypeVar
 
 from rollick import _core
+from rollick._envs import Environments, EnvLike, Origin
 from rollick._interrupt import deferred_interrupt
 from rollick._predictor import Predictor, in_existing_folder
 from rollick._progress import ProgressBar
 from rollick._request import Request
-from rollick.envs import Environments, EnvLike, Origin
 from rollick.errors import ConfigError, RollickWarning
 from rollick.evaluation import Evaluation
 
@@ -38,6 +38,11 @@ class Agent(Predictor):
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
         super().__init__(self._policy().spaces, seed)
+
+    def _start(self, request: Request) -> None:
+        self._set_up(request)
+        if request.out is not None:
+            self.record_to(request.out)
 
     @property
     def steps(self) -> int:
@@ -124,10 +129,10 @@ class Agent(Predictor):
         environments = Environments(ours.environments.training, ours.environments.evaluation)
         if env is not None:
             environments = Environments(evaluation=Origin.of(env))
-        elif "env.id" in ours.changed:
-            for key in ("env.id", "env.source", "env.kwargs", "env.max_episode_steps"):
-                if (value := ours.settings.get(key)) is not None:
-                    request.settings.set(key, value)
+        else:
+            keys = ours.changed & {"env.source", "env.kwargs", "env.max_episode_steps"}
+            for key in keys | {"env.id"} if ours.trusts_id else keys:
+                request.settings.set(key, ours.settings.get(key))
         if environments.training or environments.evaluation:
             request.settings.set("env", {"id": "given", "source": "given"})
 
@@ -197,7 +202,7 @@ class Agent(Predictor):
             self._require_checkpoint()
             settings, environments = self._request.settings, self._request.environments
             if self._saved:
-                trusts_id = "env.id" in self._request.changed
+                trusts_id = self._request.trusts_id
                 self._started = _core.Trainer.restore(
                     self._saved, settings, environments, trusts_id
                 )

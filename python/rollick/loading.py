@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rollick import _core
+from rollick._envs import EnvLike
 from rollick._request import TABLES, Request
 from rollick.agent import Agent
-from rollick.envs import EnvLike
 from rollick.errors import ConfigError
 
 
@@ -62,7 +62,7 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
             f"{path} holds a policy, not a checkpoint, so {', '.join(changes)} would have no effect"
         )
 
-    request = Request(settings or _core.Settings())
+    request = Request(settings or _core.Settings(), is_stored=True)
     request.apply(None, changes | {"env": env})
     agent = _blank(saved.policy().algo)
     agent._set_up(request, saved)
@@ -81,17 +81,10 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
     return agent
 
 
-def start(agent: Agent, request: Request) -> None:
-    """Sets up a new agent."""
-    agent._set_up(request)
-    if request.out is not None:
-        agent.record_to(request.out)
-
-
 def _new_agent(request: Request, env: EnvLike | None, changes: dict[str, Any]) -> Agent:
     request.apply(None, changes | {"env": env})
     agent = _blank(request.settings.resolve()["algo"]["name"])
-    start(agent, request)
+    agent._start(request)
     return agent
 
 

@@ -7,10 +7,9 @@ from os import PathLike
 from typing import Any, Literal, TypeAlias
 
 from rollick import _core
+from rollick._envs import EnvLike
 from rollick._request import DEFAULT, Request
 from rollick.agent import Agent
-from rollick.envs import EnvLike
-from rollick.loading import start
 
 Schedule: TypeAlias = float | Mapping[str, Sequence[float]] | Callable[[float], float]
 Table: TypeAlias = Mapping[str, Any]
@@ -106,4 +105,4 @@ class PPO(Agent, name="ppo"):
         }
         request = Request(_core.Settings())
         request.apply(environment, keywords | more | {"name": "ppo"})
-        start(self, request)
+        self._start(request)

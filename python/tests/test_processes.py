@@ -23,7 +23,7 @@ WITH_PROBES = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 
 def children(pid):
     listing = subprocess.run(
-        ["pgrep", "-P", str(pid), "-f", "rollick.envs.worker"], capture_output=True, text=True
+        ["pgrep", "-P", str(pid), "-f", "rollick._envs.worker"], capture_output=True, text=True
     )
     return listing.stdout.split()
 
@@ -76,8 +76,11 @@ def test_a_workers_failure_is_reported_and_leaves_no_child(fault, cause):
 
 
 SCRIPT = """
-    import sys, time, gymnasium, rollick
+    import signal, sys, time, gymnasium, rollick
     from probes import QUICK, Counter
+
+    # A shell starts its background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     class Slow(Counter):
         def step(self, action):
@@ -199,6 +202,7 @@ def test_a_stored_id_imports_its_module_only_when_the_user_names_it(tmp_path, mo
     command(tmp_path, "eval", "run", "--env=mine:Mine-v0")
     command(tmp_path, "resume", "run", "--steps=16", "--env=mine:Mine-v0")
     assert rollick.load("run", "mine:Mine-v0").learn(8).evaluate().lengths[0] == 5
+    assert rollick.from_config({"env": {"id": "mine:Mine-v0"}}).evaluate().lengths[0] == 5
 
 
 def test_the_command_shows_an_environments_traceback_and_names_an_unknown_id(tmp_path):

@@ -42,6 +42,33 @@ def test_a_run_resumed_mid_episode_is_byte_identical(env_id, workers, workers_af
         assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
+def test_an_environment_without_randomness_need_not_seed_itself(tmp_path):
+    class Unseeded(Counter):
+        def reset(self, *, seed=None, options=None):
+            self.count = 0
+            return self.observe(), {}
+
+    PPO(Unseeded(99), **QUICK).learn(32).save(tmp_path / "agent")
+    resumed = rollick.load(tmp_path / "agent", Unseeded(99)).learn(32)
+    assert bits(resumed) == bits(PPO(Unseeded(99), **QUICK).learn(64))
+
+
+def test_given_objects_overrule_a_saved_runs_copies_but_not_a_configs(tmp_path):
+    PPO(Counter, n_envs=4, workers=2, **QUICK).save(tmp_path / "agent")
+    assert rollick.load(tmp_path / "agent", Counter()).learn(1).steps == 32
+    with pytest.raises(ConfigError, match="n_envs is 8"):
+        rollick.from_recipe("ppo", "CartPole-v1", gymnasium.make("CartPole-v1"))
+
+
+def test_changes_on_loading_reach_the_evaluation(tmp_path):
+    PPO("Pendulum-v1").save(tmp_path / "agent")
+    changes = {"max_episode_steps": 9, "env_kwargs": {"g": 0.0}}
+    assert (
+        rollick.load(tmp_path / "agent", **changes).evaluate()
+        == PPO("Pendulum-v1", **changes).evaluate()
+    )
+
+
 class Unrepeatable(Counter):
     def observe(self):
         return np.float32([random.random()])

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// The most numbers in a leaf, and the largest integer in one: all of them are exact as `f32`.
+/// The greatest width of a space, and the largest category in one: all are exact as `f32`.
 const MAX_SIZE: usize = 1 << 24;
 /// The most separate choices in a leaf, each of which becomes its own piece of graph.
 const MAX_CHOICES: usize = 4_096;
@@ -161,6 +161,16 @@ impl Space {
         self.leaves("").iter().map(|(_, leaf)| leaf.size()).sum()
     }
 
+    /// Like [`Space::size`], counting each category as a network does: once for each of its values.
+    pub fn width(&self) -> usize {
+        let sum = |sum: usize, width| sum.saturating_add(width);
+        let widths = self.leaves("").into_iter().map(|(_, leaf)| match &leaf.kind {
+            Kind::Choice { counts, .. } => counts.iter().copied().fold(0, sum),
+            _ => leaf.size(),
+        });
+        widths.fold(0, sum)
+    }
+
     /// Whether a network can take these numbers, leaf after leaf, as a member of the space.
     pub fn admits(&self, numbers: &[f32]) -> bool {
         let leaves = self.leaves("");
@@ -187,7 +197,12 @@ impl Space {
                 ));
             }
         }
-        Ok(())
+        match self.width() {
+            ..=MAX_SIZE => Ok(()),
+            width => Err(format!(
+                "{root} has {width} numbers and categories, and the limit is {MAX_SIZE}"
+            )),
+        }
     }
 }
 
@@ -240,16 +255,11 @@ impl Leaf {
                 if counts.len() != size || starts.len() != size || counts.contains(&0) {
                     return Err("needs a start and at least one value for each number".into());
                 }
-                let values = counts.iter().fold(0, |sum: usize, &count| sum.saturating_add(count));
                 let is_exact =
                     |(low, high): (f64, f64)| low.abs().max(high.abs()) <= MAX_SIZE as f64;
-                if size > MAX_CHOICES
-                    || values > MAX_SIZE
-                    || !(0..size).all(|i| is_exact(self.bounds(i)))
-                {
+                if size > MAX_CHOICES || !(0..size).all(|i| is_exact(self.bounds(i))) {
                     return Err(format!(
-                        "is too large: a discrete leaf has at most {MAX_CHOICES} numbers, which take \
-                         {MAX_SIZE} values between them, none beyond ±{MAX_SIZE}"
+                        "is too large: a discrete leaf has at most {MAX_CHOICES} numbers, none beyond ±{MAX_SIZE}"
                     ));
                 }
             }

@@ -1,4 +1,4 @@
-//! A `rollick.envs.Copies` as a vector environment. Numbers pass through its flat NumPy buffers.
+//! A `rollick._envs.Copies` as a vector environment. Numbers pass through its flat NumPy buffers.
 
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -10,7 +10,7 @@ use rollick::env::{Batch, EnvError, Outcome, Report, Restored, Spaces, Step, Val
 use crate::convert;
 use crate::errors::Raised;
 
-/// In the order of the codes in `rollick.envs.buffers`.
+/// In the order of the codes in `rollick._envs.buffers`.
 const OUTCOMES: [Outcome; 4] =
     [Outcome::Continued, Outcome::Terminated, Outcome::Truncated, Outcome::Idle];
 

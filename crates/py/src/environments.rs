@@ -1,4 +1,4 @@
-//! Environments from `rollick.envs.Environments`, or native ones where that answers `None`.
+//! Environments from `rollick._envs.Environments`, or native ones where that answers `None`.
 
 use pyo3::prelude::*;
 use rollick::config::{EnvConfig, Source};

@@ -88,6 +88,11 @@ impl Archive {
         &self.description
     }
 
+    /// The file's length in bytes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The stored arrays.
     pub fn state(&self) -> State<'_> {
         let tensors =

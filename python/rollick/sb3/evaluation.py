@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rollick.envs.copy import Env
+from rollick._envs.copy import Env
 from rollick.errors import ConfigError
 from rollick.sb3.vec_env import DummyVecEnv
 

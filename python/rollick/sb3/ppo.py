@@ -16,11 +16,11 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 import rollick
+from rollick._envs import Origin
+from rollick._envs.gymnasium_ids import portable_maker
 from rollick._spaces import is_continuous
-from rollick.envs import Origin
-from rollick.envs.gymnasium_ids import portable_maker
 from rollick.errors import ConfigError
-from rollick.sb3 import translation
+from rollick.sb3 import _translation
 from rollick.sb3.vec_env import DummyVecEnv
 
 SUFFIX = ".safetensors"
@@ -48,12 +48,12 @@ class PPO:
         device: Any = "auto",
         **settings: Any,
     ) -> None:
-        translation.check_policy(policy)
-        translation.check_device(device)
+        _translation.check_policy(policy)
+        _translation.check_device(device)
         self._remember(env, verbose, tensorboard_log)
 
-        environment, keywords = translation.environment(env)
-        network = translation.network(policy_kwargs or {})
+        environment, keywords = _translation.environment(env)
+        network = _translation.network(policy_kwargs or {})
         origin = Origin.of(environment)
         if is_continuous(origin.spaces["action"]):
             network["scale_actions"] = False
@@ -79,7 +79,7 @@ class PPO:
         **settings: Any,
     ) -> PPO:
         """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
-        translation.check_device(device)
+        _translation.check_device(device)
         file = Path(path) if Path(path).is_file() else _with_suffix(path)
         if zipfile.is_zipfile(file) or (not file.exists() and Path(f"{path}.zip").exists()):
             raise ConfigError(
@@ -182,12 +182,12 @@ class PPO:
         self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
 
     def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
-        environment, keywords = (None, {}) if env is None else translation.environment(env)
+        environment, keywords = (None, {}) if env is None else _translation.environment(env)
         self.agent = rollick.load(file, environment, **self._translated(keywords | dict(settings)))
 
     def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Schedules see the progress of the present `learn`, which may have reset the count."""
-        keywords = translation.without_fixed(keywords)
+        keywords = _translation.without_fixed(keywords)
         self._schedules = {
             name: value
             for name, value in keywords.items()

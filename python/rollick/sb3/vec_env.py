@@ -12,9 +12,9 @@ from gymnasium import Space
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
-from rollick.envs.copy import Env
-from rollick.envs.gymnasium_ids import portable_maker
-from rollick.envs.origin import Maker
+from rollick._envs.copy import Env
+from rollick._envs.gymnasium_ids import portable_maker
+from rollick._envs.origin import Maker
 from rollick.errors import ConfigError
 
 

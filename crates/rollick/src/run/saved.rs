@@ -50,6 +50,12 @@ impl Saved {
     /// The policy.
     pub fn policy(&self) -> Result<Policy> {
         let (spec, state) = (&self.description.policy, self.state());
+        // Tracing takes memory by the width of the spaces, and a true file has a weight for each.
+        let inputs = spec.spaces.observation.width().saturating_mul(spec.env.frame_stack);
+        if inputs.max(spec.spaces.action.width()) > self.archive.size() / 4 {
+            return Err(self.fault("it is too small for the spaces that it describes"));
+        }
+
         let checked = spec.env.validate().and(spec.network.validate());
         let design = checked
             .and_then(|()| PolicyDesign::new(spec.clone()))

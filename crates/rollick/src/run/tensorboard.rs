@@ -18,11 +18,9 @@ impl EventFile {
     /// Starts a new file for the steps after `step`.
     pub fn create(folder: &Path, step: u64) -> Result<Self> {
         // Readers take the files in the order of their names.
-        let path = folder.join(format!(
-            "events.out.tfevents.{}.{:09}.rollick",
-            now().as_secs(),
-            now().subsec_nanos()
-        ));
+        let now = now();
+        let (seconds, nanoseconds) = (now.as_secs(), now.subsec_nanos());
+        let path = folder.join(format!("events.out.tfevents.{seconds}.{nanoseconds:09}.rollick"));
         let file = BufWriter::with_capacity(
             1 << 16,
             File::create_new(&path).map_err(Error::writing(&path))?,

@@ -170,7 +170,13 @@ fn a_description_that_promises_a_huge_network_is_refused_before_allocating() {
     trained("env.id=CartPole-v1; steps=1").policy().save(&path).unwrap();
 
     let archive = rollick_state::Archive::read(&path).unwrap();
-    let huge = archive.description().replace("[64, 64]", &format!("{:?}", [65_536; 64]));
-    rollick_state::Archive::write(&path, &huge, &archive.state()).unwrap();
-    assert!(Policy::load(&path).err().unwrap().to_string().contains("has the wrong shape"));
+    let lies = [
+        ("[64, 64]", format!("{:?}", [65_536; 64]), "has the wrong shape"),
+        ("counts = [2]", "counts = [16_000_000]".into(), "too small for the spaces"),
+    ];
+    for (truth, lie, complaint) in lies {
+        let description = archive.description().replace(truth, &lie);
+        rollick_state::Archive::write(&path, &description, &archive.state()).unwrap();
+        assert!(Policy::load(&path).err().unwrap().to_string().contains(complaint));
+    }
 }

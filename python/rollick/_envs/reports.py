@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rollick.envs.buffers import Report
+from rollick._envs.buffers import Report
 from rollick.errors import RollickWarning, TrainingError
 
 SUCCESS = "is_success"

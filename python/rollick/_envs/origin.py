@@ -10,9 +10,9 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollick import _spaces
-from rollick.envs.copy import Env
-from rollick.envs.gymnasium_ids import identify, portable_maker
-from rollick.envs.vector import Vector
+from rollick._envs.copy import Env
+from rollick._envs.gymnasium_ids import identify, portable_maker
+from rollick._envs.vector import Vector
 from rollick.errors import ConfigError
 
 Maker: TypeAlias = Callable[[], Env]

@@ -10,8 +10,8 @@ import threading
 import traceback
 from multiprocessing.connection import Connection
 
-from rollick.envs.buffers import Buffers
-from rollick.envs.local import LocalCopies
+from rollick._envs.buffers import Buffers
+from rollick._envs.local import LocalCopies
 
 
 def serve(connection: Connection, memory: int) -> None:

@@ -22,9 +22,9 @@ from typing import Any
 
 import cloudpickle
 
+from rollick._envs.buffers import Buffers, Report
+from rollick._envs.copy import Env, Options
 from rollick._spaces import Description
-from rollick.envs.buffers import Buffers, Report
-from rollick.envs.copy import Env, Options
 from rollick.errors import ConfigError, TrainingError
 
 STARTUP_SECONDS = 120.0
@@ -114,7 +114,7 @@ class WorkerCopies:
             with theirs:
                 handles = theirs.fileno(), self._memory
                 process = subprocess.Popen(
-                    [sys.executable, "-m", "rollick.envs.worker", *map(str, handles)],
+                    [sys.executable, "-m", "rollick._envs.worker", *map(str, handles)],
                     pass_fds=handles,
                     # A worker exits when this pipe closes, so none outlives a killed parent.
                     stdin=subprocess.PIPE,

@@ -80,4 +80,4 @@ def environment(env: Any) -> tuple[Any, dict[str, Any]]:
     """The environment as Rollick takes it, and the keywords that go with it."""
     if isinstance(env, SubprocVecEnv):
         return env.env_fns, {"workers": min(env.num_envs, os.cpu_count() or 1)}
-    return (env.envs if isinstance(env, DummyVecEnv) else env), {"workers": 0}
+    return (env.envs if isinstance(env, DummyVecEnv) else env), {}

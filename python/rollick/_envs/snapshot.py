@@ -16,7 +16,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from rollick.envs.copy import Copy, Env, generator_state
+from rollick._envs.copy import Copy, Env, generator_state
 
 USUAL_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
 """What `gymnasium.make` adds. Their only state follows from the episode's age."""

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from rollick._envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report
+from rollick._envs.copy import LAST_USER, OLD_API
+from rollick._envs.reports import reports_of
 from rollick._layout import Array, MisfitError
-from rollick.envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report
-from rollick.envs.copy import LAST_USER, OLD_API
-from rollick.envs.reports import reports_of
 from rollick.errors import TrainingError
 
 Vector: TypeAlias = VectorEnv[Any, Any, Any]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rollick import _spaces
-from rollick.envs import snapshot
-from rollick.envs.buffers import Buffers, Report
-from rollick.envs.copy import LAST_USER, Copy, Env, Options, generator_state
+from rollick._envs import snapshot
+from rollick._envs.buffers import Buffers, Report
+from rollick._envs.copy import LAST_USER, Copy, Env, Options, generator_state
 from rollick.errors import ConfigError
 
 

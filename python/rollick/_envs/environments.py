@@ -5,14 +5,14 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from rollick._envs.buffers import Buffers, Copies
+from rollick._envs.copy import Env, Options
+from rollick._envs.gymnasium_ids import portable_maker
+from rollick._envs.local import LocalCopies
+from rollick._envs.origin import Origin
+from rollick._envs.snapshot import time_limits
+from rollick._envs.vector import VectorCopies
 from rollick._spaces import Description
-from rollick.envs.buffers import Buffers, Copies
-from rollick.envs.copy import Env, Options
-from rollick.envs.gymnasium_ids import portable_maker
-from rollick.envs.local import LocalCopies
-from rollick.envs.origin import Origin
-from rollick.envs.snapshot import time_limits
-from rollick.envs.vector import VectorCopies
 from rollick.errors import ConfigError
 
 
@@ -78,7 +78,7 @@ class Environments:
             return copies
 
         # Imported here because few programs need it, and it is slow to import.
-        from rollick.envs.workers import WorkerCopies
+        from rollick._envs.workers import WorkerCopies
 
         workers = WorkerCopies(
             origin.makers(count), origin.spaces, options, env["workers"], env["worker_timeout"]

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import gymnasium
 
+from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
+from rollick._envs.reports import as_number, reports_of
 from rollick._layout import Array, Leaf, MisfitError
-from rollick.envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
-from rollick.envs.reports import as_number, reports_of
 from rollick.errors import TrainingError
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
@@ -126,6 +126,7 @@ class Copy:
 
 
 def generator_state(env: Env) -> Any:
-    """The state of the environment's `np_random`, or an empty dict if it is no NumPy generator."""
-    generator = getattr(env.np_random, "bit_generator", None)
+    """The state of the environment's `np_random`, or an empty dict if it has not used one."""
+    # Asking for `np_random` itself would create a generator, seeded at random.
+    generator = getattr(env.unwrapped._np_random, "bit_generator", None)
     return generator.state if generator else {}

@@ -11,8 +11,8 @@ import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
 from rollick import _core
-from rollick.envs.copy import Env
-from rollick.envs.snapshot import USUAL_WRAPPERS, layers, time_limits
+from rollick._envs.copy import Env
+from rollick._envs.snapshot import USUAL_WRAPPERS, layers, time_limits
 from rollick.errors import ConfigError
 
 NATIVE_IDS = {env_id.lower(): env_id for env_id, _ in _core.native_envs()}

@@ -1,0 +1,6 @@
+"""Python environments, adapted for the core."""
+
+from rollick._envs.environments import Environments
+from rollick._envs.origin import EnvLike, Origin
+
+__all__ = ["EnvLike", "Environments", "Origin"]
