@@ -25,9 +25,9 @@ class Agent(Predictor):
 
     _classes: ClassVar[dict[str, type[Agent]]] = {}
 
-    def __init_subclass__(cls, name: str | None = None) -> None:
-        if name:
-            Agent._classes[name] = cls
+    def __init_subclass__(cls, algo: str | None = None) -> None:
+        if algo:
+            Agent._classes[algo] = cls
 
     def _set_up(self, request: Request, saved: _core.Saved | None = None) -> None:
         """A loaded agent makes no environment until it has to, so that it can act without one."""

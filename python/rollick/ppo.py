@@ -15,7 +15,7 @@ Schedule: TypeAlias = float | Mapping[str, Sequence[float]] | Callable[[float], 
 Table: TypeAlias = Mapping[str, Any]
 
 
-class PPO(Agent, name="ppo"):
+class PPO(Agent, algo="ppo"):
     """PPO with Stable-Baselines3's settings and defaults. No recipe is applied.
 
     A schedule is a number, `{"linear": [start, end]}`, or a function of the remaining progress,
