@@ -12,6 +12,7 @@ import numpy as np
 from rollick import _core
 from rollick._envs import Environments, Origin
 from rollick._envs.gymnasium_ids import is_storable, make_by_id
+from rollick._envs.origin import Maker
 from rollick.errors import ConfigError
 
 MAX_DEPTH = 16
@@ -67,21 +68,15 @@ class Request:
         if isinstance(environment, str):
             self._name_environment(environment)
         kwargs = self._set_keywords(keywords)
-        if not isinstance(environment, str | None) and (
-            kwargs or self.changed & {"env.id", "env.source"}
-        ):
+        if isinstance(environment, str | None):
+            environment = self._set_kwargs(kwargs)
+        elif kwargs or self.changed & {"env.id", "env.source"}:
             raise ConfigError(
                 "env.id, env.source and env.kwargs have no effect on an environment that you "
                 "build yourself"
             )
-        if kwargs:
-            if is_storable(kwargs):
-                self.settings.set("env.kwargs", dict(kwargs))
-                self.changed.add("env.kwargs")
-            else:
-                environment = partial(make_by_id, self.settings.get("env.id"), **kwargs)
 
-        if not isinstance(environment, str | None):
+        if environment is not None:
             self._give_environment(Origin.of(environment))
         if eval_env is not None and self.settings.get("eval") is None:
             self.settings.set("eval", {})
@@ -104,9 +99,8 @@ class Request:
             elif name == "env_kwargs":
                 entries["env.kwargs"] = value
             else:
-                entries[
-                    f"{HOMES.get(name, '' if name in TABLES else 'algo')}.{name}".lstrip(".")
-                ] = value
+                table = "" if name in TABLES else HOMES.get(name, "algo")
+                entries[f"{table}.{name}" if table else name] = value
 
         kwargs = entries.pop("env.kwargs", None)
         if not isinstance(kwargs, Mapping | None):
@@ -114,6 +108,20 @@ class Request:
         for key, value in entries.items():
             self.set(key, value)
         return kwargs
+
+    def _set_kwargs(self, kwargs: Mapping[str, Any] | None) -> Maker | None:
+        """Keywords that a config cannot hold give a function that makes the environment instead."""
+        if not kwargs:
+            return None
+        if is_storable(kwargs):
+            self.settings.set("env.kwargs", dict(kwargs))
+            self.changed.add("env.kwargs")
+            return None
+
+        if not self.trusts_id or self.settings.get("env.id") is None:
+            raise ConfigError("env.kwargs that hold Python objects need the id given beside them")
+        earlier = self.settings.get("env.kwargs") or {}
+        return partial(make_by_id, self.settings.get("env.id"), **earlier | dict(kwargs))
 
     def _name_environment(self, env_id: str) -> None:
         if self.settings.get("env.id") != env_id or self.settings.get("env.source") == "given":

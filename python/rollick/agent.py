@@ -31,7 +31,9 @@ class Agent(Predictor):
 
     def _set_up(self, request: Request, saved: _core.Saved | None = None) -> None:
         """A loaded agent makes no environment until it has to, so that it can act without one."""
-        self._request, self._saved = request, saved
+        self._request = request
+        self._saved = saved
+        """The file that was loaded, until training takes it up."""
         self._started: _core.Trainer | None = None
         self._snapshot = saved.policy() if saved else None
         self._is_checkpoint = saved is None or saved.settings() is not None
@@ -47,7 +49,7 @@ class Agent(Predictor):
     @property
     def steps(self) -> int:
         """Environment steps trained so far, over all copies."""
-        if self._started is None and self._saved is not None:
+        if self._saved:
             return self._saved.steps
         return self._trainer().steps
 
@@ -151,11 +153,8 @@ class Agent(Predictor):
             path: The file, which is replaced atomically.
             replay: Whether to include a replay buffer. PPO has none, so its file is the same.
         """
-        if (
-            self._saved
-            and not self._started
-            and not (self._is_checkpoint and self._request.changed)
-        ):
+        has_new_settings = self._is_checkpoint and self._request.changed
+        if self._saved and not has_new_settings:
             self._saved.copy_to(in_existing_folder(path))
         else:
             self._trainer().save(in_existing_folder(path))

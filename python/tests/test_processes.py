@@ -197,6 +197,8 @@ def test_a_stored_id_imports_its_module_only_when_the_user_names_it(tmp_path, mo
     for use in (agent.evaluate, agent.learn):
         with pytest.raises(ConfigError, match="would import a module"):
             use()
+    with pytest.raises(ConfigError, match="need the id"):
+        rollick.load("run", env_kwargs={"length": object()})
     assert not (tmp_path / "imported").exists()
 
     command(tmp_path, "eval", "run", "--env=mine:Mine-v0")

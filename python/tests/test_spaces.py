@@ -194,6 +194,17 @@ def test_the_order_of_keys_has_no_effect(tmp_path):
     assert loaded.value(dict(reversed(observation.items()))) == plain.value(observation)
 
 
+def test_dict_actions_come_in_the_spaces_own_order_in_training_and_after_loading(tmp_path):
+    def reward(_, action):
+        assert list(action) == ["z", "a"]
+        return 0
+
+    space = Dict([("z", Discrete(2)), ("a", Box(-1, 1, (1,)))])
+    PPO(Bandit(Discrete(1), space, reward), **QUICK).learn(1).save_policy(tmp_path / "policy")
+    loaded = rollick.load(tmp_path / "policy")
+    assert list(loaded.predict(0)[0]) == list(loaded.action_space) == ["z", "a"]
+
+
 def test_only_pictures_are_divided_by_255():
     def largest_feature(shape):
         agent = PPO(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 /// The greatest width of a space, and the largest category in one: all are exact as `f32`.
@@ -25,8 +26,8 @@ pub struct Spaces {
 pub enum Space {
     /// One array.
     Leaf(Leaf),
-    /// Named parts, always taken in the order of their names.
-    Dict(BTreeMap<String, Space>),
+    /// Named parts. They keep the environment's order, but leaves always go in the names' order.
+    Dict(IndexMap<String, Space>),
     /// Numbered parts.
     Tuple(Vec<Space>),
 }
@@ -149,7 +150,10 @@ impl Space {
 
         match self {
             Self::Leaf(leaf) => vec![(root.to_owned(), leaf)],
-            Self::Dict(parts) => parts.iter().flat_map(|part| below(root, part)).collect(),
+            Self::Dict(parts) => {
+                let sorted: BTreeMap<_, _> = parts.iter().collect();
+                sorted.into_iter().flat_map(|part| below(root, part)).collect()
+            }
             Self::Tuple(parts) => {
                 parts.iter().enumerate().flat_map(|part| below(root, part)).collect()
             }
