@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollick._spaces import Description
+from rollick.errors import ConfigError
 
 Array: TypeAlias = NDArray[Any]
 Path: TypeAlias = tuple[str | int, ...]
@@ -82,7 +83,7 @@ class Layout:
     """A space's leaves in the core's order, which sorts a Dict's keys."""
 
     def __init__(self, root: str, description: Description) -> None:
-        self._description = description
+        self._root, self._description = root, description
         self.leaves = list(_leaves(root, (), description))
         self.size = sum(leaf.size for leaf in self.leaves)
 
@@ -99,8 +100,11 @@ class Layout:
         ]
 
     def join(self, value: Any, batch: tuple[int, ...]) -> NDArray[np.float32]:
-        """The inverse of `split`."""
-        parts = [leaf.take(value, batch).reshape(*batch, leaf.size) for leaf in self.leaves]
+        """The inverse of `split`, for a value that the user passed."""
+        try:
+            parts = [leaf.take(value, batch).reshape(*batch, leaf.size) for leaf in self.leaves]
+        except MisfitError as misfit:
+            raise ConfigError(f"the {self._root} has {misfit}") from None
         joined: NDArray[np.float32] = np.concatenate(parts, axis=-1).astype(np.float32)
         return joined
 

@@ -86,10 +86,7 @@ class Predictor(ABC):
         For continuous actions it is the log-density in the environment's units, before clipping.
         """
         batch, inputs = self._encode(observation, state, episode_start)
-        try:
-            actions = self._actions.join(action, batch).ravel()
-        except MisfitError as misfit:
-            raise ConfigError(f"the action has {misfit}") from None
+        actions = self._actions.join(action, batch).ravel()
         return self._policy().log_prob(inputs, actions).reshape(batch)[()]
 
     def features(

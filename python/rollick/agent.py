@@ -29,14 +29,16 @@ class Agent(Predictor):
         if algo:
             Agent._classes[algo] = cls
 
-    def _set_up(self, request: Request, saved: _core.Saved | None = None) -> None:
+    def _set_up(
+        self, request: Request, saved: _core.Saved | None = None, policy: _core.Policy | None = None
+    ) -> None:
         """A loaded agent makes no environment until it has to, so that it can act without one."""
         self._request = request
         self._saved = saved
         """The file that was loaded, until training takes it up."""
         self._started: _core.Trainer | None = None
-        self._snapshot = saved.policy() if saved else None
-        self._is_checkpoint = saved is None or saved.settings() is not None
+        self._snapshot = policy
+        self._is_checkpoint = saved is None or saved.is_checkpoint
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
         super().__init__(self._policy().spaces, seed)

@@ -64,8 +64,9 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
 
     request = Request(settings or _core.Settings(), is_stored=True)
     request.apply(None, changes | {"env": env})
-    agent = _blank(saved.policy().algo)
-    agent._set_up(request, saved)
+    policy = saved.policy()
+    agent = _blank(policy.algo)
+    agent._set_up(request, saved, policy)
 
     if (
         request.out is not None

@@ -92,17 +92,17 @@ fn session_settings(session: &Session) -> Result<Settings> {
 /// Creates the first free `runs/<env>-<algo>-<n>`.
 fn new_folder(config: &Config) -> Result<PathBuf> {
     let env = config.env.id.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-    let mut folder = PathBuf::from("runs");
-    let mut created = fs::create_dir_all(&folder);
+    fs::create_dir_all("runs").map_err(|source| Error::Write { path: "runs".into(), source })?;
 
-    for number in (1..).take_while(|_| Path::new("runs").is_dir()) {
-        folder = format!("runs/{env}-{}-{number}", config.algo.name()).into();
-        created = fs::create_dir(&folder);
-        if !created.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-            break;
+    let mut number = 1;
+    loop {
+        let path = PathBuf::from(format!("runs/{env}-{}-{number}", config.algo.name()));
+        match fs::create_dir(&path) {
+            Ok(()) => return Ok(path),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            Err(source) => return Err(Error::Write { path, source }),
         }
     }
-    created.map(|()| folder.clone()).map_err(|source| Error::Write { path: folder, source })
 }
 
 /// Trains until the run ends, `--until` is passed or Ctrl-C is pressed, and saves.

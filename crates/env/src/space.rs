@@ -175,12 +175,15 @@ impl Space {
         widths.fold(0, sum)
     }
 
-    /// Whether a network can take these numbers, leaf after leaf, as a member of the space.
+    /// Whether a network can take these numbers as members of the space, one after another.
     pub fn admits(&self, numbers: &[f32]) -> bool {
         let leaves = self.leaves("");
         let places =
             leaves.iter().flat_map(|(_, leaf)| (0..leaf.size()).map(move |index| (leaf, index)));
-        places.zip(numbers).all(|((leaf, index), &number)| leaf.admits(index, number.into()))
+        places
+            .cycle()
+            .zip(numbers)
+            .all(|((leaf, index), &number)| leaf.admits(index, number.into()))
     }
 
     /// Checks that the space is consistent and within the limits; the error names the leaf.

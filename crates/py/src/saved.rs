@@ -23,6 +23,11 @@ impl Saved {
     }
 
     #[getter]
+    fn is_checkpoint(&self) -> bool {
+        self.0.is_checkpoint()
+    }
+
+    #[getter]
     fn steps(&self) -> PyResult<u64> {
         self.0.steps().or_raise()
     }

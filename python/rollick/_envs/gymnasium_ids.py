@@ -15,7 +15,7 @@ from rollick._envs.copy import Env
 from rollick._envs.snapshot import USUAL_WRAPPERS, layers, time_limits
 from rollick.errors import ConfigError
 
-NATIVE_IDS = {env_id.lower(): env_id for env_id, _ in _core.native_envs()}
+NATIVE_IDS = {env_id.lower() for env_id, _ in _core.native_envs()}
 
 
 def make_by_id(env_id: str, /, **kwargs: Any) -> Env:
@@ -46,10 +46,15 @@ def _make_registered(spec: Any, kwargs: dict[str, Any]) -> Env:
     return make_by_id(spec.id, **kwargs)
 
 
+def label(env: Any) -> dict[str, Any]:
+    """The `[env]` settings that only name an environment, single or vector."""
+    spec = env.unwrapped.spec
+    return {"id": spec.id if spec else type(env.unwrapped).__name__, "source": "given"}
+
+
 def identify(env: Env) -> dict[str, Any]:
     """The `[env]` settings that make this environment again, or else a label for it."""
     spec = env.unwrapped.spec
-    label = {"id": spec.id if spec else type(env.unwrapped).__name__, "source": "given"}
     registered = gymnasium.registry.get(spec.id) if spec else None
     *wrappers, _ = layers(env)
     if (
@@ -57,7 +62,7 @@ def identify(env: Env) -> dict[str, Any]:
         or not registered
         or any(type(wrapper) not in USUAL_WRAPPERS for wrapper in wrappers)
     ):
-        return label
+        return label(env)
 
     changed = {
         key: value
@@ -67,7 +72,7 @@ def identify(env: Env) -> dict[str, Any]:
     changed.pop("render_mode", None)
     limit = min((wrapper._max_episode_steps for wrapper in time_limits(env)), default=None)
     if not is_storable(changed) or (limit is None and registered.max_episode_steps is not None):
-        return label
+        return label(env)
 
     settings = {
         "id": spec.id,

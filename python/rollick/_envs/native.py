@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 
 from rollick import _core, _spaces
-from rollick._layout import Layout, MisfitError
+from rollick._layout import Layout
 from rollick.errors import ConfigError
 
 
@@ -34,10 +34,7 @@ class NativeEnv(gymnasium.Env[Any, Any]):
         return self._observations.assemble(self._env.reset(int(self.np_random.integers(2**63)))), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        try:
-            numbers = self._actions.join(action, ()).tolist()
-        except MisfitError as misfit:
-            raise ConfigError(f"the action has {misfit}") from None
+        numbers = self._actions.join(action, ()).tolist()
         leaves, reward, terminated = self._env.step(numbers)
         return self._observations.assemble(leaves), reward, terminated, False, {}
 

@@ -11,7 +11,7 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollick import _spaces
 from rollick._envs.copy import Env
-from rollick._envs.gymnasium_ids import identify, portable_maker
+from rollick._envs.gymnasium_ids import identify, label, portable_maker
 from rollick._envs.vector import Vector
 from rollick.errors import ConfigError
 
@@ -67,11 +67,7 @@ class Origin:
     def identity(self) -> dict[str, Any]:
         """The `[env]` settings that stand for this environment in saved files."""
         if self.vector:
-            spec = self.vector.unwrapped.spec
-            return {
-                "id": spec.id if spec else type(self.vector.unwrapped).__name__,
-                "source": "given",
-            }
+            return label(self.vector)
 
         identity = identify(self.sample())
         are_alike = all(
@@ -79,7 +75,7 @@ class Origin:
             or (isinstance(part, gymnasium.Env) and identify(part) == identity)
             for part in self.parts
         )
-        return identity if are_alike else {"id": identity["id"], "source": "given"}
+        return identity if are_alike else label(self.sample())
 
     def sample(self) -> Env:
         """An environment to look at. It becomes the first copy, so none is made in vain."""

@@ -66,8 +66,7 @@ def restore(copy: Copy, snapshot: bytes) -> str | None:
     if not _replay(copy, header, body):
         return (
             f"replaying the open episode of copy {copy.index} gave another result, so the "
-            "environment "
-            "has randomness outside np_random, or state that outlasts a reset"
+            "environment has randomness outside np_random, or state that outlasts a reset"
         )
     return None
 

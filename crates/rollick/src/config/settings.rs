@@ -42,17 +42,15 @@ impl Settings {
 
     /// Parses TOML. Errors call the text `name`.
     pub fn from_toml(text: &str, name: &str) -> Result<Self> {
+        let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let place =
+            |offset| format!("{name}:{}", 1 + line_ends.partition_point(|&end| end < offset));
         let malformed = |error: toml::de::Error| {
-            let line = error.span().map_or(0, |span| {
-                text.as_bytes()[..span.start].iter().filter(|&&b| b == b'\n').count()
-            });
-            Error::Input(format!("{name}:{}: {}", line + 1, error.to_string().trim_end()))
+            let place = place(error.span().map_or(0, |span| span.start));
+            Error::Input(format!("{place}: {}", error.to_string().trim_end()))
         };
 
         let mut settings = Self::default();
-        let line_starts: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        let place =
-            |offset| format!("{name}:{}", 1 + line_starts.partition_point(|&start| start < offset));
         settings.note_origins("", DeTable::parse(text).map_err(malformed)?.get_ref(), &place);
 
         settings.table = lowercased("", text.parse().map_err(malformed)?)

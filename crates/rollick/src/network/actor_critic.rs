@@ -58,14 +58,14 @@ impl ActorCritic {
 
         let (weights, statistics) = (blueprint.group("policy"), blueprint.group("normalizer"));
         let mut builder = Builder { blueprint, weights, initializers: Vec::new() };
-        let encoder = Encoder::declare(&mut builder, statistics, &spaces.observation, env)?;
+        let encoder = Encoder::declare(&mut builder, statistics, &spaces.observation, &input, env)?;
         let actions = Actions::declare(&mut builder, &spaces.action, config)?;
 
-        let actor = builder.mlp("actor", encoder.outputs, &config.hidden, config.activation);
+        let actor = builder.mlp("actor", input.width(), &config.hidden, config.activation);
         let action_head =
             builder.dense("actor.head", actor.outputs, actions.head_width(), ACTION_HEAD_GAIN);
         let critic = (config.critic == Critic::Copy)
-            .then(|| builder.mlp("critic", encoder.outputs, &config.hidden, config.activation));
+            .then(|| builder.mlp("critic", input.width(), &config.hidden, config.activation));
         let value_head = builder.dense("critic.head", actor.outputs, 1, 1.0);
 
         let (spaces, initializers) = (spaces.clone(), builder.initializers);

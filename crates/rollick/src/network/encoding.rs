@@ -76,18 +76,19 @@ enum Encoding {
 #[derive(Clone)]
 pub struct Encoder {
     encodings: Vec<Encoding>,
-    pub outputs: usize,
 }
 
 impl Encoder {
+    /// `stacked` is `space` with its frames stacked. The encoding is as wide as [`Space::width`].
     pub fn declare(
         builder: &mut Builder<'_>,
         statistics: Group,
         space: &Space,
+        stacked: &Space,
         env: &EnvConfig,
     ) -> Result<Self> {
-        let mut encoder = Self { encodings: Vec::new(), outputs: 0 };
-        let (stacked, frames) = (space.stacked(env.frame_stack), space.leaves(""));
+        let mut encoder = Self { encodings: Vec::new() };
+        let frames = space.leaves("");
         for (index, (path, leaf)) in stacked.leaves("obs").into_iter().enumerate() {
             let mut statistic = |name: &str, start: f32| {
                 builder.variable(
@@ -115,10 +116,6 @@ impl Encoder {
                     })
                 }
                 Kind::Box { .. } | Kind::Binary => Encoding::Raw,
-            };
-            encoder.outputs += match &encoding {
-                Encoding::OneHot { counts, .. } => counts.iter().sum(),
-                _ => leaf.size(),
             };
             encoder.encodings.push(encoding);
         }

@@ -121,7 +121,7 @@ impl Policy {
         if actions.len() != rows * space.size() {
             return Err(Error::Input("log_prob needs one action for each observation".into()));
         }
-        if !actions.chunks(space.size()).all(|action| space.admits(action)) {
+        if !space.admits(actions) {
             return Err(Error::Input(format!("log_prob was given an action outside {space}")));
         }
         self.ask(self.design.log_prob, observations, memory, actions)
