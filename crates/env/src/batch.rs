@@ -6,11 +6,15 @@ use rollick_state::{State, StateError};
 
 use crate::Space;
 
-/// One observation for each copy of an environment.
+const MASKS: &str = "masks";
+
+/// One observation for each copy of an environment, with action masks if it offers them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch {
     copies: usize,
     leaves: Vec<Values>,
+    /// Empty until masks are offered.
+    masks: Vec<u8>,
 }
 
 /// One leaf of every copy's observation, as `[copy][number]`.
@@ -35,12 +39,12 @@ impl Batch {
             true => Values::Bytes(vec![0; copies * leaf.size()]),
             false => Values::Floats(vec![0.0; copies * leaf.size()]),
         });
-        Self { copies, leaves: leaves.collect() }
+        Self::from_leaves(copies, leaves.collect())
     }
 
     /// A batch of `copies` observations from its leaves.
     pub fn from_leaves(copies: usize, leaves: Vec<Values>) -> Self {
-        Self { copies, leaves }
+        Self { copies, leaves, masks: Vec::new() }
     }
 
     /// The number of observations.
@@ -58,8 +62,30 @@ impl Batch {
         &mut self.leaves
     }
 
-    /// Takes one copy's observation from a batch of the same space.
+    /// The action masks as `[copy][flag]`, where 1 is legal, once some have been offered.
+    /// [`Space::mask_width`] gives the order of the flags.
+    pub fn masks(&self) -> Option<&[u8]> {
+        (!self.masks.is_empty()).then_some(&self.masks)
+    }
+
+    /// The masks, of `width` flags a copy. On first use they allow everything.
+    #[track_caller]
+    pub fn masks_mut(&mut self, width: usize) -> &mut [u8] {
+        if self.masks.is_empty() {
+            self.masks.resize(self.copies * width, 1);
+        }
+        assert_eq!(self.masks.len(), self.copies * width, "the masks have another width");
+        &mut self.masks
+    }
+
+    /// Drops the masks of every copy.
+    pub fn clear_masks(&mut self) {
+        self.masks.clear();
+    }
+
+    /// Takes one copy's observation and mask from a batch of the same space.
     pub fn copy_from(&mut self, other: &Self, copy: usize) {
+        self.copy_mask_from(other, copy);
         for (leaf, values) in other.leaves.iter().enumerate() {
             let span = other.span(leaf, copy..copy + 1);
             match values {
@@ -70,6 +96,25 @@ impl Batch {
                     self.observation(copy).floats(leaf).copy_from_slice(&floats[span])
                 }
             }
+        }
+    }
+
+    /// Takes one copy's mask from another batch. If that has none, everything is allowed.
+    pub(crate) fn copy_mask_from(&mut self, other: &Self, copy: usize) {
+        match other.masks() {
+            Some(masks) => {
+                let mask = &masks[other.mask_span(copy)];
+                self.observation(copy).mask(mask.len()).copy_from_slice(mask);
+            }
+            None => self.allow_everything(copy),
+        }
+    }
+
+    /// Lifts one copy's mask, if there are masks.
+    pub(crate) fn allow_everything(&mut self, copy: usize) {
+        if !self.masks.is_empty() {
+            let span = self.mask_span(copy);
+            self.masks[span].fill(1);
         }
     }
 
@@ -97,19 +142,42 @@ impl Batch {
                 Values::Floats(floats) => state.put(&index.to_string(), floats),
             }
         }
+        if let Some(masks) = self.masks() {
+            state.put(MASKS, masks);
+        }
         state
     }
 
     /// Takes the observations that [`Batch::save`] gave.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        let has_masks = state.names().any(|name| name == MASKS);
+        self.masks = if has_masks { state.get(MASKS)? } else { Vec::new() };
+
         self.leaves.iter_mut().enumerate().try_for_each(|(index, leaf)| match leaf {
             Values::Bytes(bytes) => state.fill(&index.to_string(), bytes),
             Values::Floats(floats) => state.fill(&index.to_string(), floats),
         })
     }
+
+    fn mask_span(&self, copy: usize) -> Range<usize> {
+        let width = self.masks.len() / self.copies;
+        copy * width..(copy + 1) * width
+    }
 }
 
 impl Observation<'_> {
+    /// The same observation, to lend to a simulation that this one wraps.
+    pub fn reborrow(&mut self) -> Observation<'_> {
+        self.batch.observation(self.copy)
+    }
+
+    /// Which actions are legal here: 1 or 0 for each of [`Space::mask_width`] flags. A
+    /// [`Simulation`](crate::Simulation) finds them all 1.
+    #[track_caller]
+    pub fn mask(&mut self, width: usize) -> &mut [u8] {
+        &mut self.batch.masks_mut(width)[self.copy * width..][..width]
+    }
+
     /// The numbers of a leaf that is held as floats.
     #[track_caller]
     pub fn floats(&mut self, leaf: usize) -> &mut [f32] {

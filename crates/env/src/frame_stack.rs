@@ -114,7 +114,7 @@ enum Entry {
     Everywhere,
 }
 
-/// Puts one copy's newest observation into its stack.
+/// Puts one copy's newest observation into its stack. Only the newest mask is kept.
 fn enter(stacks: &mut Batch, newest: &Batch, copy: usize, entry: Entry) {
     fn put<T: Copy>(stack: &mut [T], frame: &[T], entry: Entry) {
         let kept = match entry {
@@ -125,6 +125,7 @@ fn enter(stacks: &mut Batch, newest: &Batch, copy: usize, entry: Entry) {
         stack[kept..].chunks_mut(frame.len()).for_each(|slot| slot.copy_from_slice(frame));
     }
 
+    stacks.copy_mask_from(newest, copy);
     for (leaf, values) in newest.leaves().iter().enumerate() {
         let span = newest.span(leaf, copy..copy + 1);
         match values {

@@ -1,4 +1,4 @@
-//! Spaces, vector environments and native control tasks.
+//! Spaces, vector environments and native tasks.
 //!
 //! Training talks to a [`VectorEnv`]. The easy way to write one in Rust is a [`Simulation`] of a
 //! single copy, which [`Copies`] runs many times over with a time limit.
@@ -6,9 +6,11 @@
 mod batch;
 pub mod classic;
 mod frame_stack;
+pub mod games;
 mod registry;
 mod simulation;
 mod space;
+mod unmasked;
 mod vector;
 
 pub use batch::{Batch, Observation, Values};
@@ -16,4 +18,5 @@ pub use frame_stack::FrameStack;
 pub use registry::Native;
 pub use simulation::{Copies, Simulation, Transition};
 pub use space::{DType, Kind, Leaf, Space, Spaces};
+pub use unmasked::Unmasked;
 pub use vector::{EnvError, Outcome, Report, Restored, Step, VectorEnv};

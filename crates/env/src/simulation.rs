@@ -20,7 +20,7 @@ pub trait Simulation: Send {
     /// Applies an action, given in the environment's own units.
     fn step(&self, state: &mut Self::State, action: &[f32], random: &mut Random) -> Transition;
 
-    /// Writes what the agent sees.
+    /// Writes what the agent sees, and through [`Observation::mask`] any actions that it may not take.
     fn observe(&self, state: &Self::State, observation: Observation<'_>);
 }
 
@@ -60,6 +60,11 @@ impl<S: Simulation> Copies<S> {
         self.states[copy] = self.simulation.start(&mut self.streams[copy]);
         self.ages[copy] = 0;
     }
+
+    fn observe(&self, copy: usize, batch: &mut Batch) {
+        batch.allow_everything(copy);
+        self.simulation.observe(&self.states[copy], batch.observation(copy));
+    }
 }
 
 impl<S: Simulation> VectorEnv for Copies<S> {
@@ -75,7 +80,7 @@ impl<S: Simulation> VectorEnv for Copies<S> {
         for (copy, &seed) in seeds.iter().enumerate() {
             self.streams[copy] = Random::seed_from_u64(seed);
             self.restart(copy);
-            self.simulation.observe(&self.states[copy], observations.observation(copy));
+            self.observe(copy, observations);
         }
         Ok(())
     }
@@ -96,11 +101,10 @@ impl<S: Simulation> VectorEnv for Copies<S> {
             };
 
             if step.outcomes[copy].is_ending() {
-                self.simulation
-                    .observe(&self.states[copy], step.final_observations.observation(copy));
+                self.observe(copy, &mut step.final_observations);
                 self.restart(copy);
             }
-            self.simulation.observe(&self.states[copy], step.observations.observation(copy));
+            self.observe(copy, &mut step.observations);
         }
         Ok(())
     }

@@ -139,6 +139,12 @@ impl Space {
         Self::Leaf(Leaf { dtype: DType::Int64, shape: Vec::new(), kind })
     }
 
+    /// An array of booleans.
+    pub fn booleans(shape: &[usize]) -> Self {
+        let kind = Kind::Box { low: vec![0.0], high: vec![1.0] };
+        Self::Leaf(Leaf { dtype: DType::Bool, shape: shape.to_vec(), kind })
+    }
+
     /// The leaves in order, each with its path from a root called `root`, such as `obs.arm.0`.
     pub fn leaves(&self, root: &str) -> Vec<(String, &Leaf)> {
         fn below<'a>(
@@ -173,6 +179,11 @@ impl Space {
             _ => leaf.size(),
         });
         widths.fold(0, sum)
+    }
+
+    /// The flags in a mask of this action space: each leaf's [`Leaf::mask_groups`] in turn.
+    pub fn mask_width(&self) -> usize {
+        self.leaves("").iter().flat_map(|(_, leaf)| leaf.mask_groups()).sum()
     }
 
     /// Whether a network can take these numbers as members of the space, one after another.
@@ -227,6 +238,16 @@ impl Leaf {
                 (starts[index] as f64, starts[index] as f64 + counts[index] as f64 - 1.0)
             }
             Kind::Binary => (0.0, 1.0),
+        }
+    }
+
+    /// How many flags each number of an action has in a mask. A category has one for each of its
+    /// values. A bit has two, which allow 0 and 1. A leaf of quantities has no groups.
+    pub fn mask_groups(&self) -> Vec<usize> {
+        match &self.kind {
+            Kind::Choice { counts, .. } => counts.clone(),
+            Kind::Box { .. } if self.dtype != DType::Bool => Vec::new(),
+            Kind::Box { .. } | Kind::Binary => vec![2; self.size()],
         }
     }
 

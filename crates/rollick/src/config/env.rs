@@ -24,12 +24,19 @@ pub struct EnvConfig {
     pub n_envs: usize,
     /// The steps after which an episode is truncated, in place of the environment's own limit.
     pub max_episode_steps: Option<u64>,
+    /// Take only legal actions when the environment offers masks; false ignores its masks.
+    pub action_masks: bool,
+    /// The standard Atari preprocessing: no-op starts, a frame skip of 4, and grey 84×84 images.
+    /// It is on for `ALE/…` ids, and then `frame_stack` defaults to 4 and `sign_rewards` to true.
+    pub atari: bool,
     /// How many of the latest observations the network sees at once.
     pub frame_stack: usize,
     /// Standardise observations by their running mean and deviation, which the policy keeps.
     pub normalize_obs: bool,
     /// The bound on a normalised observation.
     pub clip_obs: f64,
+    /// Train on the sign of each reward. Logged returns stay raw.
+    pub sign_rewards: bool,
     /// Divide rewards by the running deviation of their discounted sum. Logged returns stay raw.
     pub normalize_reward: bool,
     /// The bound on a normalised reward.
@@ -66,8 +73,11 @@ impl Default for EnvConfig {
             kwargs: toml::Table::new(),
             n_envs: 1,
             max_episode_steps: None,
+            action_masks: true,
+            atari: false,
             normalize_obs: false,
             clip_obs: 10.0,
+            sign_rewards: false,
             normalize_reward: false,
             clip_reward: 10.0,
             frame_stack: 1,
@@ -86,6 +96,27 @@ impl EnvConfig {
         Native::find(&self.id).filter(|_| may_be_native)
     }
 
+    /// Fills in the defaults that depend on the id. `is_set` says whether the user gave a key.
+    pub(super) fn imply_defaults(&mut self, is_set: impl Fn(&str) -> bool) {
+        if let Some(native) = self.native() {
+            native.id.clone_into(&mut self.id);
+        }
+
+        if !is_set("env.atari") {
+            self.atari = self.is_ale() && self.source != Source::Given;
+        }
+        if self.atari && !is_set("env.frame_stack") {
+            self.frame_stack = 4;
+        }
+        if self.atari && !is_set("env.sign_rewards") {
+            self.sign_rewards = true;
+        }
+    }
+
+    fn is_ale(&self) -> bool {
+        self.id.rsplit(':').next().is_some_and(|name| name.starts_with("ALE/"))
+    }
+
     /// These settings without the ones that only say how the copies are run.
     pub(crate) fn without_plumbing(&self) -> Self {
         let Self { workers, worker_timeout, replay_limit, .. } = Self::default();
@@ -94,8 +125,8 @@ impl EnvConfig {
 
     /// These settings without the ones that only training uses.
     pub(crate) fn for_acting(&self) -> Self {
-        let Self { n_envs, normalize_reward, clip_reward, .. } = Self::default();
-        Self { n_envs, normalize_reward, clip_reward, ..self.without_plumbing() }
+        let Self { n_envs, sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
+        Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..self.without_plumbing() }
     }
 
     /// Refuses an id that was read from a saved file, if making it would import a module.
@@ -125,6 +156,14 @@ impl EnvConfig {
         check::optional_count("env.max_episode_steps", self.max_episode_steps)?;
 
         check::within("env.frame_stack", self.frame_stack, 1..=64)?;
+        // A given environment's id is only a label.
+        let may_be_atari =
+            self.is_ale() || self.id.ends_with("NoFrameskip-v4") || self.source == Source::Given;
+        check::that(
+            !self.atari || may_be_atari,
+            "env.atari",
+            format_args!("applies to ALE/… and …NoFrameskip-v4 ids, not to {}", self.id),
+        )?;
 
         let default = Self::default();
         check::that(

@@ -14,8 +14,10 @@ use super::{Algo, Config, keys, suggestion};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// The one table whose keys belong to the user, and so keep their letter case.
+/// The table that belongs to the user at every depth, and so keeps its letter case.
 const VERBATIM: &str = "kwargs";
+/// The table whose own keys name the user's observations, and so keep their letter case.
+const BY_OBSERVATION: &str = "encoders";
 
 /// Values that are not yet checked. Later ones override earlier ones.
 #[derive(Clone, Debug, Default)]
@@ -53,7 +55,7 @@ impl Settings {
         let mut settings = Self::default();
         settings.note_origins("", DeTable::parse(text).map_err(malformed)?.get_ref(), &place);
 
-        settings.table = lowercased("", text.parse().map_err(malformed)?)
+        settings.table = lowercased("", text.parse().map_err(malformed)?, Keys::Settings)
             .map_err(|error| settings.locate(error))?;
         Ok(settings)
     }
@@ -77,7 +79,10 @@ impl Settings {
 
         let nest = |inner, name: &str| Value::Table(Table::from_iter([(name.to_owned(), inner)]));
         let Value::Table(table) = key.rsplit('.').fold(value.into(), nest) else { unreachable!() };
-        self.merge(Self { table: lowercased("", table)?, origins: BTreeMap::new() });
+        self.merge(Self {
+            table: lowercased("", table, Keys::Settings)?,
+            origins: BTreeMap::new(),
+        });
         Ok(())
     }
 
@@ -135,9 +140,7 @@ impl Settings {
 
         let config = Config::deserialize(Reader { value: &table.into(), key: String::new() });
         let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
-        if let Some(native) = config.env.native() {
-            native.id.clone_into(&mut config.env.id);
-        }
+        config.env.imply_defaults(|key| self.get(key).is_some());
 
         config.validate().map_err(|error| self.locate(error))?;
         Ok(config)
@@ -177,15 +180,24 @@ impl From<&Config> for Settings {
     }
 }
 
-fn lowercased(prefix: &str, table: Table) -> Result<Table> {
+/// What a table's own keys name.
+#[derive(Clone, Copy, PartialEq)]
+enum Keys {
+    Settings,
+    Observations,
+}
+
+fn lowercased(prefix: &str, table: Table, keys: Keys) -> Result<Table> {
     let mut lower = Table::new();
     for (name, value) in table {
-        let name = name.to_lowercase();
-        let value = match value {
-            Value::Table(inner) if name != VERBATIM => {
-                lowercased(&format!("{prefix}{name}."), inner)?.into()
+        let name = if keys == Keys::Settings { name.to_lowercase() } else { name };
+        let below = format!("{prefix}{name}.");
+        let value = match (keys, name.as_str()) {
+            (Keys::Settings, VERBATIM) => value,
+            (Keys::Settings, BY_OBSERVATION) => {
+                lowercased_within(&below, value, Keys::Observations)?
             }
-            other => other,
+            _ => lowercased_within(&below, value, Keys::Settings)?,
         };
         if lower.insert(name.clone(), value).is_some() {
             return Err(Error::setting(
@@ -195,6 +207,17 @@ fn lowercased(prefix: &str, table: Table) -> Result<Table> {
         }
     }
     Ok(lower)
+}
+
+fn lowercased_within(prefix: &str, value: Value, keys: Keys) -> Result<Value> {
+    match value {
+        Value::Table(table) => lowercased(prefix, table, keys).map(Value::Table),
+        Value::Array(items) => {
+            let items = items.into_iter().map(|item| lowercased_within(prefix, item, keys));
+            items.collect::<Result<_>>().map(Value::Array)
+        }
+        other => Ok(other),
+    }
 }
 
 fn merge_tables(base: &mut Table, over: Table) {

@@ -1,28 +1,32 @@
-//! Stops a NaN where it enters, while its copy, step and field are still known.
+//! Stops a NaN or an impossible mask where it enters, while its copy, step and field are still known.
 
 use std::ops::Range;
 
-use rollick_env::{Batch, Kind, Leaf, Space, Step, Values, VectorEnv};
+use rollick_env::{Batch, Kind, Leaf, Spaces, Step, Values, VectorEnv};
+use rollick_state::{State, StateError};
 
 use crate::{Error, Result};
 
-/// Finds observations that no network can read.
+/// Finds observations that no network can read, and masks that leave nothing to choose.
 pub struct ObservationCheck {
     leaves: Vec<(String, Leaf)>,
+    /// Each leaf of an action, with the flags that each of its numbers has in a mask.
+    choices: Vec<(String, Vec<usize>)>,
+    mask_width: usize,
 }
 
 impl ObservationCheck {
-    pub fn new(space: &Space) -> Self {
+    pub fn new(spaces: &Spaces) -> Self {
+        let leaves = spaces.observation.leaves("obs").into_iter();
+        let choices = spaces.action.leaves("action").into_iter();
         Self {
-            leaves: space
-                .leaves("obs")
-                .into_iter()
-                .map(|(path, leaf)| (path, leaf.clone()))
-                .collect(),
+            leaves: leaves.map(|(path, leaf)| (path, leaf.clone())).collect(),
+            choices: choices.map(|(path, leaf)| (path, leaf.mask_groups())).collect(),
+            mask_width: spaces.action.mask_width(),
         }
     }
 
-    /// Whether the batch was made for this space.
+    /// Whether the batch was made for these spaces.
     pub fn fits(&self, batch: &Batch) -> bool {
         let fits = |((_, leaf), values): (&(String, Leaf), &Values)| match values {
             Values::Bytes(bytes) => {
@@ -34,10 +38,45 @@ impl ObservationCheck {
         };
         self.leaves.len() == batch.leaves().len()
             && self.leaves.iter().zip(batch.leaves()).all(fits)
+            && self.masks_fit(batch)
     }
 
-    /// The first of `copies` with a bad number, and what is wrong with it.
+    /// The first of `copies` that cannot be acted on, and what is wrong with it.
     pub fn first_fault(&self, batch: &Batch, copies: Range<usize>) -> Option<(usize, String)> {
+        self.first_bad_number(batch, copies.clone()).or_else(|| self.first_bad_mask(batch, copies))
+    }
+
+    fn masks_fit(&self, batch: &Batch) -> bool {
+        batch.masks().is_none_or(|masks| masks.len() == batch.copies() * self.mask_width)
+    }
+
+    fn first_bad_mask(&self, batch: &Batch, mut copies: Range<usize>) -> Option<(usize, String)> {
+        let (masks, width) = (batch.masks()?, self.mask_width);
+        if !self.masks_fit(batch) {
+            let given = masks.len() / batch.copies();
+            return Some((copies.start, format!("an action mask of {given} flags, not {width}")));
+        }
+        copies.find_map(|copy| Some((copy, self.mask_fault(&masks[copy * width..][..width])?)))
+    }
+
+    fn mask_fault(&self, mask: &[u8]) -> Option<String> {
+        if let Some(flag) = mask.iter().find(|&&flag| flag > 1) {
+            return Some(format!("an action mask that holds {flag}, not 0 or 1"));
+        }
+
+        let mut rest = mask;
+        for (path, groups) in &self.choices {
+            for (index, &flags) in groups.iter().enumerate() {
+                if !rest.split_off(..flags)?.contains(&1) {
+                    let place = if groups.len() > 1 { format!("[{index}]") } else { String::new() };
+                    return Some(format!("an action mask with no legal value for {path}{place}"));
+                }
+            }
+        }
+        None
+    }
+
+    fn first_bad_number(&self, batch: &Batch, copies: Range<usize>) -> Option<(usize, String)> {
         self.leaves.iter().zip(batch.leaves()).enumerate().find_map(
             |(index, ((path, leaf), values))| {
                 let (mut span, size) = (batch.span(index, copies.clone()), leaf.size());
@@ -86,12 +125,7 @@ pub struct CheckedEnv {
 
 impl CheckedEnv {
     pub fn new(env: Box<dyn VectorEnv>) -> Self {
-        Self {
-            step: Step::new(&*env),
-            ticks: 0,
-            check: ObservationCheck::new(&env.spaces().observation),
-            env,
-        }
+        Self { step: Step::new(&*env), ticks: 0, check: ObservationCheck::new(env.spaces()), env }
     }
 
     pub fn copies(&self) -> usize {
@@ -104,6 +138,13 @@ impl CheckedEnv {
         fault.map_or(Ok(()), |(copy, fault)| {
             Err(Error::Training(format!("environment copy {copy} gave {fault}, on reset")))
         })
+    }
+
+    /// Takes the observations that were saved with open episodes.
+    pub fn restore_observations(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.step.observations.restore(state)?;
+        let fits = self.check.fits(&self.step.observations);
+        if fits { Ok(()) } else { Err(state.error("masks", "has the wrong length")) }
     }
 
     pub fn advance(&mut self, actions: &[f32]) -> Result<()> {
@@ -130,9 +171,10 @@ impl CheckedEnv {
             ));
         }
 
+        // Nothing acts on a final observation, so its mask may forbid everything.
         let mut ended = (0..outcomes.len()).filter(|&copy| outcomes[copy].is_ending());
         let in_final =
-            ended.find_map(|copy| self.check.first_fault(final_observations, copy..copy + 1));
+            ended.find_map(|copy| self.check.first_bad_number(final_observations, copy..copy + 1));
         in_final.or_else(|| self.check.first_fault(observations, 0..outcomes.len()))
     }
 }

@@ -1,6 +1,6 @@
 //! Where environments come from.
 
-use rollick_env::{Copies, Native, Simulation, Spaces, VectorEnv};
+use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
 
 use crate::config::{Config, EnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
@@ -45,7 +45,12 @@ pub struct NativeEnvironments;
 impl NativeEnvironments {
     fn find(config: &EnvConfig) -> Result<Native> {
         const PYTHON: &str = "Gymnasium's environments come with the Python package";
+        let only_native = Native::find(&config.id).is_some_and(|native| !native.is_in_gymnasium);
         config.native().ok_or_else(|| match config.source {
+            Source::Gymnasium if only_native => Error::setting(
+                "env.source",
+                format_args!("cannot be \"gymnasium\": only Rollick has {}", config.id),
+            ),
             Source::Gymnasium => {
                 Error::setting("env.source", format_args!("cannot be \"gymnasium\" here: {PYTHON}"))
             }
@@ -55,6 +60,10 @@ impl NativeEnvironments {
                     "says that {} was an object in a program; name an id with --env, or pass env=",
                     config.id
                 ),
+            ),
+            _ if only_native => Error::setting(
+                "env.kwargs",
+                format_args!("are not taken by {}, which has no settings", config.id),
             ),
             _ if Native::find(&config.id).is_some() => Error::setting(
                 "env.kwargs",
@@ -80,7 +89,9 @@ impl Environments for NativeEnvironments {
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        Ok(Self::find(&config.env)?.make(purpose.copies(config)?, config.env.max_episode_steps))
+        let native = Self::find(&config.env)?;
+        let env = native.make(purpose.copies(config)?, config.env.max_episode_steps);
+        Ok(with_or_without_masks(env, &config.env))
     }
 }
 
@@ -94,15 +105,18 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
         let problem = "has no effect on a simulation that is given in code";
         check::that(config.kwargs.is_empty(), "env.kwargs", problem)?;
         check::that(config.source != Source::Gymnasium, "env.source", problem)?;
+        check::that(!config.atari, "env.atari", problem)?;
         config.ensure_no_plumbing()?;
         Ok(self.0.spaces())
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        Ok(Box::new(Copies::new(
-            self.0.clone(),
-            purpose.copies(config)?,
-            config.env.max_episode_steps,
-        )))
+        let env =
+            Copies::new(self.0.clone(), purpose.copies(config)?, config.env.max_episode_steps);
+        Ok(with_or_without_masks(Box::new(env), &config.env))
     }
+}
+
+fn with_or_without_masks(env: Box<dyn VectorEnv>, config: &EnvConfig) -> Box<dyn VectorEnv> {
+    if config.action_masks { env } else { Box::new(Unmasked(env)) }
 }

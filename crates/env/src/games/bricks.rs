@@ -1,0 +1,129 @@
+//! A ball moves diagonally between a paddle and three rows of bricks.
+
+use bytemuck::{Pod, Zeroable};
+use rand::RngExt;
+use rollick_state::Random;
+
+use super::screen::Screen;
+use crate::{Observation, Simulation, Spaces, Transition};
+
+const SCREEN: Screen = Screen { rows: 10, columns: 10, channels: 4 };
+const FLOOR: u8 = SCREEN.rows - 1;
+const FIRST_BRICK_ROW: u8 = 1;
+const BRICK_ROWS: u8 = 3;
+const ALL_BRICKS: u32 = (1 << (BRICK_ROWS * SCREEN.columns)) - 1;
+
+const PADDLE: u8 = 0;
+const BALL: u8 = 1;
+const TRAIL: u8 = 2;
+const BRICK: u8 = 3;
+
+/// Move left (0), stay (1) or move right (2). Each brick pays 1, until the ball is missed.
+///
+/// The image's channels are the paddle, the ball, the ball's previous cell and the bricks. Cleared
+/// bricks come back when the paddle next returns the ball.
+#[derive(Clone, Copy, Debug)]
+pub struct Bricks;
+
+/// Where everything is.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Court {
+    /// A bit for each brick, row by row.
+    bricks: u32,
+    row: u8,
+    column: u8,
+    /// The ball's previous row and column.
+    trail: [u8; 2],
+    /// The ball's direction, as ±1 each way.
+    down: i8,
+    right: i8,
+    paddle: u8,
+    padding: u8,
+}
+
+impl Simulation for Bricks {
+    type State = Court;
+
+    fn spaces(&self) -> Spaces {
+        SCREEN.spaces()
+    }
+
+    /// The ball falls from under the bricks, with the paddle below it.
+    fn start(&self, random: &mut Random) -> Court {
+        let column = random.random_range(0..SCREEN.columns);
+        let mut court = Court {
+            bricks: ALL_BRICKS,
+            row: FIRST_BRICK_ROW + BRICK_ROWS - 1,
+            column,
+            down: 1,
+            right: either_way(random),
+            ..Court::zeroed()
+        };
+        court.move_ball();
+        Court { paddle: court.column, ..court }
+    }
+
+    fn step(&self, court: &mut Court, action: &[f32], random: &mut Random) -> Transition {
+        court.paddle = SCREEN.move_paddle(court.paddle, action);
+        court.move_ball();
+        let reward = f64::from(court.break_brick());
+
+        let has_landed = court.row >= FLOOR;
+        let is_returned = has_landed && court.column == court.paddle;
+        if is_returned {
+            // A fixed bounce could settle into an orbit that misses the last bricks.
+            (court.down, court.right) = (-1, either_way(random));
+            if court.bricks == 0 {
+                court.bricks = ALL_BRICKS;
+            }
+        }
+        Transition { reward, terminated: has_landed && !is_returned }
+    }
+
+    fn observe(&self, court: &Court, observation: Observation<'_>) {
+        let moving = [
+            [FLOOR, court.paddle, PADDLE],
+            [court.row, court.column, BALL],
+            [court.trail[0], court.trail[1], TRAIL],
+        ];
+        let bricks = (0..BRICK_ROWS * SCREEN.columns)
+            .filter(|bit| court.bricks >> bit & 1 == 1)
+            .map(|bit| [FIRST_BRICK_ROW + bit / SCREEN.columns, bit % SCREEN.columns, BRICK]);
+        SCREEN.draw(observation, moving.into_iter().chain(bricks));
+    }
+}
+
+impl Court {
+    /// Turning at a side wall costs the sideways move, so the ball can reach every cell.
+    fn move_ball(&mut self) {
+        self.trail = [self.row, self.column];
+        if self.row == 0 {
+            self.down = 1;
+        }
+        self.row = self.row.saturating_add_signed(self.down);
+
+        let column = SCREEN.beside(self.column, self.right);
+        if column == self.column {
+            self.right = -self.right.signum();
+        }
+        self.column = column;
+    }
+
+    /// Removes the brick in the ball's cell, if there is one, and turns the ball back.
+    fn break_brick(&mut self) -> bool {
+        let row = self.row.wrapping_sub(FIRST_BRICK_ROW);
+        let brick = if row < BRICK_ROWS { 1 << (row * SCREEN.columns + self.column) } else { 0 };
+
+        let is_hit = self.bricks & brick != 0;
+        if is_hit {
+            self.bricks ^= brick;
+            self.down = -self.down.signum();
+        }
+        is_hit
+    }
+}
+
+fn either_way(random: &mut Random) -> i8 {
+    if random.random() { 1 } else { -1 }
+}

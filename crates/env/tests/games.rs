@@ -1,0 +1,129 @@
+//! The rules of Rollick's own environments, as scripted players find them.
+
+use rand::RngExt;
+use rollick_env::{Native, Outcome, Step, Values};
+
+/// What a player saw before each action, the total reward, and how the episode ended.
+struct Episode {
+    seen: Vec<Vec<f32>>,
+    score: f64,
+    outcome: Outcome,
+}
+
+/// Plays one episode. The player gets every observation so far.
+fn play(
+    id: &str,
+    seed: u64,
+    time_limit: Option<u64>,
+    mut player: impl FnMut(&[Vec<f32>]) -> f32,
+) -> Episode {
+    let mut env = Native::find(id).unwrap().make(1, time_limit);
+    let mut step = Step::new(&*env);
+    env.reset(&[seed], &mut step.observations).unwrap();
+
+    let (mut seen, mut score) = (Vec::new(), 0.0);
+    while !step.outcomes[0].is_ending() {
+        seen.push(match &step.observations.leaves()[0] {
+            Values::Bytes(bytes) => bytes.iter().map(|&byte| byte.into()).collect(),
+            Values::Floats(floats) => floats.clone(),
+        });
+        env.step(&[player(&seen)], &mut step).unwrap();
+        score += step.rewards[0];
+    }
+    Episode { seen, score, outcome: step.outcomes[0] }
+}
+
+fn mean_random_score(id: &str) -> f64 {
+    let mut random = rollick_state::stream(0, "player");
+    let score = |seed| play(id, seed, None, |_| random.random_range(0..3u8).into()).score;
+    (0..2_000).map(score).sum::<f64>() / 2_000.0
+}
+
+/// The row and column of each lit cell in one channel.
+fn lit(image: &[f32], columns: usize, channels: usize, channel: usize) -> Vec<(i32, i32)> {
+    let cells = image.chunks(channels).enumerate().filter(|(_, cell)| cell[channel] == 1.0);
+    cells.map(|(index, _)| ((index / columns) as i32, (index % columns) as i32)).collect()
+}
+
+fn towards(target: i32, paddle: i32) -> f32 {
+    (1 + (target - paddle).signum()) as f32
+}
+
+#[test]
+fn hiding_velocities_changes_nothing_else() {
+    for (task, velocities) in [("CartPole", &[1, 3][..]), ("Pendulum", &[2])] {
+        let mut whole = play(&format!("{task}-v1"), 3, None, |_| 1.0);
+        let hidden = play(&format!("{task}NoVel-v1"), 3, None, |_| 1.0);
+        assert_ne!(hidden.seen, whole.seen);
+
+        for observation in &mut whole.seen {
+            velocities.iter().for_each(|&index| observation[index] = 0.0);
+        }
+        assert_eq!((hidden.seen, hidden.score), (whole.seen, whole.score));
+    }
+}
+
+#[test]
+fn the_cue_shows_once_and_only_the_flagged_answer_counts() {
+    for (id, delay) in [("Cue-v0", 8), ("CueContinuous-v0", 5)] {
+        let episode = play(id, 0, Some(100), |_| 1.0);
+        let cue = episode.seen[0][0];
+        let mut expected = vec![vec![0.0, 0.0]; delay + 1];
+        (expected[0][0], expected[delay][1]) = (cue, 1.0);
+
+        assert_eq!((cue.abs(), episode.score), (1.0, cue.into()));
+        assert_eq!((episode.seen, episode.outcome), (expected, Outcome::Terminated));
+    }
+}
+
+#[test]
+fn recalling_the_cue_pays_and_a_fixed_answer_does_not() {
+    for seed in 0..20 {
+        assert_eq!(play("Cue-v0", seed, None, |seen| seen[0][0].max(0.0)).score, 1.0);
+        assert_eq!(play("CueContinuous-v0", seed, None, |seen| seen[0][0] / 2.0).score, 0.5);
+        assert_eq!(play("CueContinuous-v0", seed, None, |seen| seen[0][0] * -3.0).score, -1.0);
+    }
+    let total: f64 = (0..1_000).map(|seed| play("Cue-v0", seed, None, |_| 1.0).score).sum();
+    assert!(total.abs() < 100.0);
+}
+
+#[test]
+fn following_the_ball_always_catches_it_and_chance_does_one_time_in_seven() {
+    for seed in 0..50 {
+        let episode = play("Catch-v0", seed, Some(100), |seen| {
+            let [ball, paddle] = lit(seen.last().unwrap(), 7, 1, 0)[..] else { panic!() };
+            towards(ball.1, paddle.1)
+        });
+        assert_eq!(lit(&episode.seen[0], 7, 1, 0)[1], (9, 3));
+        assert_eq!((episode.score, episode.seen.len()), (1.0, 9));
+    }
+    assert!((mean_random_score("Catch-v0") + 5.0 / 7.0).abs() < 0.05);
+}
+
+/// Heads for the ball's next column, judging by the latest image alone.
+fn return_the_ball(seen: &[Vec<f32>]) -> f32 {
+    let [paddle, ball, trail] =
+        [0, 1, 2].map(|channel| lit(&seen[seen.len() - 1], 10, 4, channel)[0].1);
+    let next = match ball - trail {
+        0 if ball == 0 => 1,
+        0 => 8,
+        shift => ball + shift,
+    };
+    towards(next.clamp(0, 9), paddle)
+}
+
+#[test]
+fn a_good_player_of_bricks_scores_without_end_and_chance_hardly_at_all() {
+    for seed in 0..5 {
+        let episode = play("Bricks-v0", seed, Some(10_000), return_the_ball);
+        let bricks: Vec<_> = episode.seen.iter().map(|image| lit(image, 10, 4, 3).len()).collect();
+        assert_eq!((bricks[0], episode.outcome), (30, Outcome::Truncated));
+
+        let broken = bricks.windows(2).filter(|pair| pair[1] + 1 == pair[0]).count();
+        assert!((0.0..=1.0).contains(&(episode.score - broken as f64)));
+        assert!(bricks[8_000..].windows(2).any(|pair| pair == [0, 30]));
+    }
+
+    assert_eq!(play("Bricks-v0", 0, None, return_the_ball).seen.len(), 1_000);
+    assert!((0.05..0.5).contains(&mean_random_score("Bricks-v0")));
+}
