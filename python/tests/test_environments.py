@@ -12,13 +12,15 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 import rollick
 from probes import QUICK, Counter, Faulty, bits
 from rollick import PPO, ConfigError, RollickWarning, TrainingError
+from rollick._envs import make_env
 
 NATIVE_IDS = [env_id for env_id, _ in rollick._core.native_envs()]
+OWN_IDS = [env_id for env_id in NATIVE_IDS if env_id not in gymnasium.registry]
 MAKERS = [partial(Counter, 3), partial(Counter, 5)]
 
 
 @pytest.mark.filterwarnings("ignore:.*WARN")
-@pytest.mark.parametrize("env_id", NATIVE_IDS)
+@pytest.mark.parametrize("env_id", [env_id for env_id in NATIVE_IDS if env_id not in OWN_IDS])
 def test_a_native_environment_passes_check_env_and_is_shaped_like_gymnasiums(env_id):
     ours, theirs = gymnasium.make(f"rollick/{env_id}"), gymnasium.make(env_id)
     check_env(ours.unwrapped)
@@ -43,6 +45,21 @@ def test_a_natively_trained_policy_scores_as_well_in_gymnasium(env_id):
     )
     standard_error = math.hypot(ours.std_return, theirs.std_return) / 10
     assert abs(ours.mean_return - theirs.mean_return) <= 3 * standard_error
+
+
+@pytest.mark.filterwarnings("ignore:.*WARN")
+@pytest.mark.parametrize("env_id", OWN_IDS)
+def test_an_id_that_only_rollick_has_works_wherever_an_id_does(env_id):
+    check_env(make_env(env_id).unwrapped)
+    rows, table = [], {"every_steps": 32, "episodes": 1}
+    agent = PPO(env_id, eval_env=env_id, eval=table, **QUICK).learn(32, rows.append)
+    assert "eval/mean_reward" in rows[0]
+    assert len(agent.evaluate(episodes=2, env=env_id.lower()).returns) == 2
+
+
+def test_make_env_chooses_between_two_versions_as_training_does():
+    assert make_env("CartPole-v1", max_episode_steps=7).spec.id == "rollick/CartPole-v1"
+    assert make_env("CartPole-v1", sutton_barto_reward=True).spec.id == "CartPole-v1"
 
 
 def test_an_id_an_object_and_a_function_train_alike():
@@ -188,6 +205,8 @@ SHARED = Counter()
         (Counter, {"env_kwargs": {"length": 2}}, "no effect"),
         ([Counter(), gymnasium.make("CartPole-v1")], {}, "copy 1 has other spaces"),
         (gymnasium.make("CartPole-v1"), {"max_episode_steps": 900}, "shorter TimeLimit"),
+        ("Cue-v0", {"env_kwargs": {"delay": 3}}, "not taken by Cue-v0"),
+        ("Cue-v0", {"env": {"source": "gymnasium"}}, "only Rollick has Cue-v0"),
         ("LunarLandr-v3", {}, "LunarLander"),
         (42, {}, "is not a gymnasium.Env"),
         (None, {}, "env.id"),

@@ -18,11 +18,20 @@ pub struct PythonCopies {
     copies: Py<PyAny>,
     spaces: Spaces,
     count: usize,
-    observations: Vec<Py<PyAny>>,
-    final_observations: Vec<Py<PyAny>>,
+    observations: BatchBuffers,
+    final_observations: BatchBuffers,
     actions: Py<PyArray1<f32>>,
     rewards: Py<PyArray1<f64>>,
     outcomes: Py<PyArray1<u8>>,
+}
+
+/// The arrays from which a [`Batch`] is filled.
+struct BatchBuffers {
+    leaves: Vec<Py<PyAny>>,
+    masks: Py<PyArray1<u8>>,
+    mask_width: usize,
+    /// One number, which is 1 once any copy has offered a mask.
+    has_masks: Py<PyArray1<u8>>,
 }
 
 impl PythonCopies {
@@ -32,8 +41,8 @@ impl PythonCopies {
             copies: copies.clone().unbind(),
             spaces: convert::deserialize(&buffers.getattr("spaces")?)?,
             count: buffers.getattr("count")?.extract()?,
-            observations: buffers.getattr("observations")?.extract()?,
-            final_observations: buffers.getattr("final_observations")?.extract()?,
+            observations: BatchBuffers::new(&buffers, "observations", "masks")?,
+            final_observations: BatchBuffers::new(&buffers, "final_observations", "final_masks")?,
             actions: buffers.getattr("actions")?.extract()?,
             rewards: buffers.getattr("rewards")?.extract()?,
             outcomes: buffers.getattr("outcomes")?.extract()?,
@@ -64,7 +73,7 @@ impl VectorEnv for PythonCopies {
         let seeds: Vec<_> = seeds.iter().map(|seed| seed >> 33).collect();
         self.call(|py, copies| {
             copies.call_method1("reset", (seeds,))?;
-            read_batch(py, &self.observations, observations)
+            self.observations.read(py, observations)
         })
     }
 
@@ -83,9 +92,9 @@ impl VectorEnv for PythonCopies {
                 *outcome = OUTCOMES[usize::from(code)];
             }
             if step.outcomes.iter().any(|outcome| outcome.is_ending()) {
-                read_batch(py, &self.final_observations, &mut step.final_observations)?;
+                self.final_observations.read(py, &mut step.final_observations)?;
             }
-            read_batch(py, &self.observations, &mut step.observations)
+            self.observations.read(py, &mut step.observations)
         })
     }
 
@@ -112,14 +121,32 @@ impl VectorEnv for PythonCopies {
     }
 }
 
-fn read_batch(py: Python<'_>, buffers: &[Py<PyAny>], batch: &mut Batch) -> PyResult<()> {
-    for (buffer, values) in buffers.iter().zip(batch.leaves_mut()) {
-        match values {
-            Values::Bytes(bytes) => *bytes = buffer.bind(py).cast::<PyArray1<u8>>()?.to_vec()?,
-            Values::Floats(floats) => {
-                *floats = buffer.bind(py).cast::<PyArray1<f32>>()?.to_vec()?
+impl BatchBuffers {
+    fn new(buffers: &Bound<'_, PyAny>, leaves: &str, masks: &str) -> PyResult<Self> {
+        Ok(Self {
+            leaves: buffers.getattr(leaves)?.extract()?,
+            masks: buffers.getattr(masks)?.extract()?,
+            mask_width: buffers.getattr("action_layout")?.getattr("mask_width")?.extract()?,
+            has_masks: buffers.getattr("has_masks")?.extract()?,
+        })
+    }
+
+    fn read(&self, py: Python<'_>, batch: &mut Batch) -> PyResult<()> {
+        for (buffer, values) in self.leaves.iter().zip(batch.leaves_mut()) {
+            match values {
+                Values::Bytes(bytes) => {
+                    *bytes = buffer.bind(py).cast::<PyArray1<u8>>()?.to_vec()?
+                }
+                Values::Floats(floats) => {
+                    *floats = buffer.bind(py).cast::<PyArray1<f32>>()?.to_vec()?
+                }
             }
         }
+
+        // A restored batch may hold masks before these copies have offered one.
+        if batch.masks().is_some() || self.has_masks.bind(py).get_owned(0) == Some(1) {
+            batch.masks_mut(self.mask_width).copy_from_slice(&self.masks.bind(py).to_vec()?);
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -36,6 +36,9 @@ class Buffers:
             (1, np.float64),
             (1, np.uint8),
             (self.action_layout.size, np.float32),
+            (1, np.uint8),
+            (self.action_layout.mask_width, np.uint8),
+            (self.action_layout.mask_width, np.uint8),
             *leaves,
             *leaves,
         ]
@@ -47,8 +50,12 @@ class Buffers:
             for (size, dtype), start in zip(parts, starts, strict=True)
         ]
         self.rewards, self.outcomes, self.actions = arrays[:3]
-        self.observations = arrays[3 : 3 + len(leaves)]
-        self.final_observations = arrays[3 + len(leaves) :]
+        self.has_masks = arrays[3][:1]
+        """One number, which is 1 once any copy has offered a mask."""
+        self.masks, self.final_masks = arrays[4:6]
+        self.observations = arrays[6 : 6 + len(leaves)]
+        self.final_observations = arrays[6 + len(leaves) :]
+        self.masks[:] = self.final_masks[:] = 1
 
     def shaped(self, arrays: Sequence[Array]) -> list[Array]:
         """Views of observations as `[copy, *shape]`."""

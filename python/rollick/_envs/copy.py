@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import gymnasium
 
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
+from rollick._envs.masks import KEY, MaskSlot, mask_method
 from rollick._envs.reports import as_number, reports_of
 from rollick._layout import Array, Leaf, MisfitError
 from rollick.errors import TrainingError
@@ -31,6 +32,7 @@ class Options:
     time_limit: int | None = None
     replay_limit: int = 0
     info_keys: Sequence[str] = ()
+    action_masks: bool = True
 
 
 class Copy:
@@ -57,6 +59,11 @@ class Copy:
         self._rewards: Any = buffers.rewards.data
         self._outcomes = buffers.outcomes.data
 
+        self.mask = MaskSlot(buffers, buffers.masks, index)
+        self._final_mask = MaskSlot(buffers, buffers.final_masks, index)
+        self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
+        self._mask_method = mask_method(env) if self._takes_masks else None
+
     def reset(self, seed: int | None) -> None:
         if seed is None:
             self.generator = generator_state(self.env)
@@ -75,6 +82,7 @@ class Copy:
                 f"environment copy {self.index} returned no info from reset, {OLD_API}"
             )
         self._write(result[0], self._targets)
+        self.mask.write(self._offered_mask(result[1]))
 
     def step(self) -> list[Report]:
         """Takes the action in the buffers, and starts a new episode if this one ends."""
@@ -94,14 +102,24 @@ class Copy:
         if not (terminated or truncated or self.age == self.options.time_limit):
             self._outcomes[self.index] = CONTINUED
             self._write(observation, self._targets)
+            if self._takes_masks and (self._mask_method or info or self.mask.is_set):
+                self.mask.write(self._offered_mask(info))
             return []
 
         # The environment may reuse its arrays, so all of this is copied before the reset.
         self._outcomes[self.index] = TERMINATED if terminated else TRUNCATED
         self._write(observation, self._final_targets)
         reports = reports_of(self.index, info, self.options.info_keys)
+        # No action follows a termination, and an environment may not expect the question.
+        self._final_mask.write(None if terminated else self._offered_mask(info))
         self.reset(None)
         return reports
+
+    def _offered_mask(self, info: Any) -> Any:
+        if self._mask_method:
+            return self._mask_method()
+        is_readable = type(info) is dict or isinstance(info, Mapping)
+        return info.get(KEY) if self._takes_masks and is_readable else None
 
     def _write(self, observation: Any, targets: list[tuple[Leaf, Array]]) -> None:
         try:

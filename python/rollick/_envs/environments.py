@@ -5,9 +5,10 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from rollick._envs import suites
 from rollick._envs.buffers import Buffers, Copies
 from rollick._envs.copy import Env, Options
-from rollick._envs.gymnasium_ids import portable_maker
+from rollick._envs.gymnasium_ids import is_only_native
 from rollick._envs.local import LocalCopies
 from rollick._envs.origin import Origin
 from rollick._envs.snapshot import time_limits
@@ -70,7 +71,9 @@ class Environments:
                 "TimeLimit of its own"
             )
 
-        options = Options(limit, env["replay_limit"], config["log"]["info_keys"])
+        options = Options(
+            limit, env["replay_limit"], config["log"]["info_keys"], env["action_masks"]
+        )
         if not env["workers"]:
             self._training_envs = [] if origin.vector else origin.envs(count)
             copies = self._in_process(origin, self._training_envs, options)
@@ -91,6 +94,10 @@ class Environments:
         if not (origin := self.evaluation or self._origin(config["env"], is_native)):
             return None
 
+        if origin is self.evaluation and origin.env_id and suites.is_atari(origin.env_id):
+            # An id does not say how the policy saw its own game.
+            origin = Origin.by_id(origin.env_id, {}, config["env"]["atari"])
+
         # Reading the spaces first keeps the sample that they come from in use.
         _, envs = origin.spaces, [] if origin.vector else origin.envs(1)
         shares_copy = any(
@@ -109,7 +116,9 @@ class Environments:
             )
 
         limit = None if self.evaluation else config["env"].get("max_episode_steps")
-        return self._in_process(origin, envs, Options(limit))
+        return self._in_process(
+            origin, envs, Options(limit, action_masks=config["env"]["action_masks"])
+        )
 
     def park(self) -> None:
         if self._exposed:
@@ -134,7 +143,7 @@ class Environments:
         copies: LocalCopies | VectorCopies
         if origin.vector:
             copies = VectorCopies(
-                origin.vector, Buffers(origin.spaces, origin.vector.num_envs), options.info_keys
+                origin.vector, Buffers(origin.spaces, origin.vector.num_envs), options
             )
         else:
             copies = LocalCopies(envs, Buffers(origin.spaces, len(envs)), options)
@@ -147,6 +156,8 @@ class Environments:
             return self.training
 
         if self._by_id is None:
+            if env["source"] == "gymnasium" and is_only_native(env["id"]):
+                raise ConfigError(f'env.source cannot be "gymnasium": only Rollick has {env["id"]}')
             if self._import_folder and ":" in env["id"]:
                 sys.path.append(self._import_folder)
             limit = (
@@ -154,7 +165,5 @@ class Environments:
                 if "max_episode_steps" in env
                 else {}
             )
-            self._by_id = Origin(
-                [portable_maker(env["id"], env.get("kwargs", {}) | limit)], None, is_by_id=True
-            )
+            self._by_id = Origin.by_id(env["id"], env.get("kwargs", {}) | limit, env["atari"])
         return self._by_id

@@ -16,7 +16,7 @@ class NativeEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, native_id: str, render_mode: None = None) -> None:
         if render_mode is not None:
-            raise ConfigError(f"rollick/{native_id} cannot render; use Gymnasium's {native_id}")
+            raise ConfigError(f"rollick/{native_id} cannot render; no native environment can")
 
         self._env = _core.NativeEnv(native_id)
         spaces = self._env.spaces

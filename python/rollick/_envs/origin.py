@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -22,14 +22,14 @@ EnvLike: TypeAlias = str | Env | Maker | Vector | Sequence[Env | Maker]
 class Origin:
     """Where copies come from: one maker for any number of them, or a fixed set."""
 
-    def __init__(self, parts: Sequence[Any], count: int | None, is_by_id: bool = False) -> None:
-        self.parts, self.count, self.is_by_id = parts, count, is_by_id
+    def __init__(self, parts: Sequence[Any], count: int | None, env_id: str | None = None) -> None:
+        self.parts, self.count, self.env_id = parts, count, env_id
         self._spare: Env | None = None
 
     @staticmethod
     def of(given: Any) -> Origin:
         if isinstance(given, str):
-            return Origin([portable_maker(given, {})], None, is_by_id=True)
+            return Origin.by_id(given, {})
         if type(given) is SyncVectorEnv:
             # Stepping its copies ourselves makes them replayable, whatever the autoreset mode.
             return Origin(given.envs, given.num_envs)
@@ -43,6 +43,14 @@ class Origin:
         return Origin(
             parts, None if callable(given) and not isinstance(given, gymnasium.Env) else len(parts)
         )
+
+    @staticmethod
+    def by_id(env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None) -> Origin:
+        return Origin([portable_maker(env_id, kwargs, atari)], None, env_id)
+
+    @property
+    def is_by_id(self) -> bool:
+        return self.env_id is not None
 
     @property
     def vector(self) -> Vector | None:

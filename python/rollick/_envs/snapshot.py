@@ -116,7 +116,7 @@ def _set_generator(env: Env, state: Any) -> None:
 
 
 def _checksum(copy: Copy) -> int:
-    return zlib.crc32(b"".join(view.tobytes() for view in copy.observation))
+    return zlib.crc32(b"".join(view.tobytes() for view in [*copy.observation, copy.mask.flags]))
 
 
 def _json(data: object) -> str:

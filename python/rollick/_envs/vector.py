@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from rollick._envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report
-from rollick._envs.copy import LAST_USER, OLD_API
+from rollick._envs.copy import LAST_USER, OLD_API, Options
+from rollick._envs.masks import MaskSlot, VectorMasks
 from rollick._envs.reports import reports_of
 from rollick._layout import Array, MisfitError
 from rollick.errors import TrainingError
@@ -18,13 +19,19 @@ Vector: TypeAlias = VectorEnv[Any, Any, Any]
 
 
 class VectorCopies:
-    def __init__(self, env: Vector, buffers: Buffers, info_keys: Sequence[str]) -> None:
+    def __init__(self, env: Vector, buffers: Buffers, options: Options) -> None:
         self.buffers = buffers
-        self._env, self._info_keys = env, info_keys
+        self._env, self._info_keys = env, options.info_keys
         self._observations = buffers.shaped(buffers.observations)
         self._finals = buffers.shaped(buffers.final_observations)
         self._restarting = np.zeros(buffers.count, bool)
         self._is_running = False
+
+        takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
+        self._masks = VectorMasks(env) if takes_masks else None
+        copies = range(buffers.count)
+        self._slots = [MaskSlot(buffers, buffers.masks, copy) for copy in copies]
+        self._final_slots = [MaskSlot(buffers, buffers.final_masks, copy) for copy in copies]
 
         # Vector environments can share one metadata dict, so their own attribute comes first.
         mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
@@ -40,6 +47,7 @@ class VectorCopies:
             raise TrainingError(f"the vector environment returned no info from reset, {OLD_API}")
 
         self._write(result[0], self._observations)
+        self._write_masks(result[1])
         self._restarting[:] = False
         self._is_running = True
         vars(self._env.unwrapped)[LAST_USER] = id(self)
@@ -61,6 +69,7 @@ class VectorCopies:
             )
 
         self._write(observations, self._observations)
+        self._write_masks(info)
         buffers.rewards[:] = rewards
         buffers.outcomes[:] = np.where(
             terminated, TERMINATED, np.where(truncated, TRUNCATED, CONTINUED)
@@ -102,12 +111,20 @@ class VectorCopies:
             for copy, own in infos.items():
                 self._write(own["final_obs"], [view[copy, ...] for view in self._finals], batch=())
             infos = {copy: own.get("final_info", own) for copy, own in infos.items()}
+            for copy, own in infos.items():
+                self._final_slots[copy].write(self._masks.final(own) if self._masks else None)
         else:
             for final, observation in zip(self._finals, self._observations, strict=True):
                 final[ended] = observation[ended]
+            for copy in infos:
+                slot = self._slots[copy]
+                self._final_slots[copy].write(slot.flags if slot.is_set else None)
+                slot.write(None)
+
             if self._resets_copies:
-                fresh = self._env.reset(options={"reset_mask": ended.copy()})[0]
+                fresh, fresh_info = self._env.reset(options={"reset_mask": ended.copy()})
                 self._write(fresh, self._observations, only=ended)
+                self._write_masks(fresh_info, only=infos)
             else:
                 self._restarting = ended
 
@@ -116,6 +133,12 @@ class VectorCopies:
             for copy, own in infos.items()
             for report in reports_of(copy, own, self._info_keys)
         ]
+
+    def _write_masks(self, info: Any, only: Iterable[int] | None = None) -> None:
+        masks = self._masks.offered(info) if self._masks else None
+        if masks or self.buffers.has_masks[0]:
+            for copy in range(self.buffers.count) if only is None else only:
+                self._slots[copy].write(masks[copy] if masks else None)
 
     def _write(
         self,

@@ -120,3 +120,53 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
 fn with_or_without_masks(env: Box<dyn VectorEnv>, config: &EnvConfig) -> Box<dyn VectorEnv> {
     if config.action_masks { env } else { Box::new(Unmasked(env)) }
 }
+
+#[cfg(test)]
+mod tests {
+    use rollick_env::{Observation, Space, Transition};
+    use rollick_state::Random;
+
+    use super::*;
+    use crate::experience::CheckedEnv;
+
+    /// Always offers this mask for three actions.
+    #[derive(Clone)]
+    struct Offering(&'static [u8]);
+
+    impl Simulation for Offering {
+        type State = ();
+
+        fn spaces(&self) -> Spaces {
+            Spaces { observation: Space::discrete(1), action: Space::discrete(3) }
+        }
+
+        fn start(&self, _: &mut Random) {}
+
+        fn step(&self, (): &mut (), _: &[f32], _: &mut Random) -> Transition {
+            Transition { reward: 0.0, terminated: false }
+        }
+
+        fn observe(&self, (): &(), mut observation: Observation<'_>) {
+            observation.mask(self.0.len()).copy_from_slice(self.0);
+        }
+    }
+
+    fn first_masks(offered: &'static [u8], action_masks: bool) -> Result<Option<Vec<u8>>> {
+        let mut config = Config::default();
+        config.env.action_masks = action_masks;
+        let mut env =
+            CheckedEnv::new(Simulated(Offering(offered)).make(&config, Purpose::Training)?);
+        env.reset(&[0])?;
+        Ok(env.step.observations.masks().map(<[u8]>::to_vec))
+    }
+
+    #[test]
+    fn a_simulations_masks_are_checked_unless_they_are_ignored() {
+        assert_eq!(first_masks(&[0, 1, 0], true).unwrap(), Some(vec![0, 1, 0]));
+
+        for (mask, cause) in [(&[1, 1][..], "2 flags, not 3"), (&[0; 3], "no legal value")] {
+            assert!(first_masks(mask, true).unwrap_err().to_string().contains(cause));
+            assert_eq!(first_masks(mask, false).unwrap(), None);
+        }
+    }
+}
