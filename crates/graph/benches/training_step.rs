@@ -18,7 +18,7 @@ fn hidden_and_batch(bencher: Bencher, (hidden, batch): (usize, usize)) {
         let weight = blueprint.variable(group, &format!("w{layer}"), &sizes[layer]);
         (weight, blueprint.variable(group, &format!("b{layer}"), &sizes[layer][..1]))
     });
-    let adam = blueprint.optimizer(group, Adam::default());
+    let adam = blueprint.optimizer("adam", &[group], Adam::default());
     let x = blueprint.column(Element::F32, &[INPUTS], batch);
 
     let train = blueprint.program(batch, |outputs| {

@@ -1,5 +1,8 @@
 //! Declarations of everything an executor will own. Declaring allocates no tensor memory.
 
+use std::collections::HashSet;
+
+use crate::optimizer::OptimizerEntry;
 use crate::{Graph, Op, Outputs, Shape, Tensor, trace};
 
 /// The variables, columns, optimisers and programs from which an executor is built.
@@ -8,7 +11,9 @@ pub struct Blueprint {
     pub(crate) groups: Vec<GroupEntry>,
     pub(crate) variable_count: usize,
     pub(crate) columns: Vec<Column>,
+    pub(crate) optimizers: Vec<OptimizerEntry>,
     pub(crate) programs: Vec<ProgramEntry>,
+    full_names: HashSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -16,16 +21,18 @@ pub(crate) struct GroupEntry {
     /// Groups without a name are scratch, and are not part of the saved state.
     name: Option<String>,
     pub members: Vec<(String, Variable)>,
-    has_optimizer: bool,
+    pub has_optimizer: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct ProgramEntry {
     pub graph: Graph,
-    pub max_rows: usize,
+    pub max_sequences: usize,
+    /// The rows in each sequence.
+    pub steps: usize,
 }
 
-/// Variables that lie in one flat buffer, and are optimised and clipped together.
+/// Variables that lie in one flat buffer, and are optimised together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group(pub(crate) usize);
 
@@ -60,36 +67,8 @@ pub enum Element {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Program(pub(crate) usize);
 
-/// Adam (Kingma and Ba 2015), after clipping the norm of the group's whole gradient.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Adam {
-    /// The decay rates of the first and second moments.
-    pub betas: (f64, f64),
-    /// Added to the root of the second moment.
-    pub epsilon: f64,
-    /// Longer gradients are scaled down to this norm; infinity switches clipping off.
-    pub max_norm: f64,
-}
-
-impl Default for Adam {
-    fn default() -> Self {
-        Self { betas: (0.9, 0.999), epsilon: 1e-8, max_norm: f64::INFINITY }
-    }
-}
-
-/// An update rule for one group, with the gradient and moments that it keeps.
-#[derive(Clone, Copy, Debug)]
-pub struct Optimizer {
-    pub(crate) rule: Adam,
-    pub(crate) parameters: Group,
-    pub(crate) gradients: Group,
-    pub(crate) moments: [Group; 2],
-    /// Stops counting at 2²⁴, long after the bias corrections have reached 1.
-    pub(crate) steps: Variable,
-}
-
 impl Blueprint {
-    /// Starts a group, whose variables are named `"{name}.…"`.
+    /// Starts a group, whose variables are named `"{name}.…"`. Groups may share a name.
     pub fn group(&mut self, name: &str) -> Group {
         self.add_group(Some(name.to_owned()))
     }
@@ -99,7 +78,10 @@ impl Blueprint {
     pub fn variable(&mut self, group: Group, name: &str, dims: &[usize]) -> Variable {
         let entry = &mut self.groups[group.0];
         assert!(!entry.has_optimizer, "declare {name:?} before its group's optimiser");
-        assert!(entry.members.iter().all(|(taken, _)| taken != name), "{name:?} is declared twice");
+        if let Some(prefix) = &entry.name {
+            let is_new = self.full_names.insert(format!("{prefix}.{name}"));
+            assert!(is_new, "\"{prefix}.{name}\" is declared twice");
+        }
 
         let variable = Variable { id: self.variable_count, shape: Shape::new(false, dims) };
         self.variable_count += 1;
@@ -123,25 +105,28 @@ impl Blueprint {
         self.add_column(element, dims, rows, true)
     }
 
-    /// Adds an optimiser for a finished group.
-    pub fn optimizer(&mut self, parameters: Group, rule: Adam) -> Optimizer {
-        let entry = &mut self.groups[parameters.0];
-        entry.has_optimizer = true;
-        let name = format!("adam.{}", entry.name.as_deref().unwrap_or_default());
-
-        let gradients = self.mirror(parameters, None);
-        let moments = ["m", "v"].map(|m| self.mirror(parameters, Some(format!("{name}.{m}"))));
-        let counters = self.group(&name);
-        let steps = self.variable(counters, "steps", &[]);
-        Optimizer { rule, parameters, gradients, moments, steps }
-    }
-
     /// Traces `body` into a program for batches of up to `max_rows` rows.
     ///
     /// Tensors exist only while `body` runs. A shape error in it panics at the offending line.
     pub fn program(&mut self, max_rows: usize, body: impl FnOnce(&mut Outputs<'_>)) -> Program {
-        let graph = trace::record(self, body);
-        self.programs.push(ProgramEntry { graph, max_rows });
+        self.sequence_program(max_rows, 1, body)
+    }
+
+    /// Traces `body` into a program for up to `max_sequences` sequences of `len` rows.
+    ///
+    /// Time is part of the batch axis, and only [`Tensor::recur`] sees it. A batch lists its rows
+    /// as `[sequence][step]`, with [`NO_ROW`](crate::NO_ROW) after the end of a short sequence.
+    #[track_caller]
+    pub fn sequence_program(
+        &mut self,
+        max_sequences: usize,
+        len: usize,
+        body: impl FnOnce(&mut Outputs<'_>),
+    ) -> Program {
+        assert!(len > 0, "a sequence has at least one step");
+
+        let graph = trace::record(self, len, body);
+        self.programs.push(ProgramEntry { graph, max_sequences, steps: len });
         Program(self.programs.len() - 1)
     }
 
@@ -163,7 +148,7 @@ impl Blueprint {
         (0..self.groups.len()).flat_map(|group| self.members(Group(group)))
     }
 
-    fn add_group(&mut self, name: Option<String>) -> Group {
+    pub(crate) fn add_group(&mut self, name: Option<String>) -> Group {
         self.groups.push(GroupEntry { name, members: Vec::new(), has_optimizer: false });
         Group(self.groups.len() - 1)
     }
@@ -179,15 +164,6 @@ impl Blueprint {
         let column = Column { id, shape, element, rows, by_position };
         self.columns.push(column);
         column
-    }
-
-    /// A new group with the same layout as `original`.
-    fn mirror(&mut self, original: Group, name: Option<String>) -> Group {
-        let mirror = self.add_group(name);
-        for (name, variable) in self.groups[original.0].members.clone() {
-            self.variable(mirror, &name, variable.shape.dims());
-        }
-        mirror
     }
 }
 

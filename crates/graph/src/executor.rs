@@ -1,6 +1,7 @@
 //! The interface to whatever owns the memory and runs the programs.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::{Column, Optimizer, Program, Variable};
 
@@ -28,6 +29,12 @@ pub trait Executor: Send + Sync {
     /// norm before clipping. If the norm is not finite, nothing changes.
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32;
 
+    /// Starts timing operations afresh, or stops and keeps the totals.
+    fn time_operations(&mut self, on: bool);
+
+    /// The time spent on each kind of operation, summed over threads, the longest first.
+    fn operation_times(&self) -> Vec<(&'static str, Duration)>;
+
     /// The value of a variable with one element.
     fn scalar(&self, variable: Variable) -> f32 {
         let mut value = [0.0];
@@ -42,6 +49,11 @@ pub trait Executor: Send + Sync {
         values
     }
 }
+
+/// Pads the tail of a short sequence in [`Rows::Indices`].
+///
+/// Padding reads as zeros. It is not counted, summed or stored, and sends no gradient back in time.
+pub const NO_ROW: u32 = u32::MAX;
 
 /// The rows that make up a batch.
 #[derive(Clone, Debug)]
@@ -60,12 +72,14 @@ impl Rows<'_> {
         }
     }
 
-    /// The row at a position in the batch.
+    /// The row at a position in the batch, unless that is padding.
     #[inline]
-    pub(crate) fn at(&self, position: usize) -> usize {
+    pub(crate) fn at(&self, position: usize) -> Option<usize> {
         match self {
-            Self::Range(range) => range.start + position,
-            Self::Indices(indices) => indices[position] as usize,
+            Self::Range(range) => Some(range.start + position),
+            Self::Indices(indices) => {
+                (indices[position] != NO_ROW).then_some(indices[position] as usize)
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The traced form of a program, which executors and exporters read.
 
-use crate::{Column, Shape, Variable};
+use crate::{Cell, Column, Shape, Variable};
 
 /// A node's position in [`Graph::nodes`].
 pub type NodeId = usize;
@@ -56,7 +56,9 @@ pub enum Op {
     Slice(usize),
     /// Joins the operands along the last axis.
     Concat,
-    /// Gives every row of the batch the same value.
+    /// Swaps the first two axes.
+    SwapAxes,
+    /// Gives every row of the batch the same value, repeated along any leading axes that it lacks.
     Repeat,
     /// Adds up the rows of the batch.
     SumRows,
@@ -66,6 +68,44 @@ pub enum Op {
     LinearBack,
     /// `gᵀ x` for operands `g` and `x`: the gradient that [`Op::Linear`] gives its weight.
     SumOuter,
+    /// Convolves `[H, W, C]` with `[KH, KW, C, O]` at the given stride, and adds any bias.
+    Conv(usize),
+    /// For operands `g` and `W`, the gradient that [`Op::Conv`] gives its input.
+    ConvBack(usize),
+    /// For operands `g` and `x`, the gradient that [`Op::Conv`] gives its weight.
+    SumPatches(usize),
+    /// Surrounds an `[H, W, C]` image with a border of zeros, of the given thickness.
+    Pad(usize),
+    /// Removes such a border.
+    Crop(usize),
+    /// For images `values` and `keys`, the value at each window's first largest key.
+    Pool(Window),
+    /// For operands `g` and `keys`, the gradient that [`Op::Pool`] gives its values.
+    PoolBack(Window),
+    /// `(x − mean) / √(variance + ε)` along the last axis, with [`Op::STANDARDIZE_EPSILON`].
+    Standardize,
+    /// For operands `v` and `x`, `v` times the symmetric Jacobian of [`Op::Standardize`] at `x`.
+    StandardizeBack,
+    /// Runs a cell along each sequence, for operands `x`, `W`, `state`, `restart` and any bias.
+    /// The result is a history: each step's state, and what derivatives need to know of the step.
+    Unroll(Cell),
+    /// The `h` in a history. The further operands, `x`, `W` and any bias, take its gradient.
+    Recur(Cell),
+    /// For operands `g`, a history and `W`, the gradient of the cell's four pre-activations.
+    RecurBack(Cell),
+    /// For a tangent of the four pre-activations, a history and `W`, the tangent of `h`.
+    RecurTangent(Cell),
+}
+
+/// A square that slides over an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// The length of a side.
+    pub kernel: usize,
+    /// The distance between positions.
+    pub stride: usize,
+    /// How far it may hang over each edge.
+    pub padding: usize,
 }
 
 /// Element-wise functions of `x`.
@@ -129,10 +169,46 @@ pub enum Reduction {
     ArgMax,
 }
 
+impl Op {
+    /// What [`Op::Standardize`] adds to the variance.
+    pub const STANDARDIZE_EPSILON: f32 = 1e-5;
+
+    /// The name under which this operation is timed.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Column(_) => "gather",
+            Self::Variable(_) | Self::Constant(_) | Self::RowCount => "constant",
+            Self::Unary(_) => "unary",
+            Self::Binary(_) => "binary",
+            Self::Select => "select",
+            Self::Reshape | Self::StopGradient => "view",
+            Self::Expand(_) => "expand",
+            Self::Reduce(..) => "reduce",
+            Self::Slice(_) => "slice",
+            Self::Concat => "concat",
+            Self::SwapAxes => "swap axes",
+            Self::Repeat => "repeat",
+            Self::SumRows => "sum rows",
+            Self::Linear => "linear",
+            Self::LinearBack => "linear back",
+            Self::SumOuter => "linear weights",
+            Self::Conv(_) => "conv",
+            Self::ConvBack(_) => "conv back",
+            Self::SumPatches(_) => "conv weights",
+            Self::Pad(_) | Self::Crop(_) => "pad",
+            Self::Pool(_) | Self::PoolBack(_) => "pool",
+            Self::Standardize | Self::StandardizeBack => "standardize",
+            Self::Unroll(_) | Self::Recur(_) => "recur",
+            Self::RecurBack(_) => "recur back",
+            Self::RecurTangent(_) => "recur tangent",
+        }
+    }
+}
+
 impl Node {
     /// Whether this node turns the whole batch into one value.
     pub(crate) fn sums_rows(&self) -> bool {
-        matches!(self.op, Op::SumRows | Op::SumOuter)
+        matches!(self.op, Op::SumRows | Op::SumOuter | Op::SumPatches(_))
     }
 
     /// Whether computing this node means visiting the batch's rows.
@@ -145,8 +221,11 @@ impl Node {
         matches!(self.op, Op::Reshape | Op::StopGradient)
     }
 
+    /// Whether this node multiplies matrices, and so is too costly to compute twice in a pass.
     pub(crate) fn is_product(&self) -> bool {
         matches!(self.op, Op::Linear | Op::LinearBack | Op::SumOuter)
+            || matches!(self.op, Op::Conv(_) | Op::ConvBack(_) | Op::SumPatches(_))
+            || matches!(self.op, Op::Unroll(_) | Op::RecurBack(_) | Op::RecurTangent(_))
     }
 }
 

@@ -9,7 +9,7 @@
 //! let mut blueprint = Blueprint::default();
 //! let line = blueprint.group("line");
 //! let slope = blueprint.variable(line, "slope", &[]);
-//! let adam = blueprint.optimizer(line, Adam::default());
+//! let adam = blueprint.optimizer("adam", &[line], Adam::default());
 //! let x = blueprint.column(Element::F32, &[], 3);
 //! let y = blueprint.column(Element::F32, &[], 3);
 //! let fit = blueprint.program(3, |outputs| {
@@ -28,20 +28,24 @@
 //! ```
 
 mod blueprint;
+mod cell;
 mod cpu;
 mod derivative;
 mod executor;
 mod graph;
+mod optimizer;
 mod schedule;
 mod shape;
 mod tensor;
 mod trace;
 
-pub use blueprint::{Adam, Blueprint, Column, Element, Group, Optimizer, Program, Variable};
+pub use blueprint::{Blueprint, Column, Element, Group, Program, Variable};
+pub use cell::Cell;
 pub use cpu::{Cpu, SimdLevel};
-pub use derivative::gradients;
-pub use executor::{Executor, Rows, Values};
-pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary};
+pub use derivative::{gradients, tangents};
+pub use executor::{Executor, NO_ROW, Rows, Values};
+pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary, Window};
+pub use optimizer::{Adam, Optimizer, RmsProp, Rule};
 pub use shape::Shape;
 pub use tensor::Tensor;
 pub use trace::Outputs;

@@ -104,7 +104,7 @@ mod tests {
         let mut blueprint = Blueprint::default();
         let group = blueprint.group("net");
         let [a, b] = ["a", "b"].map(|name| blueprint.variable(group, name, &[3, 3]));
-        let adam = blueprint.optimizer(group, Adam::default());
+        let adam = blueprint.optimizer("adam", &[group], Adam::default());
         let x = blueprint.column(Element::F32, &[3], 8);
         let weight = blueprint.column(Element::F32, &[], 8);
 

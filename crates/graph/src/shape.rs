@@ -62,6 +62,15 @@ impl Shape {
         self.dims[self.last_axis()]
     }
 
+    /// The height, width and channels of a batch of images.
+    #[track_caller]
+    pub(crate) fn image(&self) -> [usize; 3] {
+        match *self.dims() {
+            [height, width, channels] if self.batched => [height, width, channels],
+            _ => panic!("images are [batch, height, width, channels], not {self}"),
+        }
+    }
+
     /// The shape that both stretch to: NumPy's rule on the fixed axes, with the batch axis apart.
     #[track_caller]
     pub(crate) fn broadcast(self, other: Self) -> Self {

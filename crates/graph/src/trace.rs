@@ -16,6 +16,8 @@ thread_local! {
 
 struct Tape {
     id: u64,
+    /// The length of the program's sequences.
+    steps: usize,
     nodes: Vec<Node>,
     /// Finds a node that was already recorded, so that common subexpressions are shared.
     known: HashMap<Node, NodeId>,
@@ -66,22 +68,26 @@ impl Outputs<'_> {
     #[track_caller]
     pub fn gradients(&mut self, optimizer: Optimizer, loss: Tensor) {
         let groups = &self.blueprint.groups;
-        let parameters = &groups[optimizer.parameters.0].members;
-        let parameters: Vec<_> = parameters.iter().map(|(_, variable)| variable.read()).collect();
+        let entry = &self.blueprint.optimizers[optimizer.0];
+        let parameters = entry.parameters.iter().flat_map(|group| &groups[group.0].members);
+        let parameters: Vec<_> = parameters.map(|(_, variable)| variable.read()).collect();
 
         let gradients = crate::gradients(loss, &parameters);
-        for ((_, variable), gradient) in groups[optimizer.gradients.0].members.iter().zip(gradients)
-        {
+        for ((_, variable), gradient) in groups[entry.gradients.0].members.iter().zip(gradients) {
             self.assign(*variable, gradient);
         }
     }
 }
 
-pub(crate) fn record(blueprint: &Blueprint, body: impl FnOnce(&mut Outputs<'_>)) -> Graph {
+pub(crate) fn record(
+    blueprint: &Blueprint,
+    steps: usize,
+    body: impl FnOnce(&mut Outputs<'_>),
+) -> Graph {
     static TAPES: AtomicU64 = AtomicU64::new(0);
     let id = TAPES.fetch_add(1, Ordering::Relaxed);
-    let _enclosing =
-        Enclosing(TAPE.replace(Some(Tape { id, nodes: Vec::new(), known: HashMap::new() })));
+    let tape = Tape { id, steps, nodes: Vec::new(), known: HashMap::new() };
+    let _enclosing = Enclosing(TAPE.replace(Some(tape)));
 
     let mut outputs = Outputs { blueprint, assignments: Vec::new(), stores: Vec::new() };
     body(&mut outputs);
@@ -128,6 +134,11 @@ pub(crate) fn tensor(id: NodeId) -> Tensor {
         let tape = tape.as_ref().expect(STRAY_TENSOR);
         Tensor { tape: tape.id, id, shape: tape.nodes[id].shape }
     })
+}
+
+/// The length of the sequences in the program being traced.
+pub(crate) fn steps() -> usize {
+    TAPE.with_borrow(|tape| tape.as_ref().expect(STRAY_TENSOR).steps)
 }
 
 const STRAY_TENSOR: &str = "a tensor exists only inside the `Blueprint::program` call that made it";

@@ -1,6 +1,10 @@
 //! The executor's promises, through the public interface.
 
-use rollick_graph::{Adam, Blueprint, Cpu, Element, Executor, Rows, Tensor, Values};
+mod network;
+
+use rollick_graph::{
+    Adam, Blueprint, Cell, Cpu, Element, Executor, NO_ROW, RmsProp, Rows, Tensor, Values,
+};
 
 fn wave(len: usize) -> Vec<f32> {
     (0..len).map(|index| (index as f32 * 0.7).sin()).collect()
@@ -12,7 +16,7 @@ fn the_thread_count_never_changes_a_bit() {
     let mut blueprint = Blueprint::default();
     let group = blueprint.group("net");
     let weights = ["a", "b"].map(|name| blueprint.variable(group, name, &[50, 50]));
-    let adam = blueprint.optimizer(group, Adam::default());
+    let adam = blueprint.optimizer("adam", &[group], Adam::default());
     let x = blueprint.column(Element::F32, &[50], ROWS);
     let train = blueprint.program(ROWS, |outputs| {
         let [a, b] =
@@ -97,7 +101,11 @@ fn adam_follows_its_equations_with_the_norm_clipped_over_the_whole_group() {
     let mut blueprint = Blueprint::default();
     let group = blueprint.group("net");
     let variables = ["a", "b"].map(|name| blueprint.variable(group, name, &[]));
-    let adam = blueprint.optimizer(group, Adam { epsilon: 0.01, max_norm: 4.5, ..Adam::default() });
+    let adam = blueprint.optimizer(
+        "adam",
+        &[group],
+        Adam { epsilon: 0.01, max_norm: 4.5, ..Adam::default() },
+    );
     let program = blueprint.program(1, |outputs| {
         let [a, b] = variables.map(|variable| variable.read());
         outputs.gradients(adam, 0.5 * (a.square() + b.square()));
@@ -131,7 +139,7 @@ fn a_gradient_that_is_not_finite_changes_nothing() {
     let mut blueprint = Blueprint::default();
     let group = blueprint.group("net");
     let zero = blueprint.variable(group, "zero", &[]);
-    let adam = blueprint.optimizer(group, Adam::default());
+    let adam = blueprint.optimizer("adam", &[group], Adam::default());
     let program = blueprint.program(1, |outputs| outputs.gradients(adam, zero.read().log()));
 
     let mut cpu = Cpu::new(&blueprint, 1);
@@ -188,4 +196,145 @@ fn a_tensor_cannot_move_to_another_program() {
     let mut escaped = None;
     blueprint.program(1, |_| escaped = Some(Tensor::from(1.0)));
     blueprint.program(1, |_| _ = escaped.unwrap().exp());
+}
+
+#[test]
+fn the_thread_count_never_changes_a_bit_of_a_recurrent_cnn() {
+    for cell in [Cell::Lstm, Cell::Gru] {
+        let network = network::Network::new(cell);
+        let trained = |threads| {
+            let mut cpu = Cpu::new(&network.blueprint, threads);
+            network.fill(&mut cpu);
+            network.train(&mut cpu);
+            network.weights.map(|weight| cpu.to_vec(weight))
+        };
+
+        let alone = trained(1);
+        assert!(trained(2) == alone);
+        assert!(trained(5) == alone);
+    }
+}
+
+#[test]
+fn operations_are_timed_only_on_request() {
+    let network = network::Network::new(Cell::Lstm);
+    let mut cpu = Cpu::new(&network.blueprint, 2);
+    network.fill(&mut cpu);
+    network.train(&mut cpu);
+    assert_eq!(cpu.operation_times(), []);
+
+    cpu.time_operations(true);
+    network.train(&mut cpu);
+    let times = cpu.operation_times();
+    for kind in ["conv", "linear back", "recur", "lane sums", "optimizer"] {
+        assert!(times.iter().any(|&(name, time)| name == kind && !time.is_zero()), "{kind}");
+    }
+
+    cpu.time_operations(false);
+    network.train(&mut cpu);
+    assert_eq!(cpu.operation_times(), times);
+}
+
+#[test]
+fn rmsprop_follows_its_equations_with_one_norm_over_all_groups() {
+    let mut blueprint = Blueprint::default();
+    let groups = ["net", "empty", "net"].map(|name| blueprint.group(name));
+    let a = blueprint.variable(groups[0], "a", &[]);
+    let b = blueprint.variable(groups[2], "b", &[]);
+    let rule = RmsProp { decay: 0.75, epsilon: 0.5, max_norm: 5.0 };
+    let rmsprop = blueprint.optimizer("rms", &groups, rule);
+    let program =
+        blueprint.program(1, |outputs| outputs.gradients(rmsprop, 6.0 * a.read() - 8.0 * b.read()));
+
+    let names: Vec<_> = blueprint.named_variables().map(|(name, _)| name).collect();
+    assert_eq!(names, ["net.a", "net.b", "rms.v.net.a", "rms.v.net.b"]);
+
+    let mut cpu = Cpu::new(&blueprint, 1);
+    for _ in 0..2 {
+        cpu.run(program, Rows::Range(0..1));
+        assert_eq!(cpu.descend(rmsprop, 0.1), 10.0);
+    }
+
+    // The gradient is clipped to (3, −4), and v is 1/4 of its square, then 7/16.
+    for (variable, g) in [(a, 3f32), (b, -4.0)] {
+        let step = |share: f32| -0.1 * g / ((share * g * g).sqrt() + 0.5);
+        assert!((cpu.scalar(variable) - step(0.25) - step(0.4375)).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn a_large_group_is_summed_and_stepped_in_every_chunk() {
+    const ROWS: usize = 256;
+    const OUTPUTS: usize = 521;
+    const INPUTS: usize = 601;
+    let mut blueprint = Blueprint::default();
+    let group = blueprint.group("net");
+    let weight = blueprint.variable(group, "weight", &[OUTPUTS, INPUTS]);
+    let rule = RmsProp { decay: 0.0, epsilon: 1.0, max_norm: f64::INFINITY };
+    let rmsprop = blueprint.optimizer("rms", &[group], rule);
+    let x = blueprint.column(Element::U8, &[INPUTS], ROWS);
+    let program = blueprint.program(ROWS, |outputs| {
+        outputs.gradients(rmsprop, x.read().linear(weight.read(), None).sum().batch_mean());
+    });
+
+    // Each output's gradient is the mean row.
+    let row: Vec<_> = (0..INPUTS).map(|input| (input % 7) as u8).collect();
+    let mut cpu = Cpu::new(&blueprint, 3);
+    cpu.write_rows(x, 0, Values::U8(&row.repeat(ROWS)));
+    cpu.run(program, Rows::Range(0..ROWS));
+
+    let gradient: Vec<_> = row.repeat(OUTPUTS).into_iter().map(f32::from).collect();
+    let norm = gradient.iter().map(|g| g * g).sum::<f32>().sqrt();
+    assert_eq!(cpu.descend(rmsprop, 1.0), norm);
+    assert!(cpu.to_vec(weight).into_iter().eq(gradient.iter().map(|g| -g / (g + 1.0))));
+}
+
+#[test]
+fn pooling_ignores_padding_favours_the_first_of_a_tie_and_keeps_nan() {
+    let mut blueprint = Blueprint::default();
+    let [x, slope] = [(); 2].map(|_| blueprint.column(Element::F32, &[2, 2, 1], 2));
+    let largest = blueprint.column(Element::F32, &[], 2);
+    let program = blueprint.program(2, |outputs| {
+        let pooled = x.read().max_pool(3, 2, 1).reshape(&[]);
+        outputs.store(largest, pooled);
+        outputs.store(slope, rollick_graph::gradients(pooled.batch_sum(), &[x.read()])[0]);
+    });
+
+    let mut cpu = Cpu::new(&blueprint, 1);
+    cpu.write_rows(x, 0, Values::F32(&[-3.0, -1.0, -1.0, -2.0, 1.0, f32::NAN, 2.0, 0.0]));
+    cpu.run(program, Rows::Range(0..2));
+
+    let (mut pooled, mut slopes) = ([0.0; 2], [0.0; 4]);
+    cpu.read_rows(largest, 0, &mut pooled);
+    cpu.read_rows(slope, 0, &mut slopes);
+    assert_eq!((pooled[0], slopes), (-1.0, [0.0, 1.0, 0.0, 0.0]));
+    assert!(pooled[1].is_nan());
+}
+
+#[test]
+fn a_scalar_is_repeated_over_a_wide_row_without_being_expanded() {
+    let mut blueprint = Blueprint::default();
+    let [x, y] = [(); 2].map(|_| blueprint.column(Element::F32, &[84, 84, 4], 1));
+    let program = blueprint.program(1, |outputs| outputs.store(y, x.read() / 255.0));
+
+    let nodes = &blueprint.graph(program).nodes;
+    assert!(nodes.iter().all(|node| node.shape.is_batched() || node.shape.size() == 1));
+}
+
+#[test]
+#[should_panic(expected = "NO_ROW may pad only the tail")]
+fn a_sequence_cannot_resume_after_padding() {
+    let mut blueprint = Blueprint::default();
+    let program = blueprint.sequence_program(1, 3, |_| {});
+    Cpu::new(&blueprint, 1).run(program, Rows::Indices(&[0, NO_ROW, 1]));
+}
+
+#[test]
+#[should_panic(expected = "\"net.a\" is declared twice")]
+fn groups_of_one_name_cannot_share_a_variable_name() {
+    let mut blueprint = Blueprint::default();
+    for _ in 0..2 {
+        let group = blueprint.group("net");
+        blueprint.variable(group, "a", &[]);
+    }
 }

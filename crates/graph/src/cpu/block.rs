@@ -1,106 +1,129 @@
 //! Runs a branch's instructions on one block of rows.
 
-use std::cell::Cell;
-use std::ops::Range;
-
 use pulp::Simd;
 
-use super::kernels::{self, product, rows, table};
+use super::batch::Tiles;
+use super::clock::Clock;
+use super::kernels::conv::Conv;
+use super::kernels::linear::{self, Matrix};
+use super::kernels::recurrence::Recurrence;
+use super::kernels::{self, Lines, Vectors, rows, table};
 use super::memory::Table;
 use super::plan::{Instruction, Place, Routine};
-use crate::{Column, Op, Rows};
+use crate::{Cell, Op};
 
 pub struct Block<'a, S: Simd> {
     pub simd: S,
     pub shared: &'a [f32],
     pub tables: &'a [Table],
-    pub rows: &'a Rows<'a>,
-    /// The block's part of the batch.
-    pub positions: Range<usize>,
-    pub arena: &'a [Cell<S::f32s>],
+    pub tiles: Tiles<'a, S>,
+    pub arena: Vectors<'a, S>,
 }
 
 impl<'a, S: Simd> Block<'a, S> {
     /// Runs the routine, adding its sums over rows into `lane`.
-    pub fn run(&self, routine: &Routine, lane: &mut [f32]) {
+    pub fn run(&self, routine: &Routine, lane: &mut [f32], clock: &Clock) {
         for instruction in &routine.instructions {
-            self.execute(instruction, lane);
+            clock.time(instruction.op.kind(), || self.execute(instruction, lane));
         }
         for (column, place) in &routine.stores {
             let floats = self.tables[column.id].floats();
-            table::scatter::<S>(
-                self.vectors(place),
-                column.shape.size(),
-                self.rows_of(column),
-                floats,
-            );
+            clock
+                .time("store", || table::scatter(self.vectors(place), &self.tiles, column, floats));
         }
     }
 
     fn execute(&self, instruction: &Instruction, lane: &mut [f32]) {
         let Instruction { op, inputs, output, spare } = instruction;
         let simd = self.simd;
-        let shared = |place: &Place| &self.shared[place.range()];
-        let matrix =
-            |place: &Place| product::Matrix { values: shared(place), width: place.shape.width() };
+        let vectors = |which: usize| self.vectors(&inputs[which]);
+        let lines = |which: usize| self.lines(&inputs[which]);
+        let shared = |which: usize| &self.shared[inputs[which].range()];
+        let bias = |which: usize| (which < inputs.len()).then(|| shared(which));
+        let spare = || self.vectors(spare.as_ref().expect("planned with working memory"));
 
-        match op {
-            Op::Column(column) => {
-                let (table, width) = (&self.tables[column.id], column.shape.size());
-                table::gather::<S>(table, width, self.rows_of(column), self.vectors(output));
+        // Whatever padding has come to hold must stay out of a sum over rows.
+        if !output.shape.is_batched() {
+            inputs.iter().for_each(|input| self.fill_padding(input, 0.0));
+        }
+
+        match *op {
+            Op::Column(ref column) => {
+                let table = &self.tables[column.id];
+                table::gather(simd, column, table, &self.tiles, self.vectors(output));
             }
-            Op::Repeat => rows::repeat(simd, shared(&inputs[0]), self.vectors(output)),
-            Op::SumRows => rows::sum(simd, self.unpadded(&inputs[0]), &mut lane[output.range()]),
-            Op::Linear => {
-                let (x, bias) = (self.vectors(&inputs[0]), inputs.get(2).map(shared));
-                product::linear(simd, x, matrix(&inputs[1]), bias, self.vectors(output));
-            }
+            Op::Repeat => rows::repeat(simd, shared(0), self.vectors(output)),
+            Op::SumRows => rows::sum(simd, vectors(0), &mut lane[output.range()]),
+
+            Op::Linear => linear::forward(
+                simd,
+                lines(0),
+                self.matrix(&inputs[1]),
+                bias(2),
+                self.lines(output),
+            ),
             Op::LinearBack => {
-                product::linear_back(
-                    simd,
-                    self.vectors(&inputs[0]),
-                    matrix(&inputs[1]),
-                    self.vectors(output),
-                );
+                linear::back(simd, lines(0), self.matrix(&inputs[1]), self.lines(output))
             }
             Op::SumOuter => {
-                let (g, x) = (self.unpadded(&inputs[0]), self.unpadded(&inputs[1]));
-                let spare = self.vectors(spare.as_ref().expect("planned with room to transpose"));
-                product::sum_outer(
-                    simd,
-                    g,
-                    x,
-                    spare,
-                    &mut lane[output.range()],
-                    output.shape.width(),
-                );
+                linear::sum_outer(simd, lines(0), lines(1), spare(), &mut lane[output.range()])
             }
+
+            Op::Conv(stride) => {
+                let conv = Conv::new(inputs[0].shape, inputs[1].shape, output.shape, stride);
+                conv.forward(simd, vectors(0), shared(1), bias(2), self.vectors(output));
+            }
+            Op::ConvBack(stride) => {
+                let conv = Conv::new(output.shape, inputs[1].shape, inputs[0].shape, stride);
+                conv.back(simd, vectors(0), shared(1), self.vectors(output));
+            }
+            Op::SumPatches(stride) => {
+                let conv = Conv::new(inputs[1].shape, output.shape, inputs[0].shape, stride);
+                conv.sum_patches(simd, vectors(0), vectors(1), spare(), &mut lane[output.range()]);
+            }
+
+            Op::Unroll(cell) => {
+                // Padding restarts the cell, so no gradient passes from it to an earlier step.
+                self.fill_padding(&inputs[3], 1.0);
+                let recurrence = self.recurrence(cell, &inputs[1], output);
+                recurrence.unroll(lines(0), bias(4), lines(2), vectors(3));
+            }
+            Op::RecurBack(cell) => {
+                let recurrence = self.recurrence(cell, &inputs[2], &inputs[1]);
+                recurrence.back(lines(0), spare(), self.lines(output));
+            }
+            Op::RecurTangent(cell) => {
+                let recurrence = self.recurrence(cell, &inputs[2], &inputs[1]);
+                recurrence.tangent(lines(0), spare(), self.lines(output));
+            }
+
             _ => kernels::compute(simd, instruction, |place| self.vectors(place)),
         }
     }
 
-    fn vectors(&self, place: &Place) -> &'a [Cell<S::f32s>] {
-        let tiles = self.positions.len().div_ceil(S::F32_LANES);
+    fn vectors(&self, place: &Place) -> Vectors<'a, S> {
+        let tiles = self.tiles.count();
         &self.arena[place.start * tiles..][..place.shape.size() * tiles]
     }
 
-    /// A value whose last tile is zero beyond the block's rows, as a sum over rows needs.
-    fn unpadded(&self, place: &Place) -> &'a [Cell<S::f32s>] {
-        let vectors = self.vectors(place);
-        let rows_in_last_tile = self.positions.len() % S::F32_LANES;
-        if rows_in_last_tile > 0 {
-            let last_tile = &vectors[vectors.len() - place.shape.size()..];
-            rows::keep_first(self.simd, rows_in_last_tile, last_tile);
-        }
-        vectors
+    /// A value as stretches of its last axis.
+    fn lines(&self, place: &Place) -> Lines<'a, S> {
+        Lines::new(self.vectors(place), place.shape.width())
     }
 
-    fn rows_of(&self, column: &Column) -> Rows<'a> {
-        let Range { start, end } = self.positions;
-        match self.rows {
-            _ if column.by_position => Rows::Range(start..end),
-            Rows::Range(range) => Rows::Range(range.start + start..range.start + end),
-            Rows::Indices(indices) => Rows::Indices(&indices[start..end]),
+    fn matrix(&self, place: &Place) -> Matrix<'a> {
+        Matrix { values: &self.shared[place.range()], width: place.shape.width() }
+    }
+
+    fn recurrence(&self, cell: Cell, weight: &Place, history: &Place) -> Recurrence<'a, S> {
+        Recurrence::new(self.simd, cell, self.matrix(weight), self.lines(history), &self.tiles)
+    }
+
+    /// Overwrites the lanes that hold no row. No row depends on them, so other readers are safe.
+    fn fill_padding(&self, place: &Place, value: f32) {
+        if !self.tiles.are_full() {
+            let by_tile = Lines::new(self.vectors(place), place.shape.size());
+            rows::fill_padding(self.simd, &self.tiles, by_tile, value);
         }
     }
 }

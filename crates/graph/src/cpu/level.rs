@@ -63,6 +63,21 @@ impl SimdLevel {
         }
     }
 
+    /// The floats in a vector.
+    pub(super) fn lanes(self) -> usize {
+        struct Lanes;
+
+        impl WithSimd for Lanes {
+            type Output = usize;
+
+            fn with_simd<S: Simd>(self, _: S) -> usize {
+                S::F32_LANES
+            }
+        }
+
+        self.dispatch(Lanes)
+    }
+
     /// Hands `op` the level's token. Each kernel then enables the instructions for itself, which
     /// keeps it a separate, small function for the compiler to allocate registers in.
     pub(super) fn dispatch<Op: WithSimd>(self, op: Op) -> Op::Output {

@@ -15,6 +15,16 @@ pub fn padded(len: usize) -> usize {
     len.next_multiple_of(MAX_LANES)
 }
 
+/// The most chunks that [`chunk_len`] cuts a buffer into.
+pub const MAX_CHUNKS: usize = 16;
+
+/// The floats in each thread's share of a sweep over `len`. A buffer that fits in one core's cache
+/// stays whole.
+pub fn chunk_len(len: usize) -> usize {
+    const WORTH_SHARING: usize = 1 << 18;
+    if len < WORTH_SHARING { WORTH_SHARING } else { padded(len.div_ceil(MAX_CHUNKS)) }
+}
+
 /// Floats aligned for any vector.
 pub struct Buffer(Vec<Line>);
 

@@ -3,11 +3,15 @@
 //! A batch is cut into blocks of rows, and a block into tiles of one SIMD vector's worth of rows.
 //! A tensor is stored as `[tile][element]` vectors, so every operation, however narrow, runs
 //! across rows at full width, and no row's result depends on its place in the batch.
+//! In a sequence program a tile holds one step of several sequences, and tiles lie `[step][tile]`.
 //!
 //! Blocks add their sums into a few lanes, which are then added in order. Blocks and lanes follow
 //! from the shapes alone, so the thread count never changes a result.
 
+mod batch;
 mod block;
+mod clock;
+mod descend;
 mod kernels;
 mod level;
 mod memory;
@@ -18,15 +22,15 @@ mod run;
 mod tests;
 
 use std::sync::Mutex;
-
-use pulp::{Simd, WithSimd};
+use std::time::Duration;
 
 pub use level::SimdLevel;
 
+use crate::optimizer::OptimizerEntry;
 use crate::{Blueprint, Column, Executor, Optimizer, Program, Rows, Values, Variable};
-use kernels::adam::AdamStep;
+use clock::Clock;
 use memory::{Buffer, Layout, Table};
-use plan::Plan;
+use plan::{Needs, Plan};
 use pool::Pool;
 
 /// Runs programs on this machine's vector units and cores.
@@ -34,6 +38,7 @@ pub struct Cpu {
     level: SimdLevel,
     layout: Layout,
     plans: Vec<Plan>,
+    optimizers: Vec<OptimizerEntry>,
     /// The variables, followed by room for a program's intermediate shared values.
     shared: Buffer,
     tables: Vec<Table>,
@@ -42,6 +47,7 @@ pub struct Cpu {
     /// Room for one block, for each thread.
     arenas: Vec<Mutex<Buffer>>,
     pool: Pool,
+    clock: Clock,
 }
 
 impl Cpu {
@@ -53,28 +59,30 @@ impl Cpu {
     /// Like [`Cpu::new`], on a chosen instruction set.
     pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
         let layout = Layout::new(blueprint);
-        let plans = Plan::all(blueprint, &layout);
-        let needs = plan::Needs::of(&plans, &layout, threads);
-        let buffers = |count, len| (0..count).map(|_| Mutex::new(Buffer::zeros(len))).collect();
+        let plans = Plan::all(blueprint, &layout, level);
+        let needs = Needs::of(blueprint, &plans, &layout, threads);
+        let buffer = |len| Mutex::new(Buffer::zeros(len));
 
         Self {
             level,
             layout,
             plans,
+            optimizers: blueprint.optimizers.clone(),
             shared: Buffer::zeros(needs.shared),
             tables: blueprint.columns.iter().map(Table::zeros).collect(),
-            lanes: buffers(needs.tasks, needs.lane),
-            arenas: buffers(needs.threads, needs.arena),
+            lanes: needs.lanes.into_iter().map(buffer).collect(),
+            arenas: (0..needs.threads).map(|_| buffer(needs.arena)).collect(),
             pool: Pool::new(needs.threads),
+            clock: Clock::default(),
         }
     }
 
     /// The memory that [`Cpu::new`] would allocate.
     pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
         let layout = Layout::new(blueprint);
-        let needs = plan::Needs::of(&Plan::all(blueprint, &layout), &layout, threads);
-        let floats = needs.shared + needs.tasks * needs.lane + needs.threads * needs.arena;
-        4 * floats as u128 + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
+        let plans = Plan::all(blueprint, &layout, SimdLevel::best());
+        let floats = Needs::of(blueprint, &plans, &layout, threads).floats();
+        4 * floats + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
     }
 }
 
@@ -103,33 +111,14 @@ impl Executor for Cpu {
 
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32 {
         let level = self.level;
-        level.dispatch(Descend { cpu: self, optimizer, learning_rate })
+        level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate })
     }
-}
 
-struct Descend<'a> {
-    cpu: &'a mut Cpu,
-    optimizer: Optimizer,
-    learning_rate: f64,
-}
+    fn time_operations(&mut self, on: bool) {
+        self.clock.switch(on);
+    }
 
-impl WithSimd for Descend<'_> {
-    type Output = f32;
-
-    fn with_simd<S: Simd>(self, simd: S) -> f32 {
-        let Self { cpu, optimizer, learning_rate } = self;
-        let Optimizer { rule, parameters, gradients, moments: [first, second], steps } = optimizer;
-
-        let norm = kernels::adam::norm(simd, &cpu.shared[cpu.layout.group(gradients)]);
-        if norm.is_finite() {
-            let count = cpu.scalar(steps) + 1.0;
-            cpu.write(steps, &[count]);
-
-            let ranges =
-                [parameters, gradients, first, second].map(|group| cpu.layout.group(group));
-            let buffers = cpu.shared.get_disjoint_mut(ranges).expect("groups never overlap");
-            AdamStep::new(rule, learning_rate, count, norm).apply(simd, buffers);
-        }
-        norm
+    fn operation_times(&self) -> Vec<(&'static str, Duration)> {
+        self.clock.totals()
     }
 }

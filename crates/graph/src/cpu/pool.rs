@@ -6,9 +6,9 @@
 #![allow(unsafe_code)]
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -64,6 +64,23 @@ impl Pool {
             pause(&mut spins);
         }
         assert!(!board.panicked.swap(false, Relaxed), "a parallel task panicked");
+    }
+
+    /// Gives each item to `job` on some thread, and returns when all are done.
+    pub fn for_each<I>(&mut self, items: I, job: impl Fn(I::Item) + Sync)
+    where
+        I: ExactSizeIterator + Send,
+    {
+        let tasks = items.len();
+        if tasks < 2 || self.workers.is_empty() {
+            return items.for_each(job);
+        }
+
+        let items = Mutex::new(items);
+        self.run(tasks, &|_, _| {
+            let item = items.lock().unwrap_or_else(PoisonError::into_inner).next();
+            job(item.expect("an item for each task"));
+        });
     }
 }
 

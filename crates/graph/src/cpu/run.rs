@@ -5,11 +5,16 @@ use std::sync::{Mutex, PoisonError};
 
 use pulp::{Scalar, Simd, WithSimd};
 
+use super::batch::Batch;
 use super::block::Block;
-use super::memory::{Buffer, padded};
-use super::plan::{Instruction, Place, Stage};
+use super::clock::Clock;
+use super::memory::{Buffer, chunk_len, padded};
+use super::plan::{Instruction, MAX_LANES_IN_BRANCH, Place, Routine};
+use super::pool::Pool;
 use super::{Cpu, kernels};
 use crate::{Op, Program, Rows};
+
+const LANE_SUMS: &str = "lane sums";
 
 pub struct Run<'a> {
     pub cpu: &'a mut Cpu,
@@ -21,66 +26,76 @@ impl WithSimd for Run<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Cpu { plans, shared, tables, lanes, arenas, pool, .. } = self.cpu;
-        let (plan, rows, count) = (&plans[self.program.0], &self.rows, self.rows.len());
-        assert!(
-            (1..=plan.max_rows).contains(&count),
-            "this program takes 1 to {} rows",
-            plan.max_rows
-        );
+        let Cpu { plans, shared, tables, lanes, arenas, pool, clock, .. } = self.cpu;
+        let plan = &plans[self.program.0];
+        let batch = Batch::new(self.rows, plan);
+        let sequences = batch.sequences;
 
         for stage in &plan.stages {
+            let lanes_of = |routine: &Routine| routine.division.lanes(sequences);
             let tasks =
-                || stage.routines.iter().flat_map(|r| (0..r.lanes(count)).map(move |l| (r, l)));
+                || stage.routines.iter().flat_map(|r| (0..lanes_of(r)).map(move |l| (r, l)));
             let run_task = |task: usize, thread: usize| {
                 let (routine, lane) = tasks().nth(task).expect("a task of this stage");
                 let mut arena = arenas[thread].lock().unwrap_or_else(PoisonError::into_inner);
                 let mut sums = lanes[task].lock().unwrap_or_else(PoisonError::into_inner);
 
-                sums[..routine.lane_len].fill(0.0);
-                for positions in routine.blocks(lane, count) {
-                    let arena = arena.cells();
-                    Block { simd, shared, tables, rows, positions, arena }.run(routine, &mut sums);
+                clock.time(LANE_SUMS, || sums[..routine.lane_len].fill(0.0));
+                for block in routine.division.blocks(lane, sequences) {
+                    let (tiles, arena) = (batch.tiles(simd, block), arena.cells());
+                    Block { simd, shared, tables, tiles, arena }.run(routine, &mut sums, clock);
                 }
             };
 
-            if stage.is_worth_sharing(count) {
-                pool.run(stage.tasks(count), &run_task);
+            if stage.is_worth_sharing(sequences) {
+                pool.run(stage.tasks(sequences), &run_task);
             } else {
-                (0..stage.tasks(count)).for_each(|task| run_task(task, 0));
+                (0..stage.tasks(sequences)).for_each(|task| run_task(task, 0));
             }
 
-            add_up_lanes(simd, stage, count, lanes, shared);
+            let mut rest = &mut lanes[..];
+            for routine in &stage.routines {
+                let own = rest.split_off_mut(..lanes_of(routine)).expect("a lane for each task");
+                add_up_lanes(simd, routine, own, shared, pool, clock);
+            }
             for instruction in &stage.shared {
-                compute_shared(simd, instruction, count, shared);
+                let compute = || compute_shared(simd, instruction, batch.row_count, shared);
+                clock.time(instruction.op.kind(), compute);
             }
         }
 
         for (source, target) in &plan.assignments {
-            shared.copy_within(source.clone(), *target);
+            clock.time("assign", || shared.copy_within(source.clone(), *target));
         }
     }
 }
 
 fn add_up_lanes<S: Simd>(
     simd: S,
-    stage: &Stage,
-    rows: usize,
+    routine: &Routine,
     lanes: &mut [Mutex<Buffer>],
     shared: &mut [f32],
+    pool: &mut Pool,
+    clock: &Clock,
 ) {
-    let mut lanes =
-        lanes.iter_mut().map(|lane| lane.get_mut().unwrap_or_else(PoisonError::into_inner));
-    for routine in &stage.routines {
-        for (number, lane) in lanes.by_ref().take(routine.lanes(rows)).enumerate() {
-            for (part, start) in &routine.totals {
-                let (total, part) = (&mut shared[*start..][..part.len()], &lane[part.clone()]);
-                match number {
-                    0 => total.copy_from_slice(part),
-                    _ => kernels::rows::add(simd, total, part),
+    let mut buffers: [&[f32]; MAX_LANES_IN_BRANCH] = Default::default();
+    let buffers = &mut buffers[..lanes.len()];
+    for (buffer, lane) in buffers.iter_mut().zip(lanes) {
+        *buffer = lane.get_mut().unwrap_or_else(PoisonError::into_inner);
+    }
+
+    for (part, start) in &routine.totals {
+        let len = chunk_len(part.len());
+        let chunks = shared[*start..][..part.len()].chunks_mut(len).enumerate();
+        pool.for_each(chunks, |(chunk, total)| {
+            let first = part.start + chunk * len;
+            clock.time(LANE_SUMS, || {
+                total.copy_from_slice(&buffers[0][first..][..total.len()]);
+                for lane in &buffers[1..] {
+                    kernels::rows::add(simd, total, &lane[first..]);
                 }
-            }
-        }
+            });
+        });
     }
 }
 

@@ -17,6 +17,18 @@ impl Tensor {
         self.reshape(&[self.shape.size()])
     }
 
+    /// `[A, B, …]` to `[B, A, …]`, after any batch axis.
+    #[track_caller]
+    pub fn swap_axes(self) -> Self {
+        let &[a, b, ..] = self.dims() else { panic!("{} has no two axes to swap", self.shape) };
+        let shape = self.shape.with_axis(0, b).with_axis(1, a);
+        if a == 1 || b == 1 {
+            self.reshape(shape.dims())
+        } else {
+            trace::push(Op::SwapAxes, &[self], shape)
+        }
+    }
+
     /// The sum along the last axis, which is dropped.
     #[track_caller]
     pub fn sum(self) -> Self {
@@ -40,6 +52,20 @@ impl Tensor {
     pub fn log_softmax(self) -> Self {
         let shifted = self - self.stop_gradient().largest().with_last_axis();
         shifted - shifted.exp().sum().log().with_last_axis()
+    }
+
+    /// Layer normalisation (Ba et al. 2016) along the last axis, which `gain` and `bias` match.
+    #[track_caller]
+    pub fn layer_norm(self, gain: Self, bias: Self) -> Self {
+        let features = Shape::new(false, &[self.shape.width()]);
+        assert!(
+            gain.shape == features && bias.shape == features,
+            "layer_norm takes […, n], [n] and [n], not {}, {} and {}",
+            self.shape,
+            gain.shape,
+            bias.shape,
+        );
+        trace::push(Op::Standardize, &[self], self.shape) * gain + bias
     }
 
     /// Adds a last axis of length `classes` that is 1 at each element's value and 0 elsewhere.
@@ -94,6 +120,16 @@ impl Tensor {
     #[track_caller]
     pub(crate) fn reduce(self, reduction: Reduction, axis: usize) -> Self {
         trace::push(Op::Reduce(reduction, axis), &[self], self.shape.with_axis(axis, 1))
+    }
+
+    /// Sums away leading axes, so that `dims` remain.
+    #[track_caller]
+    pub(crate) fn sum_leading_axes(self, dims: &[usize]) -> Self {
+        let kept = dims.iter().product();
+        match self.shape.size() / kept {
+            1 => self.reshape(dims),
+            summed => self.reshape(&[summed, kept]).reduce(Reduction::Sum, 0).reshape(dims),
+        }
     }
 
     #[track_caller]

@@ -2,6 +2,8 @@
 
 mod axes;
 mod elementwise;
+mod image;
+mod recurrence;
 
 use crate::{NodeId, Op, Shape, trace};
 
@@ -90,19 +92,18 @@ impl Tensor {
     pub fn broadcast_to(self, shape: Shape) -> Self {
         assert_eq!(self.shape.broadcast(shape), shape, "{} does not stretch that far", self.shape);
 
-        let leading_ones = vec![1; shape.dims().len() - self.dims().len()];
-        let mut stretched = self.reshape(&[&leading_ones, self.dims()].concat());
-        for (axis, &len) in shape.dims().iter().enumerate() {
+        // A repeat supplies leading axes itself, so a scalar is never written out to a row's width.
+        let repeats = shape.is_batched() && !self.shape.is_batched();
+        let padded = [&vec![1; shape.dims().len() - self.dims().len()], self.dims()].concat();
+        let supplied = padded.iter().take_while(|&&len| repeats && len == 1).count();
+
+        let mut stretched = self.reshape(&padded[supplied..]);
+        for (axis, &len) in shape.dims()[supplied..].iter().enumerate() {
             if stretched.dims()[axis] != len {
                 let shape = stretched.shape.with_axis(axis, len);
                 stretched = trace::push(Op::Expand(axis), &[stretched], shape);
             }
         }
-
-        if stretched.shape == shape {
-            stretched
-        } else {
-            trace::push(Op::Repeat, &[stretched], shape)
-        }
+        if repeats { trace::push(Op::Repeat, &[stretched], shape) } else { stretched }
     }
 }

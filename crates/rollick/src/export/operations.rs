@@ -3,10 +3,15 @@
 use std::collections::HashMap;
 
 use rollick_env::DType;
-use rollick_graph::{Binary, Column, Executor, Graph, NodeId, Op, Reduction, Unary};
+use rollick_graph::{Binary, Column, Executor, Graph, NodeId, Op, Reduction, Unary, Window};
 
 use super::proto::{self, Attribute, Port, element};
 use crate::Policy;
+
+/// ONNX's images are `[batch, C, H, W]` and its kernels `[O, C, KH, KW]`. These reorder ours.
+const CHANNELS_FIRST: [i64; 4] = [0, 3, 1, 2];
+const CHANNELS_LAST: [i64; 4] = [0, 2, 3, 1];
+const OUTPUTS_FIRST: [i64; 4] = [3, 2, 0, 1];
 
 /// Translates nodes on demand, so that the model holds only what its outputs need.
 pub struct Translator<'a> {
@@ -121,7 +126,55 @@ impl<'a> Translator<'a> {
             Op::Linear if dims.len() == 1 => {
                 self.apply("Gemm", inputs, vec![Attribute::integer("transB", 1)])
             }
-            Op::Linear | Op::RowCount | Op::SumRows | Op::LinearBack | Op::SumOuter => {
+            Op::SwapAxes => {
+                let first = usize::from(batched);
+                let mut order: Vec<_> = (0..(first + dims.len()) as i64).collect();
+                order.swap(first, first + 1);
+                self.transpose(inputs.remove(0), &order)
+            }
+            Op::Standardize => {
+                let width = dims[dims.len() - 1];
+                inputs.push(self.floats(None, &[width], vec![1.0; width]));
+                let epsilon = Attribute::float("epsilon", Op::STANDARDIZE_EPSILON);
+                self.apply(
+                    "LayerNormalization",
+                    inputs,
+                    vec![Attribute::integer("axis", -1), epsilon],
+                )
+            }
+            &Op::Pad(border) => {
+                let each_side = [0, border as i64, border as i64, 0];
+                inputs.push(self.integers(each_side.repeat(2)));
+                self.apply("Pad", inputs, vec![])
+            }
+            &Op::Conv(stride) => {
+                inputs[1] = self.transpose(inputs[1].clone(), &OUTPUTS_FIRST);
+                let strides = Attribute::integers("strides", &[stride as i64; 2]);
+                self.apply_to_image("Conv", inputs, vec![strides])
+            }
+            &Op::Pool(Window { kernel, stride, padding }) if node.inputs[0] == node.inputs[1] => {
+                let attributes = vec![
+                    Attribute::integers("kernel_shape", &[kernel as i64; 2]),
+                    Attribute::integers("strides", &[stride as i64; 2]),
+                    Attribute::integers("pads", &[padding as i64; 4]),
+                ];
+                self.apply_to_image("MaxPool", vec![inputs.remove(0)], attributes)
+            }
+            Op::Linear
+            | Op::RowCount
+            | Op::SumRows
+            | Op::LinearBack
+            | Op::SumOuter
+            | Op::ConvBack(_)
+            | Op::SumPatches(_)
+            | Op::Crop(_)
+            | Op::Pool(_)
+            | Op::PoolBack(_)
+            | Op::StandardizeBack
+            | Op::Unroll(_)
+            | Op::Recur(_)
+            | Op::RecurBack(_)
+            | Op::RecurTangent(_) => {
                 unreachable!("acting has no {:?} of {}", node.op, node.shape)
             }
         }
@@ -155,6 +208,22 @@ impl<'a> Translator<'a> {
                 self.cast(index, DType::Float32)
             }
         }
+    }
+
+    /// Applies an operator whose first input and result have their channels first.
+    fn apply_to_image(
+        &mut self,
+        operator: &str,
+        mut inputs: Vec<String>,
+        attributes: Vec<Attribute>,
+    ) -> String {
+        inputs[0] = self.transpose(inputs[0].clone(), &CHANNELS_FIRST);
+        let result = self.apply(operator, inputs, attributes);
+        self.transpose(result, &CHANNELS_LAST)
+    }
+
+    fn transpose(&mut self, value: String, order: &[i64]) -> String {
+        self.apply("Transpose", vec![value], vec![Attribute::integers("perm", order)])
     }
 
     fn apply(&mut self, operator: &str, inputs: Vec<String>, attributes: Vec<Attribute>) -> String {

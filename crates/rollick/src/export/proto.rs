@@ -53,6 +53,8 @@ pub struct Node {
 pub struct Attribute {
     #[prost(string, tag = "1")]
     name: String,
+    #[prost(float, optional, tag = "2")]
+    float: Option<f32>,
     #[prost(int64, optional, tag = "3")]
     one: Option<i64>,
     #[prost(int64, repeated, tag = "8")]
@@ -62,12 +64,16 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    pub fn float(name: &str, value: f32) -> Self {
+        Self { name: name.into(), float: Some(value), kind: 1, ..Self::default() }
+    }
+
     pub fn integer(name: &str, value: i64) -> Self {
-        Self { name: name.into(), one: Some(value), several: Vec::new(), kind: 2 }
+        Self { name: name.into(), one: Some(value), kind: 2, ..Self::default() }
     }
 
     pub fn integers(name: &str, values: &[i64]) -> Self {
-        Self { name: name.into(), one: None, several: values.into(), kind: 7 }
+        Self { name: name.into(), several: values.into(), kind: 7, ..Self::default() }
     }
 }
 

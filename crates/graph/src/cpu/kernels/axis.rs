@@ -36,6 +36,10 @@ pub fn reduce<S: Simd>(
     x: Vectors<S>,
     out: Vectors<S>,
 ) {
+    if op == Reduction::Sum && inner > 1 {
+        return sum_in_memory_order(simd, Axis { len, inner }, x, out);
+    }
+
     vectorized!(simd, {
         for (x, out) in x.chunks(len * inner).zip(out.chunks(inner)) {
             for (first, out) in out.iter().enumerate() {
@@ -51,6 +55,41 @@ pub fn reduce<S: Simd>(
                         if op == Reduction::Sum { result + next } else { result.at_least(next) };
                 }
                 out.set(if op == Reduction::ArgMax { position.1 } else { result.1 });
+            }
+        }
+    })
+}
+
+fn sum_in_memory_order<S: Simd>(
+    simd: S,
+    Axis { len, inner }: Axis,
+    x: Vectors<S>,
+    out: Vectors<S>,
+) {
+    copy(simd, (x, len * inner), (out, inner));
+    vectorized!(simd, {
+        for (x, out) in x.chunks(len * inner).zip(out.chunks(inner)) {
+            for terms in x[inner..].chunks(inner) {
+                for (total, term) in out.iter().zip(terms) {
+                    total.set(simd.add_f32s(total.get(), term.get()));
+                }
+            }
+        }
+    })
+}
+
+/// Swaps the first two axes of `x`, which has the given shape.
+pub fn swap<S: Simd>(simd: S, shape: Shape, x: Vectors<S>, out: Vectors<S>) {
+    let (size, Axis { len, inner }) = (shape.size(), Axis::of(shape, 1));
+    let (x_line, out_line) = (len * inner, size / len);
+    vectorized!(simd, {
+        for (x, out) in x.chunks(size).zip(out.chunks(size)) {
+            for (index, out) in out.chunks(out_line).enumerate() {
+                for (x, out) in x.chunks(x_line).zip(out.chunks(inner)) {
+                    for (x, out) in x[index * inner..].iter().zip(out) {
+                        out.set(x.get());
+                    }
+                }
             }
         }
     })

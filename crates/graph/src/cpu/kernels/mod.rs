@@ -12,12 +12,19 @@ macro_rules! vectorized {
     };
 }
 
-pub mod adam;
 mod axis;
+pub mod conv;
+pub mod descent;
 mod elementwise;
+mod image;
+pub mod linear;
+mod lines;
 mod math;
-pub mod product;
+mod outer;
+mod product;
+pub mod recurrence;
 pub mod rows;
+mod standardize;
 pub mod table;
 mod transpose;
 mod vector;
@@ -25,6 +32,8 @@ mod vector;
 use std::cell::Cell;
 
 use pulp::Simd;
+
+pub use lines::Lines;
 
 use super::plan::{Instruction, Place};
 use crate::Op;
@@ -40,6 +49,9 @@ pub fn compute<'a, S: Simd>(
     let Instruction { op, inputs, output, .. } = instruction;
     let input = |which: usize| find(&inputs[which]);
     let out = find(output);
+    let slice = |start: usize| {
+        axis::copy(simd, (&input(0)[start..], inputs[0].shape.width()), (out, output.shape.width()))
+    };
 
     match *op {
         Op::Unary(op) => elementwise::unary(simd, op, input(0), out),
@@ -49,13 +61,23 @@ pub fn compute<'a, S: Simd>(
         Op::Reduce(op, axis) => {
             axis::reduce(simd, op, axis::Axis::of(inputs[0].shape, axis), input(0), out)
         }
-        Op::Slice(start) => {
-            axis::copy(
-                simd,
-                (&input(0)[start..], inputs[0].shape.width()),
-                (out, output.shape.width()),
-            );
+        Op::SwapAxes => axis::swap(simd, inputs[0].shape, input(0), out),
+        Op::Standardize => standardize::forward(simd, output.shape.width(), input(0), out),
+        Op::StandardizeBack => {
+            standardize::back(simd, output.shape.width(), input(0), input(1), out)
         }
+        Op::Pad(border) => image::pad(simd, border, inputs[0].shape, input(0), out),
+        Op::Crop(border) => image::crop(simd, border, output.shape, input(0), out),
+        Op::Pool(window) => {
+            let pool = image::Pool { window, input: inputs[1].shape, output: output.shape };
+            pool.forward(simd, input(0), input(1), out);
+        }
+        Op::PoolBack(window) => {
+            let pool = image::Pool { window, input: output.shape, output: inputs[0].shape };
+            pool.back(simd, input(0), input(1), out);
+        }
+        Op::Recur(_) => slice(0),
+        Op::Slice(start) => slice(start),
         Op::Concat => {
             let mut start = 0;
             for part in inputs {

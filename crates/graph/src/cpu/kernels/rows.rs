@@ -2,13 +2,23 @@
 
 use pulp::Simd;
 
-use super::Vectors;
 use super::vector::Vector;
+use super::{Lines, Vectors};
+use crate::cpu::batch::Tiles;
 
+/// Fills `out` with `values`, over and over.
 pub fn repeat<S: Simd>(simd: S, values: &[f32], out: Vectors<S>) {
     vectorized!(simd, {
-        for (out, &value) in out.iter().zip(values.iter().cycle()) {
-            out.set(simd.splat_f32s(value));
+        if let &[value] = values {
+            for out in out {
+                out.set(simd.splat_f32s(value));
+            }
+        } else {
+            for out in out.chunks(values.len()) {
+                for (out, &value) in out.iter().zip(values) {
+                    out.set(simd.splat_f32s(value));
+                }
+            }
         }
     })
 }
@@ -29,12 +39,17 @@ pub fn sum<S: Simd>(simd: S, x: Vectors<S>, totals: &mut [f32]) {
     })
 }
 
-/// Zeroes all but the first `rows` lanes of each vector.
-pub fn keep_first<S: Simd>(simd: S, rows: usize, tile: Vectors<S>) {
+/// Puts `value` in each lane of `x` that holds no row.
+pub fn fill_padding<S: Simd>(simd: S, tiles: &Tiles<S>, x: Lines<S>, value: f32) {
     vectorized!(simd, {
-        let kept = simd.mask_between_m32s(0, rows as u32).mask();
-        for vector in tile {
-            vector.set(simd.select_f32s(kept, vector.get(), simd.splat_f32s(0.0)));
+        for tile in (0..tiles.count()).filter(|&tile| tiles.may_have_padding(tile)) {
+            let mut is_row = Vector::splat(simd, 0.0);
+            tiles.rows(tile, false).for_each(|(lane, _)| is_row.lanes_mut()[lane] = 1.0);
+
+            let is_padding = is_row.equal(0.0);
+            for vector in x.line(tile) {
+                vector.set(is_padding.select(value, Vector(simd, vector.get())).1);
+            }
         }
     })
 }

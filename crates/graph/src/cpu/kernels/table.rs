@@ -6,56 +6,77 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use pulp::Simd;
 
-use super::Vectors;
-use crate::Rows;
-use crate::cpu::memory::Table;
+use super::vector::Vector;
+use super::{Vectors, transpose};
+use crate::Column;
+use crate::cpu::batch::Tiles;
+use crate::cpu::memory::{MAX_LANES, Table};
 
-/// Copies `rows` of a table, `width` numbers each, into tiles. Lanes beyond them become zero.
-pub fn gather<S: Simd>(table: &Table, width: usize, rows: Rows<'_>, out: Vectors<S>) {
+/// Copies a block's rows of a column into tiles. Padding becomes zero.
+pub fn gather<S: Simd>(simd: S, column: &Column, table: &Table, tiles: &Tiles<S>, out: Vectors<S>) {
     match table {
-        Table::U8(bytes) => gather_as::<S, _>(bytes, width, rows, out, |&byte| byte.into()),
+        Table::U8(bytes) => gather_as(simd, column, bytes, tiles, out, |&byte| byte.into()),
         Table::F32(floats) => {
-            gather_as::<S, _>(floats, width, rows, out, |x| f32::from_bits(x.load(Relaxed)))
+            gather_as(simd, column, floats, tiles, out, |x| f32::from_bits(x.load(Relaxed)))
         }
     }
 }
 
 fn gather_as<S: Simd, T>(
+    simd: S,
+    column: &Column,
     table: &[T],
-    width: usize,
-    rows: Rows<'_>,
+    tiles: &Tiles<S>,
     out: Vectors<S>,
     float: impl Fn(&T) -> f32,
 ) {
-    let out = floats::<S>(out);
-    if !rows.len().is_multiple_of(S::F32_LANES) {
-        out[out.len() - width * S::F32_LANES..].iter().for_each(|cell| cell.set(0.0));
-    }
+    let width = column.shape.size();
+    vectorized!(simd, {
+        let (lanes, zero) = (S::F32_LANES, Vector::splat(simd, 0.0));
+        let in_squares = width / lanes * lanes;
 
-    for position in 0..rows.len() {
-        let first = first_float::<S>(position, width);
-        for (element, value) in table[rows.at(position) * width..][..width].iter().enumerate() {
-            out[first + element * S::F32_LANES].set(float(value));
+        for (tile, out) in out.chunks(width).enumerate() {
+            let rows = tiles.rows(tile, column.by_position);
+
+            // Whole vectors of each row go by way of a square, so `out` is written once, in order.
+            if in_squares > 0 {
+                let mut square = [zero.1; MAX_LANES];
+                let square = Cell::from_mut(&mut square[..]).as_slice_of_cells();
+                for first in (0..in_squares).step_by(lanes) {
+                    for (lane, row) in rows.clone() {
+                        let (mut vector, values) = (zero, &table[row * width + first..][..lanes]);
+                        for (element, value) in vector.lanes_mut().iter_mut().zip(values) {
+                            *element = float(value);
+                        }
+                        square[lane].set(vector.1);
+                    }
+                    transpose::square::<S>(square, &out[first..]);
+                }
+            }
+
+            let rest = &out[in_squares..];
+            rest.iter().for_each(|vector| vector.set(zero.1));
+            for (lane, row) in rows {
+                let values = &table[row * width..][in_squares..width];
+                for (vector, value) in floats::<S>(rest).chunks_exact(lanes).zip(values) {
+                    vector[lane].set(float(value));
+                }
+            }
         }
-    }
+    })
 }
 
-/// Copies tiles into `rows` of a table, `width` floats each.
-pub fn scatter<S: Simd>(x: Vectors<S>, width: usize, rows: Rows<'_>, table: &[AtomicU32]) {
-    let x = floats::<S>(x);
-    for position in 0..rows.len() {
-        let first = first_float::<S>(position, width);
-        for (element, value) in table[rows.at(position) * width..][..width].iter().enumerate() {
-            value.store(x[first + element * S::F32_LANES].get().to_bits(), Relaxed);
+/// Copies tiles into a block's rows of a column.
+pub fn scatter<S: Simd>(x: Vectors<S>, tiles: &Tiles<S>, column: &Column, table: &[AtomicU32]) {
+    let width = column.shape.size();
+    for (tile, x) in x.chunks(width).enumerate() {
+        for (lane, row) in tiles.rows(tile, column.by_position) {
+            let values = &table[row * width..][..width];
+            for (vector, value) in floats::<S>(x).chunks_exact(S::F32_LANES).zip(values) {
+                value.store(vector[lane].get().to_bits(), Relaxed);
+            }
         }
     }
-}
-
-/// Where the row at `position` of a block starts, in floats.
-#[inline(always)]
-fn first_float<S: Simd>(position: usize, width: usize) -> usize {
-    let (tile, lane) = (position / S::F32_LANES, position % S::F32_LANES);
-    tile * width * S::F32_LANES + lane
 }
 
 /// The same memory, float by float.

@@ -1,5 +1,6 @@
 //! A SIMD vector with operators, so that kernels read as arithmetic.
 
+use std::cell::Cell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use pulp::Simd;
@@ -65,6 +66,16 @@ impl<S: Simd> Vector<S> {
     #[inline(always)]
     pub fn splat(simd: S, value: f32) -> Self {
         Self(simd, simd.splat_f32s(value))
+    }
+
+    #[inline(always)]
+    pub fn load(simd: S, cell: &Cell<S::f32s>) -> Self {
+        Self(simd, cell.get())
+    }
+
+    #[inline(always)]
+    pub fn lanes_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.1))
     }
 
     /// `self * factor + term`, fused where the processor can.

@@ -1,160 +1,62 @@
-//! On random shapes: every operation matches the `f64` interpreter, and its derivative matches
+//! On random shapes: every operation matches the `f64` interpreter, and its derivatives match
 //! finite differences.
+
+use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::reference::{self, Inputs};
-use crate::{
-    Blueprint, Cpu, Element, Executor, Graph, Op, Rows, SimdLevel, Tensor, Values, gradients,
-};
+use super::harness::{Operands, Sizes, check};
+use crate::{Cell, Tensor};
 
-#[derive(Clone, Copy, Debug)]
-struct Sizes {
-    rows: usize,
-    lines: usize,
-    width: usize,
-    outputs: usize,
-    seed: u64,
+/// Rows of `[lines, width]`, and a weight of `[outputs, width]`.
+fn layers(
+    rows: Range<usize>,
+    width: Range<usize>,
+    outputs: Range<usize>,
+) -> impl Strategy<Value = Sizes> {
+    (rows, 1..3usize, width, outputs, any::<u64>()).prop_map(
+        |(sequences, lines, width, outputs, seed)| {
+            let (row, weight) = (vec![lines, width], vec![outputs, width]);
+            Sizes { sequences, steps: 1, row, weight, outputs, stride: 1, padding: 0, seed }
+        },
+    )
 }
 
-/// `a` and `b` are `[batch, lines, width]`, `shared` is `[width]`, and the rest make a layer.
-#[derive(Clone, Copy)]
-struct Operands {
-    a: Tensor,
-    b: Tensor,
-    shared: Tensor,
-    weight: Tensor,
-    bias: Tensor,
+/// Images and a kernel that fits in them, neither of them square.
+fn images() -> impl Strategy<Value = Sizes> {
+    let (kernel, margin) = ([1..4usize, 1..4], [0..6usize, 0..6]);
+    let (channels, window) = ([1..5usize, 1..36], [1..4usize, 0..3]);
+    (1..20usize, kernel, margin, channels, window, any::<u64>()).prop_map(
+        |(sequences, kernel, margin, [inputs, outputs], [stride, padding], seed)| {
+            let row = vec![kernel[0] + margin[0], kernel[1] + margin[1], inputs];
+            let weight = vec![kernel[0], kernel[1], inputs, outputs];
+            Sizes { sequences, steps: 1, row, weight, outputs, stride, padding, seed }
+        },
+    )
 }
 
-fn sizes() -> impl Strategy<Value = Sizes> {
-    (1..150usize, 1..3usize, 1..40usize, 1..20usize, any::<u64>())
-        .prop_map(|(rows, lines, width, outputs, seed)| Sizes { rows, lines, width, outputs, seed })
+/// Operands wide enough for either cell.
+fn sequences(steps: Range<usize>) -> impl Strategy<Value = Sizes> {
+    (1..40usize, steps, 1..20usize, any::<u64>()).prop_map(|(sequences, steps, outputs, seed)| {
+        let (row, weight) = (vec![4 * outputs], vec![4 * outputs, outputs]);
+        Sizes { sequences, steps, row, weight, outputs, stride: 1, padding: 0, seed }
+    })
 }
 
-/// Traces `function`, a loss that weighs each of its elements differently, and the gradients.
-/// The graph stores the result and the gradients of `a` and `b`, and assigns the loss and the
-/// gradients of the variables.
-fn trace(sizes: Sizes, function: fn(Operands) -> Tensor) -> (Blueprint, crate::Program, Vec<Op>) {
-    let Sizes { rows, lines, width, outputs, .. } = sizes;
-    let mut blueprint = Blueprint::default();
-    let [a, b, of_a, of_b] = [(); 4].map(|_| blueprint.column(Element::F32, &[lines, width], rows));
-    let dims: [&[usize]; 3] = [&[width], &[outputs, width], &[outputs]];
-    let variables = dims.map(|dims| blueprint.scratch(dims));
-    let of_variables = dims.map(|dims| blueprint.scratch(dims));
-    let operands = || {
-        let [shared, weight, bias] = variables.map(|variable| variable.read());
-        Operands { a: a.read(), b: b.read(), shared, weight, bias }
-    };
-
-    let mut size = 0;
-    blueprint.program(rows, |_| size = function(operands()).shape().size());
-    let (result, total) = (blueprint.column(Element::F32, &[size], rows), blueprint.scratch(&[]));
-
-    let program = blueprint.program(rows, |outputs| {
-        let x = operands();
-        let y = function(x).flatten().broadcast_to(*result.shape());
-        let weights: Vec<_> = (0..size).map(|index| (index as f32 + 1.0).sin()).collect();
-        let loss = (y * Tensor::constant(&weights)).sum().batch_sum();
-        let gradients = gradients(loss, &[x.a, x.b, x.shared, x.weight, x.bias]);
-
-        outputs.store(of_a, gradients[0]);
-        outputs.store(of_b, gradients[1]);
-        outputs.store(result, y);
-        for (variable, gradient) in of_variables.into_iter().zip(&gradients[2..]) {
-            outputs.assign(variable, *gradient);
-        }
-        outputs.assign(total, loss);
-    });
-
-    let inputs = [a, b].map(Op::Column).into_iter().chain(variables.map(Op::Variable));
-    (blueprint, program, inputs.collect())
-}
-
-fn check(sizes: Sizes, function: fn(Operands) -> Tensor) {
-    let (blueprint, program, order) = trace(sizes, function);
-    let graph = blueprint.graph(program);
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(sizes.seed);
-    let mut draw = |op: &Op| -> Vec<f64> {
-        let len = match op {
-            Op::Column(column) => sizes.rows * column.shape().size(),
-            Op::Variable(variable) => variable.shape().size(),
-            _ => unreachable!(),
-        };
-        (0..len).map(|_| f64::from(random.random_range(-2f32..2.0))).collect()
-    };
-
-    let inputs: Inputs = order.iter().map(|op| (op.clone(), draw(op))).collect();
-    let exact = reference::evaluate(graph, &inputs, sizes.rows);
-
-    let gradients =
-        graph.stores[..2].iter().map(|s| s.1).chain(graph.assignments[..3].iter().map(|a| a.1));
-    for (op, gradient) in order.iter().zip(gradients) {
-        let direction = draw(op);
-        let slope: f64 = exact[gradient].iter().zip(&direction).map(|(g, d)| g * d).sum();
-        let measured = finite_difference(graph, &inputs, op, &direction, sizes.rows);
-        assert!(
-            (slope - measured).abs() < 1e-4 * slope.abs().max(1.0),
-            "{op:?}: {slope} but {measured}"
-        );
-    }
-
-    for level in SimdLevel::available() {
-        let mut cpu = Cpu::with_level(&blueprint, 2, level);
-        for (op, values) in &inputs {
-            let values: Vec<_> = values.iter().map(|&value| value as f32).collect();
-            match op {
-                Op::Column(column) => cpu.write_rows(*column, 0, Values::F32(&values)),
-                Op::Variable(variable) => cpu.write(*variable, &values),
-                _ => unreachable!(),
-            }
-        }
-        cpu.run(program, Rows::Range(0..sizes.rows));
-
-        for &(column, id) in &graph.stores {
-            let mut values = vec![0.0; exact[id].len()];
-            cpu.read_rows(column, 0, &mut values);
-            assert_close(&values, &exact[id], 1, level);
-        }
-        for &(variable, id) in &graph.assignments {
-            assert_close(&cpu.to_vec(variable), &exact[id], sizes.rows, level);
-        }
-    }
-}
-
-fn finite_difference(
-    graph: &Graph,
-    inputs: &Inputs,
-    op: &Op,
-    direction: &[f64],
-    rows: usize,
-) -> f64 {
-    const STEP: f64 = 1e-7;
-    let loss = |step: f64| {
-        let mut moved = inputs.clone();
-        moved.get_mut(op).unwrap().iter_mut().zip(direction).for_each(|(x, d)| *x += step * d);
-        reference::evaluate(graph, &moved, rows)[graph.assignments[3].1][0]
-    };
-    (loss(STEP) - loss(-STEP)) / (2.0 * STEP)
-}
-
-/// Rounding error grows with the largest value and with the number of `terms` summed.
-fn assert_close(values: &[f32], exact: &[f64], terms: usize, level: SimdLevel) {
-    let scale = exact.iter().fold(terms as f64, |scale, value| scale.max(value.abs()));
-    for (&value, &exact) in values.iter().zip(exact) {
-        assert!(
-            (f64::from(value) - exact).abs() < 2e-5 * scale,
-            "{value} but {exact} on {}",
-            level.name()
-        );
-    }
+/// Restarts at a quarter of the rows. The state is rounded, because it must get no gradient.
+fn recur(cell: Cell, x: Operands) -> Tensor {
+    let size = x.bias.dims()[0];
+    let gates = cell.gates() * size;
+    let weight = x.weight.flatten().slice(0, gates * size).reshape(&[gates, size]) * 0.25;
+    let bias = (cell == Cell::Gru).then_some(x.bias);
+    let state = x.b.slice(0, cell.state_width(size)).round() * 0.5;
+    let restart = x.b.slice(3 * size, 1).reshape(&[]).less(-1.0);
+    x.a.slice(0, gates).recur(cell, weight, bias, state, restart).0
 }
 
 macro_rules! cases {
-    ($($name:ident: $function:expr,)*) => {
+    ($sizes:expr; $($name:ident: $function:expr,)*) => {
         proptest! {
             #![proptest_config(ProptestConfig {
                 cases: 12,
@@ -164,8 +66,8 @@ macro_rules! cases {
             })]
             $(
                 #[test]
-                fn $name(sizes in sizes()) {
-                    check(sizes, $function);
+                fn $name(sizes in $sizes) {
+                    check(&sizes, $function);
                 }
             )*
         }
@@ -173,6 +75,7 @@ macro_rules! cases {
 }
 
 cases! {
+    layers(1..150, 1..40, 1..20);
     neg: |x| -x.a,
     abs: |x| x.a.abs(),
     exp: |x| x.a.exp(),
@@ -200,9 +103,44 @@ cases! {
     linear: |x| x.a.linear(x.weight, Some(x.bias)),
     linear_without_bias: |x| x.a.linear(x.weight, None),
     one_weight_used_twice: |x| x.a.linear(x.weight, None).tanh() * x.b.linear(x.weight * 0.5, Some(x.bias)),
+    shared_scalar: |x| x.a * x.bias.sum(),
+    shared_value_along_a_leading_axis: |x| x.a.swap_axes() * x.shared.with_last_axis(),
     shared_values_alone: |x| Tensor::concat(&[(x.weight * x.shared).log_softmax().largest(), x.bias.exp().slice(0, 1)]),
     rows_that_need_sums_over_rows: |x| {
         let centred = x.a - x.a.batch_mean();
         centred * x.b / (centred.square().batch_mean() + 1.0).sqrt()
     },
+}
+
+cases! {
+    layers(1..70, 3..40, 1..20);
+    layer_norm: |x| x.a.layer_norm(x.shared, x.shared.square()),
+    layer_norm_of_a_shared_value: |x| x.weight.layer_norm(x.shared, x.shared).swap_axes(),
+}
+
+cases! {
+    layers(1..6, 512..600, 100..160);
+    wide_linear: |x| x.a.linear(x.weight, Some(x.bias)),
+}
+
+cases! {
+    images();
+    conv: |x| x.a.conv(x.weight, Some(x.bias), x.stride, x.padding),
+    conv_without_bias: |x| x.a.conv(x.weight, None, x.stride, 0),
+    max_pool: |x| x.a.max_pool(x.weight.dims()[0].min(x.a.dims()[1]) + x.padding, x.stride, x.padding),
+    swap_axes: |x| x.a.swap_axes(),
+    spatial_mean: |x| x.a.spatial_mean(),
+}
+
+cases! {
+    sequences(2..8);
+    lstm: |x| recur(Cell::Lstm, x),
+    gru: |x| recur(Cell::Gru, x),
+    sums_over_sequences: |x| recur(Cell::Gru, Operands { a: x.a - x.a.batch_mean(), ..x }),
+}
+
+cases! {
+    sequences(1..2);
+    lstm_step: |x| recur(Cell::Lstm, x),
+    gru_step: |x| recur(Cell::Gru, x),
 }

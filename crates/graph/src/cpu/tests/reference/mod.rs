@@ -1,47 +1,52 @@
 //! A plain `f64` interpreter, which shares no code with the planner or the kernels.
 
+mod image;
+mod recurrence;
+
 use std::collections::HashMap;
 
-use crate::{Binary, Graph, Node, Op, Reduction, Unary};
+use crate::{Binary, Graph, Node, Op, Reduction, Shape, Unary};
 
 /// Row-major values for each `Op::Column` and `Op::Variable`.
 pub type Inputs = HashMap<Op, Vec<f64>>;
 
-/// Every node's value, row-major with the batch axis first.
-pub fn evaluate(graph: &Graph, inputs: &Inputs, rows: usize) -> Vec<Vec<f64>> {
+/// Every node's value, row-major with the batch axis first. Sequences have `steps` rows.
+pub fn evaluate(graph: &Graph, inputs: &Inputs, rows: usize, steps: usize) -> Vec<Vec<f64>> {
     let mut values: Vec<Vec<f64>> = Vec::new();
     for node in &graph.nodes {
         let len = node.shape.size() * if node.shape.is_batched() { rows } else { 1 };
-        let value =
-            (0..len).map(|index| element(graph, node, &values, inputs, rows, index)).collect();
+        let operands: Vec<_> =
+            node.inputs.iter().map(|&id| (&values[id][..], graph.nodes[id].shape)).collect();
+
+        let value = match node.op {
+            Op::Column(_) | Op::Variable(_) => inputs[&node.op].clone(),
+            _ => image::evaluate(&node.op, &operands, node.shape, rows)
+                .or_else(|| recurrence::evaluate(&node.op, &operands, rows, steps))
+                .unwrap_or_else(|| (0..len).map(|at| element(node, &operands, rows, at)).collect()),
+        };
         values.push(value);
     }
     values
 }
 
-fn element(
-    graph: &Graph,
-    node: &Node,
-    values: &[Vec<f64>],
-    inputs: &Inputs,
-    rows: usize,
-    index: usize,
-) -> f64 {
-    let x = |which: usize| &values[node.inputs[which]];
-    let shape = |which: usize| graph.nodes[node.inputs[which]].shape;
+/// An operand's values, with its shape.
+type Operand<'a> = (&'a [f64], Shape);
+
+fn element(node: &Node, operands: &[Operand], rows: usize, index: usize) -> f64 {
+    let x = |which: usize| operands[which].0;
+    let shape = |which: usize| operands[which].1;
     let size = node.shape.size();
     let width = node.shape.dims().last().copied().unwrap_or(1);
     let (line, column) = (index / width, index % width);
 
     match &node.op {
-        Op::Column(_) | Op::Variable(_) => inputs[&node.op][index],
         Op::Constant(bits) => f32::from_bits(bits[index]).into(),
         Op::RowCount => rows as f64,
         Op::Unary(op) => unary(*op, x(0)[index]),
         Op::Binary(op) => binary(*op, x(0)[index], x(1)[index]),
         Op::Select => x(if x(0)[index] != 0.0 { 1 } else { 2 })[index],
         Op::Reshape | Op::StopGradient => x(0)[index],
-        Op::Repeat => x(0)[index % size],
+        Op::Repeat => x(0)[index % x(0).len()],
         Op::SumRows => (0..rows).map(|row| x(0)[row * size + index]).sum(),
         Op::Expand(axis) => {
             let inner: usize = node.shape.dims()[axis + 1..].iter().product();
@@ -60,6 +65,26 @@ fn element(
             }
         }
         Op::Slice(start) => x(0)[line * shape(0).width() + start + column],
+        Op::Recur(_) => x(0)[line * shape(0).width() + column],
+        Op::SwapAxes => {
+            let (a, b) = (shape(0).dims()[0], shape(0).dims()[1]);
+            let inner = size / (a * b);
+            let (j, i) = (index % size / inner / a, index / inner % a);
+            x(0)[index / size * size + (i * b + j) * inner + index % inner]
+        }
+        Op::Standardize => {
+            let (mean, variance) = moments(&x(0)[line * width..][..width]);
+            (x(0)[index] - mean) / variance.sqrt()
+        }
+        Op::StandardizeBack => {
+            let (v, x) = (&x(0)[line * width..][..width], &x(1)[line * width..][..width]);
+            let (mean, variance) = moments(x);
+            let slope = |k: usize| {
+                let coupling = 1.0 + (x[k] - mean) * (x[column] - mean) / variance;
+                (f64::from(k == column) - coupling / width as f64) / variance.sqrt()
+            };
+            (0..width).map(|k| slope(k) * v[k]).sum()
+        }
         Op::Concat => {
             let part = |which| &x(which)[line * shape(which).width()..][..shape(which).width()];
             *(0..node.inputs.len()).flat_map(part).nth(column).unwrap()
@@ -77,7 +102,14 @@ fn element(
             let n = shape(0).width();
             (0..x(0).len() / n).map(|k| x(0)[k * n + line] * x(1)[k * width + column]).sum()
         }
+        op => unreachable!("{op:?} is evaluated whole"),
     }
+}
+
+/// The mean, and the variance with PyTorch's ε.
+fn moments(x: &[f64]) -> (f64, f64) {
+    let mean = x.iter().sum::<f64>() / x.len() as f64;
+    (mean, x.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / x.len() as f64 + 1e-5)
 }
 
 pub fn unary(op: Unary, x: f64) -> f64 {

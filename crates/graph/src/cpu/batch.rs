@@ -1,0 +1,101 @@
+//! Which row lies in each lane of each tile.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::plan::Plan;
+use crate::{NO_ROW, Rows};
+
+/// A run's rows, laid out `[sequence][step]`.
+pub struct Batch<'a> {
+    rows: Rows<'a>,
+    steps: usize,
+    pub sequences: usize,
+    /// The rows that are not padding.
+    pub row_count: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(rows: Rows<'a>, &Plan { max_sequences, steps, .. }: &Plan) -> Self {
+        let (len, sequences) = (rows.len(), rows.len() / steps);
+        assert!(sequences * steps == len, "this program takes whole sequences of {steps} rows");
+
+        let mut row_count = len;
+        if let Rows::Indices(indices) = rows {
+            row_count -= indices.iter().filter(|&&row| row == NO_ROW).count();
+            let ends_cleanly = |rows: &[u32]| rows.is_sorted_by_key(|&row| row == NO_ROW);
+            assert!(
+                row_count == len || indices.chunks(steps).all(ends_cleanly),
+                "NO_ROW may pad only the tail of a sequence"
+            );
+        }
+        assert!(
+            row_count > 0 && sequences <= max_sequences,
+            "this program takes 1 to {} rows",
+            max_sequences * steps
+        );
+        Self { rows, steps, sequences, row_count }
+    }
+
+    pub fn tiles<S: Simd>(&self, _: S, sequences: Range<usize>) -> Tiles<'_, S> {
+        let per_step = sequences.len().div_ceil(S::F32_LANES);
+        Tiles { batch: self, sequences, per_step, simd: PhantomData }
+    }
+}
+
+/// One block of a batch. Its tiles lie `[step][tile]`, with a sequence in each lane.
+pub struct Tiles<'a, S> {
+    batch: &'a Batch<'a>,
+    sequences: Range<usize>,
+    pub per_step: usize,
+    simd: PhantomData<S>,
+}
+
+impl<S: Simd> Tiles<'_, S> {
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.batch.steps * self.per_step
+    }
+
+    /// Each lane of a tile that is not padding, with its row, or with its position in the batch.
+    #[inline]
+    pub fn rows(
+        &self,
+        tile: usize,
+        by_position: bool,
+    ) -> impl Iterator<Item = (usize, usize)> + Clone {
+        let (step, sequences) = self.locate(tile);
+        sequences.enumerate().filter_map(move |(lane, sequence)| {
+            let position = sequence * self.batch.steps + step;
+            let row = self.batch.rows.at(position)?;
+            Some((lane, if by_position { position } else { row }))
+        })
+    }
+
+    /// Whether every lane is sure to hold a row.
+    #[inline]
+    pub fn are_full(&self) -> bool {
+        !self.has_short_sequences() && self.sequences.len().is_multiple_of(S::F32_LANES)
+    }
+
+    #[inline]
+    pub fn may_have_padding(&self, tile: usize) -> bool {
+        self.has_short_sequences() || self.locate(tile).1.len() < S::F32_LANES
+    }
+
+    #[inline]
+    fn has_short_sequences(&self) -> bool {
+        self.batch.row_count < self.batch.rows.len()
+    }
+
+    /// A tile's step and sequences.
+    #[inline]
+    fn locate(&self, tile: usize) -> (usize, Range<usize>) {
+        // The first step is often the only one, and needs no division.
+        let step = if tile < self.per_step { 0 } else { tile / self.per_step };
+        let first = self.sequences.start + (tile - step * self.per_step) * S::F32_LANES;
+        (step, first..self.sequences.end.min(first + S::F32_LANES))
+    }
+}

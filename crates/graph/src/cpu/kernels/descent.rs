@@ -1,0 +1,108 @@
+//! Gradient clipping and the optimisers' steps, over flat, padded buffers.
+
+use pulp::Simd;
+
+use super::vector::Vector;
+use crate::{Adam, RmsProp};
+
+/// Moments below this become zero: an unused weight's would decay into slow subnormal numbers.
+const NEGLIGIBLE: f32 = 1e-30;
+
+pub fn sum_of_squares<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    vectorized!(simd, {
+        let mut sums = [Vector::splat(simd, 0.0); 4];
+        for chunk in S::as_simd_f32s(values).0.chunks(sums.len()) {
+            for (sum, &x) in sums.iter_mut().zip(chunk) {
+                *sum = Vector(simd, x).mul_add(Vector(simd, x), *sum);
+            }
+        }
+        ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
+    })
+}
+
+/// The factor that shortens a gradient of length `norm` to at most `max_norm`.
+fn clip(max_norm: f64, norm: f32) -> f32 {
+    (max_norm / (f64::from(norm) + 1e-6)).min(1.0) as f32
+}
+
+/// The factors of one step, with the clipping and both bias corrections folded in.
+#[derive(Clone, Copy)]
+pub struct AdamStep {
+    clip: f32,
+    /// `1 − β` for each moment.
+    rates: (f32, f32),
+    root_correction: f32,
+    epsilon: f32,
+    step_size: f32,
+}
+
+impl AdamStep {
+    pub fn new(rule: Adam, learning_rate: f64, count: f32, norm: f32) -> Self {
+        let correction = |beta: f64| 1.0 - beta.powf(count.into());
+        Self {
+            clip: clip(rule.max_norm, norm),
+            rates: ((1.0 - rule.betas.0) as f32, (1.0 - rule.betas.1) as f32),
+            root_correction: correction(rule.betas.1).sqrt().recip() as f32,
+            epsilon: rule.epsilon as f32,
+            step_size: (learning_rate / correction(rule.betas.0)) as f32,
+        }
+    }
+
+    /// `mirrors` are the gradients, and the first and second moments.
+    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], mirrors: [&mut [f32]; 3]) {
+        let weights = S::as_mut_simd_f32s(weights).0;
+        let [gradients, firsts, seconds] = mirrors.map(|buffer| S::as_mut_simd_f32s(buffer).0);
+        vectorized!(simd, {
+            for (((weight, gradient), first), second) in
+                weights.iter_mut().zip(gradients).zip(firsts).zip(seconds)
+            {
+                let g = Vector(simd, *gradient) * self.clip;
+                let (m, v) = (Vector(simd, *first), Vector(simd, *second));
+                let m = (g - m).mul_add(self.rates.0, m);
+                let v = (g * g - v).mul_add(self.rates.1, v);
+
+                let direction = m / v.sqrt().mul_add(self.root_correction, self.epsilon);
+                *weight = direction.mul_add(-self.step_size, Vector(simd, *weight)).1;
+                *first = m.abs().less(NEGLIGIBLE).select(0.0, m).1;
+                *second = v.less(NEGLIGIBLE).select(0.0, v).1;
+            }
+        })
+    }
+}
+
+/// The factors of one step of RMSProp.
+#[derive(Clone, Copy)]
+pub struct RmsPropStep {
+    clip: f32,
+    /// `1 − decay`
+    rate: f32,
+    epsilon: f32,
+    step_size: f32,
+}
+
+impl RmsPropStep {
+    pub fn new(rule: RmsProp, learning_rate: f64, norm: f32) -> Self {
+        Self {
+            clip: clip(rule.max_norm, norm),
+            rate: (1.0 - rule.decay) as f32,
+            epsilon: rule.epsilon as f32,
+            step_size: learning_rate as f32,
+        }
+    }
+
+    /// `mirrors` are the gradients and their mean squares.
+    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], mirrors: [&mut [f32]; 2]) {
+        let weights = S::as_mut_simd_f32s(weights).0;
+        let [gradients, squares] = mirrors.map(|buffer| S::as_mut_simd_f32s(buffer).0);
+        vectorized!(simd, {
+            for ((weight, gradient), square) in weights.iter_mut().zip(gradients).zip(squares) {
+                let (g, v) = (Vector(simd, *gradient) * self.clip, Vector(simd, *square));
+                let v = (g * g - v).mul_add(self.rate, v);
+
+                let direction = g / (v.sqrt() + self.epsilon);
+                *weight = direction.mul_add(-self.step_size, Vector(simd, *weight)).1;
+                *square = v.less(NEGLIGIBLE).select(0.0, v).1;
+            }
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! The three matrix products of a linear layer.
+
+use pulp::Simd;
+
+use super::outer::Transposed;
+use super::product::{Initial, Product, Strided};
+use super::table::floats;
+use super::{Lines, Vectors};
+
+/// From this width on, a walk down a matrix meets a new page at almost every row, and the rows
+/// compete for a few sets of the cache.
+const WIDE: usize = 512;
+/// A piece of a wide matrix that fits in the first cache, and that every patch size divides.
+const PANEL_WIDTH: usize = 48;
+const PANEL_HEIGHT: usize = 128;
+/// The rows of a wide gradient that are updated together: few enough for prefetching to follow.
+const BAND_HEIGHT: usize = 12;
+
+/// A row-major matrix.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    pub values: &'a [f32],
+    pub width: usize,
+}
+
+/// `y = x Wᵀ + b`
+pub fn forward<S: Simd>(simd: S, x: Lines<S>, weight: Matrix, bias: Option<&[f32]>, y: Lines<S>) {
+    times_transpose(simd, x, weight, bias.map_or(Initial::Zero, Initial::Bias), y);
+}
+
+/// `dx = g W`
+pub fn back<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
+    if weight.width < WIDE {
+        times(simd, g, weight, Initial::Zero, dx);
+    } else {
+        back_by_panels(simd, g, weight, dx);
+    }
+}
+
+/// `total += gᵀ x`, where `spare` is as long as `x`.
+pub fn sum_outer<S: Simd>(simd: S, g: Lines<S>, x: Lines<S>, spare: Vectors<S>, total: &mut [f32]) {
+    let transposed = Transposed::new(simd, x, spare, g.width);
+    let height = if x.width < WIDE { g.width } else { BAND_HEIGHT };
+    for (band, total) in total.chunks_mut(height * x.width).enumerate() {
+        let first = band * height;
+        transposed.add_outer(g.part(first, height.min(g.width - first)), total);
+    }
+}
+
+/// `y = initial + x Wᵀ`
+pub(super) fn times_transpose<S: Simd>(
+    simd: S,
+    x: Lines<S>,
+    weight: Matrix,
+    initial: Initial,
+    y: Lines<S>,
+) {
+    vectorized!(simd, map_lines(simd, x, Strided(weight.values, [weight.width, 0, 1]), initial, y))
+}
+
+/// `y = initial + x W`
+fn times<S: Simd>(simd: S, x: Lines<S>, weight: Matrix, initial: Initial, y: Lines<S>) {
+    vectorized!(simd, map_lines(simd, x, Strided(weight.values, [1, 0, weight.width]), initial, y))
+}
+
+#[inline(never)]
+fn back_by_panels<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
+    let mut panel = [[0.0; PANEL_WIDTH]; PANEL_HEIGHT];
+    for left in (0..dx.width).step_by(PANEL_WIDTH) {
+        let dx = dx.part(left, PANEL_WIDTH.min(dx.width - left));
+
+        for top in (0..g.width).step_by(PANEL_HEIGHT) {
+            let g = g.part(top, PANEL_HEIGHT.min(g.width - top));
+            let rows = weight.values[top * weight.width + left..].chunks(weight.width);
+            for (packed, row) in panel.iter_mut().zip(rows) {
+                match row.first_chunk() {
+                    Some(whole) => *packed = *whole,
+                    None => packed[..row.len()].copy_from_slice(row),
+                }
+            }
+
+            let packed = Matrix { values: panel.as_flattened(), width: PANEL_WIDTH };
+            times(simd, g, packed, if top == 0 { Initial::Zero } else { Initial::Results }, dx);
+        }
+    }
+}
+
+#[inline(always)]
+fn map_lines<S: Simd>(
+    simd: S,
+    from: Lines<S>,
+    weights: Strided<f32, 3>,
+    initial: Initial,
+    to: Lines<S>,
+) {
+    let product = Product {
+        simd,
+        rows: to.width,
+        columns: to.count,
+        runs: 1,
+        steps: from.width,
+        scalars: weights,
+        vectors: Strided(from.vectors, [from.stride, 0]),
+        results: Strided(floats::<S>(to.vectors), [S::F32_LANES, to.stride * S::F32_LANES]),
+        initial,
+    };
+    product.compute();
+}

@@ -1,0 +1,102 @@
+//! Sums outer products over rows, which is how every weight gets its gradient.
+
+use std::cell::Cell;
+
+use pulp::Simd;
+
+use super::product::{Initial, Product, Strided};
+use super::table::floats;
+use super::vector::Vector;
+use super::{Lines, Vectors, transpose};
+
+/// The right factor of outer products, with a copy whose lanes are features rather than rows.
+#[derive(Clone, Copy)]
+pub struct Transposed<'a, S: Simd> {
+    simd: S,
+    original: Lines<'a, S>,
+    /// `[column][line][row]`, where a column is one vector's worth of features.
+    copy: Vectors<'a, S>,
+    columns: usize,
+}
+
+impl<'a, S: Simd> Transposed<'a, S> {
+    /// Prepares for left factors of `uses` features in all. `spare` is as long as the lines.
+    pub fn new(simd: S, original: Lines<'a, S>, spare: Vectors<'a, S>, uses: usize) -> Self {
+        // Transposing pays when it is used several times, and covers whole vectors of features.
+        let columns = if uses > 3 { original.width / S::F32_LANES } else { 0 };
+        vectorized!(simd, {
+            for line in 0..original.count {
+                for column in 0..columns {
+                    let from = &original.line(line)[column * S::F32_LANES..];
+                    let to = &spare[(column * original.count + line) * S::F32_LANES..];
+                    transpose::square::<S>(from, to);
+                }
+            }
+        });
+        Self { simd, original, copy: spare, columns }
+    }
+
+    /// `total += leftᵀ self`
+    pub fn add_outer(self, left: Lines<S>, total: &mut [f32]) {
+        let Self { simd, original: right, copy, columns } = self;
+        let total = Cell::from_mut(total).as_slice_of_cells();
+
+        if columns > 0 {
+            vectorized!(simd, {
+                let lanes = S::F32_LANES;
+                let product = Product {
+                    simd,
+                    rows: left.width,
+                    columns,
+                    runs: right.count,
+                    steps: lanes,
+                    scalars: Strided(floats::<S>(left.vectors), [lanes, left.stride * lanes, 1]),
+                    vectors: Strided(copy, [right.count * lanes, lanes]),
+                    results: Strided(total, [right.width, lanes]),
+                    initial: Initial::Results,
+                };
+                product.compute();
+            });
+        }
+
+        let done = columns * S::F32_LANES;
+        if done < right.width {
+            let (left, rest) = ((left, right.width), (right.part(done, right.width - done), 1));
+            let (narrow, wide) =
+                if left.0.width <= rest.0.width { (left, rest) } else { (rest, left) };
+            dot_products(simd, narrow, wide, &total[done..]);
+        }
+    }
+}
+
+/// Adds the dot product of each pair of features to `total`. Each factor comes with the stride of
+/// its features in `total`.
+fn dot_products<S: Simd>(
+    simd: S,
+    (narrow, narrow_stride): (Lines<S>, usize),
+    (wide, wide_stride): (Lines<S>, usize),
+    total: &[Cell<f32>],
+) {
+    const INDEPENDENT_SUMS: usize = 4;
+    vectorized!(simd, {
+        for fixed in 0..narrow.width {
+            for first in (0..wide.width).step_by(INDEPENDENT_SUMS) {
+                let count = (wide.width - first).min(INDEPENDENT_SUMS);
+                let mut sums = [Vector::splat(simd, 0.0); INDEPENDENT_SUMS];
+
+                for line in 0..narrow.count {
+                    let factor = Vector::load(simd, &narrow.vectors[line * narrow.stride + fixed]);
+                    let others = &wide.vectors[line * wide.stride + first..][..count];
+                    for (index, sum) in sums.iter_mut().enumerate() {
+                        *sum =
+                            factor.mul_add(Vector::load(simd, &others[index.min(count - 1)]), *sum);
+                    }
+                }
+                for (index, sum) in sums.iter().enumerate().take(count) {
+                    let total = &total[fixed * narrow_stride + (first + index) * wide_stride];
+                    total.set(total.get() + sum.sum());
+                }
+            }
+        }
+    })
+}

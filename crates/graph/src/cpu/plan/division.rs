@@ -1,0 +1,114 @@
+//! Cuts a batch into blocks, and deals the blocks into lanes. The thread count plays no part.
+
+use std::ops::Range;
+
+use crate::{Graph, Node, Op};
+
+/// Enough rows to fill the product kernel's registers, and few enough to stay in cache.
+const BLOCK_ROWS: usize = 64;
+/// Sequences of more floats than this overflow the cache in any case. Their blocks have half the
+/// rows, which still repays loading a large layer's weights and gives threads more to share.
+const LARGE_SEQUENCE: usize = 1 << 14;
+/// Sequences of more floats than this go one tile at a time, to bound the arena.
+const HUGE_SEQUENCE: usize = 1 << 20;
+
+/// The multiply-adds that make a lane worth its extra sum.
+const LANE_WORK: usize = 400_000;
+/// The floats in all of a branch's lanes, beyond which it gets no more than two.
+const LANE_FLOATS: usize = 1 << 23;
+pub const MAX_LANES_IN_BRANCH: usize = 8;
+
+/// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
+/// networks on 64 rows have 2.3 million, and run no faster on two threads.
+pub const SHARED_WORK: usize = 3_000_000;
+
+/// What a branch costs.
+pub struct Load {
+    /// Roughly the multiply-adds for each row.
+    pub row_work: usize,
+    /// The arena's floats for each row.
+    pub arena_width: usize,
+    /// The floats in its sums over rows.
+    pub lane_len: usize,
+}
+
+/// Counts are of sequences, which outside a sequence program are single rows.
+pub struct Division {
+    tile: usize,
+    block: usize,
+    /// The fewest that are worth a lane.
+    lane: usize,
+    max_lanes: usize,
+    sequence_work: usize,
+}
+
+impl Division {
+    /// For sequences of `steps` rows, of which a vector holds `tile`.
+    pub fn new(load: Load, steps: usize, tile: usize) -> Self {
+        let holding = |rows: usize| rows.div_ceil(steps).next_multiple_of(tile).max(2 * tile);
+        let block = match load.arena_width.saturating_mul(steps) {
+            floats if floats > HUGE_SEQUENCE => tile,
+            floats if floats > LARGE_SEQUENCE => holding(BLOCK_ROWS / 2),
+            _ => holding(BLOCK_ROWS),
+        };
+
+        // Two short blocks, or one long one, repay clearing and adding up a lane's sums.
+        let is_short = load.lane_len > 0 && block.saturating_mul(steps) <= BLOCK_ROWS;
+        let sequence_work = load.row_work.saturating_mul(steps);
+        let lane = LANE_WORK.div_ceil(sequence_work).max(if is_short { 2 * block } else { block });
+        let max_lanes = (LANE_FLOATS / load.lane_len.max(1)).clamp(2, MAX_LANES_IN_BRANCH);
+        Self { tile, block, lane, max_lanes, sequence_work }
+    }
+
+    pub fn work(&self, sequences: usize) -> usize {
+        sequences * self.sequence_work
+    }
+
+    pub fn lanes(&self, sequences: usize) -> usize {
+        1 << (sequences / self.lane).clamp(1, self.max_lanes).ilog2()
+    }
+
+    /// The sequences in each of a lane's blocks.
+    pub fn blocks(&self, lane: usize, sequences: usize) -> impl Iterator<Item = Range<usize>> {
+        let (blocks, lanes) = (sequences.div_ceil(self.block), self.lanes(sequences));
+        let mine = lane * blocks / lanes..(lane + 1) * blocks / lanes;
+        mine.map(move |block| block * self.block..sequences.min((block + 1) * self.block))
+    }
+
+    /// The most that a block holds, in whole tiles.
+    pub fn largest_block(&self, sequences: usize) -> usize {
+        sequences.min(self.block).next_multiple_of(self.tile)
+    }
+}
+
+/// Roughly the multiply-adds that a node spends on each row.
+pub fn row_work(graph: &Graph, node: &Node) -> usize {
+    const ELEMENTWISE_COST: usize = 4;
+    let input = |which: usize| graph.nodes[node.inputs[which]].shape;
+    let pixels = |image: &[usize]| image[0] * image[1];
+
+    match node.op {
+        Op::Linear | Op::LinearBack => node.shape.size() * input(0).width(),
+        Op::SumOuter => input(0).size() * input(1).width(),
+        Op::Conv(_) => pixels(node.shape.dims()) * input(1).size(),
+        Op::ConvBack(_) => pixels(input(0).dims()) * input(1).size(),
+        Op::SumPatches(_) => pixels(input(0).dims()) * node.shape.size(),
+        Op::Unroll(_) => input(1).size() + ELEMENTWISE_COST * node.shape.size(),
+        Op::RecurBack(_) | Op::RecurTangent(_) => input(2).size(),
+        _ => ELEMENTWISE_COST * node.shape.size(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nature_cnn_gets_small_blocks_and_few_lanes() {
+        let load = Load { row_work: 25_000_000, arena_width: 90_000, lane_len: 1_700_000 };
+        let division = Division::new(load, 1, 8);
+
+        assert_eq!([256, 4_096].map(|rows| division.lanes(rows)), [4, 4]);
+        assert!(division.blocks(1, 256).eq([64..96, 96..128]));
+    }
+}

@@ -1,0 +1,148 @@
+//! Gives each scheduled node its memory.
+
+use std::collections::HashMap;
+
+use super::arena::Arena;
+use super::division::{self, Division, Load};
+use super::{Instruction, Place, Routine, Stage};
+use crate::blueprint::ProgramEntry;
+use crate::cpu::kernels::recurrence;
+use crate::cpu::memory::{Layout, padded};
+use crate::schedule::{self, Branch};
+use crate::{Graph, NodeId, Op, Shape, SimdLevel};
+
+/// Where each shared node starts in the shared buffer, and how long the buffer must be.
+fn place_shared_values(graph: &Graph, layout: &Layout) -> (HashMap<NodeId, usize>, usize) {
+    let mut starts = HashMap::new();
+
+    // A gradient is summed straight into its variable, when nothing reads the old value.
+    for &(variable, id) in &graph.assignments {
+        let is_read = graph.nodes.iter().any(|node| node.op == Op::Variable(variable));
+        if graph.nodes[id].sums_rows() && !is_read {
+            starts.insert(id, layout.range(variable).start);
+        }
+    }
+
+    let mut len = layout.len;
+    for (id, node) in graph.nodes.iter().enumerate() {
+        if let Op::Variable(variable) = node.op {
+            starts.insert(id, layout.range(variable).start);
+        } else if !node.shape.is_batched() && !node.is_view() && !starts.contains_key(&id) {
+            starts.insert(id, len);
+            len += padded(node.shape.size());
+        }
+    }
+    (starts, len)
+}
+
+pub struct Planner<'a> {
+    graph: &'a Graph,
+    steps: usize,
+    level: SimdLevel,
+    starts: HashMap<NodeId, usize>,
+    pub shared_len: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(program: &'a ProgramEntry, layout: &Layout, level: SimdLevel) -> Self {
+        let (starts, shared_len) = place_shared_values(&program.graph, layout);
+        Self { graph: &program.graph, steps: program.steps, level, starts, shared_len }
+    }
+
+    pub fn shared_place(&self, id: NodeId) -> Place {
+        Place { start: self.starts[&self.graph.owner(id)], shape: self.graph.nodes[id].shape }
+    }
+
+    pub fn stage(&self, stage: &schedule::Stage) -> Stage {
+        let instruction = |&id: &NodeId| {
+            let node = &self.graph.nodes[id];
+            (!node.is_view() && !matches!(node.op, Op::Variable(_))).then(|| Instruction {
+                op: node.op.clone(),
+                inputs: node.inputs.iter().map(|&input| self.shared_place(input)).collect(),
+                output: self.shared_place(id),
+                spare: None,
+            })
+        };
+        Stage {
+            routines: stage.branches.iter().map(|branch| self.routine(branch)).collect(),
+            shared: stage.shared.iter().filter_map(instruction).collect(),
+        }
+    }
+
+    fn routine(&self, branch: &Branch) -> Routine {
+        let graph = self.graph;
+        let computed =
+            || branch.nodes.iter().map(|&id| (id, &graph.nodes[id])).filter(|(_, n)| !n.is_view());
+
+        let mut last_use = HashMap::new();
+        for (id, node) in computed() {
+            last_use.extend(node.inputs.iter().map(|&input| (graph.owner(input), id)));
+        }
+        last_use.extend(branch.stores.iter().map(|&(_, id)| (graph.owner(id), NodeId::MAX)));
+
+        let mut arena = Arena::default();
+        let (mut instructions, mut totals, mut lane_len) = (Vec::new(), Vec::new(), 0);
+        for (id, node) in computed() {
+            let inputs: Vec<_> =
+                node.inputs.iter().map(|&input| self.place(&arena, input)).collect();
+            let finished = node.inputs.iter().map(|&input| graph.owner(input));
+            let finished: Vec<_> = finished.filter(|owner| last_use[owner] == id).collect();
+
+            // An element-wise result may overwrite an operand that nothing else needs.
+            if matches!(node.op, Op::Unary(_) | Op::Binary(_) | Op::Select) {
+                arena.release(&finished);
+            }
+
+            let start = if node.sums_rows() {
+                let start = lane_len;
+                lane_len += padded(node.shape.size());
+                totals.push((start..lane_len, self.starts[&id]));
+                start
+            } else {
+                arena.claim(id, node.shape.size())
+            };
+            let spare = spare_width(&node.op, &inputs)
+                .map(|width| Place { start: arena.lend(width), shape: Shape::new(true, &[width]) });
+            arena.release(&finished);
+
+            let output = Place { start, shape: node.shape };
+            instructions.push(Instruction { op: node.op.clone(), inputs, output, spare });
+        }
+
+        let row_work = computed().map(|(_, node)| division::row_work(graph, node)).sum();
+        let load = Load { row_work, arena_width: arena.width, lane_len };
+        Routine {
+            instructions,
+            stores: branch
+                .stores
+                .iter()
+                .map(|&(column, id)| (column, self.place(&arena, id)))
+                .collect(),
+            totals,
+            lane_len,
+            arena_width: arena.width,
+            division: Division::new(load, self.steps, self.level.lanes()),
+        }
+    }
+
+    fn place(&self, arena: &Arena, id: NodeId) -> Place {
+        let shape = self.graph.nodes[id].shape;
+        if shape.is_batched() {
+            Place { start: arena.start_of(self.graph.owner(id)), shape }
+        } else {
+            self.shared_place(id)
+        }
+    }
+}
+
+/// The working memory that an operation's kernel needs, in floats for each row.
+fn spare_width(op: &Op, inputs: &[Place]) -> Option<usize> {
+    match op {
+        Op::SumOuter => Some(inputs[1].shape.size()),
+        Op::SumPatches(_) => Some(inputs[0].shape.dims()[1..].iter().product()),
+        Op::RecurBack(_) | Op::RecurTangent(_) => {
+            Some(recurrence::spare_width(inputs[2].shape.width()))
+        }
+        _ => None,
+    }
+}

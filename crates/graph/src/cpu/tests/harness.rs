@@ -1,0 +1,215 @@
+//! Checks a traced function: the executor against the `f64` interpreter on every SIMD level, and
+//! both modes of derivative against finite differences.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::reference::{self, Inputs};
+use crate::{
+    Blueprint, Column, Cpu, Element, Executor, Graph, Op, Program, Rows, SimdLevel, Tensor, Values,
+    Variable, gradients, tangents,
+};
+
+#[derive(Clone, Debug)]
+pub struct Sizes {
+    pub sequences: usize,
+    pub steps: usize,
+    pub row: Vec<usize>,
+    pub weight: Vec<usize>,
+    pub outputs: usize,
+    pub stride: usize,
+    pub padding: usize,
+    pub seed: u64,
+}
+
+/// `a` and `b` are batches of rows, `shared` matches their last axis, and the rest make a layer.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub a: Tensor,
+    pub b: Tensor,
+    pub shared: Tensor,
+    pub weight: Tensor,
+    pub bias: Tensor,
+    pub stride: usize,
+    pub padding: usize,
+}
+
+/// The operands that move together in each test of a derivative: each alone, then all.
+const MOVES: [&[usize]; 6] = [&[0], &[1], &[2], &[3], &[4], &[0, 1, 2, 3, 4]];
+
+/// A place for each of the five operands, or for something of the same shapes.
+#[derive(Clone, Copy)]
+struct Places([Column; 2], [Variable; 3]);
+
+impl Places {
+    fn declare(blueprint: &mut Blueprint, sizes: &Sizes) -> Self {
+        let rows = sizes.sequences * sizes.steps;
+        let dims = [&sizes.row[sizes.row.len() - 1..], &sizes.weight, &[sizes.outputs]];
+        let columns = [(); 2].map(|_| blueprint.column(Element::F32, &sizes.row, rows));
+        Self(columns, dims.map(|dims| blueprint.scratch(dims)))
+    }
+
+    fn read(self) -> [Tensor; 5] {
+        let Self([a, b], [shared, weight, bias]) = self;
+        [a.read(), b.read(), shared.read(), weight.read(), bias.read()]
+    }
+
+    fn ops(self) -> Vec<Op> {
+        self.0.map(Op::Column).into_iter().chain(self.1.map(Op::Variable)).collect()
+    }
+}
+
+struct Case {
+    blueprint: Blueprint,
+    operands: Places,
+    directions: Places,
+    /// Stores the function's result.
+    value: Program,
+    /// Stores a tangent for each of [`MOVES`], then the result, then gives the five gradients.
+    derivatives: Program,
+    /// The loss weighs each element of the result differently.
+    loss_weights: Vec<f32>,
+}
+
+impl Case {
+    fn trace(sizes: &Sizes, function: fn(Operands) -> Tensor) -> Self {
+        let &Sizes { sequences, steps, stride, padding, .. } = sizes;
+        let mut blueprint = Blueprint::default();
+        let [operands, directions, slopes] =
+            [(); 3].map(|_| Places::declare(&mut blueprint, sizes));
+        let function = || {
+            let [a, b, shared, weight, bias] = operands.read();
+            let y = function(Operands { a, b, shared, weight, bias, stride, padding }).flatten();
+            y.broadcast_to(y.shape().with_batch(true))
+        };
+
+        let mut size = 0;
+        blueprint.sequence_program(sequences, steps, |_| size = function().shape().size());
+        let mut column = || blueprint.column(Element::F32, &[size], sequences * steps);
+        let (result, rates) = (column(), MOVES.map(|_| column()));
+        let loss_weights: Vec<_> = (0..size).map(|index| (index as f32 + 1.0).sin()).collect();
+
+        let value = blueprint.sequence_program(sequences, steps, |outputs| {
+            outputs.store(result, function());
+        });
+        let derivatives = blueprint.sequence_program(sequences, steps, |outputs| {
+            let (y, x, dx) = (function(), operands.read(), directions.read());
+            for (moving, rate) in MOVES.into_iter().zip(rates) {
+                let pairs: Vec<_> = moving.iter().map(|&which| (x[which], dx[which])).collect();
+                outputs.store(rate, tangents(&[y], &pairs)[0]);
+            }
+            outputs.store(result, y);
+
+            let loss = (y * Tensor::constant(&loss_weights)).sum().batch_sum();
+            let gradients = gradients(loss, &x);
+            for (column, gradient) in slopes.0.into_iter().zip(&gradients) {
+                outputs.store(column, *gradient);
+            }
+            for (variable, gradient) in slopes.1.into_iter().zip(&gradients[2..]) {
+                outputs.assign(variable, *gradient);
+            }
+        });
+        Self { blueprint, operands, directions, value, derivatives, loss_weights }
+    }
+
+    fn draw_inputs(&self, sizes: &Sizes) -> Inputs {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(sizes.seed);
+        let draw = |op: Op| {
+            let len = match op {
+                Op::Column(column) => column.rows * column.shape().size(),
+                Op::Variable(variable) => variable.shape().size(),
+                _ => unreachable!(),
+            };
+            (op, (0..len).map(|_| f64::from(random.random_range(-2f32..2.0))).collect())
+        };
+        self.operands.ops().into_iter().chain(self.directions.ops()).map(draw).collect()
+    }
+
+    /// The rate at which the result changes while some operands move along their directions.
+    fn finite_difference(&self, sizes: &Sizes, inputs: &Inputs, moving: &[usize]) -> Vec<f64> {
+        const STEP: f64 = 1e-8;
+        let graph = self.blueprint.graph(self.value);
+        let [above, below] = [STEP, -STEP].map(|step| {
+            let mut moved = inputs.clone();
+            for &which in moving {
+                let x = moved.get_mut(&self.operands.ops()[which]).unwrap();
+                let dx = &inputs[&self.directions.ops()[which]];
+                x.iter_mut().zip(dx).for_each(|(x, dx)| *x += step * dx);
+            }
+            evaluate(graph, &moved, sizes).swap_remove(graph.stores[0].1)
+        });
+        above.iter().zip(below).map(|(above, below)| (above - below) / (2.0 * STEP)).collect()
+    }
+
+    fn check_derivatives(&self, sizes: &Sizes, inputs: &Inputs, exact: &[Vec<f64>]) {
+        let graph = self.blueprint.graph(self.derivatives);
+        let of_columns = graph.stores[MOVES.len() + 1..].iter().map(|store| store.1);
+        let gradients: Vec<_> = of_columns.chain(graph.assignments.iter().map(|a| a.1)).collect();
+        let agree = |a: f64, b: f64| (a - b).abs() < 1e-4 * a.abs().max(1.0);
+
+        for (moving, &(_, tangent)) in MOVES.into_iter().zip(&graph.stores) {
+            let measured = self.finite_difference(sizes, inputs, moving);
+            for (&rate, &measured) in exact[tangent].iter().zip(&measured) {
+                assert!(agree(rate, measured), "tangent along {moving:?}: {rate} but {measured}");
+            }
+
+            let weights = self.loss_weights.iter().cycle();
+            let measured = measured.iter().zip(weights).map(|(y, &w)| y * f64::from(w)).sum();
+            let terms = moving.iter().flat_map(|&which| {
+                exact[gradients[which]].iter().zip(&inputs[&self.directions.ops()[which]])
+            });
+            let slope = terms.map(|(g, dx)| g * dx).sum();
+            assert!(agree(slope, measured), "gradient along {moving:?}: {slope} but {measured}");
+        }
+    }
+
+    fn check_executor(&self, rows: usize, inputs: &Inputs, exact: &[Vec<f64>], level: SimdLevel) {
+        let mut cpu = Cpu::with_level(&self.blueprint, 2, level);
+        for (op, values) in inputs {
+            let values: Vec<_> = values.iter().map(|&value| value as f32).collect();
+            match op {
+                Op::Column(column) => cpu.write_rows(*column, 0, Values::F32(&values)),
+                Op::Variable(variable) => cpu.write(*variable, &values),
+                _ => unreachable!(),
+            }
+        }
+        cpu.run(self.derivatives, Rows::Range(0..rows));
+
+        let graph = self.blueprint.graph(self.derivatives);
+        for &(column, id) in &graph.stores {
+            let mut values = vec![0.0; exact[id].len()];
+            cpu.read_rows(column, 0, &mut values);
+            assert_close(&values, &exact[id], 1, level);
+        }
+        for &(variable, id) in &graph.assignments {
+            assert_close(&cpu.to_vec(variable), &exact[id], rows, level);
+        }
+    }
+}
+
+pub fn check(sizes: &Sizes, function: fn(Operands) -> Tensor) {
+    let case = Case::trace(sizes, function);
+    let inputs = case.draw_inputs(sizes);
+    let exact = evaluate(case.blueprint.graph(case.derivatives), &inputs, sizes);
+
+    case.check_derivatives(sizes, &inputs, &exact);
+    for level in SimdLevel::available() {
+        case.check_executor(sizes.sequences * sizes.steps, &inputs, &exact, level);
+    }
+}
+
+fn evaluate(graph: &Graph, inputs: &Inputs, sizes: &Sizes) -> Vec<Vec<f64>> {
+    reference::evaluate(graph, inputs, sizes.sequences * sizes.steps, sizes.steps)
+}
+
+/// Rounding error grows with the largest value and with the number of `terms` summed.
+pub fn assert_close(values: &[f32], exact: &[f64], terms: usize, level: SimdLevel) {
+    let scale = exact.iter().fold(terms as f64, |scale, value| scale.max(value.abs()));
+    for (&value, &exact) in values.iter().zip(exact) {
+        assert!(
+            (f64::from(value) - exact).abs() < 2e-5 * scale,
+            "{value} but {exact} on {}",
+            level.name()
+        );
+    }
+}

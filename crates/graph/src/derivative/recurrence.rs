@@ -1,0 +1,54 @@
+//! The rules for [`Op::Recur`], whose operands are a history, `x`, the weight and any bias.
+//!
+//! Kernels carry derivatives through time as far as the four pre-activations. These rules connect
+//! those to the operands, for all steps at once.
+
+use super::{embed, sum};
+use crate::cell::{History, PRE_ACTIVATIONS};
+use crate::{Cell, Op, Shape, Tensor, trace};
+
+pub fn pull_back(cell: Cell, operands: &[Tensor], which: usize, g: Tensor) -> Option<Tensor> {
+    let (history, weight, size) = (operands[0], operands[2], g.shape.width());
+    let shape = Shape::new(true, &[PRE_ACTIVATIONS * size]);
+    let gates = trace::push(Op::RecurBack(cell), &[g, history, weight], shape);
+
+    Some(match (which, cell) {
+        (0, _) => return None,
+        (1, Cell::Lstm) => gates,
+        (1, Cell::Gru) => Tensor::concat(&[gates.slice(0, 2 * size), gates.slice(3 * size, size)]),
+        (2, _) => {
+            let recurrent = gates.slice(0, cell.gates() * size);
+            trace::push(Op::SumOuter, &[recurrent, previous_h(cell, history, size)], weight.shape)
+        }
+        _ => gates.slice(2 * size, size).batch_sum(),
+    })
+}
+
+pub fn push_forward(
+    cell: Cell,
+    operands: &[Tensor],
+    tangents: &[Option<Tensor>],
+) -> Option<Tensor> {
+    let (history, weight) = (operands[0], operands[2]);
+    let size = weight.shape.width();
+    let (width, h_shape) = (PRE_ACTIVATIONS * size, Shape::new(true, &[size]));
+
+    let from_x = tangents[1].map(|dx| match cell {
+        Cell::Lstm => dx,
+        Cell::Gru => {
+            let candidate = embed(dx.slice(2 * size, size), size, 2 * size);
+            Tensor::concat(&[dx.slice(0, 2 * size), candidate])
+        }
+    });
+    let from_weight = tangents[2]
+        .map(|d_weight| embed(previous_h(cell, history, size).linear(d_weight, None), 0, width));
+    let d_bias = tangents.get(3).copied().flatten();
+    let from_bias = d_bias.map(|d_bias| embed(d_bias.broadcast_to(h_shape), 2 * size, width));
+
+    let gates = sum([from_x, from_weight, from_bias])?;
+    Some(trace::push(Op::RecurTangent(cell), &[gates, history, weight], h_shape))
+}
+
+fn previous_h(cell: Cell, history: Tensor, size: usize) -> Tensor {
+    history.slice(History::of(cell, size).previous_h, size)
+}

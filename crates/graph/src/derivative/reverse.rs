@@ -1,0 +1,96 @@
+//! Reverse mode: how one result depends on many inputs.
+
+use super::{SECOND_ORDER, elementwise, embed, recurrence, share_of_largest, sum, zeros};
+use crate::{Op, Reduction, Shape, Tensor, trace};
+
+/// The gradient of the scalar `loss` with respect to each of `inputs`.
+///
+/// Derivatives are first-order: a loss must not be computed from other gradients.
+#[track_caller]
+pub fn gradients(loss: Tensor, inputs: &[Tensor]) -> Vec<Tensor> {
+    assert_eq!(loss.shape(), Shape::new(false, &[]), "a loss is a scalar; take its batch_mean()");
+
+    let nodes: Vec<_> = (0..=loss.id).map(|id| trace::node(trace::tensor(id))).collect();
+    let mut depends_on_inputs = Vec::with_capacity(nodes.len());
+    for (id, node) in nodes.iter().enumerate() {
+        let is_input = inputs.iter().any(|input| input.id == id);
+        depends_on_inputs
+            .push(is_input || node.inputs.iter().any(|&input| depends_on_inputs[input]));
+    }
+
+    let mut totals: Vec<Option<Tensor>> = vec![None; nodes.len()];
+    totals[loss.id] = Some(1.0.into());
+    for (id, node) in nodes.iter().enumerate().rev() {
+        let Some(gradient) = totals[id] else { continue };
+        let operands: Vec<_> = node.inputs.iter().map(|&input| trace::tensor(input)).collect();
+
+        // Weights come before the input, so that the input's gradient is fresh in cache when used.
+        for (which, &input) in node.inputs.iter().enumerate().rev() {
+            if depends_on_inputs[input]
+                && let Some(part) =
+                    pull_back(&node.op, &operands, trace::tensor(id), which, gradient)
+            {
+                totals[input] = sum([totals[input], Some(part)]);
+            }
+        }
+    }
+
+    let total = |input: &Tensor| totals.get(input.id).copied().flatten();
+    inputs.iter().map(|input| total(input).unwrap_or_else(|| zeros(input.shape))).collect()
+}
+
+/// The share of `result`'s gradient `g` that goes to operand number `which`, if any does.
+fn pull_back(
+    op: &Op,
+    operands: &[Tensor],
+    result: Tensor,
+    which: usize,
+    g: Tensor,
+) -> Option<Tensor> {
+    let x = operands[which];
+    let through_layer = |to_input, to_weight| match which {
+        0 => trace::push(to_input, &[g, operands[1]], x.shape),
+        1 => trace::push(to_weight, &[g, operands[0]], x.shape),
+        _ => g.sum_leading_axes(x.dims()).batch_sum(),
+    };
+
+    Some(match *op {
+        Op::Unary(_) | Op::Binary(_) | Op::Select => {
+            elementwise::chain(op, operands, result, which, g)?
+        }
+
+        Op::Reshape => g.reshape(x.dims()),
+        Op::SwapAxes => g.swap_axes(),
+        Op::Expand(axis) => g.reduce(Reduction::Sum, axis),
+        Op::Repeat => g.sum_leading_axes(x.dims()).batch_sum(),
+        Op::SumRows | Op::Reduce(Reduction::Sum, _) => g.broadcast_to(x.shape),
+        Op::Reduce(Reduction::Max, axis) => g * share_of_largest(x, result, axis),
+        Op::Slice(start) => embed(g, start, x.shape.width()),
+        Op::Concat => {
+            let start = operands[..which].iter().map(|part| part.shape.width()).sum();
+            g.slice(start, x.shape.width())
+        }
+
+        Op::Linear => through_layer(Op::LinearBack, Op::SumOuter),
+        Op::Conv(stride) => through_layer(Op::ConvBack(stride), Op::SumPatches(stride)),
+        Op::Pad(border) => trace::push(Op::Crop(border), &[g], x.shape),
+        Op::Pool(window) if which == 0 => {
+            trace::push(Op::PoolBack(window), &[g, operands[1]], x.shape)
+        }
+        Op::Standardize => trace::push(Op::StandardizeBack, &[g, x], x.shape),
+        Op::Recur(cell) => recurrence::pull_back(cell, operands, which, g)?,
+
+        Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) => return None,
+        Op::Pool(_) | Op::Unroll(_) => return None,
+        Op::Column(_) | Op::Variable(_) | Op::Constant(_) | Op::RowCount => return None,
+        Op::LinearBack
+        | Op::SumOuter
+        | Op::ConvBack(_)
+        | Op::SumPatches(_)
+        | Op::Crop(_)
+        | Op::PoolBack(_)
+        | Op::StandardizeBack
+        | Op::RecurBack(_)
+        | Op::RecurTangent(_) => panic!("{SECOND_ORDER}"),
+    })
+}

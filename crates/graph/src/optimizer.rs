@@ -1,0 +1,116 @@
+//! Update rules, and the variables that they keep.
+
+use crate::{Blueprint, Group, Variable};
+
+/// An update rule for some groups, with the gradient and the averages that it keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Optimizer(pub(crate) usize);
+
+/// How a gradient becomes a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    /// See [`Adam`].
+    Adam(Adam),
+    /// See [`RmsProp`].
+    RmsProp(RmsProp),
+}
+
+/// Adam (Kingma and Ba 2015), after clipping the norm of the whole gradient.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Adam {
+    /// The decay rates of the first and second moments.
+    pub betas: (f64, f64),
+    /// Added to the root of the second moment.
+    pub epsilon: f64,
+    /// Longer gradients are scaled down to this norm; infinity switches clipping off.
+    pub max_norm: f64,
+}
+
+impl Default for Adam {
+    fn default() -> Self {
+        Self { betas: (0.9, 0.999), epsilon: 1e-8, max_norm: f64::INFINITY }
+    }
+}
+
+/// RMSProp in PyTorch's form, `g / (√v + ε)` with `v` starting at zero, after clipping.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RmsProp {
+    /// The decay rate of `v`, the mean square.
+    pub decay: f64,
+    /// Added to the root of the mean square.
+    pub epsilon: f64,
+    /// Longer gradients are scaled down to this norm; infinity switches clipping off.
+    pub max_norm: f64,
+}
+
+impl From<Adam> for Rule {
+    fn from(rule: Adam) -> Self {
+        Self::Adam(rule)
+    }
+}
+
+impl From<RmsProp> for Rule {
+    fn from(rule: RmsProp) -> Self {
+        Self::RmsProp(rule)
+    }
+}
+
+/// The gradients and each average mirror the parameters: one group, laid out like theirs in turn.
+#[derive(Clone, Debug)]
+pub(crate) struct OptimizerEntry {
+    pub parameters: Vec<Group>,
+    pub gradients: Group,
+    pub state: RuleState,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RuleState {
+    Adam {
+        rule: Adam,
+        moments: [Group; 2],
+        /// Stops counting at 2²⁴, long after the bias corrections have reached 1.
+        steps: Variable,
+    },
+    RmsProp {
+        rule: RmsProp,
+        mean_squares: Group,
+    },
+}
+
+impl Blueprint {
+    /// Adds an optimiser for finished groups, whose gradient is clipped as one.
+    ///
+    /// It keeps `"{name}.v.…"` for each variable. Adam adds `"{name}.m.…"` and `"{name}.steps"`.
+    #[track_caller]
+    pub fn optimizer(&mut self, name: &str, groups: &[Group], rule: impl Into<Rule>) -> Optimizer {
+        groups.iter().for_each(|group| self.groups[group.0].has_optimizer = true);
+
+        let gradients = self.mirror(groups, None);
+        let state = match rule.into() {
+            Rule::Adam(rule) => {
+                let first = self.mirror(groups, Some(format!("{name}.m")));
+                let second = self.mirror(groups, Some(format!("{name}.v")));
+                let counters = self.group(name);
+                let steps = self.variable(counters, "steps", &[]);
+                RuleState::Adam { rule, moments: [first, second], steps }
+            }
+            Rule::RmsProp(rule) => {
+                let mean_squares = self.mirror(groups, Some(format!("{name}.v")));
+                RuleState::RmsProp { rule, mean_squares }
+            }
+        };
+
+        self.optimizers.push(OptimizerEntry { parameters: groups.to_vec(), gradients, state });
+        Optimizer(self.optimizers.len() - 1)
+    }
+
+    #[track_caller]
+    fn mirror(&mut self, originals: &[Group], name: Option<String>) -> Group {
+        let members: Vec<_> = originals.iter().flat_map(|&group| self.members(group)).collect();
+        let mirror = self.add_group(name);
+        for (name, variable) in members {
+            self.variable(mirror, &name, variable.shape.dims());
+        }
+        mirror
+    }
+}
