@@ -4,7 +4,7 @@
 /// `#[inline(always)]` to share them.
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
-        pulp::Simd::vectorize(
+        $crate::cpu::kernels::vectorize_once(
             $simd,
             #[inline(always)]
             move || $body,
@@ -39,6 +39,13 @@ use super::plan::{Instruction, Place};
 use crate::Op;
 
 pub type Vectors<'a, S> = &'a [Cell<<S as Simd>::f32s>];
+
+/// The bound makes `body` a plain `FnOnce`. Any other closure is called through a shim, which the
+/// compiler may leave out of line, without the instructions and fifty times slower.
+#[inline(always)]
+fn vectorize_once<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
+}
 
 /// Runs an operation that works within each row, on the memory that `find` gives for a place.
 pub fn compute<'a, S: Simd>(
