@@ -54,7 +54,7 @@ pub struct Attribute {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(float, optional, tag = "2")]
-    float: Option<f32>,
+    real: Option<f32>,
     #[prost(int64, optional, tag = "3")]
     one: Option<i64>,
     #[prost(int64, repeated, tag = "8")]
@@ -65,7 +65,7 @@ pub struct Attribute {
 
 impl Attribute {
     pub fn float(name: &str, value: f32) -> Self {
-        Self { name: name.into(), float: Some(value), kind: 1, ..Self::default() }
+        Self { name: name.into(), real: Some(value), kind: 1, ..Self::default() }
     }
 
     pub fn integer(name: &str, value: i64) -> Self {
