@@ -7,15 +7,19 @@ True
 """
 
 from rollick._core import VERSION
+from rollick._envs import make_env
 from rollick._envs.native import register_native_envs
 from rollick.agent import Agent
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 from rollick.evaluation import Evaluation
 from rollick.loading import from_config, from_recipe, load
-from rollick.ppo import PPO
+from rollick.on_policy import A2C, PPO, TRPO, VPG
 
 __all__ = [
+    "A2C",
     "PPO",
+    "TRPO",
+    "VPG",
     "Agent",
     "ConfigError",
     "Evaluation",
@@ -24,6 +28,7 @@ __all__ = [
     "from_config",
     "from_recipe",
     "load",
+    "make_env",
 ]
 __version__ = VERSION
 

@@ -70,6 +70,25 @@ class Leaf:
             raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
         return array
 
+    def batch_shape(self, value: Any) -> tuple[int, ...]:
+        """`(rows,)` if the value is a batch, else `()`."""
+        shape = self.find(value).shape
+        return shape[:1] if len(shape) == len(self.shape) + 1 else ()
+
+    def flatten(self, value: Any, batch: tuple[int, ...], is_optional: bool) -> Array:
+        """This leaf's numbers, flat and row-major. An optional leaf that is absent gets fillers."""
+        if is_optional and not self._is_in(value):
+            starts = self._kind["choice"]["starts"] if "choice" in self._kind else 0
+            return np.full((*batch, self.size), starts).astype(self.storage).ravel()
+        return self.take(value, batch).astype(self.storage, copy=False).ravel()
+
+    def _is_in(self, value: Any) -> bool:
+        try:
+            self.find(value)
+        except MisfitError:
+            return False
+        return True
+
     def convert(self, numbers: Array) -> Any:
         """A new array in this leaf's own type and shape, from `[..., size]` numbers."""
         if self._limits:
@@ -125,18 +144,6 @@ class Layout:
     def mask_width(self) -> int:
         """The flags in a mask of this action space."""
         return sum(sum(leaf.mask_groups) for leaf in self.leaves)
-
-    def batch_shape(self, value: Any) -> tuple[int, ...]:
-        """`(rows,)` if the value is a batch, else `()`."""
-        first = self.leaves[0]
-        shape = first.find(value).shape
-        return shape[:1] if len(shape) == len(first.shape) + 1 else ()
-
-    def flatten(self, value: Any, batch: tuple[int, ...]) -> list[Array]:
-        """A flat, row-major array for each leaf."""
-        return [
-            leaf.take(value, batch).astype(leaf.storage, copy=False).ravel() for leaf in self.leaves
-        ]
 
     def flatten_mask(self, mask: Any, batch: tuple[int, ...]) -> NDArray[np.uint8]:
         """A mask of this action space as `[*batch, mask_width]` flags, where 1 is legal.

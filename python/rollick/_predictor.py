@@ -21,11 +21,13 @@ Floats: TypeAlias = NDArray[np.float32]
 class Predictor(ABC):
     """Each method takes one raw observation, or a batch of them along a first axis."""
 
-    def __init__(self, spaces: _spaces.Description, seed: int) -> None:
-        self._spaces = spaces
-        self._observations = Layout("obs", spaces["observation"])
-        self._actions = Layout("action", spaces["action"])
+    def __init__(self, policy: _core.Policy, seed: int) -> None:
+        self._spaces = policy.spaces
+        self._observations = Layout("obs", self._spaces["observation"])
+        self._actions = Layout("action", self._spaces["action"])
         self._random = _core.Random(seed)
+        leaves = zip(self._observations.leaves, policy.acts_on, strict=True)
+        self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
 
     @abstractmethod
     def _policy(self) -> _core.Policy:
@@ -47,16 +49,18 @@ class Predictor(ABC):
         state: ArrayLike | None = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, Floats | None]:
         """The action in the environment's own units, and the state for the next call.
 
         Args:
-            observation: One observation or a batch.
-            state: What the previous call returned. Only a policy with `frame_stack` has one.
+            observation: One observation or a batch. Keys that only the critic reads may be missing.
+            state: What the previous call returned: the memory, and any stacked frames.
             episode_start: Where true, an episode is starting and the state is forgotten.
             deterministic: Take the most likely action, rather than sampling.
+            action_masks: Which actions are legal, for each observation; by default all.
         """
-        batch, inputs = self._encode(observation, state, episode_start)
+        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
         actions, memory = self._policy().act(inputs, None if deterministic else self._random)
         action = self._actions.split(actions.reshape(*batch, self._actions.size))
         return action, None if memory is None else memory.reshape(inputs[0], -1)
@@ -66,12 +70,13 @@ class Predictor(ABC):
         observation: Any,
         state: ArrayLike | None = None,
         episode_start: ArrayLike | None = None,
+        action_masks: Any = None,
     ) -> Any:
         """The critic's V(s): a number, or an array for a batch.
 
         With `normalize_reward`, it is in the units of the normalised rewards.
         """
-        batch, inputs = self._encode(observation, state, episode_start)
+        batch, inputs = self._encode(observation, state, episode_start, action_masks)
         return self._policy().value(inputs).reshape(batch)[()]
 
     def log_prob(
@@ -80,12 +85,13 @@ class Predictor(ABC):
         action: Any,
         state: ArrayLike | None = None,
         episode_start: ArrayLike | None = None,
+        action_masks: Any = None,
     ) -> Any:
         """log π(action | observation): a number, or an array for a batch.
 
         For continuous actions it is the log-density in the environment's units, before clipping.
         """
-        batch, inputs = self._encode(observation, state, episode_start)
+        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
         actions = self._actions.join(action, batch).ravel()
         return self._policy().log_prob(inputs, actions).reshape(batch)[()]
 
@@ -96,7 +102,7 @@ class Predictor(ABC):
         episode_start: ArrayLike | None = None,
     ) -> Floats:
         """The actor's last hidden layer."""
-        batch, inputs = self._encode(observation, state, episode_start)
+        batch, inputs = self._encode(observation, state, episode_start, None, acting=True)
         return self._policy().features(inputs).reshape(*batch, -1)
 
     def parameters(self) -> dict[str, Floats]:
@@ -112,11 +118,20 @@ class Predictor(ABC):
         self._policy().export_onnx(in_existing_folder(path))
 
     def _encode(
-        self, observation: Any, state: ArrayLike | None, episode_start: ArrayLike | None
-    ) -> tuple[tuple[int, ...], tuple[int, list[Array], Floats | None]]:
+        self,
+        observation: Any,
+        state: ArrayLike | None,
+        episode_start: ArrayLike | None,
+        action_masks: Any,
+        acting: bool = False,
+    ) -> tuple[tuple[int, ...], tuple[int, list[Array], Floats | None, Array | None]]:
+        needed = self._actor_leaves if acting else self._observations.leaves
         try:
-            batch = self._observations.batch_shape(observation)
-            leaves = self._observations.flatten(observation, batch)
+            batch = needed[0].batch_shape(observation)
+            leaves = [
+                leaf.flatten(observation, batch, is_optional=leaf not in needed)
+                for leaf in self._observations.leaves
+            ]
         except MisfitError as misfit:
             is_pair = isinstance(observation, tuple) and isinstance((None, *observation)[-1], dict)
             hint = "; env.reset() returns (observation, info), so pass only the first" * is_pair
@@ -125,19 +140,28 @@ class Predictor(ABC):
         rows = batch[0] if batch else 1
         if rows == 0:
             raise ConfigError("the batch of observations is empty")
-        if state is None:
-            return batch, (rows, leaves, None)
+        masks = None if action_masks is None else self._masks(action_masks, batch)
+        memory = None if state is None else _memory(state, episode_start, rows)
+        return batch, (rows, leaves, memory, masks)
 
-        memory, starts = (
-            np.array(state, np.float32, ndmin=2),
-            np.ravel(False if episode_start is None else episode_start),
+    def _masks(self, action_masks: Any, batch: tuple[int, ...]) -> Array:
+        if not self._actions.mask_width:
+            raise ConfigError("action_masks have no effect on continuous actions")
+        try:
+            return self._actions.flatten_mask(action_masks, batch).ravel()
+        except MisfitError as misfit:
+            raise ConfigError(f"action_masks is {misfit}") from None
+
+
+def _memory(state: ArrayLike, episode_start: ArrayLike | None, rows: int) -> Floats:
+    memory = np.array(state, np.float32, ndmin=2)
+    starts = np.ravel(False if episode_start is None else episode_start)
+    if len(memory) != rows or starts.size not in (1, rows):
+        raise ConfigError(
+            f"state and episode_start must each have a row for all {rows} observations"
         )
-        if len(memory) != rows or starts.size not in (1, rows):
-            raise ConfigError(
-                f"state and episode_start must each have a row for all {rows} observations"
-            )
-        memory[np.broadcast_to(starts.astype(bool), rows)] = 0
-        return batch, (rows, leaves, memory.ravel())
+    memory[np.broadcast_to(starts.astype(bool), rows)] = 0
+    return memory.ravel()
 
 
 def in_existing_folder(path: str | PathLike[str]) -> Path:

@@ -18,7 +18,12 @@ from rollick.errors import ConfigError
 MAX_DEPTH = 16
 TABLES = {table for table, _ in _core.config_keys()} - {""}
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
-SCHEDULES = ("algo.learning_rate", "algo.clip_range", "algo.clip_range_vf")
+SCHEDULES = (
+    "algo.learning_rate",
+    "algo.critic_learning_rate",
+    "algo.clip_range",
+    "algo.clip_range_vf",
+)
 
 
 class _Default:
@@ -70,10 +75,10 @@ class Request:
         kwargs = self._set_keywords(keywords)
         if isinstance(environment, str | None):
             environment = self._set_kwargs(kwargs)
-        elif kwargs or self.changed & {"env.id", "env.source"}:
+        elif kwargs or self.changed & {"env.id", "env.source", "env.atari"}:
             raise ConfigError(
-                "env.id, env.source and env.kwargs have no effect on an environment that you "
-                "build yourself"
+                "env.id, env.source, env.atari and env.kwargs have no effect on an environment "
+                "that you build yourself"
             )
 
         if environment is not None:
@@ -121,7 +126,8 @@ class Request:
         if not self.trusts_id or self.settings.get("env.id") is None:
             raise ConfigError("env.kwargs that hold Python objects need the id given beside them")
         earlier = self.settings.get("env.kwargs") or {}
-        return partial(make_by_id, self.settings.get("env.id"), **earlier | dict(kwargs))
+        env_id, atari = self.settings.get("env.id"), self.settings.get("env.atari")
+        return partial(make_by_id, env_id, atari=atari, **earlier | dict(kwargs))
 
     def _name_environment(self, env_id: str) -> None:
         if self.settings.get("env.id") != env_id or self.settings.get("env.source") == "given":

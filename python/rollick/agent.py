@@ -24,10 +24,19 @@ class Agent(Predictor):
     """What every algorithm's class can do. Get one from such a class, or from `rollick.load`."""
 
     _classes: ClassVar[dict[str, type[Agent]]] = {}
+    _algo: ClassVar[str]
 
     def __init_subclass__(cls, algo: str | None = None) -> None:
         if algo:
-            Agent._classes[algo] = cls
+            Agent._classes[algo], cls._algo = cls, algo
+
+    def _construct(self, arguments: dict[str, Any]) -> None:
+        """Takes the `locals()` of an algorithm's constructor."""
+        apart = ("self", "environment", "common")
+        own = {name: value for name, value in arguments.items() if name not in apart}
+        request = Request(_core.Settings())
+        request.apply(arguments["environment"], own | arguments["common"] | {"name": self._algo})
+        self._start(request)
 
     def _set_up(
         self, request: Request, saved: _core.Saved | None = None, policy: _core.Policy | None = None
@@ -41,7 +50,7 @@ class Agent(Predictor):
         self._is_checkpoint = saved is None or saved.is_checkpoint
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
-        super().__init__(self._policy().spaces, seed)
+        super().__init__(self._policy(), seed)
 
     def _start(self, request: Request) -> None:
         self._set_up(request)
@@ -134,7 +143,12 @@ class Agent(Predictor):
         if env is not None:
             environments = Environments(evaluation=Origin.of(env))
         else:
-            keys = ours.changed & {"env.source", "env.kwargs", "env.max_episode_steps"}
+            keys = ours.changed & {
+                "env.source",
+                "env.kwargs",
+                "env.max_episode_steps",
+                "env.action_masks",
+            }
             for key in keys | {"env.id"} if ours.trusts_id else keys:
                 request.settings.set(key, ours.settings.get(key))
         if environments.training or environments.evaluation:
@@ -153,13 +167,19 @@ class Agent(Predictor):
 
         Args:
             path: The file, which is replaced atomically.
-            replay: Whether to include a replay buffer. PPO has none, so its file is the same.
+            replay: Whether to include a replay buffer. On-policy algorithms have none.
         """
         has_new_settings = self._is_checkpoint and self._request.changed
         if self._saved and not has_new_settings:
             self._saved.copy_to(in_existing_folder(path))
         else:
             self._trainer().save(in_existing_folder(path))
+
+    def timings(self) -> str:
+        """Tables of the time in each phase of training and each kind of operation."""
+        if (tables := self._trainer().timings()) is None:
+            raise ConfigError("nothing was timed; pass log={'timings': True}")
+        return tables
 
     def record_to(self, folder: str | PathLike[str]) -> None:
         """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""

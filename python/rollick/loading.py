@@ -33,7 +33,7 @@ def from_config(
     request.apply(None, {name: value for name, value in path_or_dict.items() if name in TABLES})
     for name in path_or_dict.keys() - TABLES:
         request.set(name, path_or_dict[name])
-    request.changed -= {"env.id", "env.source"}
+    request.changed -= {"env.id", "env.source", "env.atari"}
     return _new_agent(request, env, changes)
 
 

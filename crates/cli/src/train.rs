@@ -109,6 +109,7 @@ fn new_folder(config: &Config) -> Result<PathBuf> {
 fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
     let (config, run) = (agent.config(), folder.display());
     console::note(format_args!("Training {} on {} in {run}", config.algo.name(), config.env.id));
+    agent.describe_images().for_each(console::note);
     let last_step =
         session.until.map_or(config.steps, |until| config.steps.min(until.unsigned_abs()));
 
@@ -131,6 +132,7 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
         "{verdict} at {} steps in {seconds:.2} s: {status}",
         HumanCount(agent.steps())
     ));
+    agent.timings().into_iter().for_each(console::note);
     if agent.finished().is_none() {
         console::note(format_args!("Continue with `rollick resume {run}`."));
     }

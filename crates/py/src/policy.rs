@@ -26,9 +26,14 @@ impl Random {
     }
 }
 
-/// The number of rows, the leaves, and the memory if there is one.
+/// The number of rows, the leaves, and any memory and action masks.
 #[derive(FromPyObject)]
-struct Input<'py>(usize, Vec<Bound<'py, PyAny>>, Option<PyReadonlyArray1<'py, f32>>);
+struct Input<'py>(
+    usize,
+    Vec<Bound<'py, PyAny>>,
+    Option<PyReadonlyArray1<'py, f32>>,
+    Option<PyReadonlyArray1<'py, u8>>,
+);
 
 impl Input<'_> {
     fn copied(&self) -> PyResult<(Batch, Memory)> {
@@ -37,10 +42,13 @@ impl Input<'_> {
             Err(_) => Ok(Values::Bytes(leaf.cast::<PyArray1<u8>>()?.to_vec()?)),
         });
         let memory = self.2.as_ref().map(|memory| memory.to_vec()).transpose()?;
-        Ok((
-            Batch::from_leaves(self.0, leaves.collect::<PyResult<_>>()?),
-            Memory(memory.unwrap_or_default()),
-        ))
+
+        let mut batch = Batch::from_leaves(self.0, leaves.collect::<PyResult<_>>()?);
+        if let Some(masks) = &self.3 {
+            let masks = masks.as_slice()?;
+            batch.masks_mut(masks.len() / self.0).copy_from_slice(masks);
+        }
+        Ok((batch, Memory(memory.unwrap_or_default())))
     }
 }
 
@@ -57,6 +65,11 @@ impl Policy {
     #[getter]
     fn spaces<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         convert::serialize(py, self.0.spaces())
+    }
+
+    #[getter]
+    fn acts_on(&self) -> Vec<bool> {
+        self.0.acts_on()
     }
 
     fn act<'py>(

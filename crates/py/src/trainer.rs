@@ -116,6 +116,10 @@ impl Trainer {
         Ok(Policy(self.agent()?.policy().clone()))
     }
 
+    fn timings(&self) -> PyResult<Option<String>> {
+        Ok(self.agent()?.timings())
+    }
+
     fn abandon_episodes(&self) -> PyResult<()> {
         self.agent().map(|mut agent| agent.abandon_episodes())
     }

@@ -10,10 +10,18 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 #[test]
 fn a_steady_state_update_allocates_nothing() {
-    for env in ["CartPole-v1", "Pendulum-v1"] {
+    let cases = [
+        ("CartPole-v1", "env.normalize_obs = true"),
+        ("Pendulum-v1", "env.normalize_obs = true"),
+        ("Catch-v0", "network.memory = { size = 8 }"),
+    ];
+    for (env, more) in cases {
         let text = format!(
             "threads = 2
-             env = {{ id = '{env}', n_envs = 8, normalize_obs = true, normalize_reward = true }}
+             {more}
+             env.id = '{env}'
+             env.n_envs = 8
+             env.normalize_reward = true
              algo = {{ n_steps = 128, batch_size = 300, n_epochs = 2, target_kl = 1 }}"
         );
         let config = Settings::from_toml(&text, "test").unwrap().resolve().unwrap();

@@ -5,11 +5,21 @@ What it cannot translate it refuses, showing Rollick's way. `model.agent` is the
 
 from typing import NoReturn
 
+from rollick.sb3.algorithms import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
 from rollick.sb3.evaluation import evaluate_policy
-from rollick.sb3.ppo import PPO
 from rollick.sb3.vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
 
-__all__ = ["PPO", "DummyVecEnv", "SubprocVecEnv", "evaluate_policy", "make_vec_env"]
+__all__ = [
+    "A2C",
+    "PPO",
+    "TRPO",
+    "DummyVecEnv",
+    "MaskablePPO",
+    "RecurrentPPO",
+    "SubprocVecEnv",
+    "evaluate_policy",
+    "make_vec_env",
+]
 
 _INSTEAD = {
     "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
@@ -19,8 +29,9 @@ _INSTEAD = {
     "StopTrainingOnMaxEpisodes": "use rollick.PPO(stop={'episodes': ...})",
     "StopTrainingOnRewardThreshold": "use rollick.PPO(eval={}, stop={'eval_return': ...})",
     "VecFrameStack": "use rollick.PPO(frame_stack=...)",
+    "make_atari_env": "pass an id such as 'ALE/Pong-v5', which is preprocessed, and n_envs=",
     "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
-} | dict.fromkeys(("A2C", "DDPG", "DQN", "SAC", "TD3"), "this release has PPO only")
+} | dict.fromkeys(("DDPG", "DQN", "SAC", "TD3"), "this release has on-policy algorithms only")
 
 
 def __getattr__(name: str) -> NoReturn:

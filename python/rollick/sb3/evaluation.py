@@ -21,11 +21,13 @@ def evaluate_policy(
     reward_threshold: float | None = None,
     return_episode_rewards: bool = False,
     warn: bool = True,
+    use_masking: bool = True,
 ) -> tuple[float, float] | tuple[list[float], list[int]]:
     """The returns' mean and deviation, or with `return_episode_rewards` all returns and lengths.
 
     The environment is stepped as it is, without reseeding. `warn` is about Stable-Baselines3's
-    Monitor, so there is nothing for it to silence.
+    Monitor, so there is nothing for it to silence. As in sb3-contrib, `use_masking` passes on what
+    an environment's `action_masks()` gives.
     """
     if callback is not None:
         raise ConfigError(
@@ -39,10 +41,14 @@ def evaluate_policy(
     returns: list[float] = []
     lengths: list[int] = []
 
+    masked = [env for env in vec_env.envs if use_masking and env.has_wrapper_attr("action_masks")]
+    offers = [env.get_wrapper_attr("action_masks") for env in masked]
+
     observations, state, dones = vec_env.reset(), None, np.ones(vec_env.num_envs, bool)
     while (quotas > 0).any():
+        masks = {"action_masks": np.stack([offer() for offer in offers])} if offers else {}
         actions, state = model.predict(
-            observations, state=state, episode_start=dones, deterministic=deterministic
+            observations, state=state, episode_start=dones, deterministic=deterministic, **masks
         )
         observations, rewards, dones, _ = vec_env.step(actions)
         totals, ages = totals + rewards, ages + 1

@@ -117,7 +117,11 @@ def make_vec_env(
         raise ConfigError("vec_env_cls must be the DummyVecEnv or SubprocVecEnv of rollick.sb3")
 
     kwargs = env_kwargs or {}
-    make = portable_maker(env_id, kwargs) if isinstance(env_id, str) else partial(env_id, **kwargs)
+    make = (
+        portable_maker(env_id, kwargs, atari=False)
+        if isinstance(env_id, str)
+        else partial(env_id, **kwargs)
+    )
     if wrapper_class:
         make = partial(_wrapped, make, partial(wrapper_class, **wrapper_kwargs or {}))
 

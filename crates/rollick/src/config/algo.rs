@@ -5,9 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
-use crate::config::{Config, EnvConfig, Ppo};
+use crate::config::{A2c, Config, Ppo, Trpo, Vpg};
 use crate::network::ActorCritic;
 use crate::run::Learner;
+
+/// What an algorithm needs of the network.
+pub(crate) struct Demands {
+    pub use_sde: bool,
+    /// Whether the critic may share weights with the actor.
+    pub may_share_weights: bool,
+}
 
 macro_rules! algorithms {
     ($($name:literal => $type:ident: $summary:literal,)*) => {
@@ -32,6 +39,11 @@ macro_rules! algorithms {
             /// Each algorithm's name, and what it is in a line.
             pub const ALL: &[(&str, &str)] = &[$(($name, $summary)),*];
 
+            /// Each algorithm with its defaults.
+            pub(crate) fn defaults() -> Vec<Self> {
+                vec![$(Self::$type($type::default())),*]
+            }
+
             /// The name that selects this algorithm.
             pub fn name(&self) -> &'static str {
                 match self {
@@ -39,9 +51,15 @@ macro_rules! algorithms {
                 }
             }
 
-            pub(crate) fn validate(&self, env: &EnvConfig) -> Result<()> {
+            pub(crate) fn validate(&self, config: &Config) -> Result<()> {
                 match self {
-                    $(Self::$type(algo) => algo.validate(env),)*
+                    $(Self::$type(algo) => algo.validate(config),)*
+                }
+            }
+
+            pub(crate) fn demands(&self) -> Demands {
+                match self {
+                    $(Self::$type(algo) => algo.demands(),)*
                 }
             }
 
@@ -56,6 +74,9 @@ macro_rules! algorithms {
 
 algorithms! {
     "ppo" => Ppo: "Proximal policy optimisation: on-policy, for any action space",
+    "a2c" => A2c: "Advantage actor-critic: one step on each short rollout",
+    "vpg" => Vpg: "Vanilla policy gradient: the simplest, with a baseline fitted apart",
+    "trpo" => Trpo: "Trust region policy optimisation: natural-gradient steps of bounded KL",
 }
 
 impl Default for Algo {

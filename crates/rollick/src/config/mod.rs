@@ -13,11 +13,13 @@ mod schedule;
 mod schema;
 mod settings;
 mod spelling;
+mod word_or;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use algo::Algo;
+pub(crate) use algo::Demands;
 pub use count::parse_count;
 pub use env::{EnvConfig, Source};
 pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
@@ -26,10 +28,16 @@ pub use schedule::{Schedule, Supplied};
 pub use schema::{keys, schema};
 pub use settings::Settings;
 pub(crate) use spelling::suggestion;
+pub(crate) use word_or::word_or;
 
 use crate::Result;
-pub use crate::network::{Activation, Critic, NetworkConfig};
-pub use crate::on_policy::{AdvantageScope, Ppo};
+pub use crate::network::{
+    Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
+    MemoryKind, NetworkConfig, Pooling,
+};
+pub use crate::on_policy::{
+    A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, Trpo, Vpg,
+};
 
 /// Every setting of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,7 +92,7 @@ impl Config {
         self.threads.map_or(Ok(()), |threads| check::within("threads", threads, 1..=1_024))?;
 
         self.env.validate()?;
-        self.algo.validate(&self.env)?;
+        self.algo.validate(self)?;
         self.network.validate()?;
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;

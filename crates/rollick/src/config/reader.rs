@@ -98,14 +98,9 @@ impl<'a> Reader<'a> {
         )
     }
 
-    fn visit_table<'de, V: Visitor<'de>>(
-        &self,
-        skipped: Option<&str>,
-        visitor: V,
-    ) -> Result<V::Value, Fault> {
+    fn visit_table<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
         let Some(table) = self.value.as_table() else { return self.refuse("a table") };
-        let entries = table.iter().filter(|(name, _)| Some(name.as_str()) != skipped);
-        let entries = entries.map(|(name, value)| (name.as_str(), self.child(name, value)));
+        let entries = table.iter().map(|(name, value)| (name.as_str(), self.child(name, value)));
         self.blame(visitor.visit_map(MapDeserializer::new(entries)))
     }
 }
@@ -120,7 +115,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Value::Float(float) => visitor.visit_f64(*float),
             Value::Boolean(boolean) => visitor.visit_bool(*boolean),
             Value::Datetime(_) => self.refuse("something other than a date"),
-            Value::Table(_) => self.visit_table(None, visitor),
+            Value::Table(_) => self.visit_table(visitor),
             Value::Array(items) => {
                 let items = items.iter().map(|value| Reader { value, key: self.key.clone() });
                 SeqDeserializer::new(items).deserialize_any(visitor)
@@ -141,6 +136,12 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Some(count) => self.blame(visitor.visit_u64(count)),
             None => self.refuse(r#"a whole number from 0 up, such as 100_000, 1e5 or "100k""#),
         }
+    }
+
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let negative = || self.value.to_string().trim_matches('"').parse().ok();
+        let number = count(self.value).and_then(|count| count.try_into().ok()).or_else(negative);
+        number.map_or_else(|| self.refuse("a whole number"), |number| visitor.visit_i64(number))
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -170,7 +171,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        self.visit_table(None, visitor)
+        self.visit_table(visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -179,16 +180,22 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        let variant = match self.value.get(TAG) {
-            Some(tag) => self.child(TAG, tag).variant(variants)?,
-            None => self.variant(variants)?,
+        let only_entry = self.value.as_table().filter(|table| table.len() == 1);
+        let access = match (self.value.get(TAG), only_entry.and_then(|table| table.iter().next())) {
+            (Some(tag), _) => {
+                Variant::Tagged(self.child(TAG, tag).variant(variants)?, self.clone())
+            }
+            (_, Some((name, value))) => {
+                let word = Reader { value: &name.as_str().into(), key: self.key.clone() };
+                Variant::Entry(word.variant(variants)?, Reader { value, key: self.key.clone() })
+            }
+            _ => Variant::Tagged(self.variant(variants)?, self.clone()),
         };
-        let access = Variant { name: variant, reader: self.clone() };
         self.blame(visitor.visit_enum(access))
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u32 f32 char str string bytes byte_buf unit unit_struct
+        i8 i16 i32 u8 u16 u32 f32 char str string bytes byte_buf unit unit_struct
         newtype_struct tuple tuple_struct map identifier ignored_any
     }
 }
@@ -201,10 +208,12 @@ impl IntoDeserializer<'_, Fault> for Reader<'_> {
     }
 }
 
-/// An enum's variant: a bare word, or a table whose other keys are the variant's settings.
-struct Variant<'a> {
-    name: &'static str,
-    reader: Reader<'a>,
+/// An enum's variant, by name, and where its settings are.
+enum Variant<'a> {
+    /// A bare word, or a table whose keys besides the tag are the settings.
+    Tagged(&'static str, Reader<'a>),
+    /// The value of a table's only key, as in `{ linear = 64 }`.
+    Entry(&'static str, Reader<'a>),
 }
 
 impl<'de> de::EnumAccess<'de> for Variant<'_> {
@@ -212,7 +221,8 @@ impl<'de> de::EnumAccess<'de> for Variant<'_> {
     type Variant = Self;
 
     fn variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Fault> {
-        Ok((seed.deserialize(self.name.into_deserializer())?, self))
+        let (Self::Tagged(name, _) | Self::Entry(name, _)) = self;
+        Ok((seed.deserialize(name.into_deserializer())?, self))
     }
 }
 
@@ -220,20 +230,34 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
     type Error = Fault;
 
     fn unit_variant(self) -> Result<(), Fault> {
-        if self.reader.value.is_str() { Ok(()) } else { self.reader.refuse("a word in quotes") }
+        match self {
+            Self::Tagged(_, reader) if reader.value.is_str() => Ok(()),
+            Self::Tagged(name, _) | Self::Entry(name, _) => {
+                Err(Fault::custom(format_args!("takes {name:?} as a word in quotes, not a table")))
+            }
+        }
     }
 
     fn newtype_variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
-        let mut settings = self.reader.value.as_table().cloned().unwrap_or_default();
-        settings.remove(TAG);
-        seed.deserialize(Reader { value: &settings.into(), key: self.reader.key })
+        match self {
+            Self::Entry(_, reader) => seed.deserialize(reader),
+            Self::Tagged(name, Reader { value, key }) => {
+                let mut settings = value.as_table().cloned().unwrap_or_default();
+                settings.remove(TAG);
+                let read = seed.deserialize(Reader { value: &settings.into(), key });
+                read.map_err(|fault| match value.is_str() {
+                    true => Fault::custom(format_args!("needs {name:?} as {{ {name} = … }}")),
+                    false => fault,
+                })
+            }
+        }
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
-        self.reader.deserialize_seq(visitor)
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, _: V) -> Result<V::Value, Fault> {
+        unreachable!("a variant of a setting wraps at most one value")
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        self.reader.visit_table(Some(TAG), visitor)
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], _: V) -> Result<V::Value, Fault> {
+        unreachable!("a variant of a setting wraps at most one value")
     }
 }

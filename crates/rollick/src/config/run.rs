@@ -74,16 +74,32 @@ pub struct LogConfig {
     /// Keys of a Python environment's `info`. Their values at the ends of the last 100 episodes are
     /// averaged as `info/<key>`.
     pub info_keys: Vec<String>,
+    /// Add histograms of the weights and of the rollout to each row's TensorBoard events.
+    pub histograms: bool,
+    /// Measure the time in each phase of training and each kind of operation, as `timings.txt`.
+    pub timings: bool,
+    /// Write `trace.json`, a timeline of the phases with memory use, for Perfetto or Chrome.
+    pub trace: bool,
 }
 
 impl Default for LogConfig {
     fn default() -> Self {
-        Self { every_steps: None, episodes: false, tensorboard: true, info_keys: Vec::new() }
+        Self {
+            every_steps: None,
+            episodes: false,
+            tensorboard: true,
+            info_keys: Vec::new(),
+            histograms: false,
+            timings: false,
+            trace: false,
+        }
     }
 }
 
 impl LogConfig {
     pub(crate) fn validate(&self) -> Result<()> {
+        let problem = "are written as TensorBoard events; turn log.tensorboard on";
+        check::that(self.tensorboard || !self.histograms, "log.histograms", problem)?;
         check::optional_count("log.every_steps", self.every_steps)
     }
 }

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::Config;
+use super::{Algo, Config};
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
@@ -20,17 +20,24 @@ pub fn schema() -> Value {
     schema
 }
 
-/// Every setting as its table (empty for the top level) and its name, for the default algorithm.
+/// Every setting of any algorithm, as its table (empty for the top level) and its name.
 pub fn keys() -> Vec<(String, String)> {
-    let config = Config { eval: Some(Default::default()), ..Config::default() };
-    let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
-    top["env"]["kwargs"] = Value::Null;
+    let mut keys = Vec::new();
+    for algo in Algo::defaults() {
+        let config = Config { algo, eval: Some(Default::default()), ..Config::default() };
+        let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
+        // These are left out of a config while they are empty.
+        top["env"]["kwargs"] = Value::Null;
+        top["network"]["encoders"] = Value::Null;
 
-    let keys = top.into_iter().flat_map(|(name, value)| match value {
-        Value::Object(table) => table.into_iter().map(|(key, _)| (name.clone(), key)).collect(),
-        _ => vec![(String::new(), name)],
-    });
-    keys.collect()
+        keys.extend(top.into_iter().flat_map(|(name, value)| match value {
+            Value::Object(table) => table.into_iter().map(|(key, _)| (name.clone(), key)).collect(),
+            _ => vec![(String::new(), name)],
+        }));
+    }
+    keys.sort();
+    keys.dedup();
+    keys
 }
 
 /// Lets a count be text such as `"100k"`, and joins the lines of a doc comment.

@@ -7,6 +7,7 @@ use super::CheckedEnv;
 use super::episodes::Episodes;
 use super::normalizer::ObservationStatistics;
 use crate::network::ActorCritic;
+use crate::run::{Phase, Timeline};
 use crate::{Error, Result};
 
 pub struct Collector {
@@ -14,15 +15,16 @@ pub struct Collector {
     pub statistics: ObservationStatistics,
     /// Things that the user should hear of.
     pub notices: Vec<String>,
+    pub timeline: Timeline,
     env: CheckedEnv,
-    phase: Phase,
+    readiness: Readiness,
     seed: u64,
     /// How often all copies were reset. Each time has its own seeds.
     resets: u64,
 }
 
 /// The environment is not touched until training needs it, so that loading never steps one.
-enum Phase {
+enum Readiness {
     NeedsReset,
     NeedsRestoring(State<'static>),
     Running,
@@ -34,8 +36,9 @@ impl Collector {
             episodes: Episodes::new(env.copies()),
             statistics: ObservationStatistics::new(network.standardizers()),
             notices: Vec::new(),
+            timeline: Timeline::default(),
             env: CheckedEnv::new(env),
-            phase: Phase::NeedsReset,
+            readiness: Readiness::NeedsReset,
             seed,
             resets: 0,
         }
@@ -43,32 +46,32 @@ impl Collector {
 
     /// Gets the copies ready to step, and says whether they started new episodes for that.
     pub fn prepare(&mut self) -> Result<bool> {
-        if let Phase::NeedsRestoring(snapshot) = &self.phase {
-            self.phase = match self.env.env.restore(snapshot).map_err(Error::Environment)? {
-                Restored::Exactly => Phase::Running,
+        if let Readiness::NeedsRestoring(snapshot) = &self.readiness {
+            self.readiness = match self.env.env.restore(snapshot).map_err(Error::Environment)? {
+                Restored::Exactly => Readiness::Running,
                 Restored::No(reason) => {
                     self.notices.push(format!(
                         "the resume is inexact, and new episodes were started: {reason}"
                     ));
-                    Phase::NeedsReset
+                    Readiness::NeedsReset
                 }
             };
         }
 
-        let needs_reset = matches!(self.phase, Phase::NeedsReset);
+        let needs_reset = matches!(self.readiness, Readiness::NeedsReset);
         if needs_reset {
             let seed = |copy| derive_seed(self.seed, &format!("env/{copy}/{}", self.resets));
             let seeds: Vec<_> = (0..self.env.copies()).map(seed).collect();
             self.env.reset(&seeds)?;
             self.episodes.abandon();
-            (self.phase, self.resets) = (Phase::Running, self.resets + 1);
+            (self.readiness, self.resets) = (Readiness::Running, self.resets + 1);
         }
         Ok(needs_reset)
     }
 
     /// Gives up the open episodes. The next [`Collector::prepare`] starts new ones.
     pub fn abandon_episodes(&mut self) {
-        self.phase = Phase::NeedsReset;
+        self.readiness = Readiness::NeedsReset;
     }
 
     /// What each copy acts on next.
@@ -83,9 +86,12 @@ impl Collector {
     }
 
     /// A step that feeds the observation statistics and counts for nothing else.
-    pub fn rehearse(&mut self, actions: &[f32]) -> Result<()> {
+    pub fn rehearse(&mut self, actions: &[f32]) -> Result<&Step> {
         self.statistics.observe(&self.env.step.observations);
-        self.env.advance(actions)
+        self.timeline.lap(Phase::Act);
+        self.env.advance(actions)?;
+        self.timeline.lap(Phase::Environment);
+        Ok(&self.env.step)
     }
 
     pub fn save(&self) -> Result<State<'_>> {
@@ -95,12 +101,12 @@ impl Collector {
         state.put_child("observations", self.observations().save());
         state.put_one("resets", self.resets);
         state.put_one("ticks", self.env.ticks);
-        state.put_one("is_running", u8::from(!matches!(self.phase, Phase::NeedsReset)));
+        state.put_one("is_running", u8::from(!matches!(self.readiness, Readiness::NeedsReset)));
 
-        match &self.phase {
-            Phase::NeedsReset => {}
-            Phase::NeedsRestoring(snapshot) => state.put_child("env", snapshot.clone()),
-            Phase::Running => {
+        match &self.readiness {
+            Readiness::NeedsReset => {}
+            Readiness::NeedsRestoring(snapshot) => state.put_child("env", snapshot.clone()),
+            Readiness::Running => {
                 state.put_child("env", self.env.env.save().map_err(Error::Environment)?)
             }
         }
@@ -117,10 +123,10 @@ impl Collector {
     /// Restores the episodes in progress, which needs the same copies of the same environment.
     pub fn restore_open_episodes(&mut self, state: &State<'_>) -> Result<(), StateError> {
         if state.get_one::<u8>("is_running")? == 1 {
-            self.phase = Phase::NeedsRestoring(state.child("env").into_owned());
+            self.readiness = Readiness::NeedsRestoring(state.child("env").into_owned());
         }
         self.env.ticks = state.get_one("ticks")?;
-        self.env.step.observations.restore(&state.child("observations"))?;
+        self.env.restore_observations(&state.child("observations"))?;
         self.episodes.restore_open(&state.child("episodes"))
     }
 }

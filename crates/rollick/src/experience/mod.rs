@@ -3,6 +3,7 @@
 mod checked;
 mod collector;
 mod episodes;
+mod memories;
 mod moments;
 mod normalizer;
 mod rollout;
@@ -12,5 +13,5 @@ pub use checked::{CheckedEnv, ObservationCheck};
 pub use collector::Collector;
 pub use episodes::Episode;
 pub use normalizer::RewardScaler;
-pub use rollout::{Rollout, RolloutShape};
+pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};

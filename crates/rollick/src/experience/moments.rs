@@ -24,14 +24,26 @@ impl Moments {
 
     /// Takes in whole rows.
     pub fn add<T: Copy + Into<f64>>(&mut self, rows: &[T]) {
-        for row in rows.chunks(self.means.len()) {
-            self.count += 1;
-            let weight = (self.count as f64).recip();
-            for ((mean, square), &x) in self.means.iter_mut().zip(&mut self.squares).zip(row) {
-                let surprise = x.into() - *mean;
-                *mean += weight * surprise;
-                *square += surprise * (x.into() - *mean);
-            }
+        rows.chunks(self.means.len()).for_each(|row| self.add_row(row.iter()));
+    }
+
+    /// Takes in `[anything][number][run]` values, such as images with their channels first.
+    pub fn add_runs<T: Copy + Into<f64>>(&mut self, values: &[T], run: usize) {
+        if run == 1 {
+            return self.add(values);
+        }
+        for planes in values.chunks(self.means.len() * run) {
+            (0..run).for_each(|position| self.add_row(planes[position..].iter().step_by(run)));
+        }
+    }
+
+    fn add_row<'a, T: Copy + Into<f64> + 'a>(&mut self, row: impl Iterator<Item = &'a T>) {
+        self.count += 1;
+        let weight = (self.count as f64).recip();
+        for ((mean, square), &x) in self.means.iter_mut().zip(&mut self.squares).zip(row) {
+            let surprise = x.into() - *mean;
+            *mean += weight * surprise;
+            *square += surprise * (x.into() - *mean);
         }
     }
 

@@ -28,8 +28,8 @@ impl ObservationStatistics {
     pub fn observe(&mut self, batch: &Batch) {
         for (standardizer, moments) in &mut self.leaves {
             match &batch.leaves()[standardizer.leaf] {
-                Values::Bytes(bytes) => moments.add(bytes),
-                Values::Floats(floats) => moments.add(floats),
+                Values::Bytes(bytes) => moments.add_runs(bytes, standardizer.run),
+                Values::Floats(floats) => moments.add_runs(floats, standardizer.run),
             }
         }
     }

@@ -1,12 +1,16 @@
 //! A stretch of on-policy experience: its storage, and the acting that fills it.
 
+use std::ops::Range;
+
 use rollick_env::{Batch, Outcome, Step};
-use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values};
+use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor, Values};
 use rollick_state::Random;
 
 use super::Collector;
+use super::memories::Memories;
 use crate::Result;
-use crate::network::{Actions, ActorCritic, ObservationColumns};
+use crate::network::{Actions, ActorCritic, Inputs, ObservationColumns, Prediction};
+use crate::run::Phase;
 
 /// The warm-up has at least this many samples, and this many steps of each copy.
 const WARM_UP: (usize, usize) = (1_024, 32);
@@ -15,25 +19,41 @@ const WARM_UP: (usize, usize) = (1_024, 32);
 pub struct RolloutShape {
     pub steps: usize,
     pub copies: usize,
-    /// Whether to store the distribution that each action was drawn from.
-    pub keeps_distributions: bool,
+    /// The steps of one copy that are trained on together.
+    pub sequence_length: usize,
 }
 
 impl RolloutShape {
     pub fn rows(&self) -> usize {
         self.steps * self.copies
     }
+
+    /// The nearest number of whole sequences to `rows` rows, from one to all.
+    pub fn sequences_in(&self, rows: usize) -> usize {
+        let (len, all) =
+            (self.sequence_length, self.copies * self.steps.div_ceil(self.sequence_length));
+        if rows >= self.rows() { all } else { ((rows + len / 2) / len).clamp(1, all) }
+    }
 }
 
-/// Row `step × copies + copy` is one transition. Observations and values go on for two more
-/// steps: one for where the copies ended up, and one as room for episodes' last observations.
+/// Something more to keep for each row, from the network's prediction and the raw action.
+pub type Extra<'a> = &'a dyn Fn(&Prediction<'_>, Tensor) -> Tensor;
+
+pub struct RolloutPlan<'a> {
+    pub shape: RolloutShape,
+    /// The steps for which a draw of state-dependent noise lasts.
+    pub noise_period: usize,
+    pub extras: Vec<(Column, Extra<'a>)>,
+}
+
+/// Row `step × copies + copy` is one transition. Inputs and values go on for two more steps: one
+/// for where the copies ended up, and one as room for episodes' last observations.
 pub struct Rollout {
     pub shape: RolloutShape,
-    pub observations: ObservationColumns,
+    pub memories: Memories,
     /// Raw actions, before any clipping.
     pub actions: Column,
     pub log_probs: Column,
-    pub distributions: Option<Column>,
     pub value_column: Column,
 
     /// The critic's value at each row, and where the copies ended up.
@@ -43,59 +63,82 @@ pub struct Rollout {
     /// The value of the true last observation at rows that were truncated.
     pub final_values: Vec<f32>,
 
+    observations: ObservationColumns,
+    /// 1 at an episode's first row.
+    restarts: (Column, Vec<u8>),
     family: Actions,
     act: Program,
     appraise: Program,
+    /// Otherwise the critic runs once, on the whole rollout.
+    values_while_acting: bool,
     noise: (Column, Vec<f32>),
+    noise_period: usize,
     env_actions: (Column, Vec<f32>),
 }
 
 impl Rollout {
-    pub fn declare(blueprint: &mut Blueprint, network: &ActorCritic, shape: RolloutShape) -> Self {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        network: &ActorCritic,
+        plan: RolloutPlan<'_>,
+    ) -> Self {
+        let RolloutPlan { shape, noise_period, extras } = plan;
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
+        let (input_rows, flags) = (rows + 2 * copies, network.mask_width);
+
         let observations =
-            ObservationColumns::declare(blueprint, &network.input, rows + 2 * copies);
-        let value_column = blueprint.column(Element::F32, &[], rows + 2 * copies);
+            ObservationColumns::declare(blueprint, &network.input, flags, input_rows);
+        let memories = Memories::declare(blueprint, &network.state_widths(), input_rows, copies);
+        let restarts = blueprint.column(Element::U8, &[], input_rows);
+        let value_column = blueprint.column(Element::F32, &[], input_rows);
         let actions = blueprint.column(Element::F32, &[family.action_width()], rows);
         let log_probs = blueprint.column(Element::F32, &[], rows);
-        let distributions = shape
-            .keeps_distributions
-            .then(|| blueprint.column(Element::F32, &[family.parameter_width()], rows));
         let noise = blueprint.batch_column(Element::F32, &[family.noise_width()], copies);
         let env_actions = blueprint.batch_column(Element::F32, &[family.action_width()], copies);
 
+        let values_while_acting = network.shares_work || !memories.is_empty();
+        let predict = || network.forward(&inputs(&observations, &memories, restarts));
         let act = blueprint.program(copies, |outputs| {
-            let policy = network.forward(&observations.read()).policy;
-            let action = policy.sample(noise.read());
+            let now = predict();
+            let action = now.sample(noise.read());
 
             outputs.store(actions, action);
-            outputs.store(log_probs, policy.log_prob(action));
+            outputs.store(log_probs, now.policy.log_prob(action));
             outputs.store(env_actions, family.to_env(action));
-            if let Some(distributions) = distributions {
-                outputs.store(distributions, policy.parameters());
+            memories.store(outputs, &now.states);
+            extras.iter().for_each(|(column, extra)| outputs.store(*column, extra(&now, action)));
+            if values_while_acting {
+                outputs.store(value_column, now.value);
             }
         });
-        let appraise = blueprint.program(rows + copies, |outputs| {
-            outputs.store(value_column, network.forward(&observations.read()).value);
-        });
+        let appraise = blueprint
+            .program(rows + copies, |outputs| outputs.store(value_column, predict().value));
 
         Self {
             shape,
-            observations,
+            memories,
             actions,
             log_probs,
-            distributions,
             value_column,
             values: Vec::new(),
             rewards: Vec::new(),
             outcomes: Vec::new(),
             final_values: Vec::new(),
+            observations,
+            restarts: (restarts, Vec::new()),
             family: family.clone(),
             act,
             appraise,
+            values_while_acting,
             noise: (noise, Vec::new()),
+            noise_period,
             env_actions: (env_actions, Vec::new()),
         }
+    }
+
+    /// What the network read at each row.
+    pub fn inputs(&self) -> Inputs {
+        inputs(&self.observations, &self.memories, self.restarts.0)
     }
 
     /// Gives the observation statistics a start, with steps that count for nothing else.
@@ -106,8 +149,11 @@ impl Rollout {
         random: &mut Random,
     ) -> Result<()> {
         collector.prepare()?;
-        for _ in 0..WARM_UP.0.div_ceil(self.shape.copies).max(WARM_UP.1) {
-            collector.rehearse(self.act(executor, 0, collector.observations(), random))?;
+        for step in 0..WARM_UP.0.div_ceil(self.shape.copies).max(WARM_UP.1) {
+            let actions =
+                self.act(executor, step % self.shape.steps, collector.observations(), random);
+            let step = collector.rehearse(actions)?;
+            self.memories.forget_ended(&step.outcomes);
         }
         collector.statistics.publish(executor);
         collector.abandon_episodes();
@@ -126,16 +172,26 @@ impl Rollout {
         self.outcomes.resize(rows, Outcome::Continued);
         self.final_values.resize(rows, 0.0);
 
-        for first_row in (0..rows).step_by(copies) {
-            let actions = self.act(executor, first_row, collector.observations(), random);
-            let step = collector.advance(actions)?;
-            self.record(executor, first_row, step);
+        for step in 0..self.shape.steps {
+            let actions = self.act(executor, step, collector.observations(), random);
+            let result = collector.advance(actions)?;
+            self.record(executor, step * copies, result);
         }
 
-        // Acting never needs the critic, so it runs once, on one large batch.
-        self.observations.write(executor, rows, collector.observations(), 0..copies);
-        executor.run(self.appraise, Rows::Range(0..rows + copies));
+        self.write_inputs(executor, rows, collector.observations(), 0..copies);
+        let first_unvalued = if self.values_while_acting { rows } else { 0 };
+        executor.run(self.appraise, Rows::Range(first_unvalued..rows + copies));
         executor.read_rows(self.value_column, 0, &mut self.values);
+
+        if self.shape.sequence_length > 1 {
+            let (column, flags) = &mut self.restarts;
+            flags.clear();
+            flags.extend(
+                self.outcomes.iter().map(|&outcome| u8::from(outcome != Outcome::Continued)),
+            );
+            executor.write_rows(*column, copies, Values::U8(flags));
+        }
+        collector.timeline.lap(Phase::Act);
         Ok(())
     }
 
@@ -143,21 +199,23 @@ impl Rollout {
     fn act(
         &mut self,
         executor: &mut dyn Executor,
-        first_row: usize,
+        step: usize,
         observations: &Batch,
         random: &mut Random,
     ) -> &[f32] {
-        let copies = self.shape.copies;
-        let ((noise_column, noise), (action_column, actions)) =
-            (&mut self.noise, &mut self.env_actions);
-        noise.resize(copies * noise_column.shape().size(), 0.0);
-        actions.resize(copies * action_column.shape().size(), 0.0);
+        let (copies, first_row) = (self.shape.copies, step * self.shape.copies);
+        let (column, noise) = &mut self.noise;
+        noise.resize(copies * column.shape().size(), 0.0);
+        self.family.redraw_noise(random, noise, step.is_multiple_of(self.noise_period));
+        executor.write_rows(*column, 0, Values::F32(noise));
 
-        self.family.draw_noise(random, noise);
-        executor.write_rows(*noise_column, 0, Values::F32(noise));
-        self.observations.write(executor, first_row, observations, 0..copies);
+        self.write_inputs(executor, first_row, observations, 0..copies);
         executor.run(self.act, Rows::Range(first_row..first_row + copies));
-        executor.read_rows(*action_column, 0, actions);
+        self.memories.advance(executor);
+
+        let (column, actions) = &mut self.env_actions;
+        actions.resize(copies * column.shape().size(), 0.0);
+        executor.read_rows(*column, 0, actions);
         actions
     }
 
@@ -168,23 +226,40 @@ impl Rollout {
             *stored = reward as f32;
         }
 
+        // A truncated episode's last observation is valued with that episode's memory.
         let truncated = || (0..copies).filter(|&copy| step.outcomes[copy] == Outcome::Truncated);
-        let spare_rows =
-            self.shape.rows() + copies..self.shape.rows() + copies + truncated().count();
-        if spare_rows.is_empty() {
-            return;
+        let first_spare = self.shape.rows() + copies;
+        let spare_rows = first_spare..first_spare + truncated().count();
+        if !spare_rows.is_empty() {
+            for (row, copy) in spare_rows.clone().zip(truncated()) {
+                self.write_inputs(executor, row, &step.final_observations, copy..copy + 1);
+            }
+            executor.run(self.appraise, Rows::Range(spare_rows.clone()));
+            for (row, copy) in spare_rows.zip(truncated()) {
+                let value = &mut self.final_values[first_row + copy..][..1];
+                executor.read_rows(self.value_column, row, value);
+            }
         }
+        self.memories.forget_ended(&step.outcomes);
+    }
 
-        for (row, copy) in spare_rows.clone().zip(truncated()) {
-            self.observations.write(executor, row, &step.final_observations, copy..copy + 1);
-        }
-        executor.run(self.appraise, Rows::Range(spare_rows.clone()));
-        for (row, copy) in spare_rows.zip(truncated()) {
-            executor.read_rows(
-                self.value_column,
-                row,
-                &mut self.final_values[first_row + copy..][..1],
-            );
-        }
+    fn write_inputs(
+        &mut self,
+        executor: &mut dyn Executor,
+        first_row: usize,
+        observations: &Batch,
+        copies: Range<usize>,
+    ) {
+        self.observations.write(executor, first_row, observations, copies.clone());
+        self.memories.write(executor, first_row, copies);
+    }
+}
+
+fn inputs(observations: &ObservationColumns, memories: &Memories, restarts: Column) -> Inputs {
+    Inputs {
+        leaves: observations.read(),
+        legal: observations.masks.map(Column::read),
+        states: memories.read(),
+        restart: restarts.read(),
     }
 }

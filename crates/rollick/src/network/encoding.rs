@@ -1,167 +1,141 @@
-//! From raw observations to one vector of features, inside the graph.
-//!
-//! Each leaf is encoded by its own space, and the results are joined in the leaves' order.
+//! From a raw leaf of an observation to floats that a network can read, inside the graph.
 
-use std::ops::Range;
+use std::fmt;
 
-use rollick_env::{Batch, DType, Kind, Leaf, Space, Values};
-use rollick_graph::{Blueprint, Column, Element, Executor, Group, Tensor, Variable};
+use rollick_env::{DType, Kind, Leaf, Space};
+use rollick_graph::{Tensor, Variable};
 
-use super::layers::{Builder, Start};
+use super::NetworkConfig;
+use super::builder::Builder;
+use super::image::Image;
 use crate::Result;
 use crate::config::{EnvConfig, check};
 
-/// Smaller grids of bytes may well be category codes.
-const MIN_PICTURE_SIDE: usize = 32;
-
-/// Where raw observations are stored: a column for each leaf.
-#[derive(Clone)]
-pub struct ObservationColumns(Vec<Column>);
-
-impl ObservationColumns {
-    pub fn declare(blueprint: &mut Blueprint, space: &Space, rows: usize) -> Self {
-        let columns = space.leaves("").into_iter().map(|(_, leaf)| {
-            let element = if leaf.dtype.is_byte() { Element::U8 } else { Element::F32 };
-            blueprint.column(element, &[leaf.size()], rows)
-        });
-        Self(columns.collect())
-    }
-
-    /// Copies some of a batch's observations into the rows from `first_row` on.
-    pub fn write(
-        &self,
-        executor: &mut dyn Executor,
-        first_row: usize,
-        batch: &Batch,
-        copies: Range<usize>,
-    ) {
-        for (leaf, (&column, values)) in self.0.iter().zip(batch.leaves()).enumerate() {
-            let span = batch.span(leaf, copies.clone());
-            let values = match values {
-                Values::Bytes(bytes) => rollick_graph::Values::U8(&bytes[span]),
-                Values::Floats(floats) => rollick_graph::Values::F32(&floats[span]),
-            };
-            executor.write_rows(column, first_row, values);
-        }
-    }
-
-    pub fn columns(&self) -> &[Column] {
-        &self.0
-    }
-
-    /// A `[batch, numbers]` tensor for each leaf.
-    pub fn read(&self) -> Vec<Tensor> {
-        self.0.iter().map(|column| column.read()).collect()
-    }
-}
-
-/// The statistics by which one leaf is normalised.
+/// The statistics by which one leaf is normalised: for each number, or each channel of an image.
 #[derive(Clone, Copy)]
 pub struct Standardizer {
     pub leaf: usize,
+    /// How many numbers in a row share a statistic.
+    pub run: usize,
     pub mean: Variable,
     pub deviation: Variable,
     clip: f32,
 }
 
+/// How one leaf is read.
 #[derive(Clone)]
-enum Encoding {
+pub struct Encoding {
+    /// Such as `obs.arm.0`.
+    pub path: String,
+    pub image: Option<Image>,
+    /// The shape of the result: `[height, width, channels]` with every frame's channels, or flat.
+    pub dims: Vec<usize>,
+    scale: Scale,
+}
+
+#[derive(Clone)]
+enum Scale {
     Raw,
     Pixels,
     Standardized(Standardizer),
     OneHot { counts: Vec<usize>, starts: Vec<i64> },
 }
 
-/// The encodings of an observation's leaves.
-#[derive(Clone)]
-pub struct Encoder {
-    encodings: Vec<Encoding>,
-}
-
-impl Encoder {
-    /// `stacked` is `space` with its frames stacked. The encoding is as wide as [`Space::width`].
-    pub fn declare(
+impl Encoding {
+    /// An encoding for each leaf of `space`, once its frames are stacked.
+    pub fn declare_all(
         builder: &mut Builder<'_>,
-        statistics: Group,
         space: &Space,
-        stacked: &Space,
         env: &EnvConfig,
-    ) -> Result<Self> {
-        let mut encoder = Self { encodings: Vec::new() };
-        let frames = space.leaves("");
-        for (index, (path, leaf)) in stacked.leaves("obs").into_iter().enumerate() {
-            let mut statistic = |name: &str, start: f32| {
-                builder.variable(
-                    statistics,
-                    &format!("{path}.{name}"),
-                    &[leaf.size()],
-                    Start::Constant(start),
-                )
-            };
-
-            let encoding = match &leaf.kind {
-                Kind::Choice { counts, starts } => {
-                    Encoding::OneHot { counts: counts.clone(), starts: starts.clone() }
-                }
-                Kind::Box { .. } if is_picture(leaf) || is_picture(frames[index].1) => {
-                    Encoding::Pixels
-                }
-                Kind::Box { .. } if env.normalize_obs && leaf.dtype != DType::Bool => {
-                    let (mean, deviation) = (statistic("mean", 0.0), statistic("deviation", 1.0));
-                    Encoding::Standardized(Standardizer {
-                        leaf: index,
-                        mean,
-                        deviation,
-                        clip: env.clip_obs as f32,
-                    })
-                }
-                Kind::Box { .. } | Kind::Binary => Encoding::Raw,
-            };
-            encoder.encodings.push(encoding);
-        }
+        config: &NetworkConfig,
+    ) -> Result<Vec<Self>> {
+        let leaves = space.leaves("obs").into_iter().enumerate();
+        let encodings: Vec<_> = leaves
+            .map(|(index, (path, leaf))| Self::declare(builder, index, path, leaf, env, config))
+            .collect();
 
         check::that(
-            !env.normalize_obs || encoder.standardizers().next().is_some(),
+            !env.normalize_obs || encodings.iter().any(|leaf| leaf.standardizer().is_some()),
             "env.normalize_obs",
             format_args!(
                 "has no effect on {space}: categories, bits and pixels are not normalised"
             ),
         )?;
-        Ok(encoder)
+        Ok(encodings)
     }
 
-    pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
-        self.encodings.iter().filter_map(|encoding| match encoding {
-            Encoding::Standardized(standardizer) => Some(*standardizer),
-            _ => None,
-        })
+    fn declare(
+        builder: &mut Builder<'_>,
+        index: usize,
+        path: String,
+        leaf: &Leaf,
+        env: &EnvConfig,
+        config: &NetworkConfig,
+    ) -> Self {
+        let (image, frames) = (Image::of(leaf, config), env.frame_stack);
+        let dims = match (&image, &leaf.kind) {
+            (Some(image), _) => vec![image.height, image.width, frames * image.channels],
+            (_, Kind::Choice { counts, .. }) => vec![frames * counts.iter().sum::<usize>()],
+            _ => vec![frames * leaf.size()],
+        };
+
+        // An image of bytes that are not pixels holds codes, whose scale is anyone's guess.
+        let holds_codes = image.is_some() && leaf.dtype == DType::Uint8;
+        let scale = match &leaf.kind {
+            Kind::Choice { counts, starts } => {
+                Scale::OneHot { counts: counts.repeat(frames), starts: starts.repeat(frames) }
+            }
+            _ if image.is_some_and(|image| image.has_pixels) => Scale::Pixels,
+            Kind::Box { .. } if holds_codes || env.normalize_obs && leaf.dtype != DType::Bool => {
+                let len = image.map_or(dims[0], |image| image.channels);
+                Scale::Standardized(Standardizer {
+                    leaf: index,
+                    run: image.map_or(1, |image| image.run()),
+                    mean: builder.statistic(&format!("{path}.mean"), len, 0.0),
+                    deviation: builder.statistic(&format!("{path}.deviation"), len, 1.0),
+                    clip: env.clip_obs as f32,
+                })
+            }
+            Kind::Box { .. } | Kind::Binary => Scale::Raw,
+        };
+        Self { path, image, dims, scale }
     }
 
-    pub fn forward(&self, leaves: &[Tensor]) -> Tensor {
-        let encoded: Vec<_> =
-            self.encodings.iter().zip(leaves).map(|(encoding, &x)| encoding.forward(x)).collect();
-        Tensor::concat(&encoded)
+    pub fn standardizer(&self) -> Option<Standardizer> {
+        if let Scale::Standardized(standardizer) = self.scale { Some(standardizer) } else { None }
     }
-}
 
-impl Encoding {
-    fn forward(&self, x: Tensor) -> Tensor {
-        match self {
-            Self::Raw => x,
-            Self::Pixels => x / 255.0,
-            Self::Standardized(Standardizer { mean, deviation, clip, .. }) => {
+    pub fn width(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    /// Takes the leaf's stacked frames, flat.
+    pub fn forward(&self, x: Tensor) -> Tensor {
+        let x = self.image.map_or(x, |image| image.arrange(x));
+        let scaled = match &self.scale {
+            Scale::Raw => x,
+            Scale::Pixels => x * 255f32.recip(),
+            Scale::Standardized(Standardizer { mean, deviation, clip, .. }) => {
                 ((x - mean.read()) / deviation.read()).clamp(-clip, *clip)
             }
-            Self::OneHot { counts, starts } => {
+            Scale::OneHot { counts, starts } => {
                 let one_hot =
                     |i: usize| (x.slice(i, 1) - starts[i] as f32).one_hot(counts[i]).flatten();
                 Tensor::concat(&(0..counts.len()).map(one_hot).collect::<Vec<_>>())
             }
-        }
+        };
+        scaled.reshape(&self.dims)
     }
 }
 
-fn is_picture(leaf: &Leaf) -> bool {
-    let [first, middle, last] = leaf.shape[..] else { return false };
-    leaf.dtype == DType::Uint8 && middle.min(first.max(last)) >= MIN_PICTURE_SIDE
+/// What was decided about an image; nothing for another leaf.
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scale = match self.scale {
+            Scale::Pixels => "as pixels, divided by 255",
+            Scale::Standardized(_) => "normalised by channel",
+            Scale::Raw | Scale::OneHot { .. } => "unscaled",
+        };
+        self.image.map_or(Ok(()), |image| write!(f, "{} is read as {image}, {scale}", self.path))
+    }
 }

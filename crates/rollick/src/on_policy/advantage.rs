@@ -1,13 +1,25 @@
-//! Generalised advantage estimation (Schulman et al. 2016), and centring.
+//! Generalised advantage estimation (Schulman et al. 2016), and the rescaling of its results.
 
 use rollick_env::Outcome;
-use rollick_graph::Tensor;
+use rollick_graph::{Blueprint, Column, Element, Executor, Tensor, Variable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const CENTRING_EPSILON: f32 = 1e-8;
+use super::minibatches::valid;
 
-/// The samples over which advantages are centred.
+const EPSILON: f64 = 1e-8;
+
+/// What the critic is fitted to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CriticTarget {
+    /// Its own value plus the advantage.
+    Gae,
+    /// Plain discounted returns, bootstrapped only where an episode was cut.
+    Returns,
+}
+
+/// The samples over which advantages are normalised or made positive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AdvantageScope {
@@ -46,29 +58,58 @@ impl Trajectories<'_> {
     }
 }
 
-/// Zero mean and unit population deviation over the batch.
-pub fn centred(advantage: Tensor) -> Tensor {
-    let offset = advantage - advantage.batch_mean();
-    offset / (offset.square().batch_mean().sqrt() + CENTRING_EPSILON)
+/// A rollout's advantages. Programs see them rescaled by the statistics of a chosen batch.
+pub struct Advantages {
+    pub raw: Vec<f32>,
+    pub column: Column,
+    /// What is subtracted, and what the rest is multiplied by.
+    rescaling: Variable,
+    centres: bool,
+    makes_positive: bool,
 }
 
-/// Like [`centred`], over the given rows of a whole rollout.
-pub fn centre(advantages: &mut [f32], rows: &[u32]) {
-    let (mean, variance) = mean_and_variance(advantages, rows);
-    let scale = variance.sqrt() + f64::from(CENTRING_EPSILON);
-    advantages
-        .iter_mut()
-        .for_each(|advantage| *advantage = ((f64::from(*advantage) - mean) / scale) as f32);
+impl Advantages {
+    pub fn declare(blueprint: &mut Blueprint, rows: usize, centres: bool, positive: bool) -> Self {
+        Self {
+            raw: Vec::new(),
+            column: blueprint.column(Element::F32, &[], rows),
+            rescaling: blueprint.scratch(&[2]),
+            centres,
+            makes_positive: positive,
+        }
+    }
+
+    /// `[batch]`
+    pub fn read(&self) -> Tensor {
+        let [origin, factor] = [0, 1].map(|i| self.rescaling.read().slice(i, 1).reshape(&[]));
+        let rescaled = (self.column.read() - origin) * factor;
+        if self.makes_positive { rescaled + EPSILON as f32 } else { rescaled }
+    }
+
+    /// Makes [`Advantages::read`] centred or positive over these rows.
+    pub fn rescale_over(&self, executor: &mut dyn Executor, rows: &[u32]) {
+        let (mut origin, mut factor) = (0.0, 1.0);
+        if self.centres {
+            let (mean, variance) = mean_and_variance(&self.raw, rows);
+            (origin, factor) = (mean as f32, (variance.sqrt() + EPSILON).recip() as f32);
+        }
+        if self.makes_positive {
+            origin = valid(rows).map(|row| self.raw[row]).fold(f32::INFINITY, f32::min);
+        }
+        executor.write(self.rescaling, &[origin, factor]);
+    }
 }
 
 pub fn mean_and_variance(values: &[f32], rows: &[u32]) -> (f64, f64) {
-    let values = || rows.iter().map(|&row| f64::from(values[row as usize]));
-    let mean = values().sum::<f64>() / rows.len() as f64;
-    (mean, values().map(|x| (x - mean).powi(2)).sum::<f64>() / rows.len() as f64)
+    let values = valid(rows).map(|row| f64::from(values[row]));
+    let (count, sum) = values.clone().fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
+    (sum / count, values.map(|x| (x - sum / count).powi(2)).sum::<f64>() / count)
 }
 
 #[cfg(test)]
 mod tests {
+    use rollick_graph::{Cpu, NO_ROW, Rows, Values};
+
     use super::*;
     use Outcome::{Continued, Terminated, Truncated};
 
@@ -101,6 +142,26 @@ mod tests {
     #[test]
     fn the_end_of_a_rollout_bootstraps_from_the_next_observation() {
         assert_advantages(Continued, 2.0, f32::NAN, [2.84432, 2.006, 2.3]);
+    }
+
+    #[test]
+    fn rescaling_centres_and_then_shifts_and_ignores_other_rows() {
+        let expectations =
+            [(true, false, [-1.0, 1.0]), (false, true, [1e-8, 4.0]), (true, true, [1e-8, 2.0])];
+        for (centres, positive, expected) in expectations {
+            let mut blueprint = Blueprint::default();
+            let mut advantages = Advantages::declare(&mut blueprint, 3, centres, positive);
+            let seen = blueprint.column(Element::F32, &[], 3);
+            let program = blueprint.program(3, |outputs| outputs.store(seen, advantages.read()));
+
+            let (mut cpu, mut values) = (Cpu::new(&blueprint, 1), [0.0; 2]);
+            advantages.raw = vec![3.0, 7.0, -1e9];
+            cpu.write_rows(advantages.column, 0, Values::F32(&advantages.raw));
+            advantages.rescale_over(&mut cpu, &[0, 1, NO_ROW]);
+            cpu.run(program, Rows::Range(0..2));
+            cpu.read_rows(seen, 0, &mut values);
+            assert_eq!(values, expected);
+        }
     }
 
     #[test]

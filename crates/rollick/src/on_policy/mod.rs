@@ -1,20 +1,34 @@
 //! The on-policy loop: collect a rollout, estimate advantages, and let an algorithm improve on it.
 
+mod a2c;
 mod advantage;
 mod averages;
+mod baseline;
+mod descent;
+mod entropy;
 mod learner;
 mod minibatches;
+mod natural_gradient;
+mod objective;
 mod ppo;
+mod samples;
+mod settings;
+mod trpo;
+mod vpg;
 
-use rollick_graph::{Column, Executor};
+use rollick_graph::Executor;
 
-pub use advantage::AdvantageScope;
+pub use a2c::A2c;
+pub use advantage::{AdvantageScope, CriticTarget};
+pub use entropy::{EntropyEstimate, EntropyMode};
+pub use objective::Objective;
 pub use ppo::Ppo;
+pub use trpo::Trpo;
+pub use vpg::Vpg;
 
 use crate::config::Clock;
-use crate::experience::Rollout;
 use crate::{Metrics, Result};
-use minibatches::Minibatches;
+use samples::Samples;
 
 /// The part that makes the loop one algorithm or another.
 trait Update: Send {
@@ -22,18 +36,10 @@ trait Update: Send {
     fn improve(
         &mut self,
         executor: &mut dyn Executor,
-        minibatches: &mut Minibatches,
+        samples: &mut Samples,
         clock: &Clock,
     ) -> Result<()>;
 
     /// Adds the last improvement's statistics.
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics);
-}
-
-/// The data that an update's programs may read.
-struct Samples {
-    rollout: Rollout,
-    advantages: Column,
-    /// The critic's targets.
-    returns: Column,
 }

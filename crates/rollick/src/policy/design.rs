@@ -4,7 +4,7 @@ use rollick_env::Spaces;
 use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::memory;
+use super::memory::Recall;
 use crate::Result;
 use crate::config::{Config, EnvConfig, NetworkConfig};
 use crate::network::{ActorCritic, ObservationColumns, Prediction};
@@ -20,12 +20,22 @@ pub struct PolicySpec {
     pub env: EnvConfig,
     pub network: NetworkConfig,
     pub spaces: Spaces,
+    /// Whether continuous noise depends on the state.
+    pub use_sde: bool,
+    /// Whether training has met action masks, so that an export must ask for them.
+    pub has_met_masks: bool,
 }
 
 impl PolicySpec {
     pub fn new(config: &Config, spaces: Spaces) -> Self {
-        let algo = config.algo.name().to_owned();
-        Self { algo, env: config.env.for_acting(), network: config.network.clone(), spaces }
+        Self {
+            algo: config.algo.name().to_owned(),
+            env: config.env.for_acting(),
+            network: config.network.clone(),
+            spaces,
+            use_sde: config.algo.demands().use_sde,
+            has_met_masks: false,
+        }
     }
 }
 
@@ -37,13 +47,13 @@ pub struct PolicyDesign {
     pub network: ActorCritic,
     pub rows: usize,
     pub observations: ObservationColumns,
-    /// What the policy remembers before an observation and after it, if anything.
-    pub memory: Option<(Column, Column)>,
     pub act: Query,
     pub sample: Query,
     pub value: Query,
     pub features: Query,
     pub log_prob: Query,
+    /// Acting with nothing of the critic's: without masks, and with them.
+    pub exports: [Query; 2],
 }
 
 /// A program from observations, and perhaps one more column, to a column of answers.
@@ -52,51 +62,68 @@ pub struct Query {
     pub program: Program,
     pub argument: Option<Column>,
     pub answer: Column,
+    /// What is remembered before an observation and after it, if anything.
+    pub memory: Option<(Column, Column)>,
 }
 
 impl PolicyDesign {
     pub fn new(spec: PolicySpec) -> Result<Self> {
         let mut blueprint = Blueprint::default();
-        let network = ActorCritic::declare(&mut blueprint, &spec.spaces, &spec.env, &spec.network)?;
+        let network = ActorCritic::declare(&mut blueprint, &spec)?;
         let (family, depth) = (&network.actions, spec.env.frame_stack);
-        let longest = network.input.size().max(family.noise_width()).max(network.feature_width());
-        let rows = (MAX_NUMBERS / longest).clamp(1, MAX_ROWS);
+        let [whole, actors] =
+            [true, false].map(|with_critic| Recall::new(&network, depth, with_critic));
+        let widths =
+            [network.input.size(), family.noise_width(), network.feature_width(), whole.width()];
+        let rows = (MAX_NUMBERS / widths.into_iter().fold(1, usize::max)).clamp(1, MAX_ROWS);
 
-        let observations =
-            ObservationColumns::declare(&mut blueprint, &spec.spaces.observation, rows);
+        let (space, flags) = (&spec.spaces.observation, network.mask_width);
+        let observations = ObservationColumns::declare(&mut blueprint, space, flags, rows);
         let number = blueprint.column(Element::F32, &[], rows);
         let mut column = |width| blueprint.column(Element::F32, &[width], rows);
         let (noise, features) = (column(family.noise_width()), column(network.feature_width()));
         let (given, actions) = (column(family.action_width()), column(family.action_width()));
-        let memory = memory::width(&spec.spaces.observation, depth)
-            .map(|width| (column(width), column(width)));
+        let [whole, actors] = [whole, actors].map(|recall| {
+            let width = Some(recall.width()).filter(|&width| width > 0);
+            (recall, width.map(|width| (column(width), column(width))))
+        });
 
-        let mut query = |argument, answer, compute: &dyn Fn(Prediction<'_>) -> Tensor| {
+        type Compute<'a> = &'a dyn Fn(Prediction<'_>) -> Tensor;
+        let mut trace = |(recall, memory): &(Recall<'_>, Option<(Column, Column)>),
+                         masks: Option<Column>,
+                         argument,
+                         answer,
+                         compute: Compute<'_>| {
             let program = blueprint.program(rows, |outputs| {
-                let mut input = observations.read();
-                if let Some((before, after)) = memory {
-                    let remembered;
-                    (input, remembered) = memory::stack_frames(&input, before.read(), depth);
+                let before = memory.map(|(before, _)| before.read());
+                let (now, remembered) =
+                    recall.forward(observations.read(), masks.map(Column::read), before);
+                if let (Some((_, after)), Some(remembered)) = (*memory, remembered) {
                     outputs.store(after, remembered);
                 }
-                outputs.store(answer, compute(network.forward(&input)));
+                outputs.store(answer, compute(now));
             });
-            Query { program, argument, answer }
+            Query { program, argument, answer, memory: *memory }
+        };
+
+        let mode: Compute<'_> = &|now| family.to_env(now.policy.mode());
+        let exports =
+            [None, observations.masks].map(|masks| trace(&actors, masks, None, actions, mode));
+        let mut query = |argument, answer, compute: Compute<'_>| {
+            trace(&whole, observations.masks, argument, answer, compute)
         };
         Ok(Self {
-            act: query(None, actions, &|now| family.to_env(now.policy.mode())),
-            sample: query(Some(noise), actions, &|now| {
-                family.to_env(now.policy.sample(noise.read()))
-            }),
+            act: query(None, actions, mode),
+            sample: query(Some(noise), actions, &|now| family.to_env(now.sample(noise.read()))),
             value: query(None, number, &|now| now.value),
             features: query(None, features, &|now| now.features),
             log_prob: query(Some(given), number, &|now| now.policy.env_log_prob(given.read())),
+            exports,
             spec,
             blueprint,
             network,
             rows,
             observations,
-            memory,
         })
     }
 }

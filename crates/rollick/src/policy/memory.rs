@@ -1,10 +1,12 @@
-//! What a policy carries from one step of an episode to the next: its stacked frames.
+//! What a policy carries from one step of an episode to the next: stacked frames, and the states
+//! of its network.
 //!
 //! Training stacks frames in the environment, where bytes stay bytes. A finished policy does it in
 //! its graph, so that it takes the environment's own observations wherever it runs.
 
-use rollick_env::Space;
 use rollick_graph::Tensor;
+
+use crate::network::{ActorCritic, Inputs, Prediction};
 
 /// What a policy remembers of each episode in a batch, as `[episode][number]`.
 ///
@@ -21,27 +23,85 @@ impl Memory {
     }
 }
 
-/// A flag that the episode has begun, then each leaf's earlier frames.
-pub fn width(observation: &Space, depth: usize) -> Option<usize> {
-    (depth > 1).then(|| 1 + (depth - 1) * observation.size())
+/// The layout of a [`Memory`]. With stacked frames it starts with a flag that the episode has
+/// begun, and each leaf's earlier frames. Then come the network's states.
+pub struct Recall<'a> {
+    network: &'a ActorCritic,
+    depth: usize,
+    /// Whether to keep what only the critic needs.
+    with_critic: bool,
 }
 
-/// Each leaf's `depth` frames, and the memory for the next step.
-pub fn stack_frames(leaves: &[Tensor], memory: Tensor, depth: usize) -> (Vec<Tensor>, Tensor) {
-    let has_begun = memory.slice(0, 1);
-    let (mut stacks, mut remembered) =
-        (Vec::new(), vec![Tensor::constant(&[1.0]).broadcast_to(has_begun.shape())]);
-
-    let mut start = 1;
-    for &frame in leaves {
-        let (size, kept) = (frame.shape().size(), (depth - 1) * frame.shape().size());
-        let earlier =
-            has_begun.select(memory.slice(start, kept), Tensor::concat(&vec![frame; depth - 1]));
-        let stack = Tensor::concat(&[earlier, frame]);
-
-        stacks.push(stack);
-        remembered.push(stack.slice(size, kept));
-        start += kept;
+impl<'a> Recall<'a> {
+    pub fn new(network: &'a ActorCritic, depth: usize, with_critic: bool) -> Self {
+        Self { network, depth, with_critic }
     }
-    (stacks, Tensor::concat(&remembered))
+
+    pub fn width(&self) -> usize {
+        let leaves = self.network.spaces.observation.leaves("");
+        let frame: usize = (0..leaves.len())
+            .filter(|&leaf| self.keeps(leaf))
+            .map(|leaf| leaves[leaf].1.size())
+            .sum();
+        let states: usize = self.network.state_widths()[..self.state_count()].iter().sum();
+        usize::from(self.depth > 1) + (self.depth - 1) * frame + states
+    }
+
+    /// The prediction for one frame of each leaf, and the memory for the next step.
+    pub fn forward(
+        &self,
+        frames: Vec<Tensor>,
+        legal: Option<Tensor>,
+        memory: Option<Tensor>,
+    ) -> (Prediction<'a>, Option<Tensor>) {
+        let mut end = 0;
+        let mut recall = |len| {
+            end += len;
+            memory.expect("a column as wide as the memory").slice(end - len, len)
+        };
+        let (mut leaves, mut remembered) = (frames, Vec::new());
+
+        if self.depth > 1 {
+            let has_begun = recall(1);
+            remembered.push(Tensor::constant(&[1.0]).broadcast_to(has_begun.shape()));
+            for (index, leaf) in leaves.iter_mut().enumerate() {
+                let (size, repeated) =
+                    (leaf.shape().size(), Tensor::concat(&vec![*leaf; self.depth - 1]));
+                let kept = (self.depth - 1) * size;
+                let earlier = if self.keeps(index) {
+                    has_begun.select(recall(kept), repeated)
+                } else {
+                    repeated
+                };
+                *leaf = Tensor::concat(&[earlier, *leaf]);
+                remembered.extend(self.keeps(index).then(|| leaf.slice(size, kept)));
+            }
+        }
+
+        // What stands for the critic's state, if it is not kept, reaches no result that is.
+        let zero = 0.0 * leaves[0].slice(0, 1);
+        let states = self.network.state_widths().into_iter().enumerate().map(|(index, width)| {
+            if index < self.state_count() {
+                recall(width)
+            } else {
+                zero * Tensor::constant(&vec![0.0; width])
+            }
+        });
+        let inputs = Inputs { leaves, legal, states: states.collect(), restart: zero.reshape(&[]) };
+
+        let now = self.network.forward(&inputs);
+        remembered.extend(&now.states[..self.state_count()]);
+        (now, (!remembered.is_empty()).then(|| Tensor::concat(&remembered)))
+    }
+
+    fn keeps(&self, leaf: usize) -> bool {
+        self.with_critic || self.network.actor_reads(leaf)
+    }
+
+    fn state_count(&self) -> usize {
+        match self.with_critic {
+            true => self.network.state_widths().len(),
+            false => self.network.is_recurrent().into(),
+        }
+    }
 }

@@ -22,7 +22,7 @@ use design::Query;
 ///
 /// Its methods take a [`Batch`] of raw observations and the [`Memory`] of their episodes, and return
 /// `[observation][number]` values that last until the next call. Acting moves the memory on.
-/// Actions are in the environment's own units.
+/// Actions are in the environment's own units, and keep to any masks that the batch has.
 pub struct Policy {
     pub(crate) design: PolicyDesign,
     pub(crate) executor: Cpu,
@@ -37,7 +37,7 @@ impl Policy {
     pub(crate) fn allocate(design: PolicyDesign) -> Self {
         Self {
             executor: Cpu::new(&design.blueprint, 1),
-            check: ObservationCheck::new(&design.spec.spaces.observation),
+            check: ObservationCheck::new(&design.spec.spaces),
             noise: Vec::new(),
             answers: Vec::new(),
             next_memory: Memory::default(),
@@ -74,6 +74,12 @@ impl Policy {
     /// The name of the algorithm that trained the policy.
     pub fn algo(&self) -> &str {
         &self.design.spec.algo
+    }
+
+    /// Whether acting reads each leaf of an observation. The others are for the critic alone.
+    pub fn acts_on(&self) -> Vec<bool> {
+        let leaves = 0..self.design.observations.leaves.len();
+        leaves.map(|leaf| self.design.network.actor_reads(leaf)).collect()
     }
 
     /// The most likely actions.
@@ -143,7 +149,7 @@ impl Policy {
         arguments: &[f32],
     ) -> Result<&[f32]> {
         let count = observations.copies();
-        let memory_len = self.design.memory.map_or(0, |(before, _)| count * before.shape().size());
+        let memory_len = query.memory.map_or(0, |(before, _)| count * before.shape().size());
         self.check_input(observations, memory, memory_len)?;
 
         self.answers.resize(count * query.answer.shape().size(), 0.0);
@@ -159,13 +165,13 @@ impl Policy {
             if let Some(column) = query.argument {
                 executor.write_rows(column, 0, Values::F32(&arguments[span(column)]));
             }
-            if let Some((before, _)) = self.design.memory {
+            if let Some((before, _)) = query.memory {
                 executor.write_rows(before, 0, Values::F32(&next_memory[span(before)]));
             }
 
             executor.run(query.program, Rows::Range(0..end - start));
             executor.read_rows(query.answer, 0, &mut self.answers[span(query.answer)]);
-            if let Some((_, after)) = self.design.memory {
+            if let Some((_, after)) = query.memory {
                 executor.read_rows(after, 0, &mut next_memory[span(after)]);
             }
         }
@@ -178,6 +184,11 @@ impl Policy {
                 "the policy takes observations of {}",
                 self.spaces().observation
             )));
+        }
+        if batch.masks().is_some() && self.design.observations.masks.is_none() {
+            let problem =
+                "this policy takes no action masks: it was trained with env.action_masks off";
+            return Err(Error::Input(problem.into()));
         }
         if ![0, memory_len].contains(&memory.0.len()) {
             return Err(Error::Input(

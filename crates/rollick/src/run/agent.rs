@@ -8,7 +8,7 @@ use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
-use super::{Design, Evaluation, Evaluator, Learner};
+use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline};
 use crate::config::{Clock, check};
 use crate::experience::Collector;
 use crate::network::ActorCritic;
@@ -36,7 +36,7 @@ pub struct Agent {
     pub(super) policy_is_stale: bool,
     network: ActorCritic,
     clock: Clock,
-    weights: Vec<Variable>,
+    weights: Vec<(String, Variable)>,
     buffer: Vec<f32>,
     evaluator: Option<Evaluator>,
     /// The evaluation that followed the latest update, if one did.
@@ -69,10 +69,16 @@ pub enum Finish {
 impl Agent {
     /// Sets up a run. Nothing is written to disk unless [`Agent::record_to`] is called.
     pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
-        let Design { config, blueprint, network, learner, policy } =
-            Design::new(config, environments)?;
+        let mut agent = Self::allocate(Design::new(config, environments)?, environments)?;
+        agent.network.initialize(&mut *agent.executor, agent.config.seed);
+        Ok(agent)
+    }
+
+    /// An agent whose weights are all still zero.
+    pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
+        let Design { config, blueprint, network, learner, policy } = design;
         let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
-        network.initialize(&mut *executor, config.seed);
+        executor.time_operations(config.log.timings);
 
         let mut env = environments.make(&config, Purpose::Training)?;
         assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
@@ -85,13 +91,16 @@ impl Agent {
             Evaluator::new(environments.make(&config, Purpose::Evaluation(eval.episodes))?, &policy)
         });
 
+        let mut collector = Collector::new(env, &network, config.seed);
+        collector.timeline = Timeline::new(&config.log);
+
         Ok(Self {
-            collector: Collector::new(env, &network, config.seed),
+            collector,
             scores: Scores { latest: f64::NAN, best: f64::NAN },
             folder: None,
             timer: CheckpointTimer::default(),
             policy_is_stale: true,
-            weights: blueprint.members(network.weights).map(|(_, variable)| variable).collect(),
+            weights: network.weights(&blueprint),
             clock: Clock::default(),
             buffer: Vec::new(),
             evaluator: evaluator.transpose()?,
@@ -123,12 +132,16 @@ impl Agent {
     pub fn update(&mut self) -> Result<()> {
         let (started, before) = (Instant::now(), self.steps());
         self.folder.as_mut().map_or(Ok(()), RunFolder::reclaim)?;
+        self.collector.timeline.resume();
         self.clock.remaining = self.remaining();
         (self.policy_is_stale, self.evaluation) = (true, None);
 
         let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, &self.clock);
         outcome.inspect_err(|_| self.collector.abandon_episodes())?;
+        self.policy.design.spec.has_met_masks |=
+            self.network.mask_width > 0 && self.collector.observations().masks().is_some();
         self.check_weights()?;
+        self.collector.timeline.lap(Phase::Record);
 
         let steps = self.steps();
         let has_passed = |interval: u64| steps / interval > before / interval;
@@ -139,11 +152,13 @@ impl Agent {
             .is_some_and(|eval| has_passed(eval.every_steps) || self.finished().is_some())
         {
             self.evaluate()?;
+            self.collector.timeline.lap(Phase::Evaluate);
         }
 
         self.effort = (self.effort.0 + steps - before, self.effort.1 + started.elapsed());
         let recording = Instant::now();
         self.record(has_passed)?;
+        self.collector.timeline.lap(Phase::Record);
         self.effort.1 += recording.elapsed();
         Ok(())
     }
@@ -237,6 +252,17 @@ impl Agent {
         metrics
     }
 
+    /// With `log.timings`, tables of where the time has gone since this agent was made.
+    pub fn timings(&self) -> Option<String> {
+        let tables = || self.collector.timeline.tables(self.executor.operation_times());
+        self.config.log.timings.then(tables)
+    }
+
+    /// A sentence for each image in the observations, on how it is read.
+    pub fn describe_images(&self) -> impl Iterator<Item = String> {
+        self.network.describe_images()
+    }
+
     /// Messages for the user since the last call.
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.collector.notices)
@@ -245,11 +271,12 @@ impl Agent {
     /// The policy as it is now.
     pub fn policy(&mut self) -> &mut Policy {
         if std::mem::take(&mut self.policy_is_stale) {
-            let ours = [self.network.weights, self.network.statistics]
-                .map(|group| self.blueprint.members(group));
-            for ((_, ours), (_, theirs)) in
-                ours.into_iter().flatten().zip(self.policy.design.blueprint.named_variables())
-            {
+            // Both blueprints start with the same network.
+            let pairs = self
+                .blueprint
+                .named_variables()
+                .zip(self.policy.design.blueprint.named_variables());
+            for ((_, ours), (_, theirs)) in pairs {
                 self.policy.executor.write(theirs, &self.executor.to_vec(ours));
             }
         }
@@ -257,7 +284,7 @@ impl Agent {
     }
 
     fn check_weights(&mut self) -> Result<()> {
-        for &variable in &self.weights {
+        for &(_, variable) in &self.weights {
             self.buffer.resize(variable.shape().size(), 0.0);
             self.executor.read(variable, &mut self.buffer);
             if !self.buffer.iter().fold(true, |sane, weight| sane & (weight.abs() < MAX_WEIGHT)) {
@@ -292,6 +319,13 @@ impl Agent {
         Ok(())
     }
 
+    fn histograms(&self) -> Vec<Histogram> {
+        let weights = self.weights.iter().filter_map(|(name, weight)| {
+            Histogram::of(&format!("weights/{name}"), self.executor.to_vec(*weight).iter().copied())
+        });
+        self.learner.histograms().into_iter().chain(weights).collect()
+    }
+
     /// Writes whatever is due, given which intervals the last update has passed a multiple of.
     fn record(&mut self, has_passed: impl Fn(u64) -> bool) -> Result<()> {
         let Config { log, checkpoint, steps, .. } = &self.config;
@@ -299,11 +333,13 @@ impl Agent {
         let row_is_due =
             has_passed(log_interval) || self.evaluation.is_some() || self.finished().is_some();
         let row = (self.folder.is_some() && row_is_due).then(|| self.metrics());
+        let histograms =
+            if row.is_some() && log.histograms { self.histograms() } else { Vec::new() };
         let checkpoint_is_due = checkpoint.every_steps.is_some_and(&has_passed)
             || self.timer.is_due(checkpoint.every_seconds);
 
         let Some(folder) = &mut self.folder else { return Ok(()) };
-        row.map_or(Ok(()), |row| folder.log(&row))?;
+        row.map_or(Ok(()), |row| folder.log(&row, histograms))?;
         folder.log_episodes(
             self.collector.episodes.unlogged.iter_mut().flat_map(|episodes| episodes.drain(..)),
         )?;

@@ -3,17 +3,21 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rollick_state::{State, StateError};
+use rollick_state::{State, StateError, write_atomically};
 
 use super::agent::Scores;
 use super::claim::Claim;
-use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder};
-use super::{Agent, Saved, variables};
+use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
+use super::{Agent, Design, Saved, variables};
 use crate::config::check;
 use crate::{Config, Environments, Error, Result, Settings};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
 const TRAINING_PER_SAVING: u32 = 19;
+
+/// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
+const SHAPE_THE_STATE: &[&str] =
+    &["network.", "env.normalize_", "env.frame_stack", "algo.use_sde", "algo.use_rms_prop"];
 
 /// When the last checkpoint was finished, and what it cost.
 pub struct CheckpointTimer {
@@ -101,20 +105,19 @@ impl Agent {
         environments: &mut dyn Environments,
     ) -> Result<Self> {
         let stored = saved.config()?;
-        ensure_unchanged(
-            &stored,
-            &config,
-            &["algo.name", "network.", "env.normalize_", "env.frame_stack"],
-            "for a trained agent",
-        )?;
-
-        let mut agent = Self::new(config, environments)?;
-        let (ours, theirs) = (&saved.spec().spaces, agent.policy.spaces());
+        ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
+        let design = Design::new(config, environments)?;
+        let (ours, theirs) = (&saved.spec().spaces, &design.network.spaces);
         if !ours.suit(theirs) {
             return Err(
                 saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
             );
         }
+        ensure_unchanged(&stored, &design.config, SHAPE_THE_STATE, "for a trained agent")?;
+
+        let mut agent = Self::allocate(design, environments)?;
+        agent.policy.design.spec.has_met_masks =
+            saved.spec().has_met_masks && agent.config.env.action_masks;
         agent.load_state(&saved.state(), &stored).map_err(|error| saved.fault(error))?;
         Ok(agent)
     }
@@ -126,6 +129,7 @@ impl Agent {
         folder.reclaim()?;
         folder.sync()?;
         self.write_checkpoint(&path)?;
+        self.write_diagnostics(&path)?;
         self.timer = CheckpointTimer { finished: Instant::now(), cost: started.elapsed() };
         Ok(())
     }
@@ -150,6 +154,13 @@ impl Agent {
     fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {
         self.save(folder.join(CHECKPOINT))?;
         self.policy().save(folder.join(POLICY))
+    }
+
+    fn write_diagnostics(&self, folder: &Path) -> Result<()> {
+        let files = [(TIMINGS, self.timings()), (TRACE, self.collector.timeline.trace())];
+        files.into_iter().filter_map(|(name, text)| Some((folder.join(name), text?))).try_for_each(
+            |(path, text)| write_atomically(&path, text.as_bytes()).map_err(Error::writing(&path)),
+        )
     }
 
     fn attach(&mut self, claim: Claim) -> Result<()> {

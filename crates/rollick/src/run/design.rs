@@ -24,19 +24,22 @@ pub struct Design {
 
 impl Design {
     /// Checks `config` against the environment's spaces and the machine's memory.
-    pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
+    /// It also settles what the config leaves to be chosen from the spaces.
+    pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
         config.validate()?;
         let spaces = environments.spaces(&config.env)?;
+        spaces.observation.validate("obs").map_err(Error::Input)?;
+        config.network.settle(&spaces.observation, config.algo.demands().may_share_weights)?;
 
-        let mut blueprint = Blueprint::default();
-        let network = ActorCritic::declare(&mut blueprint, &spaces, &config.env, &config.network)?;
+        let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
+        let network = ActorCritic::declare(&mut blueprint, &spec)?;
         let learner = config.algo.declare(&config, &network, &mut blueprint);
-        let policy = PolicyDesign::new(PolicySpec::new(&config, spaces))?;
+        let policy = PolicyDesign::new(spec)?;
         let design = Self { config, blueprint, network, learner, policy };
 
         match machine_memory() {
             Some(limit) if design.planned_bytes() > limit => Err(Error::Input(format!(
-                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps or network.hidden",
+                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps or the sizes under [network]",
                 Bytes(design.planned_bytes()),
                 Bytes(limit),
             ))),
@@ -51,10 +54,7 @@ impl Design {
 
     /// The number of trained weights.
     pub fn parameter_count(&self) -> usize {
-        self.blueprint
-            .members(self.network.weights)
-            .map(|(_, variable)| variable.shape().size())
-            .sum()
+        self.network.weights(&self.blueprint).iter().map(|(_, weight)| weight.shape().size()).sum()
     }
 
     /// The most memory that training will hold, apart from what a Python environment does.
@@ -77,8 +77,9 @@ impl Design {
 impl fmt::Display for Design {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "observations: {}", self.network.spaces.observation)?;
+        self.network.describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
         writeln!(f, "actions: {}", self.network.spaces.action)?;
-        for (name, variable) in self.blueprint.members(self.network.weights) {
+        for (name, variable) in self.network.weights(&self.blueprint) {
             writeln!(f, "{name}: {}", variable.shape())?;
         }
         writeln!(f, "parameters: {}", self.parameter_count())?;

@@ -14,6 +14,7 @@ const CHANGEABLE: &[&str] = &[
     "env.source",
     "env.kwargs",
     "env.max_episode_steps",
+    "env.action_masks",
     "eval.episodes",
     "eval.deterministic",
     "eval.max_steps",

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rollick_state::write_atomically;
 
+use super::Histogram;
 use super::claim::Claim;
 use super::journal::Journal;
 use super::tensorboard::EventFile;
@@ -16,6 +17,8 @@ pub const CONFIG: &str = "config.toml";
 pub const CHECKPOINT: &str = "checkpoint.safetensors";
 pub const POLICY: &str = "policy.safetensors";
 pub const BEST: &str = "best.safetensors";
+pub const TIMINGS: &str = "timings.txt";
+pub const TRACE: &str = "trace.json";
 const METRICS: &str = "metrics.jsonl";
 const EPISODES: &str = "episodes.jsonl";
 const NUMBERED_POLICIES: &str = "policies";
@@ -96,9 +99,9 @@ impl RunFolder {
         Ok(folder.join(format!("step-{step:010}.safetensors")))
     }
 
-    pub fn log(&mut self, metrics: &Metrics) -> Result<()> {
+    pub fn log(&mut self, metrics: &Metrics, histograms: Vec<Histogram>) -> Result<()> {
         self.metrics.append(metrics)?;
-        self.events.as_mut().map_or(Ok(()), |events| events.append(metrics))
+        self.events.as_mut().map_or(Ok(()), |events| events.append(metrics, histograms))
     }
 
     pub fn log_episodes(&mut self, mut episodes: impl Iterator<Item = Episode>) -> Result<()> {

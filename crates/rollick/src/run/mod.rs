@@ -6,10 +6,12 @@ mod claim;
 mod design;
 mod evaluation;
 mod folder;
+mod histogram;
 mod journal;
 mod metrics;
 mod saved;
 mod tensorboard;
+mod timeline;
 pub(crate) mod variables;
 
 use rollick_graph::Executor;
@@ -20,6 +22,9 @@ pub use design::Design;
 pub use evaluation::{Evaluation, Evaluator};
 pub use metrics::Metrics;
 pub use saved::Saved;
+
+pub(crate) use histogram::Histogram;
+pub(crate) use timeline::{Phase, Timeline};
 
 use crate::Result;
 use crate::config::Clock;
@@ -38,6 +43,9 @@ pub(crate) trait Learner: Send {
 
     /// Adds the last iteration's statistics.
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics);
+
+    /// The spread of the last iteration's samples.
+    fn histograms(&self) -> Vec<Histogram>;
 
     /// The memory that the loop will use outside the executor.
     fn host_bytes(&self) -> u128;

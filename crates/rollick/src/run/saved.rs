@@ -50,8 +50,9 @@ impl Saved {
     /// The policy.
     pub fn policy(&self) -> Result<Policy> {
         let (spec, state) = (&self.description.policy, self.state());
-        // Tracing takes memory by the width of the spaces, and a true file has a weight for each.
+        // Tracing takes memory by the width of the spaces, and a dense file has a weight for each.
         let inputs = spec.spaces.observation.width().saturating_mul(spec.env.frame_stack);
+        let inputs = if spec.network.is_dense() { inputs } else { 0 };
         if inputs.max(spec.spaces.action.width()) > self.archive.size() / 4 {
             return Err(self.fault("it is too small for the spaces that it describes"));
         }

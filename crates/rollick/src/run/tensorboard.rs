@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use prost::Message;
 
+use super::histogram::{Buckets, Histogram};
 use crate::{Error, Metrics, Result};
 
 pub struct EventFile {
@@ -36,10 +37,18 @@ impl EventFile {
         Ok(events)
     }
 
-    pub fn append(&mut self, metrics: &Metrics) -> Result<()> {
-        let values = metrics
-            .iter()
-            .map(|(tag, value)| Scalar { tag: tag.into(), simple_value: Some(value as f32) });
+    pub fn append(&mut self, metrics: &Metrics, histograms: Vec<Histogram>) -> Result<()> {
+        let scalars = metrics.iter().map(|(tag, value)| Value {
+            tag: tag.into(),
+            simple_value: Some(value as f32),
+            histogram: None,
+        });
+        let histograms = histograms.into_iter().map(|Histogram { name, buckets }| Value {
+            tag: name,
+            simple_value: None,
+            histogram: Some(buckets),
+        });
+        let values = scalars.chain(histograms);
         self.write(Event {
             summary: Some(Summary { values: values.collect() }),
             ..Event::at(metrics.step)
@@ -91,16 +100,18 @@ impl Event {
 #[derive(Message)]
 struct Summary {
     #[prost(message, repeated, tag = "1")]
-    values: Vec<Scalar>,
+    values: Vec<Value>,
 }
 
 #[derive(Message)]
-struct Scalar {
+struct Value {
     #[prost(string, tag = "1")]
     tag: String,
     /// Optional, so that a zero is written too.
     #[prost(float, optional, tag = "2")]
     simple_value: Option<f32>,
+    #[prost(message, optional, tag = "5")]
+    histogram: Option<Buckets>,
 }
 
 #[derive(Message)]

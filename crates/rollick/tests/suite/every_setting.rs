@@ -5,11 +5,77 @@ use std::fs;
 
 use rollick::{Agent, NativeEnvironments};
 
-use crate::{bits, config, try_config};
+use crate::{bits, config, refusal, trained};
 
 const BASE: &str = "env.id=Pendulum-v1; steps=1200; env.n_envs=2; env.max_episode_steps=10; env.normalize_obs=true;
-    env.normalize_reward=true; algo.n_steps=100; algo.n_epochs=3; algo.learning_rate=3e-3; eval={every_steps=600}";
+    env.normalize_reward=true; algo.n_steps=100; algo.learning_rate=3e-3; algo.ent_coef=0.01; algo.gae_lambda=0.9;
+    algo.normalize_advantage=true; network.hidden=[8]; eval={every_steps=600}";
 
+/// Each list is tried on the base with the settings before it.
+const IN_CONTEXT: &[(&str, &[&str])] = &[
+    (
+        "algo.n_epochs=3",
+        &[
+            "algo.batch_size=32",
+            "algo.n_epochs=2",
+            "algo.objective=surrogate",
+            "algo.objective=vanilla",
+            "algo.clip_range=0.01",
+            "algo.clip_range_vf=0.01",
+            "algo.advantage_scope=rollout",
+            "algo.vf_coef=2",
+            "algo.max_grad_norm=inf",
+            "algo.target_kl=1e-5",
+            "algo.n_critic_updates=2",
+        ],
+    ),
+    ("algo.n_critic_updates=2", &["algo.critic_learning_rate=0.01", "algo.n_critic_updates=3"]),
+    ("algo.use_sde=true", &["algo.sde_sample_freq=4"]),
+    ("algo.entropy_mode=max", &["algo.entropy_stop_gradient=false", "algo.entropy_softplus=true"]),
+    (
+        "algo.name=a2c",
+        &[
+            "algo.vf_coef=2",
+            "algo.max_grad_norm=0.01",
+            "algo.use_rms_prop=false",
+            "algo.rms_prop_eps=0.01",
+        ],
+    ),
+    (
+        "algo.name=vpg",
+        &[
+            "algo.max_grad_norm=0.01",
+            "algo.critic_learning_rate=0.01",
+            "algo.n_critic_updates=2",
+            "algo.batch_size=32",
+        ],
+    ),
+    (
+        "algo.name=trpo; algo.target_kl=3; algo.cg_damping=0.001",
+        &[
+            "algo.target_kl=0.02",
+            "algo.cg_max_steps=2",
+            "algo.cg_damping=1",
+            "algo.line_search_shrinking_factor=0.5",
+            "algo.line_search_max_iter=1",
+            "algo.sub_sampling_factor=2",
+            "algo.n_critic_updates=2",
+            "algo.batch_size=32",
+        ],
+    ),
+    (
+        "algo.n_epochs=1; network.memory.size=4",
+        &[
+            "network.memory.kind=gru",
+            "network.memory.size=5",
+            "network.memory.sequence_length=4",
+            "network.critic={memoryless=true}",
+        ],
+    ),
+    ("algo.n_epochs=1; env.id=CartPole-v1", &["network.q_head=true"]),
+];
+
+/// These are tried with every algorithm.
 const CHANGE_THE_WEIGHTS: &[&str] = &[
     "steps=1400",
     "seed=1",
@@ -23,21 +89,23 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "env.clip_reward=0.1",
     "algo.learning_rate={linear=[3e-3, 0]}",
     "algo.n_steps=50",
-    "algo.batch_size=32",
-    "algo.n_epochs=2",
     "algo.gamma=0.9",
-    "algo.gae_lambda=0.5",
-    "algo.clip_range=0.01",
-    "algo.clip_range_vf=0.01",
+    "algo.gae_lambda=0.4",
+    "algo.critic_target=returns",
     "algo.normalize_advantage=false",
-    "algo.advantage_scope=rollout",
+    "algo.positive_advantage=true",
     "algo.ent_coef=0.1",
-    "algo.vf_coef=2",
-    "algo.max_grad_norm=inf",
-    "algo.target_kl=1e-5",
-    "network.hidden=[64, 32]",
+    "algo.entropy_mode=max",
+    "algo.entropy_estimate=sampled",
+    "algo.entropy_softplus=true",
+    "algo.use_sde=true",
+    "env.sign_rewards=true",
+    "network.encoder=[{linear=5}]",
+    "network.memory={size=4}",
+    "network.layers=['layer_norm']; network.hidden=none",
+    "network.hidden=[8, 4]",
     "network.activation=relu",
-    "network.critic=shared",
+    "network.critic={hidden=[3]}",
     "network.log_std_init=-1",
     "network.scale_actions=false",
     "stop.eval_return=-1e6",
@@ -54,6 +122,8 @@ const CHANGE_ONLY_THE_FILES: &[&str] = &[
     "log.every_steps=600",
     "log.episodes=true",
     "log.tensorboard=false",
+    "log.timings=true; checkpoint.every_steps=1200",
+    "log.trace=true; checkpoint.every_steps=1200",
     "checkpoint.every_steps=400",
     "checkpoint.policy_every_steps=400",
 ];
@@ -66,10 +136,16 @@ const REFUSED_HERE: &[&str] = &[
     "env.worker_timeout=5",
     "env.replay_limit=0",
     "log.info_keys=['x']",
+    "env.atari=true",
+    "network.keys=['x']",
+    "network.encoders={x='mlp'}",
+    "network.channels=first",
+    "network.pixels=true",
 ];
 
-/// These change only speed and timing, and have tests of their own.
-const TESTED_ELSEWHERE: &[&str] = &["threads=", "checkpoint.every_seconds="];
+/// These need other environments or readers, or change only timing, and have tests of their own.
+const TESTED_ELSEWHERE: &[&str] =
+    &["threads=", "checkpoint.every_seconds=", "env.action_masks=", "log.histograms="];
 
 /// The weights, and what the folder holds just before the run's final save.
 fn outcome(change: &str) -> (Vec<u32>, String) {
@@ -94,10 +170,12 @@ fn outcome(change: &str) -> (Vec<u32>, String) {
 
 #[test]
 fn every_setting_is_covered_here() {
-    let listed =
-        [CHANGE_THE_WEIGHTS, CHANGE_ONLY_THE_FILES, REFUSED_HERE, TESTED_ELSEWHERE].concat();
-    let listed: BTreeSet<_> =
-        listed.iter().map(|change| change.split('=').next().unwrap().to_owned()).collect();
+    let lists = [CHANGE_THE_WEIGHTS, CHANGE_ONLY_THE_FILES, REFUSED_HERE, TESTED_ELSEWHERE];
+    let changes = lists.into_iter().chain(IN_CONTEXT.iter().map(|(_, changes)| *changes)).flatten();
+    let key = |change: &&str| {
+        change.split(['=']).next().unwrap().split('.').take(2).collect::<Vec<_>>().join(".")
+    };
+    let listed: BTreeSet<_> = changes.map(key).collect();
     let keys = rollick::config::keys()
         .into_iter()
         .map(|(table, key)| format!("{table}.{key}").trim_start_matches('.').to_owned());
@@ -108,13 +186,19 @@ fn every_setting_is_covered_here() {
 fn each_setting_changes_what_it_should_and_nothing_more() {
     let base = outcome("");
     assert!(outcome("") == base);
-
-    for change in CHANGE_THE_WEIGHTS {
-        assert!(outcome(change).0 != base.0, "{change} left the weights as they were");
-    }
     for change in CHANGE_ONLY_THE_FILES {
         let (weights, files) = outcome(change);
         assert!(weights == base.0 && files != base.1, "{change}");
+    }
+
+    let algorithms = ["algo.n_epochs=2", "algo.name=a2c", "algo.name=vpg", "algo.name=trpo"];
+    let common = algorithms.map(|algorithm| (algorithm, CHANGE_THE_WEIGHTS));
+    for (context, changes) in common.iter().chain(IN_CONTEXT) {
+        let weights = |change| bits(&mut trained(&format!("{BASE}; {context}; {change}")));
+        let unchanged = weights("");
+        for change in *changes {
+            assert!(weights(change) != unchanged, "{context}: {change} left the weights alone");
+        }
     }
 }
 
@@ -146,17 +230,32 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
         "algo.advantage_scope=rollout; algo.normalize_advantage=false",
         "algo.batch_size=1",
         "stop.eval_return=475",
+        "algo.use_sde=true",
+        "algo.sde_sample_freq=4",
+        "algo.entropy_mode=max",
+        "algo.entropy_estimate=sampled",
+        "algo.ent_coef=0.1; algo.entropy_mode=none",
+        "algo.entropy_stop_gradient=true; algo.ent_coef=0.1",
+        "algo.clip_range=0.1; algo.objective=vanilla",
+        "algo.critic_learning_rate=0.1",
+        "algo.critic_target=returns; algo.name=a2c",
+        "algo.vf_coef=1; algo.n_critic_updates=1",
+        "algo.vf_coef=1; network.critic=linear",
+        "algo.learning_rate=0.1; algo.name=trpo; network.critic=linear",
+        "algo.rms_prop_eps=0.1; algo.name=a2c; algo.use_rms_prop=false",
+        "algo.clip_range_vf=1; network.q_head=true",
+        "network.critic=shared; algo.name=trpo",
+        "network.critic=shared; algo.name=vpg",
+        "network.critic=gap",
+        "network.critic.memoryless=true",
+        "network.encoder=small_cnn",
+        "network.layers=['relu']; network.hidden=[4]",
+        "network.q_head=true; env.id=Pendulum-v1",
+        "log.histograms=true; log.tensorboard=false",
     ];
 
     for change in without_effect.iter().chain(REFUSED_HERE) {
-        let config = try_config(&format!("env.id=CartPole-v1; {change}"));
-        let error = config
-            .and_then(|config| Agent::new(config, &mut NativeEnvironments))
-            .err()
-            .expect(change);
-        assert!(
-            error.to_string().starts_with(change.split('=').next().unwrap()),
-            "{change}: {error}"
-        );
+        let error = refusal(&mut NativeEnvironments, &format!("env.id=CartPole-v1; {change}"));
+        assert!(error.starts_with(change.split('=').next().unwrap()), "{change}: {error}");
     }
 }

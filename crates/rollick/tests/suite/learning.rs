@@ -38,9 +38,9 @@ fn clipping_and_target_kl_each_keep_a_long_update_close() {
             agent.metrics().get("train/kl").unwrap()
         })
     };
-    let unclipped = kl("algo.clip_range=1e9");
+    let unclipped = kl("algo.objective=surrogate");
     assert!(unclipped > 3.0 * kl(""));
-    assert!(unclipped > 3.0 * kl("algo.clip_range=1e9; algo.target_kl=0.01"));
+    assert!(unclipped > 3.0 * kl("algo.objective=surrogate; algo.target_kl=0.01"));
 }
 
 #[test]
@@ -53,6 +53,17 @@ fn normalisation_restores_learning_on_badly_scaled_inputs() {
     };
     assert!(scored("env.normalize_obs=true") >= 475.0);
     assert!(scored("") < 100.0);
+}
+
+#[test]
+fn memory_solves_cue_where_a_policy_without_it_guesses() {
+    let scored = |memory: &str| {
+        let task = "env.id=Cue-v0; steps=30k; algo.learning_rate=3e-3; network.hidden=[]; eval.episodes=400";
+        median(|settings| score(trained(&format!("{settings}; {task}; {memory}"))))
+    };
+    assert!(scored("network.memory={kind='lstm', size=16}") >= 0.9);
+    assert!(scored("network.memory={kind='gru', size=16}") >= 0.9);
+    assert!(scored("").abs() < 0.15);
 }
 
 #[test]

@@ -3,11 +3,14 @@
 mod config;
 mod every_setting;
 mod learning;
+mod networks;
+mod on_policy;
 mod probe;
 mod reference_update;
 mod resuming;
 mod spaces;
 mod values;
+mod walk;
 
 use rollick::{Agent, Config, Environments, NativeEnvironments, Settings};
 
@@ -34,6 +37,12 @@ fn trained_on(environments: &mut dyn Environments, assignments: &str) -> Agent {
 
 fn trained(assignments: &str) -> Agent {
     trained_on(&mut NativeEnvironments, assignments)
+}
+
+/// Why a run cannot be set up.
+fn refusal(environments: &mut dyn Environments, assignments: &str) -> String {
+    let agent = try_config(assignments).and_then(|config| Agent::new(config, environments));
+    agent.err().expect(assignments).to_string()
 }
 
 /// Every weight and statistic, bit for bit.

@@ -18,12 +18,13 @@ fn value(agent: &mut Agent, observation: f32) -> f32 {
 
 #[test]
 fn a_time_limit_is_not_death() {
-    let mut agent = trained_on(
-        &mut Probe::default().environments(),
-        &format!("{FIT_VALUES}; env.max_episode_steps=5"),
-    );
-    assert!((value(&mut agent, 1.0) - 10.0).abs() < 0.1);
-    assert_eq!(agent.mean_return(), Some(5.0));
+    for algo in ["ppo", "a2c; algo.n_steps=4; algo.learning_rate={linear=[0.01, 0]}", "vpg", "trpo"]
+    {
+        let settings = format!("{FIT_VALUES}; env.max_episode_steps=5; algo.name={algo}");
+        let mut agent = trained_on(&mut Probe::default().environments(), &settings);
+        assert!((value(&mut agent, 1.0) - 10.0).abs() < 0.1, "{algo}");
+        assert_eq!(agent.mean_return(), Some(5.0));
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use rand::distr::Open01;
 use rollick_graph::Tensor;
 use rollick_state::Random;
 
-use super::{Factor, Widths};
+use super::{Factor, RULED_OUT, Widths};
 
 pub struct Categorical {
     pub count: usize,
@@ -15,11 +15,16 @@ pub struct Categorical {
 
 impl Factor for Categorical {
     fn widths(&self) -> Widths {
-        Widths { head: self.count, parameters: self.count, noise: self.count, action: 1 }
+        let count = self.count;
+        Widths { head: count, parameters: count, noise: count, action: 1, mask: count }
     }
 
-    fn parameters(&self, logits: Tensor) -> Tensor {
+    fn parameters(&self, logits: Tensor, _: Tensor) -> Tensor {
         logits.log_softmax()
+    }
+
+    fn masked(&self, logits: Tensor, legal: Tensor) -> Tensor {
+        legal.select(logits, RULED_OUT)
     }
 
     fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
@@ -27,7 +32,7 @@ impl Factor for Categorical {
     }
 
     /// The Gumbel-max trick.
-    fn sample(&self, log_p: Tensor, uniform: Tensor) -> Tensor {
+    fn sample(&self, log_p: Tensor, uniform: Tensor, _: Tensor) -> Tensor {
         self.mode(log_p - (-uniform.log()).log())
     }
 
@@ -45,6 +50,10 @@ impl Factor for Categorical {
 
     fn kl(&self, old: Tensor, new: Tensor) -> Tensor {
         (old.exp() * (old - new)).sum()
+    }
+
+    fn information(&self, log_p: Tensor) -> Tensor {
+        log_p.exp()
     }
 
     fn to_env(&self, index: Tensor) -> Tensor {

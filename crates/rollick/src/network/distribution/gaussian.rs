@@ -1,6 +1,8 @@
-//! A diagonal Gaussian whose deviation is learned but does not depend on the state.
+//! A diagonal Gaussian with a learned deviation.
 //!
-//! The parameters are the means followed by the log deviations.
+//! The parameters are the means followed by the log deviations. With state-dependent exploration
+//! (gSDE, Raffin et al. 2021) the noise is `Θz`, for the last hidden layer `z` and a random matrix
+//! `Θ` that lasts for many steps, and `log_std` holds the deviation of each element of `Θ`.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -12,10 +14,13 @@ use super::{Factor, Widths};
 
 /// ½ ln 2π
 const HALF_LOG_TAU: f32 = 0.918_938_5;
+/// Keeps a state-dependent variance above zero where every feature is.
+const VARIANCE_FLOOR: f32 = 1e-6;
 /// Bounds further apart than this stand for "no bound", and say nothing about the useful scale.
 const WIDEST_SCALED_RANGE: f64 = 1e6;
 
 pub struct Gaussian {
+    /// `[actions]`, or `[actions, features]` if the noise depends on the state.
     log_std: Variable,
     /// In the environment's units, an action is `centre + scale × raw`, clipped to the bounds.
     centre: Vec<f32>,
@@ -41,6 +46,10 @@ impl Gaussian {
         Self { log_std, centre, scale, low, high, is_integer: !leaf.dtype.is_float() }
     }
 
+    fn depends_on_state(&self) -> bool {
+        self.log_std.shape().dims().len() == 2
+    }
+
     /// The means and the log deviations.
     fn split(&self, parameters: Tensor) -> (Tensor, Tensor) {
         let count = self.centre.len();
@@ -51,20 +60,36 @@ impl Gaussian {
 impl Factor for Gaussian {
     fn widths(&self) -> Widths {
         let count = self.centre.len();
-        Widths { head: count, parameters: 2 * count, noise: count, action: count }
+        let noise = self.log_std.shape().size();
+        Widths { head: count, parameters: 2 * count, noise, action: count, mask: 0 }
     }
 
-    fn parameters(&self, mean: Tensor) -> Tensor {
-        Tensor::concat(&[mean, self.log_std.read().broadcast_to(mean.shape())])
+    fn parameters(&self, mean: Tensor, features: Tensor) -> Tensor {
+        let log_std = if self.depends_on_state() {
+            let variances = (2.0 * self.log_std.read()).exp();
+            0.5 * (features.stop_gradient().square().linear(variances, None) + VARIANCE_FLOOR).log()
+        } else {
+            self.log_std.read().broadcast_to(mean.shape())
+        };
+        Tensor::concat(&[mean, log_std])
+    }
+
+    fn holds_noise(&self) -> bool {
+        self.depends_on_state()
     }
 
     fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
         noise.fill_with(|| random.sample(StandardNormal));
     }
 
-    fn sample(&self, parameters: Tensor, noise: Tensor) -> Tensor {
+    fn sample(&self, parameters: Tensor, noise: Tensor, features: Tensor) -> Tensor {
         let (mean, log_std) = self.split(parameters);
-        mean + log_std.exp() * noise
+        if self.depends_on_state() {
+            let matrix = self.log_std.read().exp() * noise.reshape(self.log_std.shape().dims());
+            mean + (matrix * features).sum()
+        } else {
+            mean + log_std.exp() * noise
+        }
     }
 
     fn mode(&self, parameters: Tensor) -> Tensor {
@@ -86,6 +111,11 @@ impl Factor for Gaussian {
         let log_ratio = old_log_std - log_std;
         let shift = (old_mean - mean) / log_std.exp();
         (0.5 * ((2.0 * log_ratio).exp() + shift.square() - 1.0) - log_ratio).sum()
+    }
+
+    fn information(&self, parameters: Tensor) -> Tensor {
+        let log_std = self.split(parameters).1;
+        Tensor::concat(&[(-2.0 * log_std).exp(), Tensor::from(2.0).broadcast_to(log_std.shape())])
     }
 
     fn to_env(&self, raw: Tensor) -> Tensor {

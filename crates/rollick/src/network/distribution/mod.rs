@@ -13,19 +13,30 @@ use rollick_state::Random;
 
 pub use product::{Actions, Distribution};
 
+/// The logit of an illegal action. Its probability is exactly 0, and unlike −∞ it makes no NaN.
+const RULED_OUT: f32 = -1e9;
+
 /// One independent part of an action. Tensors are `[batch, n]`, or `[batch]` for a single number.
 trait Factor: Send + Sync {
     fn widths(&self) -> Widths;
 
-    /// The parameters, from this factor's outputs of the network.
-    fn parameters(&self, head: Tensor) -> Tensor {
+    /// The parameters, from this factor's outputs of the network and the layer below them.
+    fn parameters(&self, head: Tensor, features: Tensor) -> Tensor;
+
+    /// This factor's outputs of the network, with no chance left for an illegal action.
+    fn masked(&self, head: Tensor, _legal: Tensor) -> Tensor {
         head
+    }
+
+    /// Whether one draw of noise may serve several steps.
+    fn holds_noise(&self) -> bool {
+        false
     }
 
     /// Draws the random numbers that one sample consumes.
     fn draw_noise(&self, random: &mut Random, noise: &mut [f32]);
 
-    fn sample(&self, parameters: Tensor, noise: Tensor) -> Tensor;
+    fn sample(&self, parameters: Tensor, noise: Tensor, features: Tensor) -> Tensor;
 
     /// The most likely raw action.
     fn mode(&self, parameters: Tensor) -> Tensor;
@@ -36,6 +47,9 @@ trait Factor: Send + Sync {
 
     /// KL(old ‖ new)
     fn kl(&self, old: Tensor, new: Tensor) -> Tensor;
+
+    /// The Fisher information of each parameter. It is diagonal in the parameters chosen here.
+    fn information(&self, parameters: Tensor) -> Tensor;
 
     /// The action in the environment's units.
     fn to_env(&self, raw: Tensor) -> Tensor {
@@ -55,4 +69,5 @@ struct Widths {
     parameters: usize,
     noise: usize,
     action: usize,
+    mask: usize,
 }

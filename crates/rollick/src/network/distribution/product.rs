@@ -13,7 +13,7 @@ use super::{Factor, Widths};
 use crate::Result;
 use crate::config::check;
 use crate::network::NetworkConfig;
-use crate::network::layers::{Builder, Start};
+use crate::network::builder::{Builder, Start};
 
 /// The family of distributions over one action space.
 #[derive(Clone)]
@@ -30,10 +30,12 @@ pub struct Distribution<'a> {
 }
 
 impl Actions {
+    /// With `noisy_features`, continuous noise is a random function of that many features.
     pub(in crate::network) fn declare(
         builder: &mut Builder<'_>,
         space: &Space,
         config: &NetworkConfig,
+        noisy_features: Option<usize>,
     ) -> Result<Self> {
         let (mut factors, mut log_stds) = (Vec::<Arc<dyn Factor>>::new(), Vec::new());
         for (path, leaf) in space.leaves("action") {
@@ -46,7 +48,8 @@ impl Actions {
                 Kind::Box { .. } if leaf.dtype != DType::Bool => {
                     let (name, start) =
                         (format!("{path}.log_std"), Start::Constant(config.log_std_init as f32));
-                    let log_std = builder.variable(builder.weights, &name, &[leaf.size()], start);
+                    let dims: Vec<_> = [leaf.size()].into_iter().chain(noisy_features).collect();
+                    let log_std = builder.weight(&name, &dims, start);
                     factors.push(Arc::new(Gaussian::new(leaf, log_std, config.scale_actions)));
                     log_stds.push(log_std);
                 }
@@ -61,6 +64,7 @@ impl Actions {
                 NetworkConfig::default(),
                 format!("has no effect: {space} has no continuous action"),
             );
+            check::that(noisy_features.is_none(), "algo.use_sde", &problem)?;
             check::that(
                 config.log_std_init == default.log_std_init,
                 "network.log_std_init",
@@ -91,11 +95,22 @@ impl Actions {
         self.total(|widths| widths.action)
     }
 
+    pub fn mask_width(&self) -> usize {
+        self.total(|widths| widths.mask)
+    }
+
     /// Fills `noise` with the random numbers for whole rows of samples.
-    pub fn draw_noise(&self, random: &mut Random, mut noise: &mut [f32]) {
+    pub fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
+        self.redraw_noise(random, noise, true);
+    }
+
+    /// Like [`Actions::draw_noise`], but state-dependent noise stays unless `all` is set.
+    pub fn redraw_noise(&self, random: &mut Random, mut noise: &mut [f32], all: bool) {
         for factor in self.factors.iter().cycle() {
             let Some(part) = noise.split_off_mut(..factor.widths().noise) else { break };
-            factor.draw_noise(random, part);
+            if all || !factor.holds_noise() {
+                factor.draw_noise(random, part);
+            }
         }
     }
 
@@ -107,10 +122,21 @@ impl Actions {
         (!log_stds.is_empty()).then(|| total / log_stds.len() as f64)
     }
 
-    /// The distribution that the network's outputs describe.
-    pub fn distribution(&self, head: Tensor) -> Distribution<'_> {
-        let parts =
-            self.split(head, |widths| widths.head).map(|(factor, head)| factor.parameters(head));
+    /// The distribution that `head` describes, given the layer below it and which actions are legal.
+    pub fn distribution(
+        &self,
+        head: Tensor,
+        features: Tensor,
+        legal: Option<Tensor>,
+    ) -> Distribution<'_> {
+        let mut next_flag = 0;
+        let parts = self.split(head, |widths| widths.head).map(|(factor, mut head)| {
+            if let (Some(legal), flags @ 1..) = (legal, factor.widths().mask) {
+                head = factor.masked(head, legal.slice(next_flag, flags));
+                next_flag += flags;
+            }
+            factor.parameters(head, features)
+        });
         Distribution { actions: self, parts: parts.collect() }
     }
 
@@ -149,10 +175,10 @@ impl Distribution<'_> {
         Tensor::concat(&self.parts)
     }
 
-    /// A raw action, given noise from [`Actions::draw_noise`].
-    pub fn sample(&self, noise: Tensor) -> Tensor {
-        let noise = self.actions.split(noise, |widths| widths.noise);
-        join(noise.zip(&self.parts).map(|((factor, noise), &part)| factor.sample(part, noise)))
+    /// A raw action, given noise from [`Actions::draw_noise`] and the actor's last hidden layer.
+    pub fn sample(&self, noise: Tensor, features: Tensor) -> Tensor {
+        let noise = self.actions.split(noise, |widths| widths.noise).zip(&self.parts);
+        join(noise.map(|((factor, noise), &part)| factor.sample(part, noise, features)))
     }
 
     /// The most likely raw action.
@@ -183,6 +209,12 @@ impl Distribution<'_> {
             .factors()
             .zip(&other.parts)
             .map(|((factor, ours), &theirs)| factor.kl(ours, theirs)))
+    }
+
+    /// The diagonal `M` for which the Fisher matrix is `JᵀMJ`, where `J` is the Jacobian of
+    /// [`Distribution::parameters`].
+    pub fn information(&self) -> Tensor {
+        join(self.factors().map(|(factor, part)| factor.information(part)))
     }
 
     fn factors(&self) -> impl Iterator<Item = (&dyn Factor, Tensor)> {

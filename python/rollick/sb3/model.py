@@ -1,4 +1,4 @@
-"""Stable-Baselines3's PPO class, on a Rollick agent."""
+"""What Stable-Baselines3's classes can do, on a Rollick agent."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 from gymnasium import Space
 from numpy.typing import ArrayLike
@@ -18,16 +18,24 @@ from numpy.typing import ArrayLike
 import rollick
 from rollick._envs import Origin
 from rollick._envs.gymnasium_ids import portable_maker
-from rollick._spaces import is_continuous
+from rollick._request import SCHEDULES
 from rollick.errors import ConfigError
 from rollick.sb3 import _translation
+from rollick.sb3._policies import translate_policy
 from rollick.sb3.vec_env import DummyVecEnv
 
 SUFFIX = ".safetensors"
 
+Self = TypeVar("Self", bound="Model")
 
-class PPO:
-    """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.PPO`."""
+
+class Model:
+    """A subclass names the algorithm."""
+
+    _agent_class: ClassVar[Callable[..., rollick.Agent]]
+    _defaults: ClassVar[Mapping[str, Any]] = {}
+    _is_recurrent = False
+    _may_share_weights = True
 
     agent: rollick.Agent
     verbose: int
@@ -48,15 +56,14 @@ class PPO:
         device: Any = "auto",
         **settings: Any,
     ) -> None:
-        _translation.check_policy(policy)
         _translation.check_device(device)
         self._remember(env, verbose, tensorboard_log)
 
         environment, keywords = _translation.environment(env)
-        network = _translation.network(policy_kwargs or {})
         origin = Origin.of(environment)
-        if is_continuous(origin.spaces["action"]):
-            network["scale_actions"] = False
+        network = translate_policy(
+            policy, policy_kwargs or {}, origin.spaces, self._is_recurrent, self._may_share_weights
+        )
         origin.discard_sample()
 
         keywords |= {
@@ -64,11 +71,12 @@ class PPO:
             "seed": secrets.randbits(31) if seed is None else seed,
         }
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
-        self.agent = rollick.PPO(environment, **self._translated(keywords | settings))
+        keywords = self._translated({**self._defaults, **keywords, **settings})
+        self.agent = type(self)._agent_class(environment, **keywords)
 
     @classmethod
     def load(
-        cls,
+        cls: type[Self],
         path: str | PathLike[str],
         env: Any = None,
         device: Any = "auto",
@@ -77,7 +85,7 @@ class PPO:
         verbose: int = 0,
         tensorboard_log: str | PathLike[str] | None = None,
         **settings: Any,
-    ) -> PPO:
+    ) -> Self:
         """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
         _translation.check_device(device)
         file = Path(path) if Path(path).is_file() else _with_suffix(path)
@@ -105,14 +113,14 @@ class PPO:
         return self.agent.action_space
 
     def learn(
-        self,
+        self: Self,
         total_timesteps: float,
         callback: Callable[[dict[str, float]], object] | None = None,
         log_interval: int | None = 1,
-        tb_log_name: str = "PPO",
+        tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
-    ) -> PPO:
+    ) -> Self:
         """Trains for `total_timesteps` more steps. The callback is Rollick's kind."""
         if callback is not None and not _takes_one_argument(callback):
             raise ConfigError(
@@ -126,7 +134,8 @@ class PPO:
             self._first_step = self.agent.steps
         self._total_timesteps = self.num_timesteps + total_timesteps
         if self.tensorboard_log is not None and (reset_num_timesteps or not self._is_recording):
-            folders = (Path(self.tensorboard_log, f"{tb_log_name}_{n}") for n in itertools.count(1))
+            name = tb_log_name or type(self).__name__
+            folders = (Path(self.tensorboard_log, f"{name}_{n}") for n in itertools.count(1))
             self.agent.record_to(next(folder for folder in folders if not folder.exists()))
             self._is_recording = True
 
@@ -150,9 +159,10 @@ class PPO:
         state: ArrayLike | None = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """As in Stable-Baselines3, this samples unless `deterministic` is set."""
-        return self.agent.predict(observation, state, episode_start, deterministic)
+        return self.agent.predict(observation, state, episode_start, deterministic, action_masks)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes a Rollick checkpoint, adding `.safetensors` if the path has no suffix."""
@@ -191,7 +201,7 @@ class PPO:
         self._schedules = {
             name: value
             for name, value in keywords.items()
-            if name.startswith(("learning_rate", "clip_range")) and callable(value)
+            if f"algo.{name}" in SCHEDULES and callable(value)
         }
         return keywords | {
             name: self._following_learn(function) for name, function in self._schedules.items()

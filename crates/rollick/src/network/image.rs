@@ -1,0 +1,88 @@
+//! Which observations are images, and how their numbers are laid out.
+
+use std::fmt;
+
+use rollick_env::{DType, Kind, Leaf};
+use rollick_graph::Tensor;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::NetworkConfig;
+
+/// Smaller grids of bytes may well be category codes.
+const MIN_PICTURE_SIDE: usize = 32;
+
+/// Where an image's channels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Channels {
+    /// `(channels, height, width)`
+    First,
+    /// `(height, width, channels)`
+    Last,
+}
+
+/// One frame of an image leaf.
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub height: usize,
+    pub width: usize,
+    pub channels: usize,
+    pub order: Channels,
+    /// Whether the numbers are brightnesses from 0 to 255.
+    pub has_pixels: bool,
+}
+
+impl Image {
+    /// Any leaf with three axes is an image, and so is a large enough plane of bytes.
+    pub fn of(leaf: &Leaf, config: &NetworkConfig) -> Option<Self> {
+        let is_picture =
+            |a: usize, b: usize| leaf.dtype == DType::Uint8 && a.min(b) >= MIN_PICTURE_SIDE;
+        let [first, middle, last] = match (&leaf.kind, &leaf.shape[..]) {
+            (Kind::Choice { .. }, _) => return None,
+            (_, &[first, middle, last]) => [first, middle, last],
+            (_, &[height, width]) if is_picture(height, width) => match config.channels {
+                Some(Channels::First) => [1, height, width],
+                _ => [height, width, 1],
+            },
+            _ => return None,
+        };
+
+        let shorter_end = if first < last { Channels::First } else { Channels::Last };
+        let order = config.channels.unwrap_or(shorter_end);
+        let [height, width, channels] = match order {
+            Channels::First => [middle, last, first],
+            Channels::Last => [first, middle, last],
+        };
+        let holds_bits = leaf.dtype == DType::Bool || leaf.kind == Kind::Binary;
+        let has_pixels = !holds_bits && config.pixels.unwrap_or(is_picture(height, width));
+        Some(Self { height, width, channels, order, has_pixels })
+    }
+
+    /// How many numbers in a row belong to one channel.
+    pub fn run(&self) -> usize {
+        match self.order {
+            Channels::First => self.height * self.width,
+            Channels::Last => 1,
+        }
+    }
+
+    /// Stacked frames as `[batch, positions, frames, channels]`.
+    pub fn arrange(&self, stacked: Tensor) -> Tensor {
+        let (positions, channels) = (self.height * self.width, self.channels);
+        let frames = stacked.shape().size() / (positions * channels);
+        let planes: &[usize] = match self.order {
+            Channels::First => &[frames * channels, positions],
+            Channels::Last => &[frames, positions, channels],
+        };
+        stacked.reshape(planes).swap_axes().reshape(&[positions, frames, channels])
+    }
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { height, width, channels, .. } = self;
+        let order = if self.order == Channels::First { "first" } else { "last" };
+        write!(f, "a {height}×{width} image with channels {order} ({channels})")
+    }
+}

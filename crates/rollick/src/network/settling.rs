@@ -1,0 +1,119 @@
+//! Fitting the `[network]` table to an environment's observations.
+
+use rollick_env::{DType, Kind, Space};
+
+use super::config::DEFAULT_HIDDEN;
+use super::encoder::{is_among, lies_under};
+use super::image::Image;
+use super::{Critic, Encoder, Layer, NetworkConfig};
+use crate::Result;
+use crate::config::{check, suggestion};
+
+impl NetworkConfig {
+    /// Checks the settings against the observations, and makes the choices that were left open.
+    /// One that differs between images stays open, and is made for each image alike on loading.
+    pub(crate) fn settle(&mut self, observation: &Space, may_share_weights: bool) -> Result<()> {
+        self.check_keys(observation)?;
+        self.check_images(observation)?;
+
+        let leaves = observation.leaves("obs");
+        let images = || leaves.iter().filter_map(|(_, leaf)| Image::of(leaf, self));
+        let (channels, pixels) = (
+            agreed(images().map(|image| image.order)),
+            agreed(images().map(|image| image.has_pixels)),
+        );
+
+        let own = |path: &str| self.encoders.iter().find(|(key, _)| lies_under(path, key));
+        let read: Vec<_> = (leaves.iter().filter(|(path, _)| is_among(path, self.keys.as_deref())))
+            .map(|(path, leaf)| (own(path).map(|(_, encoder)| encoder), Image::of(leaf, self)))
+            .collect();
+
+        // A critic that reads other keys may meet other images, so each is left to choose.
+        let reads_other_keys =
+            self.keys.is_some() || matches!(self.critic, Some(Critic::Custom(_)));
+        let suiting = || read.iter().filter(|(own, _)| own.is_none()).flat_map(|(_, image)| image);
+        let lists_convolutions = self.layers.iter().flatten().any(Layer::needs_image);
+        let encoder = match &self.encoder {
+            Some(encoder) => Some(encoder.clone()),
+            None if lists_convolutions || images().next().is_none() => Some(Encoder::Mlp),
+            None if reads_other_keys && leaves.len() > 1 => None,
+            None => agreed(suiting().map(Encoder::suiting)),
+        };
+
+        let has_cnn = |(own, image): &(Option<&Encoder>, Option<Image>)| {
+            image.is_some_and(|image| {
+                own.or(encoder.as_ref()).unwrap_or(&Encoder::suiting(&image)).needs_image()
+            })
+        };
+        let (any_cnn, only_cnns) = (read.iter().any(has_cnn), read.iter().all(has_cnn));
+        let shares = may_share_weights && (any_cnn || lists_convolutions);
+
+        (self.encoder, self.channels) = (encoder, self.channels.or(channels));
+        self.pixels = self.pixels.or(pixels);
+        self.critic.get_or_insert(if shares { Critic::Shared } else { Critic::Copy });
+        if self.layers.is_none() {
+            self.hidden.get_or_insert(if only_cnns { Vec::new() } else { DEFAULT_HIDDEN.into() });
+        }
+        self.validate()
+    }
+
+    fn check_keys(&self, observation: &Space) -> Result<()> {
+        let critic_keys = match &self.critic {
+            Some(Critic::Custom(critic)) if !critic.share_encoder => critic.keys.as_deref(),
+            _ => self.keys.as_deref(),
+        };
+        let with_encoders: Vec<_> = self.encoders.keys().cloned().collect();
+        let named = [
+            ("network.keys", self.keys.as_deref()),
+            ("network.critic.keys", critic_keys),
+            ("network.encoders", Some(&with_encoders[..]).filter(|keys| !keys.is_empty())),
+        ];
+
+        let paths: Vec<_> = observation.leaves("obs").into_iter().map(|(path, _)| path).collect();
+        let known: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix("obs.")).collect();
+        for (setting, keys) in named {
+            let Some(keys) = keys else { continue };
+            let problem = format!("needs a Dict or Tuple observation, not {observation}");
+            check::that(!known.is_empty(), setting, problem)?;
+            check::that(!keys.is_empty(), setting, "must name at least one key")?;
+
+            for key in keys {
+                check::that(
+                    paths.iter().any(|path| lies_under(path, key)),
+                    setting,
+                    format_args!("has the unknown key {key:?}; {}", suggestion(key, &known)),
+                )?;
+            }
+        }
+
+        for path in &paths {
+            let encoders = with_encoders.iter().filter(|key| lies_under(path, key)).count();
+            let is_read = is_among(path, self.keys.as_deref()) || is_among(path, critic_keys);
+            check::that(
+                encoders <= usize::from(is_read),
+                "network.encoders",
+                format_args!("has an encoder for {path} that nothing would use"),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn check_images(&self, observation: &Space) -> Result<()> {
+        let leaves = observation.leaves("obs");
+        let mut images = leaves.iter().filter(|(_, leaf)| Image::of(leaf, self).is_some());
+        let (has_image, problem) =
+            (images.clone().next().is_some(), format!("has no effect: {observation} has no image"));
+        check::that(has_image || self.channels.is_none(), "network.channels", &problem)?;
+        check::that(has_image || self.pixels.is_none(), "network.pixels", &problem)?;
+
+        let has_levels =
+            images.any(|(_, leaf)| leaf.dtype != DType::Bool && leaf.kind != Kind::Binary);
+        let problem = "cannot be true for images of booleans";
+        check::that(has_levels || self.pixels != Some(true), "network.pixels", problem)
+    }
+}
+
+/// The value that all share, if there are any and they do.
+fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    values.next().filter(|first| values.all(|value| value == *first))
+}

@@ -1,0 +1,137 @@
+//! Declared layers with their weights.
+
+use std::f64::consts::SQRT_2;
+
+use rollick_graph::{Tensor, Variable};
+
+use super::builder::{Builder, Dense, Start};
+use super::{Convolution, Layer};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub struct Stack {
+    stages: Vec<Stage>,
+    /// The shape of the result.
+    pub output: Vec<usize>,
+    /// The channels of the last feature map, if a layer slides over an image.
+    pub map_channels: Option<usize>,
+}
+
+#[derive(Clone)]
+enum Stage {
+    Linear(Dense),
+    Conv(Filter),
+    MaxPool([usize; 3]),
+    Residual([Filter; 2]),
+    LayerNorm { gain: Variable, bias: Variable },
+    Relu,
+    Tanh,
+}
+
+#[derive(Clone, Copy)]
+struct Filter {
+    weight: Variable,
+    bias: Variable,
+    conv: Convolution,
+}
+
+impl Stack {
+    /// Weights are numbered under `name`. Errors blame the setting `key`.
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        name: &str,
+        key: &str,
+        layers: &[Layer],
+        input: &[usize],
+    ) -> Result<Self> {
+        let mut stack = Self { stages: Vec::new(), output: input.into(), map_channels: None };
+        let mut numbers = 0..;
+        let mut next_name = || format!("{name}.{}", numbers.next().expect("an endless range"));
+
+        for (position, layer) in (1..).zip(layers) {
+            let output = layer.output(&stack.output).map_err(|reason| {
+                let problem = format!("cannot take an input of {input:?} at its layer {position}");
+                Error::setting(key, format_args!("{problem}: {reason}"))
+            })?;
+            stack.stages.push(Stage::declare(builder, &mut next_name, layer, &stack.output));
+            if layer.needs_image() {
+                stack.map_channels = output.last().copied();
+            }
+            stack.output = output;
+        }
+        Ok(stack)
+    }
+
+    pub fn width(&self) -> usize {
+        self.output.iter().product()
+    }
+
+    /// The result. The last feature map, if there is one, is added to `maps`.
+    pub fn forward(&self, mut x: Tensor, maps: &mut Vec<Tensor>) -> Tensor {
+        let mut last_map = None;
+        for stage in &self.stages {
+            x = stage.forward(x);
+            if self.map_channels.is_some() && x.dims().len() == 3 {
+                last_map = Some(x);
+            }
+        }
+        maps.extend(last_map);
+        x
+    }
+}
+
+impl Stage {
+    fn declare(
+        builder: &mut Builder<'_>,
+        next_name: &mut impl FnMut() -> String,
+        layer: &Layer,
+        input: &[usize],
+    ) -> Self {
+        let channels = *input.last().expect("features have an axis");
+        let mut filter = |conv: Convolution, gain| {
+            let (name, dims) = (next_name(), [conv.kernel, conv.kernel, channels, conv.channels]);
+            let weight =
+                builder.weight(&format!("{name}.weight"), &dims, Start::Orthogonal { gain });
+            Filter { weight, bias: builder.bias(&name, conv.channels), conv }
+        };
+
+        match *layer {
+            Layer::Conv(conv) => Self::Conv(filter(conv, SQRT_2)),
+            Layer::MaxPool(_) => Self::MaxPool(layer.window().expect("pooling slides")),
+            // A gain of 1 keeps a deep chain of sums from growing much.
+            Layer::Residual => {
+                let conv = Convolution { channels, kernel: 3, stride: 1, padding: 1 };
+                Self::Residual([filter(conv, 1.0), filter(conv, 1.0)])
+            }
+            Layer::Linear(width) => {
+                Self::Linear(builder.dense(&next_name(), input.iter().product(), width, SQRT_2))
+            }
+            Layer::LayerNorm => {
+                let name = next_name();
+                let gain =
+                    builder.weight(&format!("{name}.gain"), &[channels], Start::Constant(1.0));
+                Self::LayerNorm { gain, bias: builder.bias(&name, channels) }
+            }
+            Layer::Relu => Self::Relu,
+            Layer::Tanh => Self::Tanh,
+        }
+    }
+
+    fn forward(&self, x: Tensor) -> Tensor {
+        match *self {
+            Self::Linear(dense) => dense.forward(x),
+            Self::Conv(filter) => filter.forward(x),
+            Self::MaxPool([kernel, stride, padding]) => x.max_pool(kernel, stride, padding),
+            Self::Residual([first, second]) => x + second.forward(first.forward(x.relu()).relu()),
+            Self::LayerNorm { gain, bias } => x.layer_norm(gain.read(), bias.read()),
+            Self::Relu => x.relu(),
+            Self::Tanh => x.tanh(),
+        }
+    }
+}
+
+impl Filter {
+    fn forward(&self, x: Tensor) -> Tensor {
+        x.conv(self.weight.read(), Some(self.bias.read()), self.conv.stride, self.conv.padding)
+    }
+}

@@ -1,0 +1,53 @@
+//! What lies between an encoder and a head: any memory, then the hidden layers.
+
+use rollick_graph::Tensor;
+
+use super::builder::Builder;
+use super::memory::Recurrent;
+use super::stack::Stack;
+use super::{Layer, MemoryConfig};
+use crate::Result;
+
+#[derive(Clone)]
+pub struct Tower {
+    memory: Option<Recurrent>,
+    pub layers: Stack,
+}
+
+impl Tower {
+    /// `table` holds the settings that `layers` came from.
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        name: &str,
+        table: &str,
+        memory: Option<&MemoryConfig>,
+        layers: &[Layer],
+        input: &[usize],
+    ) -> Result<Self> {
+        let memory = memory.map(|config| {
+            Recurrent::declare(builder, &format!("{name}.memory"), config, input.iter().product())
+        });
+        let input = memory.as_ref().map_or(input, |memory| std::slice::from_ref(&memory.size));
+        let layers = Stack::declare(builder, name, &format!("{table}.layers"), layers, input)?;
+        Ok(Self { memory, layers })
+    }
+
+    pub fn state_width(&self) -> Option<usize> {
+        self.memory.as_ref().map(Recurrent::state_width)
+    }
+
+    /// The last hidden layer, flat. Any memory moves `state` on by a step.
+    pub fn forward(
+        &self,
+        mut x: Tensor,
+        state: Option<&mut Tensor>,
+        restart: Tensor,
+        maps: &mut Vec<Tensor>,
+    ) -> Tensor {
+        if let Some(memory) = &self.memory {
+            let state = state.expect("a tower with memory is given its state");
+            (x, *state) = memory.forward(x, *state, restart);
+        }
+        self.layers.forward(x, maps).flatten()
+    }
+}

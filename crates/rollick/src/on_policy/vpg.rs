@@ -1,0 +1,130 @@
+//! The vanilla policy gradient (Williams 1992): one step on each rollout, against a baseline that
+//! is fitted apart.
+
+use rollick_graph::{Blueprint, Executor, Program, Rows};
+
+use super::averages::Averages;
+use super::baseline::StandAloneSettings;
+use super::descent::{Descent, adam};
+use super::learner::OnPolicy;
+use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
+use super::{Samples, Update, objective};
+use crate::config::{Clock, Config, Schedule, check};
+use crate::network::ActorCritic;
+use crate::run::Learner;
+use crate::{Metrics, Result};
+
+settings! {
+    /// VPG's settings.
+    pub struct Vpg {
+        /// The step size of the policy's Adam.
+        learning_rate: Schedule = Schedule::Constant(3e-3),
+        /// The limit on the norm of the policy's gradient; `inf` for none.
+        max_grad_norm: f64 = f64::INFINITY,
+        /// The step size of the critic's Adam.
+        critic_learning_rate: Schedule = Schedule::Constant(1e-3),
+        /// The critic's passes over each rollout.
+        n_critic_updates: usize = 10,
+        /// Samples in each of the critic's steps.
+        batch_size: usize = 128,
+    }
+    common { n_steps: 2_048, gae_lambda: 0.95, normalize_advantage: true }
+}
+
+impl Vpg {
+    pub(crate) fn validate(&self, config: &Config) -> Result<()> {
+        self.loop_settings().validate(config)?;
+        self.learning_rate.validate("algo.learning_rate")?;
+        check::positive("algo.max_grad_norm", self.max_grad_norm)?;
+
+        let default = Self::default();
+        let of_the_critic = [
+            (
+                "algo.critic_learning_rate",
+                self.critic_learning_rate != default.critic_learning_rate,
+            ),
+            ("algo.n_critic_updates", self.n_critic_updates != default.n_critic_updates),
+            ("algo.batch_size", self.batch_size != default.batch_size),
+        ];
+        refuse_for_linear_critic(config, &of_the_critic)
+    }
+
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        network: &ActorCritic,
+        blueprint: &mut Blueprint,
+    ) -> Box<dyn Learner> {
+        OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
+            let rule = adam(self.max_grad_norm);
+            let descent =
+                Descent::of_policy(blueprint, network, samples, rule, &self.learning_rate);
+            PolicyGradient::declare(blueprint, network, samples, descent, 0.0)
+        })
+    }
+
+    fn loop_settings(&self) -> LoopSettings {
+        let critic = StandAloneSettings {
+            learning_rate: ("algo.critic_learning_rate", self.critic_learning_rate.clone()),
+            passes: self.n_critic_updates,
+            batch_size: self.batch_size,
+        };
+        LoopSettings { stand_alone_critic: Some(critic), ..self.common() }
+    }
+}
+
+/// One gradient step on the whole rollout.
+pub struct PolicyGradient {
+    gradient: Program,
+    descent: Descent,
+    averages: Averages,
+}
+
+impl PolicyGradient {
+    /// `vf_coef` weighs the value loss, if the critic is not fitted apart.
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        network: &ActorCritic,
+        samples: &Samples,
+        descent: Descent,
+        vf_coef: f64,
+    ) -> Self {
+        let mut averages = Averages::declare(blueprint);
+        let gradient = samples.program(blueprint, network, usize::MAX, |outputs, now| {
+            let objective = objective::vanilla(samples.log_prob(&now), samples.advantages.read());
+            let mut loss = -samples.with_entropy(objective, &now).batch_mean();
+            let mut statistics = vec![
+                ("train/policy_loss", -objective.batch_mean()),
+                ("train/entropy_loss", -now.policy.entropy().batch_mean()),
+            ];
+
+            if samples.trains_critic {
+                let value_loss = samples.value_loss(samples.estimate(&now));
+                loss = loss + vf_coef as f32 * value_loss;
+                statistics.push(("train/value_loss", value_loss));
+            }
+            outputs.gradients(descent.optimizer, loss);
+            averages.track(outputs, &statistics);
+        });
+        Self { gradient, descent, averages }
+    }
+}
+
+impl Update for PolicyGradient {
+    fn improve(
+        &mut self,
+        executor: &mut dyn Executor,
+        samples: &mut Samples,
+        clock: &Clock,
+    ) -> Result<()> {
+        self.descent.begin(clock)?;
+        self.averages.clear(executor);
+        executor.run(self.gradient, Rows::Indices(samples.minibatches.all()));
+        self.descent.step(executor)
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.averages.report(executor, metrics);
+        self.descent.report(metrics);
+    }
+}

@@ -1,0 +1,78 @@
+"""The keywords that algorithms share. Their defaults are in docs/config.md and `agent.config`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from rollick._envs import EnvLike
+
+Schedule: TypeAlias = float | Mapping[str, Sequence[float]] | Callable[[float], float]
+"""A number, `{"linear": [start, end]}`, or a function of the remaining progress, from 1 to 0."""
+Table: TypeAlias = Mapping[str, Any]
+
+
+class RunKeywords(TypedDict, total=False):
+    """What every algorithm takes."""
+
+    steps: int
+    """What `learn()` trains for without an argument."""
+    seed: int
+    threads: int | None
+    """Threads to compute on. It never changes a result."""
+    device: str
+    out: str | PathLike[str] | None
+    """A run folder for logs and checkpoints. Without it nothing is written to disk."""
+
+    n_envs: int
+    """Copies of the environment; more than one needs an id or a function."""
+    workers: int
+    """Processes that share the copies. It never changes a result."""
+    worker_timeout: float
+    replay_limit: int
+    source: str
+    env_kwargs: Table
+    """Keywords for `gymnasium.make`."""
+    max_episode_steps: int | None
+    frame_stack: int
+    action_masks: bool
+    atari: bool
+    normalize_obs: bool
+    clip_obs: float
+    normalize_reward: bool
+    clip_reward: float
+    sign_rewards: bool
+    eval_env: EnvLike | None
+    """A separate environment for evaluation. It switches `eval` on."""
+
+    env: Table | EnvLike
+    """The `[env]` table; or the environment, if there is no first argument."""
+    network: Table
+    """The `[network]` table, such as `{"hidden": [64], "memory": {"kind": "lstm"}}`."""
+    eval: Table | None
+    stop: Table
+    log: Table
+    checkpoint: Table
+
+
+class OnPolicyKeywords(RunKeywords, total=False):
+    """What PPO, A2C, VPG and TRPO all take."""
+
+    learning_rate: Schedule
+    n_steps: int
+    """Steps that each copy takes between updates."""
+    gamma: float
+    gae_lambda: float
+    critic_target: Literal["gae", "returns"]
+    normalize_advantage: bool
+    positive_advantage: bool
+    ent_coef: float
+    entropy_mode: Literal["none", "regularized", "max"]
+    entropy_estimate: Literal["analytic", "sampled"]
+    entropy_softplus: bool
+    entropy_stop_gradient: bool | None
+    use_sde: bool
+    """Explore with smooth, state-dependent noise."""
+    sde_sample_freq: int
+    log_kl: bool
