@@ -31,7 +31,7 @@ RIVALS = {
 }
 USUAL_RIVALS = ["rltools", "rejax"]
 SOLVERS = {"sb3": "stable-baselines3", "rejax": "rejax"}
-GOALS = ["ppo-small=1.5", "ppo-wide=1.5", "solve"]
+GOALS = ["ppo-small=1.5", "ppo-wide=1.5", "ppo-lstm=20", "trpo=10", "ppo-minatar=1.5", "solve"]
 
 
 def run_peer(peer: str, script: str, *arguments: str) -> Any:

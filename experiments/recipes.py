@@ -12,8 +12,20 @@ from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "Pendulum-v1": -230, "MountainCar-v0": -125}
-GYMNASIUM_TARGETS = {"LunarLander-v3": 200, "InvertedPendulum-v5": 950}
+TARGETS = {
+    "ppo/CartPole-v1": 475,
+    "ppo/Acrobot-v1": -100,
+    "ppo/Pendulum-v1": -230,
+    "ppo/MountainCar-v0": -125,
+    "ppo/MountainCarContinuous-v0": 85,
+    "ppo/CartPoleNoVel-v1": 450,
+    "ppo/Cue-v0": 0.9,
+    "ppo/Catch-v0": 0.9,
+    "a2c/CartPole-v1": 400,
+    "vpg/CartPole-v1": 400,
+    "trpo/CartPole-v1": 475,
+}
+GYMNASIUM_TARGETS = {"ppo/LunarLander-v3": 200, "ppo/InvertedPendulum-v5": 950}
 """These need `--rollick` to name the Python package's command."""
 # Recipes are tuned on seeds below 100.
 SEEDS = range(1000, 1005)
@@ -29,11 +41,18 @@ def rollick(command: str, *arguments: str) -> Any:
     return json.loads(done.stdout)
 
 
-def score(command: str, env: str, seed: int, *flags: str) -> tuple[float, float]:
+def score(command: str, recipe: str, seed: int, *flags: str) -> tuple[float, float]:
     """The final policy's mean evaluation return, and the seconds that training took."""
+    algo, env = recipe.split("/")
     with tempfile.TemporaryDirectory() as run:
         summary = rollick(
-            command, "train", f"--env={env}", f"--seed={seed}", f"--out={run}", *flags
+            command,
+            "train",
+            f"--algo={algo}",
+            f"--env={env}",
+            f"--seed={seed}",
+            f"--out={run}",
+            *flags,
         )
         evaluation = rollick(command, "eval", run, f"--episodes={EPISODES}", f"--seed={seed}")
     return evaluation["mean_return"], summary["seconds"]
@@ -41,34 +60,32 @@ def score(command: str, env: str, seed: int, *flags: str) -> tuple[float, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("envs", nargs="*", default=list(TARGETS), metavar="ENV")
+    parser.add_argument("recipes", nargs="*", default=list(TARGETS), metavar="ALGO/ENV")
     parser.add_argument("--rollick", help="the command to use; by default this checkout is built")
     args = parser.parse_args()
-    if unknown := set(args.envs) - {*TARGETS, *GYMNASIUM_TARGETS}:
-        parser.error(f"{unknown.pop()} has no recipe")
+    if unknown := set(args.recipes) - {*TARGETS, *GYMNASIUM_TARGETS}:
+        parser.error(f"{unknown.pop()} is not a recipe")
     if not args.rollick:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
         args.rollick = str(ROOT / "target/release/rollick")
 
-    print(
-        "| Environment | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Recipe | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|")
     missed, targets = [], TARGETS | GYMNASIUM_TARGETS
-    for env in args.envs:
-        returns, seconds = zip(*(score(args.rollick, env, seed) for seed in SEEDS), strict=True)
-        control = median(score(args.rollick, env, seed, "--until=0")[0] for seed in SEEDS)
-        spread = f"{min(returns):.0f} to {max(returns):.0f}"
+    for recipe in args.recipes:
+        returns, seconds = zip(*(score(args.rollick, recipe, seed) for seed in SEEDS), strict=True)
+        control = median(score(args.rollick, recipe, seed, "--until=0")[0] for seed in SEEDS)
+        spread = f"{min(returns):.4g} to {max(returns):.4g}"
         row = [
-            env,
-            targets[env],
-            f"{median(returns):.0f}",
+            recipe,
+            targets[recipe],
+            f"{median(returns):.4g}",
             spread,
-            f"{control:.0f}",
+            f"{control:.4g}",
             f"{median(seconds):.1f}",
         ]
         print("|", " | ".join(map(str, row)), "|", flush=True)
-        if median(returns) < targets[env]:
-            missed.append(env)
+        if median(returns) < targets[recipe]:
+            missed.append(recipe)
     if missed:
         raise SystemExit("missed: " + ", ".join(missed))
 

@@ -11,6 +11,7 @@ from typing import Any
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/config.md"
 MARKER = "<!-- The rest is written by scripts/config_page.py. -->"
+SUBTABLES = {"network.memory": "MemoryConfig", "network.critic": "CriticConfig"}
 
 
 def definition(schema: Any, field: Any) -> Any:
@@ -27,11 +28,27 @@ def table(schema: Any, title: str, summary: str, fields: Any) -> Iterator[str]:
     yield f"\n## {title}\n\n{summary}\n\n| Key | Default | Meaning |\n|---|---|---|"
     for key, field in fields.items():
         default = f"`{json.dumps(field['default'])}`" if field.get("default", "") != "" else ""
+        named = definition(schema, field)
         choices = [
             f'`"{each["const"]}"`: {each["description"]}'
-            for each in definition(schema, field).get("oneOf", [])
+            for each in named.get("oneOf", named.get("anyOf", []))
+            if "const" in each
         ]
         yield f"| `{key}` | {default} | {'<br>'.join([field['description'], *choices])} |"
+
+
+def algorithm_tables(schema: Any, variants: list[Any]) -> Iterator[str]:
+    """What all algorithms have alike is listed once."""
+    common = {
+        key: field
+        for key, field in variants[0]["properties"].items()
+        if all(variant["properties"].get(key) == field for variant in variants)
+    }
+    yield from table(schema, "`[algo]` for every algorithm", "`name` picks the algorithm.", common)
+    for variant in variants:
+        own = {key: field for key, field in variant["properties"].items() if key not in common}
+        title = f'`[algo]` with `name = "{own.pop("name")["const"]}"`'
+        yield from table(schema, title, variant["description"] + ".", own)
 
 
 def page() -> str:
@@ -41,14 +58,14 @@ def page() -> str:
 
     lines = list(table(schema, "Top level", "These come before any table.", plain))
     for key, named in tables.items():
-        for variant in named.get("oneOf", [named] if named else []):
-            fields = dict(variant["properties"])
-            title = (
-                f'`[{key}]` with `name = "{fields.pop("name")["const"]}"`'
-                if "name" in fields
-                else f"`[{key}]`"
-            )
-            lines += table(schema, title, schema["properties"][key]["description"], fields)
+        if key == "algo":
+            lines += algorithm_tables(schema, named["oneOf"])
+        elif named:
+            summary = schema["properties"][key]["description"]
+            lines += table(schema, f"`[{key}]`", summary, named["properties"])
+        for path in (path for path in SUBTABLES if path.startswith(f"{key}.")):
+            inner = schema["definitions"][SUBTABLES[path]]
+            lines += table(schema, f"`[{path}]`", inner["description"], inner["properties"])
     return "\n".join([PAGE.read_text().partition(MARKER)[0] + MARKER, *lines, ""])
 
 

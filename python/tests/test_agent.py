@@ -11,6 +11,7 @@ import pytest
 import rollick
 from probes import QUICK, Counter, bits
 from rollick import PPO, ConfigError, RollickWarning
+from rollick.keywords import OnPolicyKeywords
 
 
 def test_the_quick_start_learns_and_writes_nothing(tmp_path, monkeypatch):
@@ -108,10 +109,14 @@ def test_a_bad_keyword_is_named(keywords, cause):
         PPO("CartPole-v1", **keywords)
 
 
-def test_every_algorithm_setting_is_a_keyword_that_an_editor_can_complete():
-    keys = {key for table, key in rollick._core.config_keys() if table == "algo"} - {"name"}
-    assert keys <= set(inspect.signature(PPO).parameters)
-    assert all(f"{key}:" in PPO.__doc__ for key in keys)
+@pytest.mark.parametrize("algorithm", [PPO, rollick.A2C, rollick.VPG, rollick.TRPO])
+def test_every_setting_is_a_keyword_that_an_editor_can_complete(algorithm):
+    algo = algorithm("CartPole-v1").config["algo"]
+    own = set(inspect.signature(algorithm).parameters) - {"environment", "common"}
+    env = {key for table, key in rollick._core.config_keys() if table == "env"} - {"id", "kwargs"}
+    assert {*algo, *env} - {"name"} <= own | set(OnPolicyKeywords.__annotations__)
+    assert algo["name"] == algorithm.__name__.lower()
+    assert all(f"{key}:" in algorithm.__doc__ for key in own)
 
 
 def test_keywords_a_dict_and_a_file_are_one_config(tmp_path):

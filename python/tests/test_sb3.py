@@ -6,7 +6,7 @@ import gymnasium
 import pytest
 
 import rollick
-from probes import Counter, bits
+from probes import Bandit, Counter, bits
 from rollick import ConfigError
 from rollick.sb3 import PPO, DummyVecEnv, SubprocVecEnv, evaluate_policy, make_vec_env
 
@@ -72,6 +72,41 @@ def test_arguments_become_the_same_run_as_rollicks_own():
         model.agent.close()
 
 
+PICTURES = Bandit(gymnasium.spaces.Box(0, 255, (3, 36, 36), "uint8"), gymnasium.spaces.Discrete(2))
+LSTM = {"kind": "lstm", "size": 8}
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "env", "policy_kwargs", "ours", "network"),
+    [
+        (
+            "A2C",
+            "MlpPolicy",
+            "CartPole-v1",
+            {"net_arch": {"pi": [8], "vf": [9]}},
+            rollick.A2C,
+            {"hidden": [8], "critic": {"hidden": [9]}},
+        ),
+        ("PPO", "CnnPolicy", PICTURES, {"activation_fn": ReLU}, rollick.PPO, {}),
+        ("PPO", "MlpPolicy", PICTURES, {}, rollick.PPO, {"encoder": "mlp"}),
+        ("TRPO", "CnnPolicy", PICTURES, {}, rollick.TRPO, {}),
+        (
+            "RecurrentPPO",
+            "MlpLstmPolicy",
+            "Cue-v0",
+            {"lstm_hidden_size": 8},
+            rollick.PPO,
+            {"memory": LSTM},
+        ),
+    ],
+)
+def test_each_class_and_policy_becomes_rollicks_own(
+    name, policy, env, policy_kwargs, ours, network
+):
+    model = getattr(rollick.sb3, name)(policy, env, n_steps=8, seed=0, policy_kwargs=policy_kwargs)
+    assert bits(model.learn(8).agent) == bits(ours(env, n_steps=8, network=network).learn(8))
+
+
 def test_learning_again_restarts_the_count_and_the_schedule_unless_told_not_to(tmp_path):
     seen = []
     model = PPO(
@@ -97,7 +132,8 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
 @pytest.mark.parametrize(
     ("attempt", "advice"),
     [
-        (lambda: PPO("CnnPolicy", "CartPole-v1"), "MlpPolicy"),
+        (lambda: PPO("CnnPolicy", "CartPole-v1"), "needs an image"),
+        (lambda: PPO("MlpLstmPolicy", "CartPole-v1"), "MlpPolicy"),
         (lambda: PPO("MlpPolicy", "CartPole-v1", use_sde=True), "use_sde"),
         (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda"), "CPU"),
         (
@@ -105,12 +141,6 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
                 "MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": ReLU}
             ),
             "declared",
-        ),
-        (
-            lambda: PPO(
-                "MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": {"pi": [8], "vf": [9]}}
-            ),
-            "same layers",
         ),
         (
             lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=object()),

@@ -5,13 +5,12 @@ from collections import OrderedDict
 
 import gymnasium
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from gymnasium.vector.utils import batch_space, iterate
 
 import rollick
+from exported import assert_same_actions, run, session
 from probes import QUICK, Bandit, bits, leaves
 from rollick import PPO, ConfigError
 
@@ -31,26 +30,6 @@ SPACES = {
     "bits": MultiBinary([2, 3]),
     "nested": Dict(z=Box(-1, 1, (2,)), a=Tuple((Discrete(3), Dict(m=Box(0, 5, (2,)))))),
 }
-
-
-def session(agent, folder):
-    agent.export_onnx(folder / "policy.onnx")
-    onnx.checker.check_model(folder / "policy.onnx", full_check=True)
-    return onnxruntime.InferenceSession(folder / "policy.onnx")
-
-
-def run(session, feed):
-    return dict(
-        zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True)
-    )
-
-
-def assert_same_actions(exported, predicted):
-    for name, ours in leaves(predicted, "action").items():
-        assert (exported[name].dtype, exported[name].shape) == (ours.dtype, ours.shape)
-        np.testing.assert_allclose(
-            exported[name].astype(float), ours.astype(float), atol=1e-5, rtol=1e-5
-        )
 
 
 @pytest.mark.parametrize("name", SPACES)
@@ -88,7 +67,7 @@ def test_an_export_clips_inputs_and_actions_and_carries_stacked_frames(tmp_path)
         frame_stack=3,
         normalize_obs=True,
         learning_rate=0.03,
-        network={"activation": "relu"},
+        network={"hidden": []},
     ).learn(1)
     model, random = session(agent, tmp_path), np.random.default_rng(0)
 
@@ -207,16 +186,14 @@ def test_dict_actions_come_in_the_spaces_own_order_in_training_and_after_loading
 
 def test_only_pictures_are_divided_by_255():
     def largest_feature(shape):
-        agent = PPO(
-            Bandit(Box(0, 255, shape, np.uint8), Discrete(2)), network={"hidden": []}, n_steps=2
+        env, bare = (
+            Bandit(Box(0, 255, shape, np.uint8), Discrete(2)),
+            {"encoder": "mlp", "hidden": []},
         )
-        return agent.features(np.full(shape, 255, np.uint8)).max()
+        return PPO(env, network=bare, n_steps=2).features(np.full(shape, 5, np.uint8)).max()
 
-    assert [largest_feature(shape) for shape in [(3, 64, 64), (64, 64, 3), (7, 7, 3)]] == [
-        1,
-        1,
-        255,
-    ]
+    largest = [largest_feature(shape) for shape in [(3, 64, 64), (64, 64, 3), (7, 7, 3)]]
+    assert largest == pytest.approx([5 / 255, 5 / 255, 5])
 
 
 def test_a_leaf_that_is_not_numeric_is_refused_by_its_path():

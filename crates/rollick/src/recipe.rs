@@ -30,8 +30,15 @@ impl Recipe {
         "ppo" / "Pendulum-v1",
         "ppo" / "Acrobot-v1",
         "ppo" / "MountainCar-v0",
+        "ppo" / "MountainCarContinuous-v0",
+        "ppo" / "CartPoleNoVel-v1",
+        "ppo" / "Cue-v0",
+        "ppo" / "Catch-v0",
         "ppo" / "LunarLander-v3",
         "ppo" / "InvertedPendulum-v5",
+        "a2c" / "CartPole-v1",
+        "vpg" / "CartPole-v1",
+        "trpo" / "CartPole-v1",
     ];
 
     /// The recipe for this pair, in any letter case.

@@ -66,6 +66,7 @@ impl Collector {
             self.episodes.abandon();
             (self.readiness, self.resets) = (Readiness::Running, self.resets + 1);
         }
+        self.timeline.lap(Phase::Environment);
         Ok(needs_reset)
     }
 

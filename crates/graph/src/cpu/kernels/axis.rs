@@ -81,13 +81,13 @@ fn sum_in_memory_order<S: Simd>(
 /// Swaps the first two axes of `x`, which has the given shape.
 pub fn swap<S: Simd>(simd: S, shape: Shape, x: Vectors<S>, out: Vectors<S>) {
     let (size, Axis { len, inner }) = (shape.size(), Axis::of(shape, 1));
-    let (x_line, out_line) = (len * inner, size / len);
+    let outer = shape.dims()[0];
     vectorized!(simd, {
         for (x, out) in x.chunks(size).zip(out.chunks(size)) {
-            for (index, out) in out.chunks(out_line).enumerate() {
-                for (x, out) in x.chunks(x_line).zip(out.chunks(inner)) {
-                    for (x, out) in x[index * inner..].iter().zip(out) {
-                        out.set(x.get());
+            for (b, out) in out.chunks(outer * inner).enumerate() {
+                for element in 0..inner {
+                    for a in 0..outer {
+                        out[a * inner + element].set(x[(a * len + b) * inner + element].get());
                     }
                 }
             }

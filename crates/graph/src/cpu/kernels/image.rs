@@ -61,6 +61,21 @@ struct Patch {
     channels: usize,
 }
 
+/// Runs `$body` for each pixel of a patch, with its number and the index of its `$channel`. Plain
+/// loops keep the body within the caller's instruction set.
+macro_rules! for_each_place {
+    ($patch:expr, $channel:expr, |$place:ident, $index:ident| $body:block) => {
+        let mut $place = 0.0;
+        for row in $patch.rows.clone() {
+            for column in $patch.columns.clone() {
+                let $index = (row * $patch.width + column) * $patch.channels + $channel;
+                $body
+                $place += 1.0;
+            }
+        }
+    };
+}
+
 impl Pool {
     pub fn forward<S: Simd>(self, simd: S, values: Vectors<S>, keys: Vectors<S>, out: Vectors<S>) {
         vectorized!(simd, {
@@ -69,10 +84,10 @@ impl Pool {
                 for (channel, out) in out.iter().enumerate() {
                     let winner = patch.winner(simd, keys, channel);
                     let mut value = Vector::splat(simd, 0.0);
-                    for (place, index) in patch.places(channel) {
+                    for_each_place!(patch, channel, |place, index| {
                         let candidate = Vector::load(simd, &values[index]);
                         value = winner.equal(place).select(candidate, value);
-                    }
+                    });
                     out.set(value.1);
                 }
             }
@@ -86,10 +101,10 @@ impl Pool {
                 let patch = self.patch(pixel);
                 for (channel, g) in g.iter().enumerate() {
                     let winner = patch.winner(simd, keys, channel);
-                    for (place, index) in patch.places(channel) {
+                    for_each_place!(patch, channel, |place, index| {
                         let share = winner.equal(place).select(Vector::load(simd, g), 0.0);
                         out[index].set((Vector::load(simd, &out[index]) + share).1);
-                    }
+                    });
                 }
             }
         })
@@ -113,26 +128,17 @@ impl Pool {
 }
 
 impl Patch {
-    /// Numbers the pixels from zero, and gives the index of each one's `channel`.
-    #[inline(always)]
-    fn places(&self, channel: usize) -> impl Iterator<Item = (f32, usize)> {
-        let pixels = self.rows.clone().flat_map(|row| {
-            row * self.width + self.columns.start..row * self.width + self.columns.end
-        });
-        (0u32..).zip(pixels).map(move |(n, pixel)| (n as f32, pixel * self.channels + channel))
-    }
-
     /// The place of the first largest key. A NaN wins, so that divergence shows.
     #[inline(always)]
     fn winner<S: Simd>(&self, simd: S, keys: Vectors<S>, channel: usize) -> Vector<S> {
         let mut winner = Vector::splat(simd, 0.0);
         let mut largest = Vector::splat(simd, f32::NEG_INFINITY);
-        for (place, index) in self.places(channel) {
+        for_each_place!(self, channel, |place, index| {
             let key = Vector::load(simd, &keys[index]);
             let is_number = key.equal(key);
             winner = is_number.select(key.greater(largest).select(place, winner), place);
             largest = is_number.select(largest.at_least(key), key);
-        }
+        });
         winner
     }
 }

@@ -106,11 +106,12 @@ impl<S: Simd, T: Float> Product<'_, S, T> {
 
         // SAFETY: each patch stays within `rows`.
         unsafe {
-            while row + R <= rows {
+            // Two patches of four rows keep the multipliers busier than one of six and one of two.
+            while row + R <= rows && (R, rows - row) != (6, 8) {
                 self.patch::<R, C>(row, column);
                 row += R;
             }
-            if row + 4 <= rows {
+            while row + 4 <= rows {
                 self.patch::<4, C>(row, column);
                 row += 4;
             }

@@ -36,30 +36,33 @@ fn gather_as<S: Simd, T>(
         let in_squares = width / lanes * lanes;
 
         for (tile, out) in out.chunks(width).enumerate() {
-            let rows = tiles.rows(tile, column.by_position);
+            let mut rows: [&[T]; MAX_LANES] = [&[]; MAX_LANES];
+            tiles.rows(tile, column.by_position).for_each(|(lane, row)| {
+                rows[lane] = &table[row * width..][..width];
+            });
+            let rows = &rows[..lanes];
 
             // Whole vectors of each row go by way of a square, so `out` is written once, in order.
-            if in_squares > 0 {
+            for first in (0..in_squares).step_by(lanes) {
                 let mut square = [zero.1; MAX_LANES];
-                let square = Cell::from_mut(&mut square[..]).as_slice_of_cells();
-                for first in (0..in_squares).step_by(lanes) {
-                    for (lane, row) in rows.clone() {
-                        let (mut vector, values) = (zero, &table[row * width + first..][..lanes]);
+                for (line, row) in square.iter_mut().zip(rows) {
+                    if let Some(values) = row.get(first..first + lanes) {
+                        let mut vector = zero;
                         for (element, value) in vector.lanes_mut().iter_mut().zip(values) {
                             *element = float(value);
                         }
-                        square[lane].set(vector.1);
+                        *line = vector.1;
                     }
-                    transpose::square::<S>(square, &out[first..]);
                 }
+                transpose::square::<S>(
+                    Cell::from_mut(&mut square[..]).as_slice_of_cells(),
+                    &out[first..],
+                );
             }
 
-            let rest = &out[in_squares..];
-            rest.iter().for_each(|vector| vector.set(zero.1));
-            for (lane, row) in rows {
-                let values = &table[row * width..][in_squares..width];
-                for (vector, value) in floats::<S>(rest).chunks_exact(lanes).zip(values) {
-                    vector[lane].set(float(value));
+            for element in in_squares..width {
+                for (lane, row) in floats::<S>(&out[element..=element]).iter().zip(rows) {
+                    lane.set(row.get(element).map_or(0.0, &float));
                 }
             }
         }
