@@ -124,7 +124,7 @@ pub enum CriticNetwork {
     /// Without an encoder, it reads the actor's.
     Own {
         encoder: Option<Branches>,
-        tower: Tower,
+        tower: Box<Tower>,
         head: Dense,
     },
     /// Duan et al. 2016. Its one number of state is the episode's age.
@@ -180,7 +180,7 @@ impl CriticNetwork {
         let memory = config.memory.as_ref().filter(|_| !own.memoryless);
         let layers = own.layers(config);
         let tower = Tower::declare(builder, "critic", "network.critic", memory, &layers, input)?;
-        Ok(Self::Own { head: head(builder, tower.layers.width()), encoder, tower })
+        Ok(Self::Own { head: head(builder, tower.layers.width()), encoder, tower: Box::new(tower) })
     }
 
     pub fn state_width(&self) -> Option<usize> {
