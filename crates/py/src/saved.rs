@@ -37,7 +37,7 @@ impl Saved {
         Ok(config.map(|config| Settings((&config).into())))
     }
 
-    fn copy_to(&self, path: PathBuf) -> PyResult<()> {
-        self.0.copy_to(&path).or_raise()
+    fn copy_to(&self, path: PathBuf, replay: bool) -> PyResult<()> {
+        self.0.copy_to(&path, replay).or_raise()
     }
 }

@@ -140,7 +140,10 @@ impl Trainer {
         py.detach(|| self.agent()?.checkpoint().or_raise())
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.agent()?.save(path).or_raise())
+    fn save(&self, py: Python<'_>, path: PathBuf, replay: bool) -> PyResult<()> {
+        py.detach(|| {
+            let agent = self.agent()?;
+            if replay { agent.save(path) } else { agent.save_without_replay(path) }.or_raise()
+        })
     }
 }

@@ -14,13 +14,15 @@
 //! ```
 //!
 //! A training step reads in the order of the modules: `experience` acts in the environments,
-//! `on_policy` turns that into a loss for a `network`, and `run` records the result.
+//! `on_policy` or `off_policy` turns that into a loss for a `network`, and `run` records the result.
 
 pub mod config;
 mod error;
 mod experience;
 mod export;
+mod learning;
 mod network;
+mod off_policy;
 mod on_policy;
 mod policy;
 mod recipe;

@@ -1,19 +1,46 @@
 //! The list of algorithms.
 
-use rollick_graph::Blueprint;
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
-use crate::config::{A2c, Config, Ppo, Trpo, Vpg};
-use crate::network::ActorCritic;
+use crate::config::{A2c, Activation, Config, Ddpg, Dqn, Naf, Ppo, Rdpg, Sac, Td3, Trpo, Vpg};
+use crate::network::{Builder, Model, Network, NoiseDefaults};
+use crate::policy::PolicySpec;
 use crate::run::Learner;
 
-/// What an algorithm needs of the network.
+/// An algorithm's network, and the loop that trains it.
+pub(crate) type Declared = (Arc<dyn Network>, Box<dyn Learner>);
+
+/// The network that an algorithm needs, and its defaults for the `[network]` and `[noise]` tables.
 pub(crate) struct Demands {
-    pub use_sde: bool,
+    pub model: Model,
     /// Whether the critic may share weights with the actor.
     pub may_share_weights: bool,
+    pub hidden: &'static [usize],
+    pub keeps_hidden_after_cnn: bool,
+    pub activation: Activation,
+    /// The size of the memory that it has unless another is given.
+    pub memory_size: Option<usize>,
+    pub sequence_length: usize,
+    pub noise: Option<NoiseDefaults>,
+}
+
+impl Demands {
+    pub fn of(model: Model) -> Self {
+        Self {
+            model,
+            may_share_weights: false,
+            hidden: &[64, 64],
+            keeps_hidden_after_cnn: false,
+            activation: Activation::Tanh,
+            memory_size: None,
+            sequence_length: 16,
+            noise: None,
+        }
+    }
 }
 
 macro_rules! algorithms {
@@ -63,9 +90,9 @@ macro_rules! algorithms {
                 }
             }
 
-            pub(crate) fn declare(&self, config: &Config, network: &ActorCritic, blueprint: &mut Blueprint) -> Box<dyn Learner> {
+            pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
                 match self {
-                    $(Self::$type(algo) => algo.declare(config, network, blueprint),)*
+                    $(Self::$type(algo) => algo.declare(config, spec, builder),)*
                 }
             }
         }
@@ -77,6 +104,12 @@ algorithms! {
     "a2c" => A2c: "Advantage actor-critic: one step on each short rollout",
     "vpg" => Vpg: "Vanilla policy gradient: the simplest, with a baseline fitted apart",
     "trpo" => Trpo: "Trust region policy optimisation: natural-gradient steps of bounded KL",
+    "dqn" => Dqn: "Deep Q-learning: off-policy, for one discrete action",
+    "sac" => Sac: "Soft actor-critic: off-policy, for continuous actions",
+    "td3" => Td3: "Twin delayed DDPG: off-policy and deterministic, for continuous actions",
+    "ddpg" => Ddpg: "Deep deterministic policy gradient: TD3's simpler forerunner",
+    "rdpg" => Rdpg: "Recurrent DDPG, trained on whole episodes",
+    "naf" => Naf: "Normalised advantage functions: Q-learning for continuous actions",
 }
 
 impl Default for Algo {

@@ -17,7 +17,7 @@ pub fn parse_count(text: &str) -> Option<u64> {
     text.parse().ok().or_else(|| whole(scaled.as_ref().unwrap_or(&text).parse().ok()?))
 }
 
-pub(super) fn count(value: &Value) -> Option<u64> {
+pub fn count(value: &Value) -> Option<u64> {
     match value {
         Value::Integer(integer) => u64::try_from(*integer).ok(),
         Value::Float(float) => whole(*float),

@@ -19,7 +19,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use algo::Algo;
-pub(crate) use algo::Demands;
+pub(crate) use algo::{Declared, Demands};
+pub(crate) use count::count;
 pub use count::parse_count;
 pub use env::{EnvConfig, Source};
 pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
@@ -33,8 +34,9 @@ pub(crate) use word_or::word_or;
 use crate::Result;
 pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
-    MemoryKind, NetworkConfig, Pooling,
+    MemoryKind, NafPolicy, NoiseConfig, NoiseKind, NetworkConfig, Pooling,
 };
+pub use crate::off_policy::{Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned};
 pub use crate::on_policy::{
     A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, Trpo, Vpg,
 };
@@ -44,8 +46,8 @@ pub use crate::on_policy::{
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
-    /// Environment steps to train for, over all copies. The last rollout is finished, so a run
-    /// may take a few more.
+    /// Environment steps to train for, over all copies. The last rollout or step is finished,
+    /// so a run may take a few more.
     pub steps: u64,
     /// The seed from which every random stream is derived.
     pub seed: u64,
@@ -57,6 +59,9 @@ pub struct Config {
     pub algo: Algo,
     /// The actor and the critic.
     pub network: NetworkConfig,
+    /// Exploration for continuous off-policy learners.
+    #[serde(deserialize_with = "NoiseConfig::read", skip_serializing_if = "NoiseConfig::is_unset")]
+    pub noise: NoiseConfig,
     /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
     pub eval: Option<EvalConfig>,
     /// Reasons to finish before `steps`, checked after each update.
@@ -76,6 +81,7 @@ impl Default for Config {
             env: EnvConfig::default(),
             algo: Algo::default(),
             network: NetworkConfig::default(),
+            noise: NoiseConfig::default(),
             eval: None,
             stop: StopConfig::default(),
             log: LogConfig::default(),

@@ -40,10 +40,21 @@ pub enum Supplied {
 pub(crate) struct Clock {
     /// The fraction of the run that is left.
     pub remaining: f64,
+    total: u64,
     pub supplied: BTreeMap<String, f64>,
 }
 
 impl Clock {
+    /// Lays the schedules out over `total` steps, of which `steps` are taken.
+    pub fn set(&mut self, steps: u64, total: u64) {
+        self.total = total;
+        self.advance_to(steps);
+    }
+
+    pub fn advance_to(&mut self, steps: u64) {
+        self.remaining = (1.0 - steps as f64 / self.total as f64).max(0.0);
+    }
+
     /// The present value of the setting called `key`.
     pub fn read(&self, key: &str, schedule: &Schedule) -> Result<f64> {
         match *schedule {

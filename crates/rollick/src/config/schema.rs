@@ -29,6 +29,7 @@ pub fn keys() -> Vec<(String, String)> {
         // These are left out of a config while they are empty.
         top["env"]["kwargs"] = Value::Null;
         top["network"]["encoders"] = Value::Null;
+        top.insert("noise".into(), json!(config.noise));
 
         keys.extend(top.into_iter().flat_map(|(name, value)| match value {
             Value::Object(table) => table.into_iter().map(|(key, _)| (name.clone(), key)).collect(),

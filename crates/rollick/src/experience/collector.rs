@@ -6,7 +6,7 @@ use rollick_state::{State, StateError, derive_seed};
 use super::CheckedEnv;
 use super::episodes::Episodes;
 use super::normalizer::ObservationStatistics;
-use crate::network::ActorCritic;
+use crate::network::Senses;
 use crate::run::{Phase, Timeline};
 use crate::{Error, Result};
 
@@ -31,10 +31,10 @@ enum Readiness {
 }
 
 impl Collector {
-    pub fn new(env: Box<dyn VectorEnv>, network: &ActorCritic, seed: u64) -> Self {
+    pub fn new(env: Box<dyn VectorEnv>, senses: &Senses, seed: u64) -> Self {
         Self {
             episodes: Episodes::new(env.copies()),
-            statistics: ObservationStatistics::new(network.standardizers()),
+            statistics: ObservationStatistics::new(senses.standardizers()),
             notices: Vec::new(),
             timeline: Timeline::default(),
             env: CheckedEnv::new(env),

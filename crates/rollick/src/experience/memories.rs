@@ -67,6 +67,17 @@ impl Memories {
         self.parts.iter_mut().for_each(|part| executor.read_rows(part.after, 0, &mut part.current));
     }
 
+    /// Sets `all` to the present states from number `first` on, as `[copy][state][number]`.
+    pub fn gather(&self, first: usize, all: &mut Vec<f32>) {
+        all.clear();
+        for copy in 0..self.copies {
+            for part in &self.parts[first..] {
+                let width = part.before.shape().size();
+                all.extend_from_slice(&part.current[copy * width..][..width]);
+            }
+        }
+    }
+
     /// Clears the copies whose next observation starts an episode.
     pub fn forget_ended(&mut self, outcomes: &[Outcome]) {
         for part in &mut self.parts {

@@ -12,6 +12,7 @@ mod source;
 pub use checked::{CheckedEnv, ObservationCheck};
 pub use collector::Collector;
 pub use episodes::Episode;
-pub use normalizer::RewardScaler;
+pub use memories::Memories;
+pub use normalizer::{RewardScaler, signs};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};

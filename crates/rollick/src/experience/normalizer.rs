@@ -62,6 +62,11 @@ impl ObservationStatistics {
     }
 }
 
+/// Replaces each reward by −1, 0 or 1.
+pub fn signs(rewards: &mut [f32]) {
+    rewards.iter_mut().filter(|reward| **reward != 0.0).for_each(|reward| *reward = reward.signum());
+}
+
 /// Divides rewards by the running deviation of their discounted sum, and clips them.
 pub struct RewardScaler {
     gamma: f64,
@@ -80,8 +85,8 @@ impl RewardScaler {
         self.sums.clear();
     }
 
-    /// Takes in a `[step][copy]` stretch of experience, then scales all of it alike.
-    pub fn scale(&mut self, rewards: &mut [f32], outcomes: &[Outcome], copies: usize) {
+    /// Takes in a `[step][copy]` stretch of experience.
+    pub fn observe(&mut self, rewards: &[f32], outcomes: &[Outcome], copies: usize) {
         self.sums.resize(copies, 0.0);
         for (index, (&reward, &outcome)) in rewards.iter().zip(outcomes).enumerate() {
             if outcome == Outcome::Idle {
@@ -94,7 +99,9 @@ impl RewardScaler {
                 *sum = 0.0;
             }
         }
+    }
 
+    pub fn apply(&self, rewards: &mut [f32]) {
         let deviation = self.moments.deviation(0) as f32;
         rewards
             .iter_mut()
@@ -123,7 +130,9 @@ mod tests {
         let mut rewards = [2.0, 4.0, 2.0, 4.0];
         let outcomes =
             [Outcome::Continued, Outcome::Truncated, Outcome::Continued, Outcome::Continued];
-        RewardScaler::new(0.5, 2.0).scale(&mut rewards, &outcomes, 1);
+        let mut scaler = RewardScaler::new(0.5, 2.0);
+scaler.observe(&rewards, &outcomes, 1);
+scaler.apply(&mut rewards);
         assert_eq!(rewards, [2.0 / 1.5, 2.0, 2.0 / 1.5, 2.0]);
     }
 }

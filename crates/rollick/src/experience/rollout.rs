@@ -9,7 +9,7 @@ use rollick_state::Random;
 use super::Collector;
 use super::memories::Memories;
 use crate::Result;
-use crate::network::{Actions, ActorCritic, Inputs, ObservationColumns, Prediction};
+use crate::network::{Actions, ActorCritic, Inputs, Network, ObservationColumns, Prediction};
 use crate::run::Phase;
 
 /// The warm-up has at least this many samples, and this many steps of each copy.
@@ -84,10 +84,10 @@ impl Rollout {
     ) -> Self {
         let RolloutPlan { shape, noise_period, extras } = plan;
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
-        let (input_rows, flags) = (rows + 2 * copies, network.mask_width);
+        let (input_rows, flags) = (rows + 2 * copies, network.senses.mask_width);
 
         let observations =
-            ObservationColumns::declare(blueprint, &network.input, flags, input_rows);
+            ObservationColumns::declare(blueprint, &network.senses.input, flags, input_rows);
         let memories = Memories::declare(blueprint, &network.state_widths(), input_rows, copies);
         let restarts = blueprint.column(Element::U8, &[], input_rows);
         let value_column = blueprint.column(Element::F32, &[], input_rows);
@@ -206,7 +206,7 @@ impl Rollout {
         let (copies, first_row) = (self.shape.copies, step * self.shape.copies);
         let (column, noise) = &mut self.noise;
         noise.resize(copies * column.shape().size(), 0.0);
-        self.family.redraw_noise(random, noise, step.is_multiple_of(self.noise_period));
+        self.family.draw_noise(random, noise, step.is_multiple_of(self.noise_period));
         executor.write_rows(*column, 0, Values::F32(noise));
 
         self.write_inputs(executor, first_row, observations, 0..copies);

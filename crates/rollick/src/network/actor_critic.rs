@@ -1,54 +1,32 @@
 //! A policy and a value function on the same observations.
 
-use rollick_env::{Kind, Space, Spaces};
-use rollick_graph::{Blueprint, Executor, Group, Tensor, Variable};
+use rollick_env::{Kind, Space};
+use rollick_graph::{Executor, Group, Tensor, Variable};
+use rollick_state::Random;
 
-use super::builder::{Builder, Dense, Initializer};
-use super::config::hidden_layers;
+use super::builder::{Builder, Dense};
 use super::critic::{ActorTrace, CriticNetwork, regressors};
-use super::encoder::{Branches, EncoderPlan};
-use super::encoding::Encoding;
+use super::encoder::Branches;
 use super::tower::Tower;
-use super::{Actions, Critic, Distribution, Standardizer};
+use super::{ACTION_HEAD_GAIN, Actions, Critic, Distribution, Inputs, Network, Question, Senses};
+use crate::Result;
 use crate::config::check;
 use crate::policy::PolicySpec;
-use crate::{Error, Result};
-
-/// A small gain makes every action about equally likely at the start.
-const ACTION_HEAD_GAIN: f64 = 0.01;
 
 #[derive(Clone)]
 pub struct ActorCritic {
-    pub spaces: Spaces,
-    /// What the network reads: the observations, with their frames stacked.
-    pub input: Space,
+    pub senses: Senses,
     pub actions: Actions,
-    /// The flags in an action mask, or 0 if masks are ignored.
-    pub mask_width: usize,
     /// The actor's weights, with any that the critic shares.
     pub actor_weights: Group,
     pub critic_weights: Group,
     /// Whether a value costs little beside an action, because the two share their work.
     pub shares_work: bool,
-    encodings: Vec<Encoding>,
     encoder: Branches,
     actor: Tower,
     action_head: Dense,
     critic: CriticNetwork,
     has_q_head: bool,
-    initializers: Vec<Initializer>,
-}
-
-/// What the network reads of a batch.
-pub struct Inputs {
-    /// The raw leaves of the observations, each with its frames stacked, flat.
-    pub leaves: Vec<Tensor>,
-    /// Which actions are legal.
-    pub legal: Option<Tensor>,
-    /// What was remembered before each row, in the order of [`ActorCritic::state_widths`].
-    pub states: Vec<Tensor>,
-    /// Where a row does not follow on from the one before it in its sequence.
-    pub restart: Tensor,
 }
 
 /// All that the network says about a batch. A program computes only the parts that it uses.
@@ -65,99 +43,36 @@ pub struct Prediction<'a> {
 }
 
 impl ActorCritic {
-    pub fn declare(blueprint: &mut Blueprint, spec: &PolicySpec) -> Result<Self> {
-        let PolicySpec { spaces, env, network: config, .. } = spec;
-        let input = checked_input(spaces, env.frame_stack)?;
+    pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+        let PolicySpec { spaces, network: config, .. } = spec;
+        let senses = Senses::declare(builder, spec)?;
+        let problem = "applies to off-policy algorithms; a Gaussian policy needs no bounds";
+        check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
 
-        let [actor_weights, critic_weights, statistics] =
-            ["policy", "policy", "normalizer"].map(|name| blueprint.group(name));
-        let mut builder =
-            Builder { blueprint, group: actor_weights, statistics, initializers: Vec::new() };
-        let encodings = Encoding::declare_all(&mut builder, &spaces.observation, env, config)?;
-
-        let plan = EncoderPlan {
-            table: "network",
-            keys: config.keys.as_deref(),
-            encoder: config.encoder.as_ref(),
-            by_key: &config.encoders,
-        };
-        let encoder = Branches::declare(&mut builder, "actor", &plan, &encodings)?;
-        let layers = hidden_layers(config.widths(), config.activation, config.layers.as_ref());
-        let memory = config.memory.as_ref();
-        let actor =
-            Tower::declare(&mut builder, "actor", "network", memory, &layers, encoder.output())?;
-
+        let (actor_weights, plan) = (builder.start_group(), config.actor());
+        let encoder = Branches::declare(builder, "actor", &plan.encoder, &senses.encodings)?;
+        let actor = Tower::declare(builder, "actor", &plan, encoder.output())?;
         let features = actor.layers.width();
-        let actions = Actions::declare(
-            &mut builder,
-            &spaces.action,
-            config,
-            spec.use_sde.then_some(features),
-        )?;
-        let action_head =
-            builder.dense("actor.head", features, actions.head_width(), ACTION_HEAD_GAIN);
+        let noisy_features = spec.model.uses_sde().then_some(features);
+        let actions = Actions::declare(builder, &spaces.action, config, noisy_features)?;
+        let action_head = builder.dense("actor.head", features, actions.head_width(), ACTION_HEAD_GAIN);
 
-        builder.group = critic_weights;
+        let critic_weights = builder.start_group();
         let values = if config.q_head { single_choice(&spaces.action)? } else { 1 };
-        let critic =
-            CriticNetwork::declare(&mut builder, config, &encodings, (&encoder, &actor), values)?;
+        let critic = CriticNetwork::declare(builder, config, &senses.encodings, (&encoder, &actor), values)?;
 
         Ok(Self {
-            spaces: spaces.clone(),
-            mask_width: if env.action_masks { actions.mask_width() } else { 0 },
-            shares_work: config.q_head
-                || config.critic.as_ref().is_some_and(Critic::shares_weights),
+            shares_work: config.q_head || config.critic.as_ref().is_some_and(Critic::shares_weights),
             has_q_head: config.q_head,
-            initializers: builder.initializers,
-            input,
+            senses,
             actions,
             actor_weights,
             critic_weights,
-            encodings,
             encoder,
             actor,
             action_head,
             critic,
         })
-    }
-
-    pub fn initialize(&self, executor: &mut dyn Executor, seed: u64) {
-        self.initializers.iter().for_each(|initializer| initializer.apply(executor, seed));
-    }
-
-    /// Every trained weight, by name.
-    pub fn weights(&self, blueprint: &Blueprint) -> Vec<(String, Variable)> {
-        blueprint
-            .members(self.actor_weights)
-            .chain(blueprint.members(self.critic_weights))
-            .collect()
-    }
-
-    pub fn feature_width(&self) -> usize {
-        self.actor.layers.width()
-    }
-
-    /// The numbers that the actor remembers, if any, and then those that the critic does.
-    pub fn state_widths(&self) -> Vec<usize> {
-        self.actor.state_width().into_iter().chain(self.critic.state_width()).collect()
-    }
-
-    /// Whether the first state is the actor's. Training then goes through sequences.
-    pub fn is_recurrent(&self) -> bool {
-        self.actor.state_width().is_some()
-    }
-
-    pub fn actor_reads(&self, leaf: usize) -> bool {
-        self.encoder.reads(leaf)
-    }
-
-    pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
-        self.encodings.iter().filter_map(Encoding::standardizer)
-    }
-
-    /// A sentence for each image, on how it is read.
-    pub fn describe_images(&self) -> impl Iterator<Item = String> {
-        self.encodings.iter().filter(|leaf| leaf.image.is_some()).map(Encoding::to_string)
     }
 
     /// The coefficients of the critic, if it is the linear baseline.
@@ -171,12 +86,12 @@ impl ActorCritic {
 
     /// What the linear baseline's coefficients multiply.
     pub fn regressors(&self, inputs: &Inputs) -> Tensor {
-        regressors(&self.encode(inputs), *inputs.states.last().expect("the episode's age"))
+        regressors(&self.senses.encode(inputs), *inputs.states.last().expect("the episode's age"))
     }
 
     pub fn forward(&self, inputs: &Inputs) -> Prediction<'_> {
         let (leaves, mut states, mut maps) =
-            (self.encode(inputs), inputs.states.clone(), Vec::new());
+            (self.senses.encode(inputs), inputs.states.clone(), Vec::new());
         let encoded = self.encoder.forward(&leaves, &mut maps);
         let features = self.actor.forward(encoded, states.first_mut(), inputs.restart, &mut maps);
         let policy =
@@ -196,9 +111,51 @@ impl ActorCritic {
             action_values: self.has_q_head.then_some(values),
         }
     }
+}
 
-    fn encode(&self, inputs: &Inputs) -> Vec<Tensor> {
-        self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x)).collect()
+impl Network for ActorCritic {
+    fn senses(&self) -> &Senses {
+        &self.senses
+    }
+
+    fn actor_reads(&self, leaf: usize) -> bool {
+        self.encoder.reads(leaf)
+    }
+
+    fn feature_width(&self) -> usize {
+        self.actor.layers.width()
+    }
+
+    fn state_widths(&self) -> Vec<usize> {
+        self.actor.state_width().into_iter().chain(self.critic.state_width()).collect()
+    }
+
+    fn actor_states(&self) -> usize {
+        self.actor.state_width().is_some().into()
+    }
+
+    fn noise_width(&self) -> usize {
+        self.actions.noise_width()
+    }
+
+    fn draw_noise(&self, _: &mut dyn Executor, random: &mut Random, noise: &mut [f32]) {
+        self.actions.draw_noise(random, noise, true);
+    }
+
+    fn has_density(&self) -> bool {
+        true
+    }
+
+    fn answer(&self, inputs: &Inputs, question: Question) -> (Tensor, Vec<Tensor>) {
+        let now = self.forward(inputs);
+        let answer = match question {
+            Question::Act => self.actions.to_env(now.policy.mode()),
+            Question::Sample(noise) => self.actions.to_env(now.sample(noise)),
+            Question::Value => now.value,
+            Question::Features => now.features,
+            Question::LogProb(action) => now.policy.env_log_prob(action),
+        };
+        (answer, now.states)
     }
 }
 
@@ -212,20 +169,6 @@ impl Prediction<'_> {
     pub fn estimate(&self, action: Tensor) -> Tensor {
         self.action_values.map_or(self.value, |values| values.gather(action.reshape(&[])))
     }
-}
-
-/// The observations with their frames stacked, if both spaces are within the limits.
-fn checked_input(spaces: &Spaces, depth: usize) -> Result<Space> {
-    spaces
-        .observation
-        .validate("obs")
-        .and(spaces.action.validate("action"))
-        .map_err(Error::Input)?;
-    let input = spaces.observation.stacked(depth);
-    input.validate("obs").map_err(|problem| {
-        Error::setting("env.frame_stack", format_args!("is too deep: {problem}"))
-    })?;
-    Ok(input)
 }
 
 /// The number of actions in a space that is one discrete choice.

@@ -1,17 +1,21 @@
 //! Declaring weights, with a record of how each one starts.
 
+use rand::RngExt;
 use rollick_graph::{Blueprint, Executor, Group, Tensor, Variable};
 use rollick_state::stream;
 
 use super::orthogonal::orthogonal;
+use super::weight_noise::WeightNoise;
 
 /// Declares variables, noting how to fill each once an executor exists.
 pub struct Builder<'a> {
     pub blueprint: &'a mut Blueprint,
+    /// What the names of new weights start with.
+    prefix: &'static str,
     /// Where new weights go.
-    pub group: Group,
-    /// Where values go that are fitted, rather than trained by gradients.
-    pub statistics: Group,
+    group: Option<Group>,
+    /// Where values go that are fitted or scheduled, rather than trained by gradients.
+    statistics: Group,
     pub initializers: Vec<Initializer>,
 }
 
@@ -25,15 +29,45 @@ pub struct Initializer {
 #[derive(Clone, Copy)]
 pub enum Start {
     Constant(f32),
+    Uniform { bound: f32 },
     /// As a matrix whose columns are the last axis.
     Orthogonal {
         gain: f64,
     },
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    /// What the name of every trained weight starts with.
+    pub const TRAINED: &'static str = "policy";
+
+    pub fn new(blueprint: &'a mut Blueprint) -> Self {
+        let statistics = blueprint.group("normalizer");
+        Self { blueprint, prefix: Self::TRAINED, group: None, statistics, initializers: Vec::new() }
+    }
+
+    /// Starts the group that further weights go into.
+    pub fn start_group(&mut self) -> Group {
+        *self.group.insert(self.blueprint.group(self.prefix))
+    }
+
+    /// Declares a target network. Its weights start as the trained ones of the same names do.
+    pub fn as_target<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
+        self.prefix = "target";
+        let target = declare(self);
+        self.prefix = Self::TRAINED;
+        target
+    }
+
+    /// Changes how a weight starts, and returns its name.
+    pub fn restart(&mut self, weight: Variable, start: Start) -> String {
+        let own = self.initializers.iter_mut().find(|initializer| initializer.variable == weight);
+        let own = own.expect("a weight of this builder");
+        own.start = start;
+        own.name.clone()
+    }
+
     pub fn weight(&mut self, name: &str, dims: &[usize], start: Start) -> Variable {
-        self.variable(self.group, name, dims, start)
+        self.variable(self.group.expect("a group has been started"), name, dims, start)
     }
 
     pub fn statistic(&mut self, name: &str, len: usize, start: f32) -> Variable {
@@ -47,7 +81,7 @@ impl Builder<'_> {
     pub fn dense(&mut self, name: &str, inputs: usize, outputs: usize, gain: f64) -> Dense {
         let start = Start::Orthogonal { gain };
         let weight = self.weight(&format!("{name}.weight"), &[outputs, inputs], start);
-        Dense { weight, bias: self.bias(name, outputs) }
+        Dense { weight, bias: self.bias(name, outputs), noise: None }
     }
 
     fn variable(&mut self, group: Group, name: &str, dims: &[usize], start: Start) -> Variable {
@@ -60,12 +94,12 @@ impl Builder<'_> {
 impl Initializer {
     /// Each variable has its own stream, so changing one layer leaves the others' start alone.
     pub fn apply(&self, executor: &mut dyn Executor, seed: u64) {
-        let shape = self.variable.shape();
+        let (shape, mut random) = (self.variable.shape(), stream(seed, &format!("init/{}", self.name)));
         let values = match self.start {
             Start::Constant(value) => vec![value; shape.size()],
+            Start::Uniform { bound } => (0..shape.size()).map(|_| random.random_range(-bound..=bound)).collect(),
             Start::Orthogonal { gain } => {
                 let columns = *shape.dims().last().expect("a weight has axes");
-                let mut random = stream(seed, &format!("init/{}", self.name));
                 orthogonal(shape.size() / columns, columns, gain, &mut random)
             }
         };
@@ -76,12 +110,15 @@ impl Initializer {
 /// A linear map of all of a row's numbers.
 #[derive(Clone, Copy)]
 pub struct Dense {
-    weight: Variable,
-    bias: Variable,
+    pub weight: Variable,
+    pub bias: Variable,
+    pub noise: Option<WeightNoise>,
 }
 
 impl Dense {
     pub fn forward(&self, x: Tensor) -> Tensor {
-        x.flatten().linear(self.weight.read(), Some(self.bias.read()))
+        let (weight, bias) = (self.weight.read(), self.bias.read());
+        let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
+        x.flatten().linear(weight, Some(bias))
     }
 }

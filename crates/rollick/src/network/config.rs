@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::encoder::EncoderPlan;
+use super::tower::TowerPlan;
 use super::{Activation, Channels, Critic, Encoder, Layer, MemoryConfig};
 use crate::Result;
 use crate::config::check;
-
-pub(super) const DEFAULT_HIDDEN: &[usize] = &[64, 64];
 
 /// The actor and the critic. What is left to be chosen from the spaces is saved with the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,11 +31,12 @@ pub struct NetworkConfig {
     pub pixels: Option<bool>,
     /// A recurrent layer after the encoder.
     pub memory: Option<MemoryConfig>,
-    /// The widths of the hidden layers, after the encoder and memory. By default `[64, 64]`, or
-    /// none if a CNN reads all that the actor sees.
+    /// The widths of the hidden layers, after the encoder and memory. The default is `[64, 64]`,
+    /// but `[400, 300]` for DDPG and TD3, `[256, 256]` for SAC, `[200, 200]` for NAF and `[64]` for
+    /// RDPG. If a CNN reads all that the actor sees, it is none unless a critic reads actions.
     pub hidden: Option<Vec<usize>>,
-    /// The function after each hidden layer.
-    pub activation: Activation,
+    /// The function after each hidden layer; by default tanh on-policy, and ReLU off-policy.
+    pub activation: Option<Activation>,
     /// A list of layers, in place of `hidden`.
     pub layers: Option<Vec<Layer>>,
     /// How the critic relates to the actor. By default a copy, but shared after a CNN if the
@@ -43,8 +44,11 @@ pub struct NetworkConfig {
     pub critic: Option<Critic>,
     /// Give the critic an output Q for each discrete action, so that V = Σ π Q.
     pub q_head: bool,
-    /// The log deviation with which continuous actions start.
-    pub log_std_init: f64,
+    /// The log deviation with which continuous actions start. The default is 0, but −3 for SAC's
+    /// state-dependent noise and −1 for NAF.
+    pub log_std_init: Option<f64>,
+    /// `[low, high]` for off-policy learners, in place of any bound that the action space lacks.
+    pub action_bounds: Option<[f64; 2]>,
     /// Stretch outputs of −1 to 1 over each bounded continuous action's range. Otherwise outputs
     /// are in the environment's units. Either way they are clipped to the bounds.
     pub scale_actions: bool,
@@ -60,11 +64,12 @@ impl Default for NetworkConfig {
             pixels: None,
             memory: None,
             hidden: None,
-            activation: Activation::Tanh,
+            activation: None,
             layers: None,
             critic: None,
             q_head: false,
-            log_std_init: 0.0,
+            log_std_init: None,
+ action_bounds: None,
             scale_actions: true,
         }
     }
@@ -77,24 +82,39 @@ impl NetworkConfig {
             Layer::validate_all(&encoder.layers(), &format!("network.encoders.{key}"))?;
         }
         self.memory.as_ref().map_or(Ok(()), MemoryConfig::validate)?;
-        check::within("network.log_std_init", self.log_std_init, -20.0..=20.0)?;
+        check::within("network.log_std_init", self.log_std_init.unwrap_or(0.0), -20.0..=20.0)?;
+ for bound in self.action_bounds.into_iter().flatten() { check::finite("network.action_bounds", bound)?; }
         check::that(
             !self.q_head || self.critic != Some(Critic::Linear),
             "network.q_head",
             "cannot go on a linear critic; choose another network.critic",
         )?;
 
-        let mut widths = self.widths().unwrap_or_default().to_vec();
-        if let Some(Critic::Custom(critic)) = &self.critic {
-            critic.validate(self)?;
-            widths
-                .extend(critic.widths(self).filter(|_| critic.activation.is_none()).unwrap_or(&[]));
+        match &self.critic {
+            Some(Critic::Custom(critic)) => critic.validate(self),
+            _ => Ok(()),
         }
-        check::that(
-            !widths.is_empty() || self.activation == Self::default().activation,
-            "network.activation",
-            "has no effect unless network.hidden has layers; CNNs and listed layers have their own",
-        )
+    }
+
+    /// The steps that are trained on together, once settled.
+    pub(crate) fn sequence_length(&self) -> usize {
+        self.memory.as_ref().and_then(|memory| memory.sequence_length).unwrap_or(1)
+    }
+
+    pub(super) fn actor(&self) -> TowerPlan<'_> {
+        let encoder = EncoderPlan {
+            table: "network",
+            keys: self.keys.as_deref(),
+            encoder: self.encoder.as_ref(),
+            by_key: &self.encoders,
+        };
+        let layers = hidden_layers(self.widths(), self.activation, self.layers.as_ref());
+        TowerPlan { table: "network", encoder, memory: self.memory.as_ref(), layers }
+    }
+
+    /// A critic with layers of its own.
+    pub(super) fn own_critic(&self) -> TowerPlan<'_> {
+        if let Some(Critic::Custom(critic)) = &self.critic { critic.plan(self) } else { self.actor() }
     }
 
     /// Whether every number of an observation is sure to have a weight of its own.
@@ -107,20 +127,20 @@ impl NetworkConfig {
 
     /// The widths that the activation follows, unless layers are listed.
     pub(super) fn widths(&self) -> Option<&[usize]> {
-        self.layers.is_none().then(|| self.hidden.as_deref().unwrap_or(DEFAULT_HIDDEN))
+        self.hidden.as_deref()
     }
 }
 
 /// Dense layers of the given widths, or else the listed ones.
 pub(super) fn hidden_layers(
     widths: Option<&[usize]>,
-    activation: Activation,
+    activation: Option<Activation>,
     listed: Option<&Vec<Layer>>,
 ) -> Vec<Layer> {
-    widths
-        .map(|widths| activation.after_each(widths))
-        .or_else(|| listed.cloned())
-        .unwrap_or_default()
+    match widths {
+        Some(widths) => activation.unwrap_or(Activation::Tanh).after_each(widths),
+        None => listed.cloned().unwrap_or_default(),
+    }
 }
 
 pub(super) fn validate_layers(

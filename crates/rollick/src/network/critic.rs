@@ -8,7 +8,7 @@ use super::builder::{Builder, Dense};
 use super::config::{hidden_layers, validate_layers};
 use super::encoder::{Branches, EncoderPlan, join};
 use super::encoding::Encoding;
-use super::tower::Tower;
+use super::tower::{Tower, TowerPlan};
 use super::{Activation, Encoder, Layer, NetworkConfig};
 use crate::Result;
 use crate::config::{check, word_or};
@@ -89,11 +89,6 @@ impl CriticConfig {
             !self.memoryless || network.memory.is_some(),
             "network.critic.memoryless",
             "has no effect without network.memory",
-        )?;
-        check::that(
-            self.activation.is_none() || self.widths(network).is_some_and(|all| !all.is_empty()),
-            "network.critic.activation",
-            "has no effect unless the critic has `hidden` layers",
         )
     }
 
@@ -102,10 +97,20 @@ impl CriticConfig {
         self.hidden.as_deref().or(network.widths().filter(|_| self.layers.is_none()))
     }
 
-    fn layers(&self, network: &NetworkConfig) -> Vec<Layer> {
-        let activation = self.activation.unwrap_or(network.activation);
-        let listed = self.layers.as_ref().or(network.layers.as_ref());
-        hidden_layers(self.widths(network), activation, listed)
+    pub(super) fn plan<'a>(&'a self, network: &'a NetworkConfig) -> TowerPlan<'a> {
+        let encoder = EncoderPlan {
+            table: if self.encoder.is_some() { "network.critic" } else { "network" },
+            keys: self.keys.as_deref(),
+            encoder: self.encoder.as_ref().or(network.encoder.as_ref()),
+            by_key: &network.encoders,
+        };
+        let (activation, listed) = (self.activation.or(network.activation), self.layers.as_ref().or(network.layers.as_ref()));
+        TowerPlan {
+            table: "network.critic",
+            encoder,
+            memory: network.memory.as_ref().filter(|_| !self.memoryless),
+            layers: hidden_layers(self.widths(network), activation, listed),
+        }
     }
 }
 
@@ -141,11 +146,10 @@ impl CriticNetwork {
     ) -> Result<Self> {
         let head =
             |builder: &mut Builder<'_>, inputs| builder.dense("critic.head", inputs, outputs, 1.0);
-        let copy = CriticConfig { keys: config.keys.clone(), ..CriticConfig::default() };
 
-        let own = match config.critic.as_ref().unwrap_or(&Critic::Copy) {
-            Critic::Copy => &copy,
-            Critic::Custom(own) => own,
+        let shares_encoder = match config.critic.as_ref().unwrap_or(&Critic::Copy) {
+            Critic::Copy => false,
+            Critic::Custom(own) => own.share_encoder,
             Critic::Shared => return Ok(Self::OnFeatures(head(builder, actor.layers.width()))),
             Critic::Gap => {
                 let channels =
@@ -167,19 +171,12 @@ impl CriticNetwork {
             }
         };
 
-        let plan = EncoderPlan {
-            table: if own.encoder.is_some() { "network.critic" } else { "network" },
-            keys: own.keys.as_deref(),
-            encoder: own.encoder.as_ref().or(config.encoder.as_ref()),
-            by_key: &config.encoders,
-        };
-        let encoder = (!own.share_encoder)
-            .then(|| Branches::declare(builder, "critic", &plan, encodings))
+        let plan = config.own_critic();
+        let encoder = (!shares_encoder)
+            .then(|| Branches::declare(builder, "critic", &plan.encoder, encodings))
             .transpose()?;
         let input = encoder.as_ref().unwrap_or(actor_encoder).output();
-        let memory = config.memory.as_ref().filter(|_| !own.memoryless);
-        let layers = own.layers(config);
-        let tower = Tower::declare(builder, "critic", "network.critic", memory, &layers, input)?;
+        let tower = Tower::declare(builder, "critic", &plan, input)?;
         Ok(Self::Own { head: head(builder, tower.layers.width()), encoder, tower: Box::new(tower) })
     }
 

@@ -6,7 +6,7 @@ use rollick_graph::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::builder::Builder;
+use super::builder::{Builder, Dense};
 use super::encoding::Encoding;
 use super::image::Image;
 use super::stack::Stack;
@@ -169,6 +169,11 @@ impl Branches {
 
     pub fn reads(&self, leaf: usize) -> bool {
         self.branches.iter().any(|(leaves, _)| leaves.contains(&leaf))
+    }
+
+    pub fn dense_layers(&mut self) -> impl Iterator<Item = &mut Dense> {
+        let stacks = self.branches.iter_mut().map(|(_, stack)| stack);
+        stacks.chain([&mut self.joint]).flat_map(Stack::dense_layers)
     }
 
     /// The channels of all the feature maps that [`Branches::forward`] gives.

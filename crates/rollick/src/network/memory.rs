@@ -17,9 +17,9 @@ pub struct MemoryConfig {
     pub kind: MemoryKind,
     /// The number of units.
     pub size: usize,
-    /// The steps that a gradient flows back through, up to `algo.n_steps`. The state itself lasts
-    /// for the whole episode.
-    pub sequence_length: usize,
+    /// The steps that a gradient flows back through: 16 by default, and 200 for RDPG. The state
+    /// itself lasts for the whole episode.
+    pub sequence_length: Option<usize>,
 }
 
 /// The kind of cell.
@@ -35,14 +35,14 @@ pub enum MemoryKind {
 
 impl Default for MemoryConfig {
     fn default() -> Self {
-        Self { kind: MemoryKind::Lstm, size: 256, sequence_length: 16 }
+        Self { kind: MemoryKind::Lstm, size: 256, sequence_length: None }
     }
 }
 
 impl MemoryConfig {
     pub(super) fn validate(&self) -> Result<()> {
         check::within("network.memory.size", self.size, 1..=16_384)?;
-        check::within("network.memory.sequence_length", self.sequence_length, 1..=65_536)
+        check::within("network.memory.sequence_length", self.sequence_length.unwrap_or(1), 1..=65_536)
     }
 }
 

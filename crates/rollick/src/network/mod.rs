@@ -2,12 +2,13 @@
 //!
 //! An observation's leaves are each turned into floats by `encoding`. A `tower` then takes them
 //! through an `encoder`, a `memory` and its `layers`. The actor is a tower, and so is most any
-//! `critic`.
+//! `critic`. The networks of off-policy learners are under `control`.
 
 mod actor_critic;
 mod builder;
 mod columns;
 mod config;
+mod control;
 mod critic;
 mod distribution;
 mod encoder;
@@ -15,16 +16,26 @@ mod encoding;
 mod image;
 mod layers;
 mod memory;
+mod model;
 mod orthogonal;
+mod senses;
 mod settling;
 mod stack;
 #[cfg(test)]
 pub mod tests;
 mod tower;
+mod weight_noise;
 
-pub use actor_critic::{ActorCritic, Inputs, Prediction};
+use rollick_graph::{Executor, Tensor};
+use rollick_state::Random;
+
+pub use actor_critic::{ActorCritic, Prediction};
+pub use builder::{Builder, Initializer};
 pub use columns::ObservationColumns;
 pub use config::NetworkConfig;
+pub use control::{
+    ActorAndCritics, Body, Context, Controller, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind, QNetwork, Quadratic,
+};
 pub use critic::{Critic, CriticConfig};
 pub use distribution::{Actions, Distribution};
 pub use encoder::Encoder;
@@ -32,3 +43,48 @@ pub use encoding::Standardizer;
 pub use image::Channels;
 pub use layers::{Activation, Convolution, Layer, Pooling};
 pub use memory::{MemoryConfig, MemoryKind};
+pub use model::Model;
+pub use senses::{Inputs, Senses};
+use tower::TowerPlan;
+
+/// A small gain makes every action about equally likely at the start.
+const ACTION_HEAD_GAIN: f64 = 0.01;
+
+/// What a finished policy needs of a network, whichever loop trained it.
+pub trait Network: Send + Sync {
+    fn senses(&self) -> &Senses;
+
+    fn actor_reads(&self, leaf: usize) -> bool;
+
+    /// The numbers in the actor's last hidden layer.
+    fn feature_width(&self) -> usize;
+
+    /// The numbers in each thing that is remembered from step to step.
+    fn state_widths(&self) -> Vec<usize>;
+
+    /// How many of those, from the first, acting needs.
+    fn actor_states(&self) -> usize;
+
+    /// The random numbers in a row of [`Question::Sample`].
+    fn noise_width(&self) -> usize;
+
+    /// Fills whole rows of noise, and draws any that is on the weights.
+    fn draw_noise(&self, executor: &mut dyn Executor, random: &mut Random, noise: &mut [f32]);
+
+    /// Whether [`Question::LogProb`] has an answer.
+    fn has_density(&self) -> bool;
+
+    /// The answer for each row, and the states after it.
+    fn answer(&self, inputs: &Inputs, question: Question) -> (Tensor, Vec<Tensor>);
+}
+
+/// Actions are in the environment's units.
+#[derive(Clone, Copy)]
+pub enum Question {
+    Act,
+    /// An action, given a row of noise.
+    Sample(Tensor),
+    Value,
+    Features,
+    LogProb(Tensor),
+}

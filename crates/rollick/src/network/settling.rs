@@ -2,17 +2,16 @@
 
 use rollick_env::{DType, Kind, Space};
 
-use super::config::DEFAULT_HIDDEN;
 use super::encoder::{is_among, lies_under};
 use super::image::Image;
-use super::{Critic, Encoder, Layer, NetworkConfig};
+use super::{Critic, Encoder, Layer, MemoryConfig, NetworkConfig};
 use crate::Result;
-use crate::config::{check, suggestion};
+use crate::config::{Demands, check, suggestion};
 
 impl NetworkConfig {
     /// Checks the settings against the observations, and makes the choices that were left open.
     /// One that differs between images stays open, and is made for each image alike on loading.
-    pub(crate) fn settle(&mut self, observation: &Space, may_share_weights: bool) -> Result<()> {
+    pub(crate) fn settle(&mut self, observation: &Space, demands: &Demands) -> Result<()> {
         self.check_keys(observation)?;
         self.check_images(observation)?;
 
@@ -46,15 +45,39 @@ impl NetworkConfig {
             })
         };
         let (any_cnn, only_cnns) = (read.iter().any(has_cnn), read.iter().all(has_cnn));
-        let shares = may_share_weights && (any_cnn || lists_convolutions);
+        let shares = demands.may_share_weights && (any_cnn || lists_convolutions);
 
         (self.encoder, self.channels) = (encoder, self.channels.or(channels));
         self.pixels = self.pixels.or(pixels);
         self.critic.get_or_insert(if shares { Critic::Shared } else { Critic::Copy });
         if self.layers.is_none() {
-            self.hidden.get_or_insert(if only_cnns { Vec::new() } else { DEFAULT_HIDDEN.into() });
+            let is_enough = only_cnns && !demands.keeps_hidden_after_cnn;
+            self.hidden.get_or_insert(if is_enough { Vec::new() } else { demands.hidden.into() });
         }
-        self.validate()
+
+        let default_memory = demands.memory_size.map(|size| MemoryConfig { size, ..MemoryConfig::default() });
+        self.memory = self.memory.take().or(default_memory);
+        if let Some(memory) = &mut self.memory {
+            memory.sequence_length.get_or_insert(demands.sequence_length);
+        }
+        self.settle_activation(demands)
+    }
+
+    fn settle_activation(&mut self, demands: &Demands) -> Result<()> {
+        let has_layers = |widths: Option<&[usize]>| widths.is_some_and(|widths| !widths.is_empty());
+        let mut is_used = has_layers(self.widths());
+        if let Some(Critic::Custom(critic)) = &self.critic {
+            let problem = "has no effect unless the critic has `hidden` layers";
+            let critic_has_layers = has_layers(critic.widths(self));
+            check::that(critic_has_layers || critic.activation.is_none(), "network.critic.activation", problem)?;
+            is_used |= critic_has_layers && critic.activation.is_none();
+        }
+
+        check::that(
+            *self.activation.get_or_insert(demands.activation) == demands.activation || is_used,
+            "network.activation",
+            "has no effect unless network.hidden has layers; CNNs and listed layers have their own",
+        )
     }
 
     fn check_keys(&self, observation: &Space) -> Result<()> {

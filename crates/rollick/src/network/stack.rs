@@ -66,6 +66,10 @@ impl Stack {
         self.output.iter().product()
     }
 
+    pub fn dense_layers(&mut self) -> impl Iterator<Item = &mut Dense> {
+        self.stages.iter_mut().filter_map(|stage| if let Stage::Linear(dense) = stage { Some(dense) } else { None })
+    }
+
     /// The result. The last feature map, if there is one, is added to `maps`.
     pub fn forward(&self, mut x: Tensor, maps: &mut Vec<Tensor>) -> Tensor {
         let mut last_map = None;

@@ -3,7 +3,7 @@
 use rollick_env::{DType, Kind, Leaf, Space, Spaces};
 use rollick_graph::{Blueprint, Column, Cpu, Element, Executor, Rows, Tensor, Values, gradients};
 
-use super::{ActorCritic, Inputs, Prediction};
+use super::{ActorCritic, Builder, Initializer, Inputs, Prediction};
 use crate::Settings;
 use crate::policy::PolicySpec;
 
@@ -20,16 +20,22 @@ pub fn evaluate<const N: usize>(compute: impl FnOnce() -> Tensor) -> [f32; N] {
 }
 
 /// A network without memory, to be asked about some observations of one leaf.
-pub struct Bench {
+pub struct Bench<N = ActorCritic> {
     pub blueprint: Blueprint,
-    pub network: ActorCritic,
+    pub network: N,
     /// Weights by name, in place of their usual start.
     pub weights: Vec<(&'static str, Vec<f32>)>,
     observations: (Column, Vec<f32>),
+    initializers: Vec<Initializer>,
 }
 
-impl Bench {
-    pub fn new(shape: &[usize], observations: &[f32], action: Space, assignments: &str) -> Self {
+impl<N> Bench<N> {
+    pub fn of(
+        declare: fn(&mut Builder<'_>, &PolicySpec) -> crate::Result<N>,
+        (shape, observations): (&[usize], &[f32]),
+        action: Space,
+        assignments: &str,
+    ) -> Self {
         let mut settings = Settings::default();
         for assignment in format!("env.id=bench; {assignments}").split(';') {
             settings.assign(assignment).unwrap();
@@ -37,22 +43,26 @@ impl Bench {
         let kind = Kind::Box { low: vec![-9.0], high: vec![9.0] };
         let observation = Space::Leaf(Leaf { dtype: DType::Float32, shape: shape.into(), kind });
         let mut config = settings.resolve().unwrap();
-        config.network.settle(&observation, true).unwrap();
+        config.network.settle(&observation, &config.algo.demands()).unwrap();
+
+        config.noise.settle(config.algo.demands().noise, "bench").unwrap();
 
         let (mut blueprint, size) = (Blueprint::default(), observation.size());
         let spec = PolicySpec::new(&config, Spaces { observation, action });
-        let network = ActorCritic::declare(&mut blueprint, &spec).unwrap();
+        let mut builder = Builder::new(&mut blueprint);
+let network = declare(&mut builder, &spec).unwrap();
+let initializers = builder.initializers;
         let column = blueprint.column(Element::F32, &[size], observations.len() / size);
         Self {
             blueprint,
             network,
             weights: Vec::new(),
-            observations: (column, observations.into()),
+            observations: (column, observations.into()), initializers,
         }
     }
 
-    /// A value that is computed from the prediction for all the observations.
-    pub fn ask(&self, compute: impl Fn(Prediction<'_>) -> Tensor) -> Vec<f32> {
+    /// A value that is computed from all the observations.
+    pub fn compute(&self, compute: impl Fn(&Inputs) -> Tensor) -> Vec<f32> {
         let (mut blueprint, (column, observations)) = (self.blueprint.clone(), &self.observations);
         let rows = observations.len() / column.shape().size();
         let answer = || {
@@ -62,7 +72,7 @@ impl Bench {
                 states: Vec::new(),
                 restart: 0.0.into(),
             };
-            compute(self.network.forward(&inputs)).flatten()
+            compute(&inputs).flatten()
         };
 
         let mut len = 0;
@@ -71,7 +81,7 @@ impl Bench {
         let program = blueprint.program(rows, |outputs| outputs.assign(result, answer()));
 
         let mut cpu = Cpu::new(&blueprint, 1);
-        self.network.initialize(&mut cpu, 0);
+        self.initializers.iter().for_each(|initializer| initializer.apply(&mut cpu, 0));
         for (name, values) in &self.weights {
             let (_, variable) = blueprint.named_variables().find(|(own, _)| own == name).unwrap();
             cpu.write(variable, values);
@@ -79,6 +89,17 @@ impl Bench {
         cpu.write_rows(*column, 0, Values::F32(observations));
         cpu.run(program, Rows::Range(0..rows));
         cpu.to_vec(result)
+    }
+
+}
+
+impl Bench {
+    pub fn new(shape: &[usize], observations: &[f32], action: Space, assignments: &str) -> Self {
+        Self::of(ActorCritic::declare, (shape, observations), action, assignments)
+    }
+
+    pub fn ask(&self, compute: impl Fn(Prediction<'_>) -> Tensor) -> Vec<f32> {
+        self.compute(|inputs| compute(self.network.forward(inputs)))
     }
 
     pub fn actor_weights(&self) -> Vec<Tensor> {
@@ -106,7 +127,7 @@ fn one_number() -> Space {
 #[test]
 fn the_nature_cnn_has_its_published_size() {
     let bench = Bench::new(&[84, 84, 4], &[], Space::discrete(6), "network.encoder=nature_cnn");
-    let weights = bench.network.weights(&bench.blueprint);
+    let weights = crate::run::variables::weights(&bench.blueprint);
     let of_encoder =
         || weights.iter().filter(|(name, _)| !name.contains("head")).map(|(_, w)| w.shape());
     assert_eq!(of_encoder().map(|shape| shape.size()).sum::<usize>(), 1_684_128);

@@ -3,10 +3,20 @@
 use rollick_graph::Tensor;
 
 use super::builder::Builder;
+use super::encoder::EncoderPlan;
 use super::memory::Recurrent;
 use super::stack::Stack;
 use super::{Layer, MemoryConfig};
 use crate::Result;
+
+/// The settings of an actor or a critic.
+pub struct TowerPlan<'a> {
+    /// The table that its layers are in.
+    pub table: &'a str,
+    pub encoder: EncoderPlan<'a>,
+    pub memory: Option<&'a MemoryConfig>,
+    pub layers: Vec<Layer>,
+}
 
 #[derive(Clone)]
 pub struct Tower {
@@ -15,15 +25,8 @@ pub struct Tower {
 }
 
 impl Tower {
-    /// `table` holds the settings that `layers` came from.
-    pub fn declare(
-        builder: &mut Builder<'_>,
-        name: &str,
-        table: &str,
-        memory: Option<&MemoryConfig>,
-        layers: &[Layer],
-        input: &[usize],
-    ) -> Result<Self> {
+    pub fn declare(builder: &mut Builder<'_>, name: &str, plan: &TowerPlan<'_>, input: &[usize]) -> Result<Self> {
+        let TowerPlan { table, memory, layers, .. } = plan;
         let memory = memory.map(|config| {
             Recurrent::declare(builder, &format!("{name}.memory"), config, input.iter().product())
         });

@@ -3,7 +3,7 @@
 
 use rollick_graph::{Blueprint, RmsProp};
 
-use super::descent::{Descent, adam};
+use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::vpg::PolicyGradient;
@@ -46,7 +46,7 @@ impl A2c {
         refuse_for_linear_critic(config, &[("algo.vf_coef", self.vf_coef != default.vf_coef)])
     }
 
-    pub(crate) fn declare(
+    fn learner(
         &self,
         config: &Config,
         network: &ActorCritic,
@@ -59,7 +59,7 @@ impl A2c {
         };
         OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
             let descent =
-                Descent::of_policy(blueprint, network, samples, rule, &self.learning_rate);
+                policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, self.vf_coef)
         })
     }

@@ -3,11 +3,11 @@
 use nalgebra::{DMatrix, DVector};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variable};
 
-use super::averages::Averages;
-use super::descent::{Descent, adam};
+use super::optimizer::adam;
 use super::minibatches::valid;
 use super::{Samples, Update};
 use crate::config::{Clock, Schedule, check};
+use crate::learning::{Averages, Descent};
 use crate::network::ActorCritic;
 use crate::{Error, Metrics, Result};
 
@@ -78,12 +78,12 @@ impl Update for StandAlone {
         samples: &mut Samples,
         clock: &Clock,
     ) -> Result<()> {
-        self.descent.begin(clock)?;
+        self.descent.clear();
         self.averages.clear(executor);
         for _ in 0..self.settings.passes {
             for rows in samples.minibatches.epoch(self.settings.batch_size) {
                 executor.run(self.gradient, Rows::Indices(rows));
-                self.descent.step(executor)?;
+                self.descent.step(executor, clock)?;
             }
         }
         Ok(())

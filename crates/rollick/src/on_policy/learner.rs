@@ -7,13 +7,14 @@ use super::minibatches::valid;
 use super::settings::LoopSettings;
 use super::{Samples, Update, baseline};
 use crate::config::{Clock, Config};
-use crate::experience::{Collector, RewardScaler};
-use crate::network::ActorCritic;
+use crate::experience::{Collector, RewardScaler, signs};
+use crate::network::{Actions, ActorCritic};
 use crate::run::{Histogram, Learner, Phase};
 use crate::{Metrics, Result};
 
 pub struct OnPolicy {
     settings: LoopSettings,
+    actions: Actions,
     samples: Samples,
     update: Box<dyn Update>,
     baseline: Option<Box<dyn Update>>,
@@ -51,6 +52,7 @@ impl OnPolicy {
                 .normalize_reward
                 .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
             action_random: stream(config.seed, "actions"),
+            actions: network.actions.clone(),
             settings,
             samples,
             update,
@@ -71,11 +73,11 @@ impl OnPolicy {
         rollout.collect(collector, executor, &mut self.action_random)?;
 
         if self.signs_rewards {
-            let nonzero = rollout.rewards.iter_mut().filter(|reward| **reward != 0.0);
-            nonzero.for_each(|reward| *reward = reward.signum());
+            signs(&mut rollout.rewards);
         }
         if let Some(scaler) = &mut self.scaler {
-            scaler.scale(&mut rollout.rewards, &rollout.outcomes, rollout.shape.copies);
+            scaler.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
+scaler.apply(&mut rollout.rewards);
         }
         Ok(())
     }
@@ -86,7 +88,7 @@ impl Learner for OnPolicy {
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
-        clock: &Clock,
+        clock: &mut Clock,
     ) -> Result<()> {
         self.collect(collector, executor)?;
         self.samples.digest(executor, &self.settings);
@@ -117,6 +119,7 @@ impl Learner for OnPolicy {
         if let Some((_, kl)) = self.kl {
             metrics.set("train/kl", executor.scalar(kl));
         }
+        metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());
     }
 

@@ -2,14 +2,13 @@
 
 mod a2c;
 mod advantage;
-mod averages;
 mod baseline;
-mod descent;
 mod entropy;
 mod learner;
 mod minibatches;
 mod natural_gradient;
 mod objective;
+mod optimizer;
 mod ppo;
 mod samples;
 mod settings;

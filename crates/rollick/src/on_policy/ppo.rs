@@ -2,13 +2,13 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable};
 
-use super::averages::Averages;
 use super::baseline::StandAloneSettings;
-use super::descent::{Descent, adam};
+use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
 use super::settings::{LoopSettings, TOO_FEW_TO_NORMALIZE, refuse_for_linear_critic, settings};
 use super::{AdvantageScope, Objective, Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
+use crate::learning::{Averages, Descent};
 use crate::network::ActorCritic;
 use crate::run::Learner;
 use crate::{Metrics, Result};
@@ -104,7 +104,7 @@ impl Ppo {
         )
     }
 
-    pub(crate) fn declare(
+    fn learner(
         &self,
         config: &Config,
         network: &ActorCritic,
@@ -144,7 +144,7 @@ impl PpoUpdate {
         samples: &Samples,
     ) -> Self {
         let rule = adam(config.max_grad_norm);
-        let descent = Descent::of_policy(blueprint, network, samples, rule, &config.learning_rate);
+        let descent = policy_descent(blueprint, network, samples, rule, &config.learning_rate);
         let [clip_range, clip_range_vf, approx_kl] = [(); 3].map(|()| blueprint.scratch(&[]));
         let mut averages = Averages::declare(blueprint);
 
@@ -198,7 +198,7 @@ impl Update for PpoUpdate {
         clock: &Clock,
     ) -> Result<()> {
         let config = &self.config;
-        self.descent.begin(clock)?;
+        self.descent.clear();
         self.averages.clear(executor);
         let clip_range = clock.read("algo.clip_range", &config.clip_range)?;
         executor.write(self.clip_range, &[clip_range as f32]);
@@ -218,7 +218,7 @@ impl Update for PpoUpdate {
                 if config.target_kl.is_some_and(exceeds) {
                     return Ok(());
                 }
-                self.descent.step(executor)?;
+                self.descent.step(executor, clock)?;
             }
         }
         Ok(())

@@ -37,7 +37,7 @@ impl Samples {
     ) -> Self {
         let LoopSettings { n_steps: steps, entropy, .. } = *settings;
         let sequence_length =
-            config.network.memory.as_ref().map_or(1, |memory| memory.sequence_length.min(steps));
+            config.network.sequence_length().min(steps);
         let shape = RolloutShape { steps, copies: config.env.n_envs, sequence_length };
 
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, shape.rows());

@@ -100,9 +100,20 @@ macro_rules! settings {
 
             pub(crate) fn demands(&self) -> crate::config::Demands {
                 crate::config::Demands {
-                    use_sde: self.use_sde,
                     may_share_weights: self.loop_settings().stand_alone_critic.is_none(),
+                    ..crate::config::Demands::of(crate::network::Model::ActorCritic { use_sde: self.use_sde })
                 }
+            }
+
+            pub(crate) fn declare(
+                &self,
+                config: &crate::Config,
+                spec: &crate::policy::PolicySpec,
+                builder: &mut crate::network::Builder<'_>,
+            ) -> crate::Result<crate::config::Declared> {
+                let network = crate::network::ActorCritic::declare(builder, spec)?;
+                let learner = self.learner(config, &network, builder.blueprint);
+                Ok((std::sync::Arc::new(network), learner))
             }
         }
     };
@@ -142,16 +153,7 @@ impl LoopSettings {
         )?;
         self.entropy.validate()?;
 
-        check::that(
-            self.sde_sample_freq > 0 || self.sde_sample_freq == -1,
-            "algo.sde_sample_freq",
-            "must be at least 1, or -1 for once a rollout",
-        )?;
-        check::that(
-            self.use_sde || self.sde_sample_freq == -1,
-            "algo.sde_sample_freq",
-            "has no effect unless algo.use_sde is true",
-        )?;
+        check::sde_period(self.use_sde, self.sde_sample_freq)?;
 
         if let Some(critic) = &self.stand_alone_critic {
             critic.validate()?;

@@ -62,7 +62,7 @@ impl Trpo {
         refuse_for_linear_critic(config, &of_the_critic)
     }
 
-    pub(crate) fn declare(
+    fn learner(
         &self,
         config: &Config,
         network: &ActorCritic,

@@ -3,13 +3,13 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Rows};
 
-use super::averages::Averages;
 use super::baseline::StandAloneSettings;
-use super::descent::{Descent, adam};
+use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::{Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
+use crate::learning::{Averages, Descent};
 use crate::network::ActorCritic;
 use crate::run::Learner;
 use crate::{Metrics, Result};
@@ -49,7 +49,7 @@ impl Vpg {
         refuse_for_linear_critic(config, &of_the_critic)
     }
 
-    pub(crate) fn declare(
+    fn learner(
         &self,
         config: &Config,
         network: &ActorCritic,
@@ -58,7 +58,7 @@ impl Vpg {
         OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
             let rule = adam(self.max_grad_norm);
             let descent =
-                Descent::of_policy(blueprint, network, samples, rule, &self.learning_rate);
+                policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, 0.0)
         })
     }
@@ -117,10 +117,10 @@ impl Update for PolicyGradient {
         samples: &mut Samples,
         clock: &Clock,
     ) -> Result<()> {
-        self.descent.begin(clock)?;
+        self.descent.clear();
         self.averages.clear(executor);
         executor.run(self.gradient, Rows::Indices(samples.minibatches.all()));
-        self.descent.step(executor)
+        self.descent.step(executor, clock)
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

@@ -1,13 +1,15 @@
 //! The programs with which a policy answers questions.
 
+use std::sync::Arc;
+
 use rollick_env::Spaces;
-use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
+use rollick_graph::{Blueprint, Column, Element, Program};
 use serde::{Deserialize, Serialize};
 
 use super::memory::Recall;
 use crate::Result;
-use crate::config::{Config, EnvConfig, NetworkConfig};
-use crate::network::{ActorCritic, ObservationColumns, Prediction};
+use crate::config::{Config, EnvConfig, NetworkConfig, NoiseConfig};
+use crate::network::{Builder, Model, Network, ObservationColumns, Question};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
@@ -20,8 +22,8 @@ pub struct PolicySpec {
     pub env: EnvConfig,
     pub network: NetworkConfig,
     pub spaces: Spaces,
-    /// Whether continuous noise depends on the state.
-    pub use_sde: bool,
+    pub model: Model,
+    pub noise: NoiseConfig,
     /// Whether training has met action masks, so that an export must ask for them.
     pub has_met_masks: bool,
 }
@@ -33,7 +35,8 @@ impl PolicySpec {
             env: config.env.for_acting(),
             network: config.network.clone(),
             spaces,
-            use_sde: config.algo.demands().use_sde,
+            model: config.algo.demands().model,
+ noise: config.noise.clone(),
             has_met_masks: false,
         }
     }
@@ -44,14 +47,14 @@ impl PolicySpec {
 pub struct PolicyDesign {
     pub spec: PolicySpec,
     pub blueprint: Blueprint,
-    pub network: ActorCritic,
+    pub network: Arc<dyn Network>,
     pub rows: usize,
     pub observations: ObservationColumns,
     pub act: Query,
     pub sample: Query,
     pub value: Query,
     pub features: Query,
-    pub log_prob: Query,
+    pub log_prob: Option<Query>,
     /// Acting with nothing of the critic's: without masks, and with them.
     pub exports: [Query; 2],
 }
@@ -69,55 +72,50 @@ pub struct Query {
 impl PolicyDesign {
     pub fn new(spec: PolicySpec) -> Result<Self> {
         let mut blueprint = Blueprint::default();
-        let network = ActorCritic::declare(&mut blueprint, &spec)?;
-        let (family, depth) = (&network.actions, spec.env.frame_stack);
+        let network = Model::declare(&mut Builder::new(&mut blueprint), &spec)?;
+        let (senses, action_width) = (network.senses(), spec.spaces.action.size());
         let [whole, actors] =
-            [true, false].map(|with_critic| Recall::new(&network, depth, with_critic));
-        let widths =
-            [network.input.size(), family.noise_width(), network.feature_width(), whole.width()];
+            [true, false].map(|with_critic| Recall::new(&*network, spec.env.frame_stack, with_critic));
+        let widths = [senses.input.size(), network.noise_width(), network.feature_width(), whole.width()];
         let rows = (MAX_NUMBERS / widths.into_iter().fold(1, usize::max)).clamp(1, MAX_ROWS);
 
-        let (space, flags) = (&spec.spaces.observation, network.mask_width);
+        let (space, flags) = (&spec.spaces.observation, senses.mask_width);
         let observations = ObservationColumns::declare(&mut blueprint, space, flags, rows);
         let number = blueprint.column(Element::F32, &[], rows);
         let mut column = |width| blueprint.column(Element::F32, &[width], rows);
-        let (noise, features) = (column(family.noise_width()), column(network.feature_width()));
-        let (given, actions) = (column(family.action_width()), column(family.action_width()));
+        let (noise, features) = (column(network.noise_width()), column(network.feature_width()));
+        let (given, actions) = (column(action_width), column(action_width));
         let [whole, actors] = [whole, actors].map(|recall| {
             let width = Some(recall.width()).filter(|&width| width > 0);
             (recall, width.map(|width| (column(width), column(width))))
         });
 
-        type Compute<'a> = &'a dyn Fn(Prediction<'_>) -> Tensor;
         let mut trace = |(recall, memory): &(Recall<'_>, Option<(Column, Column)>),
                          masks: Option<Column>,
                          argument,
                          answer,
-                         compute: Compute<'_>| {
+                         question: &dyn Fn() -> Question| {
             let program = blueprint.program(rows, |outputs| {
-                let before = memory.map(|(before, _)| before.read());
-                let (now, remembered) =
-                    recall.forward(observations.read(), masks.map(Column::read), before);
+                let (legal, before) = (masks.map(Column::read), memory.map(|(before, _)| before.read()));
+                let (result, remembered) = recall.forward(observations.read(), legal, before, question());
                 if let (Some((_, after)), Some(remembered)) = (*memory, remembered) {
                     outputs.store(after, remembered);
                 }
-                outputs.store(answer, compute(now));
+                outputs.store(answer, result);
             });
             Query { program, argument, answer, memory: *memory }
         };
 
-        let mode: Compute<'_> = &|now| family.to_env(now.policy.mode());
-        let exports =
-            [None, observations.masks].map(|masks| trace(&actors, masks, None, actions, mode));
-        let mut query = |argument, answer, compute: Compute<'_>| {
-            trace(&whole, observations.masks, argument, answer, compute)
+        let exports = [None, observations.masks].map(|masks| trace(&actors, masks, None, actions, &|| Question::Act));
+        let mut query = |argument, answer, question: &dyn Fn() -> Question| {
+            trace(&whole, observations.masks, argument, answer, question)
         };
         Ok(Self {
-            act: query(None, actions, mode),
-            sample: query(Some(noise), actions, &|now| family.to_env(now.sample(noise.read()))),
-            value: query(None, number, &|now| now.value),
-            features: query(None, features, &|now| now.features),
-            log_prob: query(Some(given), number, &|now| now.policy.env_log_prob(given.read())),
+            act: query(None, actions, &|| Question::Act),
+            sample: query(Some(noise), actions, &|| Question::Sample(noise.read())),
+            value: query(None, number, &|| Question::Value),
+            features: query(None, features, &|| Question::Features),
+            log_prob: network.has_density().then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),
             exports,
             spec,
             blueprint,

@@ -6,7 +6,7 @@
 
 use rollick_graph::Tensor;
 
-use crate::network::{ActorCritic, Inputs, Prediction};
+use crate::network::{Inputs, Network, Question};
 
 /// What a policy remembers of each episode in a batch, as `[episode][number]`.
 ///
@@ -26,19 +26,19 @@ impl Memory {
 /// The layout of a [`Memory`]. With stacked frames it starts with a flag that the episode has
 /// begun, and each leaf's earlier frames. Then come the network's states.
 pub struct Recall<'a> {
-    network: &'a ActorCritic,
+    network: &'a dyn Network,
     depth: usize,
     /// Whether to keep what only the critic needs.
     with_critic: bool,
 }
 
 impl<'a> Recall<'a> {
-    pub fn new(network: &'a ActorCritic, depth: usize, with_critic: bool) -> Self {
+    pub fn new(network: &'a dyn Network, depth: usize, with_critic: bool) -> Self {
         Self { network, depth, with_critic }
     }
 
     pub fn width(&self) -> usize {
-        let leaves = self.network.spaces.observation.leaves("");
+        let leaves = self.network.senses().spaces.observation.leaves("");
         let frame: usize = (0..leaves.len())
             .filter(|&leaf| self.keeps(leaf))
             .map(|leaf| leaves[leaf].1.size())
@@ -47,13 +47,14 @@ impl<'a> Recall<'a> {
         usize::from(self.depth > 1) + (self.depth - 1) * frame + states
     }
 
-    /// The prediction for one frame of each leaf, and the memory for the next step.
+    /// The answer for one frame of each leaf, and the memory for the next step.
     pub fn forward(
         &self,
         frames: Vec<Tensor>,
         legal: Option<Tensor>,
         memory: Option<Tensor>,
-    ) -> (Prediction<'a>, Option<Tensor>) {
+        question: Question,
+    ) -> (Tensor, Option<Tensor>) {
         let mut end = 0;
         let mut recall = |len| {
             end += len;
@@ -89,9 +90,9 @@ impl<'a> Recall<'a> {
         });
         let inputs = Inputs { leaves, legal, states: states.collect(), restart: zero.reshape(&[]) };
 
-        let now = self.network.forward(&inputs);
-        remembered.extend(&now.states[..self.state_count()]);
-        (now, (!remembered.is_empty()).then(|| Tensor::concat(&remembered)))
+        let (answer, states) = self.network.answer(&inputs, question);
+        remembered.extend(&states[..self.state_count()]);
+        (answer, (!remembered.is_empty()).then(|| Tensor::concat(&remembered)))
     }
 
     fn keeps(&self, leaf: usize) -> bool {
@@ -101,7 +102,7 @@ impl<'a> Recall<'a> {
     fn state_count(&self) -> usize {
         match self.with_critic {
             true => self.network.state_widths().len(),
-            false => self.network.is_recurrent().into(),
+            false => self.network.actor_states(),
         }
     }
 }

@@ -89,16 +89,16 @@ impl Policy {
         Ok(&self.answers)
     }
 
-    /// Actions drawn from the policy's distribution.
+    /// Actions drawn from the policy's distribution, or with the noise that it explores by.
     pub fn sample(
         &mut self,
         observations: &Batch,
         memory: &mut Memory,
         random: &mut Random,
     ) -> Result<&[f32]> {
-        let (family, mut noise) = (&self.design.network.actions, std::mem::take(&mut self.noise));
-        noise.resize(observations.copies() * family.noise_width(), 0.0);
-        family.draw_noise(random, &mut noise);
+        let (network, mut noise) = (&self.design.network, std::mem::take(&mut self.noise));
+        noise.resize(observations.copies() * network.noise_width(), 0.0);
+        network.draw_noise(&mut self.executor, random, &mut noise);
 
         self.ask(self.design.sample, observations, memory, &noise)?;
         self.noise = noise;
@@ -106,7 +106,7 @@ impl Policy {
         Ok(&self.answers)
     }
 
-    /// The critic's values, in the units of the rewards that it was trained on.
+    /// V, or Q at the greedy action, in the units of the rewards that it was trained on.
     pub fn value(&mut self, observations: &Batch, memory: &Memory) -> Result<&[f32]> {
         self.ask(self.design.value, observations, memory, &[])
     }
@@ -123,6 +123,9 @@ impl Policy {
         memory: &Memory,
         actions: &[f32],
     ) -> Result<&[f32]> {
+        let Some(query) = self.design.log_prob else {
+            return Err(Error::Input(format!("this {} policy is deterministic, and has no log_prob", self.algo())));
+        };
         let (space, rows) = (&self.spaces().action, observations.copies());
         if actions.len() != rows * space.size() {
             return Err(Error::Input("log_prob needs one action for each observation".into()));
@@ -130,7 +133,7 @@ impl Policy {
         if !space.admits(actions) {
             return Err(Error::Input(format!("log_prob was given an action outside {space}")));
         }
-        self.ask(self.design.log_prob, observations, memory, actions)
+        self.ask(query, observations, memory, actions)
     }
 
     /// Every weight and normaliser statistic: its name, shape and row-major values.

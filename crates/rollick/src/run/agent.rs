@@ -1,5 +1,6 @@
 //! A run in progress, one update at a time.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,10 +9,9 @@ use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
-use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline};
+use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, variables};
 use crate::config::{Clock, check};
 use crate::experience::Collector;
-use crate::network::ActorCritic;
 use crate::{Config, Environments, Error, Metrics, Policy, Purpose, Result};
 
 /// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
@@ -34,7 +34,8 @@ pub struct Agent {
     /// A copy of the weights with an executor of its own, so that using it cannot disturb training.
     pub(super) policy: Policy,
     pub(super) policy_is_stale: bool,
-    network: ActorCritic,
+    /// Each of the policy's variables in training, and in the copy.
+    mirrored: Vec<(Variable, Variable)>,
     clock: Clock,
     weights: Vec<(String, Variable)>,
     buffer: Vec<f32>,
@@ -69,14 +70,16 @@ pub enum Finish {
 impl Agent {
     /// Sets up a run. Nothing is written to disk unless [`Agent::record_to`] is called.
     pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
-        let mut agent = Self::allocate(Design::new(config, environments)?, environments)?;
-        agent.network.initialize(&mut *agent.executor, agent.config.seed);
+        let mut design = Design::new(config, environments)?;
+        let initializers = std::mem::take(&mut design.initializers);
+        let mut agent = Self::allocate(design, environments)?;
+        initializers.iter().for_each(|each| each.apply(&mut *agent.executor, agent.config.seed));
         Ok(agent)
     }
 
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
-        let Design { config, blueprint, network, learner, policy } = design;
+        let Design { config, blueprint, network, learner, policy, .. } = design;
         let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
         executor.time_operations(config.log.timings);
 
@@ -86,12 +89,14 @@ impl Agent {
             env = Box::new(FrameStack::new(env, config.env.frame_stack));
         }
 
+        let ours: HashMap<_, _> = blueprint.named_variables().collect();
+        let mirrored = policy.blueprint.named_variables().map(|(name, theirs)| (ours[&name], theirs)).collect();
         let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|eval| {
             Evaluator::new(environments.make(&config, Purpose::Evaluation(eval.episodes))?, &policy)
         });
 
-        let mut collector = Collector::new(env, &network, config.seed);
+        let mut collector = Collector::new(env, network.senses(), config.seed);
         collector.timeline = Timeline::new(&config.log);
 
         Ok(Self {
@@ -100,7 +105,7 @@ impl Agent {
             folder: None,
             timer: CheckpointTimer::default(),
             policy_is_stale: true,
-            weights: network.weights(&blueprint),
+            weights: variables::weights(&blueprint),
             clock: Clock::default(),
             buffer: Vec::new(),
             evaluator: evaluator.transpose()?,
@@ -111,7 +116,7 @@ impl Agent {
             executor,
             learner,
             policy,
-            network,
+            mirrored,
         })
     }
 
@@ -133,13 +138,13 @@ impl Agent {
         let (started, before) = (Instant::now(), self.steps());
         self.folder.as_mut().map_or(Ok(()), RunFolder::reclaim)?;
         self.collector.timeline.resume();
-        self.clock.remaining = self.remaining();
+        self.clock.set(self.steps(), self.config.steps);
         (self.policy_is_stale, self.evaluation) = (true, None);
 
-        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, &self.clock);
+        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
         outcome.inspect_err(|_| self.collector.abandon_episodes())?;
         self.policy.design.spec.has_met_masks |=
-            self.network.mask_width > 0 && self.collector.observations().masks().is_some();
+            self.policy.design.observations.masks.is_some() && self.collector.observations().masks().is_some();
         self.check_weights()?;
         self.collector.timeline.lap(Phase::Record);
 
@@ -240,8 +245,6 @@ impl Agent {
         let mut metrics = Metrics::at(self.steps());
         self.collector.episodes.report(&mut metrics);
         self.learner.report(&*self.executor, &mut metrics);
-        metrics
-            .set("train/std", self.network.actions.mean_std(&*self.executor).unwrap_or(f64::NAN));
         if let Some(evaluation) = &self.evaluation {
             evaluation.report(&mut metrics);
         }
@@ -260,7 +263,7 @@ impl Agent {
 
     /// A sentence for each image in the observations, on how it is read.
     pub fn describe_images(&self) -> impl Iterator<Item = String> {
-        self.network.describe_images()
+        self.policy.design.network.senses().describe_images()
     }
 
     /// Messages for the user since the last call.
@@ -271,12 +274,7 @@ impl Agent {
     /// The policy as it is now.
     pub fn policy(&mut self) -> &mut Policy {
         if std::mem::take(&mut self.policy_is_stale) {
-            // Both blueprints start with the same network.
-            let pairs = self
-                .blueprint
-                .named_variables()
-                .zip(self.policy.design.blueprint.named_variables());
-            for ((_, ours), (_, theirs)) in pairs {
+            for &(ours, theirs) in &self.mirrored {
                 self.policy.executor.write(theirs, &self.executor.to_vec(ours));
             }
         }

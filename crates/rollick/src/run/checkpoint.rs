@@ -8,7 +8,7 @@ use rollick_state::{State, StateError, write_atomically};
 use super::agent::Scores;
 use super::claim::Claim;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
-use super::{Agent, Design, Saved, variables};
+use super::{Agent, Design, REPLAY, Saved, variables};
 use crate::config::check;
 use crate::{Config, Environments, Error, Result, Settings};
 
@@ -17,7 +17,7 @@ const TRAINING_PER_SAVING: u32 = 19;
 
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
 const SHAPE_THE_STATE: &[&str] =
-    &["network.", "env.normalize_", "env.frame_stack", "algo.use_sde", "algo.use_rms_prop"];
+    &["network.", "env.normalize_", "env.frame_stack", "algo.use_sde", "algo.use_rms_prop", "algo.dueling", "algo.noisy", "algo.policy", "algo.baseline", "noise.kind"];
 
 /// When the last checkpoint was finished, and what it cost.
 pub struct CheckpointTimer {
@@ -85,7 +85,7 @@ impl Agent {
         let unchanged = ensure_unchanged(
             &stored,
             &config,
-            &["seed", "env.", "algo.", "network."],
+            &["seed", "env.", "algo.", "network.", "noise."],
             "when resuming",
         );
         unchanged.map_err(|error| settings.locate(error))?;
@@ -107,7 +107,7 @@ impl Agent {
         let stored = saved.config()?;
         ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
         let design = Design::new(config, environments)?;
-        let (ours, theirs) = (&saved.spec().spaces, &design.network.spaces);
+        let (ours, theirs) = (&saved.spec().spaces, &design.network.senses().spaces);
         if !ours.suit(theirs) {
             return Err(
                 saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
@@ -141,14 +141,25 @@ impl Agent {
 
     /// Writes a checkpoint: all that continuing needs.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path.as_ref(), self.learner.save())
+    }
+
+    /// Like [`Agent::save`], but any replay is left out. Training on then starts by refilling it.
+    pub fn save_without_replay(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut learner = self.learner.save();
+        learner.remove_child(REPLAY);
+        self.save_with(path.as_ref(), learner)
+    }
+
+    fn save_with(&self, path: &Path, learner: State<'_>) -> Result<()> {
         let mut state = variables::save(&self.blueprint, &*self.executor);
-        state.put_child("learner", self.learner.save());
+        state.put_child("learner", learner);
         state.put_child("collector", self.collector.save()?);
         state.put_one("eval.latest", self.scores.latest);
         state.put_one("eval.best", self.scores.best);
 
         let config = Config { threads: None, ..self.config.clone() };
-        Saved::write(path.as_ref(), &self.policy.design.spec, Some(&config), &state)
+        Saved::write(path, &self.policy.design.spec, Some(&config), &state)
     }
 
     fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {
@@ -201,7 +212,8 @@ fn ensure_unchanged(
     });
     let keys = stored.keys().into_iter().chain(new.keys());
 
-    keys.filter(|key| prefixes.iter().any(|prefix| key.starts_with(prefix))).try_for_each(|key| {
+    let names = |key: &str, prefix: &str| key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix));
+    keys.filter(|key| prefixes.iter().any(|prefix| names(key, prefix))).try_for_each(|key| {
         // As text, so that a NaN equals itself.
         let [before, after] = [&stored, &new]
             .map(|settings| settings.get(&key).map_or("unset".into(), ToString::to_string));

@@ -1,12 +1,13 @@
 //! A run as declared and measured, before any memory is allocated.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rollick_graph::{Blueprint, Cpu, SimdLevel};
 use sysinfo::{MemoryRefreshKind, System};
 
-use super::Learner;
-use crate::network::ActorCritic;
+use super::{Learner, variables};
+use crate::network::{Builder, Initializer, Network, Senses};
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Environments, Error, Result};
 
@@ -17,7 +18,8 @@ const BYTES_IN_A_COPY: u128 = 160;
 pub struct Design {
     pub(super) config: Config,
     pub(super) blueprint: Blueprint,
-    pub(super) network: ActorCritic,
+    pub(super) network: Arc<dyn Network>,
+    pub(super) initializers: Vec<Initializer>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) policy: PolicyDesign,
 }
@@ -29,17 +31,19 @@ impl Design {
         config.validate()?;
         let spaces = environments.spaces(&config.env)?;
         spaces.observation.validate("obs").map_err(Error::Input)?;
-        config.network.settle(&spaces.observation, config.algo.demands().may_share_weights)?;
+        let demands = config.algo.demands();
+        config.network.settle(&spaces.observation, &demands)?;
+        config.noise.settle(demands.noise, config.algo.name())?;
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
-        let network = ActorCritic::declare(&mut blueprint, &spec)?;
-        let learner = config.algo.declare(&config, &network, &mut blueprint);
-        let policy = PolicyDesign::new(spec)?;
-        let design = Self { config, blueprint, network, learner, policy };
+        let mut builder = Builder::new(&mut blueprint);
+        let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
+        let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
+        let design = Self { config, blueprint, network, initializers, learner, policy };
 
         match machine_memory() {
             Some(limit) if design.planned_bytes() > limit => Err(Error::Input(format!(
-                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps or the sizes under [network]",
+                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps, algo.buffer_size or the sizes under [network]",
                 Bytes(design.planned_bytes()),
                 Bytes(limit),
             ))),
@@ -54,13 +58,13 @@ impl Design {
 
     /// The number of trained weights.
     pub fn parameter_count(&self) -> usize {
-        self.network.weights(&self.blueprint).iter().map(|(_, weight)| weight.shape().size()).sum()
+        variables::weights(&self.blueprint).iter().map(|(_, weight)| weight.shape().size()).sum()
     }
 
     /// The most memory that training will hold, apart from what a Python environment does.
     pub fn planned_bytes(&self) -> u128 {
-        let (input, family) = (&self.network.input, &self.network.actions);
-        let numbers_in_a_copy = 4 * input.size() + family.noise_width() + family.action_width();
+        let Senses { input, spaces, .. } = self.network.senses();
+        let numbers_in_a_copy = 4 * input.size() + self.network.noise_width() + spaces.action.size();
         let copies =
             self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
         // Saving holds the weights and Adam's two moments twice over.
@@ -76,10 +80,10 @@ impl Design {
 
 impl fmt::Display for Design {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "observations: {}", self.network.spaces.observation)?;
-        self.network.describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
-        writeln!(f, "actions: {}", self.network.spaces.action)?;
-        for (name, variable) in self.network.weights(&self.blueprint) {
+        writeln!(f, "observations: {}", self.network.senses().spaces.observation)?;
+        self.network.senses().describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
+        writeln!(f, "actions: {}", self.network.senses().spaces.action)?;
+        for (name, variable) in variables::weights(&self.blueprint) {
             writeln!(f, "{name}: {}", variable.shape())?;
         }
         writeln!(f, "parameters: {}", self.parameter_count())?;

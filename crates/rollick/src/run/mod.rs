@@ -30,6 +30,9 @@ use crate::Result;
 use crate::config::Clock;
 use crate::experience::Collector;
 
+/// Where a learner's state has the replay, if it has one.
+pub(crate) const REPLAY: &str = "replay";
+
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first
 /// use, so that declaring one allocates nothing large.
 pub(crate) trait Learner: Send {
@@ -38,7 +41,7 @@ pub(crate) trait Learner: Send {
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
-        clock: &Clock,
+        clock: &mut Clock,
     ) -> Result<()>;
 
     /// Adds the last iteration's statistics.

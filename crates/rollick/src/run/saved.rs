@@ -7,7 +7,7 @@ use rollick_state::{Archive, State};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{CHECKPOINT, POLICY};
-use super::variables;
+use super::{REPLAY, variables};
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Error, Policy, Result, Settings};
 
@@ -87,10 +87,13 @@ impl Saved {
         self.state().get_one("collector.episodes.steps").map_err(|error| self.fault(error))
     }
 
-    /// Writes the same contents to another file.
-    pub fn copy_to(&self, path: &Path) -> Result<()> {
-        Archive::write(path, self.archive.description(), &self.state())
-            .map_err(Error::writing(path))
+    /// Writes the same contents to another file, with or without any replay.
+    pub fn copy_to(&self, path: &Path, with_replay: bool) -> Result<()> {
+        let mut state = self.state();
+        if !with_replay {
+            state.remove_child(&format!("learner.{REPLAY}"));
+        }
+        Archive::write(path, self.archive.description(), &state).map_err(Error::writing(path))
     }
 
     pub(crate) fn write(

@@ -1,7 +1,14 @@
 //! An executor's named variables as a state tree.
 
-use rollick_graph::{Blueprint, Executor};
+use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::{State, StateError};
+
+use crate::network::Builder;
+
+/// Every trained weight, by name.
+pub fn weights(blueprint: &Blueprint) -> Vec<(String, Variable)> {
+    blueprint.named_variables().filter(|(name, _)| name.starts_with(Builder::TRAINED)).collect()
+}
 
 pub fn save(blueprint: &Blueprint, executor: &dyn Executor) -> State<'static> {
     let mut state = State::default();

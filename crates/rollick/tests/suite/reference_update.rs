@@ -42,7 +42,7 @@ fn orders(config: &Config, updates: usize) -> Vec<Vec<Vec<usize>>> {
     let algo = json!(config.algo);
     let passes: u64 =
         ["n_epochs", "n_critic_updates"].iter().filter_map(|key| algo[key].as_u64()).sum();
-    let len = config.network.memory.as_ref().map_or(1, |memory| memory.sequence_length);
+    let len = config.network.memory.as_ref().map_or(1, |memory| memory.sequence_length.unwrap());
 
     let mut random = rollick_state::stream(0, "minibatches");
     let update = |_| {

@@ -13,7 +13,7 @@ use rollick_state::Random;
 use super::{Factor, Widths};
 
 /// ½ ln 2π
-const HALF_LOG_TAU: f32 = 0.918_938_5;
+pub const HALF_LOG_TAU: f32 = 0.918_938_5;
 /// Keeps a state-dependent variance above zero where every feature is.
 const VARIANCE_FLOOR: f32 = 1e-6;
 /// Bounds further apart than this stand for "no bound", and say nothing about the useful scale.
@@ -66,8 +66,7 @@ impl Factor for Gaussian {
 
     fn parameters(&self, mean: Tensor, features: Tensor) -> Tensor {
         let log_std = if self.depends_on_state() {
-            let variances = (2.0 * self.log_std.read()).exp();
-            0.5 * (features.stop_gradient().square().linear(variances, None) + VARIANCE_FLOOR).log()
+            state_dependent_log_std(self.log_std, features)
         } else {
             self.log_std.read().broadcast_to(mean.shape())
         };
@@ -85,8 +84,7 @@ impl Factor for Gaussian {
     fn sample(&self, parameters: Tensor, noise: Tensor, features: Tensor) -> Tensor {
         let (mean, log_std) = self.split(parameters);
         if self.depends_on_state() {
-            let matrix = self.log_std.read().exp() * noise.reshape(self.log_std.shape().dims());
-            mean + (matrix * features).sum()
+            mean + state_dependent_noise(self.log_std, noise, features)
         } else {
             mean + log_std.exp() * noise
         }
@@ -129,4 +127,15 @@ impl Factor for Gaussian {
         self.log_prob(parameters, (action - Tensor::constant(&self.centre)) / scale)
             - scale.log().sum()
     }
+}
+
+/// The log deviation of `Θz`, given that of each element of `Θ`. No gradient reaches `z`.
+pub fn state_dependent_log_std(log_std: Variable, features: Tensor) -> Tensor {
+    let variances = (2.0 * log_std.read()).exp();
+    0.5 * (features.stop_gradient().square().linear(variances, None) + VARIANCE_FLOOR).log()
+}
+
+/// `Θz`, given a unit normal for each element of `Θ`.
+pub fn state_dependent_noise(log_std: Variable, normal: Tensor, features: Tensor) -> Tensor {
+    (log_std.read().exp() * normal.reshape(log_std.shape().dims()) * features).sum()
 }

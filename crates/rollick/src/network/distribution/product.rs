@@ -47,7 +47,7 @@ impl Actions {
                 }
                 Kind::Box { .. } if leaf.dtype != DType::Bool => {
                     let (name, start) =
-                        (format!("{path}.log_std"), Start::Constant(config.log_std_init as f32));
+                        (format!("{path}.log_std"), Start::Constant(config.log_std_init.unwrap_or(0.0) as f32));
                     let dims: Vec<_> = [leaf.size()].into_iter().chain(noisy_features).collect();
                     let log_std = builder.weight(&name, &dims, start);
                     factors.push(Arc::new(Gaussian::new(leaf, log_std, config.scale_actions)));
@@ -66,7 +66,7 @@ impl Actions {
             );
             check::that(noisy_features.is_none(), "algo.use_sde", &problem)?;
             check::that(
-                config.log_std_init == default.log_std_init,
+                config.log_std_init.is_none_or(|start| start == 0.0),
                 "network.log_std_init",
                 &problem,
             )?;
@@ -95,17 +95,9 @@ impl Actions {
         self.total(|widths| widths.action)
     }
 
-    pub fn mask_width(&self) -> usize {
-        self.total(|widths| widths.mask)
-    }
-
-    /// Fills `noise` with the random numbers for whole rows of samples.
-    pub fn draw_noise(&self, random: &mut Random, noise: &mut [f32]) {
-        self.redraw_noise(random, noise, true);
-    }
-
-    /// Like [`Actions::draw_noise`], but state-dependent noise stays unless `all` is set.
-    pub fn redraw_noise(&self, random: &mut Random, mut noise: &mut [f32], all: bool) {
+    /// Fills `noise` with the random numbers for whole rows of samples. State-dependent noise
+    /// stays as it is unless `all` is set.
+    pub fn draw_noise(&self, random: &mut Random, mut noise: &mut [f32], all: bool) {
         for factor in self.factors.iter().cycle() {
             let Some(part) = noise.split_off_mut(..factor.widths().noise) else { break };
             if all || !factor.holds_noise() {

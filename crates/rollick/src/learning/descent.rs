@@ -1,0 +1,50 @@
+//! An optimiser on its schedule, and the record of its steps in one update.
+
+use rollick_graph::{Blueprint, Executor, Group, Optimizer, Rule};
+
+use crate::config::{Clock, Schedule};
+use crate::{Error, Metrics, Result};
+
+pub struct Descent {
+    pub optimizer: Optimizer,
+    /// The schedule's key, and the schedule.
+    schedule: (&'static str, Schedule),
+    pub learning_rate: f64,
+    steps: u32,
+    gradient_norm: f32,
+}
+
+impl Descent {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        name: &str,
+        groups: &[Group],
+        rule: Rule,
+        schedule: (&'static str, Schedule),
+    ) -> Self {
+        let optimizer = blueprint.optimizer(name, groups, rule);
+        Self { optimizer, schedule, learning_rate: f64::NAN, steps: 0, gradient_norm: f32::NAN }
+    }
+
+    /// Starts an update.
+    pub fn clear(&mut self) {
+        (self.learning_rate, self.steps, self.gradient_norm) = (f64::NAN, 0, f32::NAN);
+    }
+
+    /// Follows the gradient that was computed last.
+    pub fn step(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
+        self.learning_rate = clock.read(self.schedule.0, &self.schedule.1)?;
+        self.gradient_norm = executor.descend(self.optimizer, self.learning_rate);
+        self.steps += 1;
+        match self.gradient_norm.is_finite() {
+            true => Ok(()),
+            false => Err(Error::diverged("the gradient is not finite")),
+        }
+    }
+
+    pub fn report(&self, metrics: &mut Metrics) {
+        metrics.set("train/learning_rate", self.learning_rate);
+        metrics.set("train/gradient_steps", self.steps);
+        metrics.set("train/grad_norm", self.gradient_norm);
+    }
+}

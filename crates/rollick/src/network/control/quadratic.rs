@@ -1,0 +1,176 @@
+//! Normalised advantage functions (Gu et al. 2016): `Q = V − ½ (a − μ)ᵀ P (a − μ)`, with `P = L Lᵀ`.
+
+use rollick_graph::Tensor;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::actuator::Actuator;
+use super::body::refuse_unused;
+use super::{Body, Context, Controller};
+use crate::Result;
+use crate::config::check;
+use crate::network::distribution::HALF_LOG_TAU;
+use crate::network::{ACTION_HEAD_GAIN, Builder, Model, Senses};
+use crate::policy::PolicySpec;
+
+/// The head, and the graph that samples from it, grow with the square of this.
+const MAX_ACTIONS: usize = 128;
+
+/// How NAF acts while it explores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NafPolicy {
+    /// μ, with `[noise]`.
+    Deterministic,
+    /// A Gaussian around μ, with deviations from a head of their own.
+    Gaussian,
+    /// A Gaussian around μ, with the covariance `temperature` × P⁻¹.
+    Boltzmann,
+}
+
+#[derive(Clone)]
+pub struct Quadratic {
+    body: Body,
+    policy: NafPolicy,
+    temperature: f32,
+    log_std_init: f32,
+    has_baseline: bool,
+}
+
+/// The head's outputs for a batch.
+pub struct Parabola {
+    /// `[batch]`
+    pub value: Tensor,
+    pub mean: Tensor,
+    /// Each column of `L` from its diagonal down.
+    columns: Vec<Tensor>,
+    /// The upper triangular `R` whose `RᵀR` is the policy's precision, as rows from the diagonal on.
+    root: Vec<Tensor>,
+    /// A second value, `[batch]`.
+    pub baseline: Option<Tensor>,
+}
+
+impl Quadratic {
+    pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+        let senses = Senses::declare(builder, spec)?;
+        let mut network = Self::on(builder, spec, senses)?;
+        network.body.add_noise(builder, spec);
+        Ok(network)
+    }
+
+    /// The same network with weights of its own, which start equal.
+    pub fn target(&self, builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+        builder.as_target(|builder| Self::on(builder, spec, self.body.senses.clone()))
+    }
+
+    fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
+        let Model::Quadratic { policy, temperature, has_baseline } = spec.model else { unreachable!("another model") };
+        let actuator = Actuator::bounded(spec)?;
+        let (n, has_deviations) = (actuator.width(), policy == NafPolicy::Gaussian);
+        refuse_unused(spec, false, has_deviations)?;
+        let problem = format!("is naf, which takes at most {MAX_ACTIONS} actions; use sac");
+        check::that(n <= MAX_ACTIONS, "algo.name", problem)?;
+
+        let outputs = 1 + n + n * (n + 1) / 2 + usize::from(has_deviations) * n + usize::from(has_baseline);
+        let mut body = Body::declare(builder, spec, senses, actuator, (outputs, ACTION_HEAD_GAIN))?;
+        body.has_density = policy != NafPolicy::Deterministic;
+        body.own_noise = usize::from(body.has_density) * n;
+
+        let log_std_init = spec.network.log_std_init.unwrap_or(-1.0) as f32;
+        Ok(Self { body, policy, temperature: temperature as f32, log_std_init, has_baseline })
+    }
+
+    pub fn parabola(&self, context: &mut Context) -> Parabola {
+        self.read(self.body.forward(context))
+    }
+
+    fn read(&self, head: Tensor) -> Parabola {
+        let (n, mut end) = (self.body.actuator.width(), 0);
+        let mut next = |len| {
+            end += len;
+            head.slice(end - len, len)
+        };
+
+        let (value, mean) = (next(1).reshape(&[]), next(n).tanh());
+        let column = |below: usize| {
+            let parts: Vec<_> = [next(1).exp()].into_iter().chain((below > 0).then(|| next(below))).collect();
+            Tensor::concat(&parts)
+        };
+        let columns: Vec<_> = (0..n).rev().map(column).collect();
+
+        let root = match self.policy {
+            NafPolicy::Gaussian => (0..n).map(|_| (-next(1) - self.log_std_init).exp()).collect(),
+            _ => columns.iter().map(|&column| column / self.temperature.sqrt()).collect(),
+        };
+        Parabola { value, mean, columns, root, baseline: self.has_baseline.then(|| next(1).reshape(&[])) }
+    }
+}
+
+impl Parabola {
+    pub fn action_value(&self, action: Tensor) -> Tensor {
+        self.value - half_square(&self.columns, action - self.mean)
+    }
+
+    /// The log-density of a raw action before any clipping.
+    pub fn log_prob(&self, action: Tensor) -> Tensor {
+        (diagonal(&self.root).log() - HALF_LOG_TAU).sum() - half_square(&self.root, action - self.mean)
+    }
+
+    /// The mean of `P`'s diagonal.
+    pub fn precision(&self) -> Tensor {
+        Tensor::concat(&self.columns).square().sum() / self.columns.len() as f32
+    }
+
+    /// The mean deviation of each action, given the later ones.
+    pub fn deviation(&self) -> Tensor {
+        (1.0 / diagonal(&self.root)).sum() / self.root.len() as f32
+    }
+
+    /// `μ + R⁻¹ε`, by back substitution.
+    fn sample(&self, normal: Tensor) -> Tensor {
+        let mut offsets: Vec<Tensor> = Vec::new();
+        for (index, row) in self.root.iter().enumerate().rev() {
+            let (mut rest, later) = (normal.slice(index, 1), row.shape().size() - 1);
+            if later > 0 {
+                rest = rest - (row.slice(1, later) * Tensor::concat(&offsets)).sum();
+            }
+            offsets.insert(0, rest / row.slice(0, 1));
+        }
+        self.mean + Tensor::concat(&offsets)
+    }
+}
+
+/// `½ ‖R d‖²`, for rows of `R` that start at the diagonal.
+fn half_square(rows: &[Tensor], d: Tensor) -> Tensor {
+    let terms = rows.iter().enumerate().map(|(index, &row)| (row * d.slice(index, row.shape().size())).sum().square());
+    0.5 * terms.reduce(|sum, term| sum + term).expect("an action has numbers")
+}
+
+fn diagonal(rows: &[Tensor]) -> Tensor {
+    Tensor::concat(&rows.iter().map(|row| row.slice(0, 1)).collect::<Vec<_>>())
+}
+
+impl Controller for Quadratic {
+    fn body(&self) -> &Body {
+        &self.body
+    }
+
+    fn greedy(&self, context: &mut Context) -> Tensor {
+        self.parabola(context).mean
+    }
+
+    /// A baseline head is fitted to returns even when Q-learning is off.
+    fn value(&self, context: &mut Context) -> Tensor {
+        let parabola = self.parabola(context);
+        parabola.baseline.unwrap_or(parabola.value)
+    }
+
+    fn explore(&self, context: &mut Context, normal: Option<Tensor>) -> Tensor {
+        let parabola = self.read(self.body.forward_noisily(context));
+        normal.map_or(parabola.mean, |normal| parabola.sample(normal))
+    }
+
+    fn log_prob(&self, context: &mut Context, action: Tensor) -> Tensor {
+        self.parabola(context).log_prob(action)
+    }
+}

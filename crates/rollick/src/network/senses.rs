@@ -1,0 +1,63 @@
+//! What every network starts from: the spaces, and how each leaf of an observation is read.
+
+use rollick_env::{Space, Spaces};
+use rollick_graph::Tensor;
+
+use super::Standardizer;
+use super::builder::Builder;
+use super::encoding::Encoding;
+use crate::policy::PolicySpec;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub struct Senses {
+    pub spaces: Spaces,
+    /// What the network reads: the observations, with their frames stacked.
+    pub input: Space,
+    /// The flags in an action mask, or 0 if masks are ignored.
+    pub mask_width: usize,
+    pub(super) encodings: Vec<Encoding>,
+}
+
+/// What a network reads of a batch.
+pub struct Inputs {
+    /// The raw leaves of the observations, each with its frames stacked, flat.
+    pub leaves: Vec<Tensor>,
+    /// Which actions are legal.
+    pub legal: Option<Tensor>,
+    /// What was remembered before each row, in the order of the network's `state_widths`.
+    pub states: Vec<Tensor>,
+    /// Where a row does not follow on from the one before it in its sequence.
+    pub restart: Tensor,
+}
+
+impl Senses {
+    pub(super) fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+        let PolicySpec { spaces, env, network, .. } = spec;
+        spaces.observation.validate("obs").and(spaces.action.validate("action")).map_err(Error::Input)?;
+        let input = spaces.observation.stacked(env.frame_stack);
+        input.validate("obs").map_err(|problem| {
+            Error::setting("env.frame_stack", format_args!("is too deep: {problem}"))
+        })?;
+
+        Ok(Self {
+            spaces: spaces.clone(),
+            input,
+            mask_width: if env.action_masks { spaces.action.mask_width() } else { 0 },
+            encodings: Encoding::declare_all(builder, &spaces.observation, env, network)?,
+        })
+    }
+
+    pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
+        self.encodings.iter().filter_map(Encoding::standardizer)
+    }
+
+    /// A sentence for each image, on how it is read.
+    pub fn describe_images(&self) -> impl Iterator<Item = String> {
+        self.encodings.iter().filter(|leaf| leaf.image.is_some()).map(Encoding::to_string)
+    }
+
+    pub(super) fn encode(&self, inputs: &Inputs) -> Vec<Tensor> {
+        self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x)).collect()
+    }
+}

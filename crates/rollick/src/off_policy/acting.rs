@@ -1,0 +1,81 @@
+//! Choosing each copy's action while training.
+
+use rand::RngExt;
+use rollick_env::Batch;
+use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values, Variable};
+use rollick_state::Random;
+
+use crate::experience::Memories;
+use crate::network::{Controller, Inputs, ObservationColumns};
+
+pub struct Acting {
+    pub memories: Memories,
+    /// The latest raw actions, and the same in the environment's units.
+    pub raw: Vec<f32>,
+    pub actions: Vec<f32>,
+    copies: usize,
+    program: Program,
+    observations: ObservationColumns,
+    noise: Column,
+    /// Whether to take the actions from `uniform`.
+    is_random: Variable,
+    uniform: (Column, Vec<f32>),
+    results: [Column; 2],
+}
+
+impl Acting {
+    pub fn declare(blueprint: &mut Blueprint, network: &dyn Controller, copies: usize) -> Self {
+        let (body, actuator) = (network.body(), &network.body().actuator);
+        let observations = ObservationColumns::declare(blueprint, &body.senses.input, body.senses.mask_width, copies);
+        let memories = Memories::declare(blueprint, &body.state_widths, copies, copies);
+        let [noise, uniform, raw, actions] = [body.noise_width(), actuator.choices(), actuator.width(), actuator.width()]
+            .map(|width| blueprint.column(Element::F32, &[width], copies));
+        let is_random = blueprint.scratch(&[]);
+
+        let program = blueprint.program(copies, |outputs| {
+            let (legal, restart) = (observations.masks.map(Column::read), noise.read().sum());
+            let inputs = Inputs { leaves: observations.read(), legal, states: memories.read(), restart };
+            let mut context = body.context(&inputs);
+
+            let chosen = network.sample(&mut context, noise.read());
+            let action = is_random.read().select(actuator.at_random(uniform.read(), legal), chosen);
+            outputs.store(raw, action);
+            outputs.store(actions, actuator.to_env(action));
+            memories.store(outputs, &context.states_after(action));
+        });
+
+        Self {
+            memories,
+            raw: Vec::new(),
+            actions: Vec::new(),
+            copies,
+            program,
+            observations,
+            noise,
+            is_random,
+            uniform: (uniform, Vec::new()),
+            results: [raw, actions],
+        }
+    }
+
+    /// Given a stream to draw them from, the actions are uniformly random.
+    pub fn act(&mut self, executor: &mut dyn Executor, observations: &Batch, noise: &[f32], random: Option<&mut Random>) {
+        executor.write(self.is_random, &[f32::from(random.is_some())]);
+        if let Some(random) = random {
+            let (column, uniform) = &mut self.uniform;
+            uniform.resize(self.copies * column.shape().size(), 0.0);
+            uniform.fill_with(|| random.random());
+            executor.write_rows(*column, 0, Values::F32(uniform));
+        }
+        executor.write_rows(self.noise, 0, Values::F32(noise));
+        self.observations.write(executor, 0, observations, 0..self.copies);
+        self.memories.write(executor, 0, 0..self.copies);
+
+        executor.run(self.program, Rows::Range(0..self.copies));
+        self.memories.advance(executor);
+        for (column, values) in self.results.into_iter().zip([&mut self.raw, &mut self.actions]) {
+            values.resize(self.copies * column.shape().size(), 0.0);
+            executor.read_rows(column, 0, values);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The deep deterministic policy gradient (Lillicrap et al. 2016), with Stable-Baselines3's
+//! settings. TD3 and RDPG are the same update with other options.
+
+use rollick_graph::{Blueprint, Executor, Group, Program, Tensor};
+
+use super::learner::OffPolicy;
+use super::settings::{LoopSettings, OwnRates, settings};
+use super::{Lesson, Update};
+use crate::config::{Activation, Clock, Config, Declared, Demands, NoiseKind, Schedule};
+use crate::learning::{Averages, Descent};
+use crate::network::{ActorAndCritics, Builder, Controller, Model, NoiseDefaults};
+use crate::policy::PolicySpec;
+use crate::{Metrics, Result};
+
+settings! {
+    /// DDPG's settings.
+    pub struct Ddpg {
+        /// The actor's step size, in place of `learning_rate`.
+        actor_learning_rate: Option<Schedule> = None,
+        /// The critic's step size, in place of `learning_rate`.
+        critic_learning_rate: Option<Schedule> = None,
+    }
+    common {}
+}
+
+impl Ddpg {
+    pub(crate) fn validate(&self, _: &Config) -> Result<()> {
+        self.method().validate()
+    }
+
+    pub(crate) fn demands(&self) -> Demands {
+        demands(false)
+    }
+
+    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+        self.method().declare(config, spec, builder)
+    }
+
+    fn method(&self) -> Deterministic<'_> {
+        let rates = OwnRates { actor: &self.actor_learning_rate, critic: &self.critic_learning_rate };
+        Deterministic { settings: self.common(), rates, policy_delay: 1, smoothing: None }
+    }
+}
+
+pub fn demands(twin: bool) -> Demands {
+    Demands {
+        hidden: &[400, 300],
+        keeps_hidden_after_cnn: true,
+        activation: Activation::Relu,
+        noise: Some(NoiseDefaults { kind: NoiseKind::Gaussian, decay: 1.0 }),
+        ..Demands::of(Model::Deterministic { twin })
+    }
+}
+
+/// A deterministic policy gradient.
+pub struct Deterministic<'a> {
+    pub settings: LoopSettings,
+    pub rates: OwnRates<'a>,
+    /// The critic's steps for each step of the actor and the targets.
+    pub policy_delay: u64,
+    /// The deviation and the limit of the noise on a target's action.
+    pub smoothing: Option<[f64; 2]>,
+}
+
+impl Deterministic<'_> {
+    pub fn validate(&self) -> Result<()> {
+        self.settings.validate()?;
+        self.rates.validate(self.settings.learning_rate != LoopSettings::default().learning_rate)
+    }
+
+    pub fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+        let network = ActorAndCritics::declare(builder, spec)?;
+        let target = network.target(builder, spec)?;
+        OffPolicy::declare(self.settings.clone(), config, network, builder.blueprint, |blueprint, network, lesson| {
+            DdpgUpdate::declare(self, network, &target, blueprint, lesson)
+        })
+    }
+}
+
+struct DdpgUpdate {
+    policy_delay: u64,
+    is_smoothed: bool,
+    tau: f32,
+    bootstrap: Program,
+    /// The critics' and then the actor's.
+    steps: [(Program, Descent, Averages); 2],
+    /// Each target's group, with the one that it follows.
+    targets: [(Group, Group); 2],
+}
+
+impl DdpgUpdate {
+    fn declare(
+        method: &Deterministic<'_>,
+        network: &ActorAndCritics,
+        target: &ActorAndCritics,
+        blueprint: &mut Blueprint,
+        lesson: &Lesson,
+    ) -> Self {
+        let (Deterministic { settings, rates, .. }, body) = (method, network.body());
+        let critic = settings.descent(blueprint, "critic_optimizer", network.critic_weights, rates.of_critic());
+        let actor = settings.descent(blueprint, "optimizer", body.weights, rates.of_actor());
+        let [mut critic_averages, mut actor_averages] = [(); 2].map(|()| Averages::declare(blueprint));
+
+        let bootstrap = lesson.bootstrap(blueprint, body, |next| {
+            let mut action = target.greedy(next);
+            if let Some([deviation, limit]) = method.smoothing.map(|pair| pair.map(|x| x as f32)) {
+                action = (action + (deviation * lesson.normal()).clamp(-limit, limit)).clamp(-1.0, 1.0);
+            }
+            target.cautious_value(next, action)
+        });
+        let critic_gradient = lesson.program(blueprint, body, |outputs, now| {
+            let q = network.action_values(now, lesson.actions());
+            let loss = lesson.regression(outputs, &q, Tensor::square);
+            outputs.gradients(critic.optimizer, loss);
+            critic_averages.track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
+        });
+        let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
+            let action = network.greedy(now);
+            let loss = -network.action_values(now, action)[0].batch_mean();
+            outputs.gradients(actor.optimizer, loss);
+            actor_averages.track(outputs, &[("train/actor_loss", loss)]);
+        });
+
+        Self {
+            policy_delay: method.policy_delay,
+            is_smoothed: method.smoothing.is_some(),
+            tau: settings.tau as f32,
+            bootstrap,
+            steps: [(critic_gradient, critic, critic_averages), (actor_gradient, actor, actor_averages)],
+            targets: [(target.critic_weights, network.critic_weights), (target.body().weights, body.weights)],
+        }
+    }
+}
+
+impl Update for DdpgUpdate {
+    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+        let [(critic_gradient, critic, _), (actor_gradient, actor, _)] = &mut self.steps;
+        if self.is_smoothed {
+            lesson.draw_normal(executor);
+        }
+        lesson.aim(executor, self.bootstrap);
+        lesson.run(executor, *critic_gradient);
+        critic.step(executor, clock)?;
+
+        if lesson.number.is_multiple_of(self.policy_delay) {
+            lesson.run(executor, *actor_gradient);
+            actor.step(executor, clock)?;
+            self.targets.iter().for_each(|&(target, source)| executor.blend(target, source, self.tau));
+        }
+        Ok(())
+    }
+
+    fn clear(&mut self, executor: &mut dyn Executor) {
+        for (_, descent, averages) in &mut self.steps {
+            descent.clear();
+            averages.clear(executor);
+        }
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        let [(_, critic, critic_averages), (_, actor, actor_averages)] = &self.steps;
+        critic_averages.report(executor, metrics);
+        actor_averages.report(executor, metrics);
+        actor.report(metrics);
+        metrics.set("train/critic_learning_rate", critic.learning_rate);
+    }
+}

@@ -1,0 +1,151 @@
+//! Deep Q-learning (Mnih et al. 2015), with Stable-Baselines3's settings, and double Q-learning
+//! (van Hasselt et al. 2016).
+
+use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
+
+use super::learner::OffPolicy;
+use super::settings::settings;
+use super::{Interval, Lesson, Update};
+use crate::config::{Activation, Clock, Config, Declared, Demands, Schedule, check};
+use crate::learning::{Averages, Descent};
+use crate::network::{Builder, Controller, Model, QNetwork};
+use crate::policy::PolicySpec;
+use crate::{Metrics, Result};
+
+settings! {
+    /// DQN's settings.
+    pub struct Dqn {
+        /// Steps, over all copies, between updates of the target network.
+        target_update_interval: u64 = 10_000,
+        /// The share of the run over which the chance of a random action falls.
+        exploration_fraction: f64 = 0.1,
+        /// That chance at the start.
+        exploration_initial_eps: f64 = 1.0,
+        /// That chance at the end.
+        exploration_final_eps: f64 = 0.05,
+        /// Let the trained network choose the action that the target network values.
+        double: bool = true,
+        /// Split Q into a value and each action's advantage.
+        dueling: bool = false,
+        /// Explore by learned noise in the dense layers, in place of random actions.
+        noisy: bool = false,
+    }
+    common {
+        learning_rate: Schedule::Constant(1e-4),
+        max_grad_norm: 10.0,
+        train_freq: Interval::Steps(4),
+        batch_size: 32,
+        tau: 1.0,
+    }
+}
+
+impl Dqn {
+    pub(crate) fn validate(&self, _: &Config) -> Result<()> {
+        self.common().validate()?;
+        check::count("algo.target_update_interval", self.target_update_interval)?;
+
+        let default = Self::default();
+        let exploration = [
+            ("algo.exploration_fraction", self.exploration_fraction, default.exploration_fraction),
+            ("algo.exploration_initial_eps", self.exploration_initial_eps, default.exploration_initial_eps),
+            ("algo.exploration_final_eps", self.exploration_final_eps, default.exploration_final_eps),
+        ];
+        exploration.into_iter().try_for_each(|(key, value, default)| {
+            check::within(key, value, 0.0..=1.0)?;
+            check::that(!self.noisy || value == default, key, "has no effect when algo.noisy is true")
+        })
+    }
+
+    pub(crate) fn demands(&self) -> Demands {
+        let model = Model::Q { dueling: self.dueling, noisy: self.noisy };
+        Demands { activation: Activation::Relu, ..Demands::of(model) }
+    }
+
+    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+        let network = QNetwork::declare(builder, spec)?;
+        let target = network.target(builder, spec)?;
+        OffPolicy::declare(self.common(), config, network, builder.blueprint, |blueprint, network, lesson| {
+            DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
+        })
+    }
+
+    fn epsilon(&self, remaining: f64) -> f64 {
+        let (start, end) = (self.exploration_initial_eps, self.exploration_final_eps);
+        match (1.0 - remaining) / self.exploration_fraction {
+            _ if self.noisy => 0.0,
+            share @ ..1.0 => start + share * (end - start),
+            _ => end,
+        }
+    }
+}
+
+/// Squared within ±1, and linear beyond.
+fn huber(error: Tensor) -> Tensor {
+    let inner = error.clamp(-1.0, 1.0);
+    inner * (error - 0.5 * inner)
+}
+
+struct DqnUpdate {
+    config: Dqn,
+    network: QNetwork,
+    target: QNetwork,
+    bootstrap: Program,
+    gradient: Program,
+    descent: Descent,
+    averages: Averages,
+    target_updates: Variable,
+}
+
+impl DqnUpdate {
+    fn declare(config: &Dqn, network: QNetwork, target: QNetwork, blueprint: &mut Blueprint, lesson: &Lesson) -> Self {
+        let descent = config.common().descent(blueprint, "optimizer", network.body().weights, None);
+        let counters = blueprint.group("dqn");
+        let target_updates = blueprint.variable(counters, "target_updates", &[]);
+        let mut averages = Averages::declare(blueprint);
+
+        let bootstrap = lesson.bootstrap(blueprint, network.body(), |next| {
+            let values = target.action_values(next);
+            let chooser = if config.double { network.action_values(next) } else { values };
+            values.gather(QNetwork::best(chooser, next))
+        });
+        let gradient = lesson.program(blueprint, network.body(), |outputs, now| {
+            let q = network.action_values(now).gather(lesson.actions().reshape(&[]));
+            let loss = lesson.regression(outputs, &[q], huber);
+            outputs.gradients(descent.optimizer, loss);
+            averages.track(outputs, &[("train/loss", loss), ("train/q", q.batch_mean())]);
+        });
+        Self { config: config.clone(), network, target, bootstrap, gradient, descent, averages, target_updates }
+    }
+}
+
+impl Update for DqnUpdate {
+    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+        self.network.body().draw_factors(executor, &mut lesson.random);
+        self.target.body().draw_factors(executor, &mut lesson.random);
+        lesson.aim(executor, self.bootstrap);
+        lesson.run(executor, self.gradient);
+        self.descent.step(executor, clock)
+    }
+
+    fn stepped(&mut self, executor: &mut dyn Executor, [before, after]: [u64; 2], clock: &Clock) {
+        executor.write(self.network.epsilon, &[self.config.epsilon(clock.remaining) as f32]);
+
+        let interval = self.config.target_update_interval;
+        if after / interval > before / interval {
+            executor.blend(self.target.body().weights, self.network.body().weights, self.config.tau as f32);
+            executor.write(self.target_updates, &[executor.scalar(self.target_updates) + 1.0]);
+        }
+    }
+
+    fn clear(&mut self, executor: &mut dyn Executor) {
+        self.averages.clear(executor);
+        self.descent.clear();
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.averages.report(executor, metrics);
+        self.descent.report(metrics);
+        metrics.set("rollout/exploration_rate", executor.scalar(self.network.epsilon));
+        metrics.set("train/target_updates", executor.scalar(self.target_updates));
+    }
+}

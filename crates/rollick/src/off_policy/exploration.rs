@@ -1,0 +1,96 @@
+//! The noise that training explores with, as it goes on from step to step.
+
+use rollick_env::Outcome;
+use rollick_graph::Executor;
+use rollick_state::{Random, State, StateError};
+
+use crate::network::{Body, NoiseConfig, NoiseKind};
+
+/// What one measurement changes adaptive noise by.
+const ADAPTATION: f32 = 1.01;
+
+pub struct Exploration {
+    /// A row for each copy, with its action noise first.
+    rows: Vec<f32>,
+    /// The noise on the weights, which all copies share. It follows the first copy's episodes.
+    offsets: Vec<f32>,
+    config: NoiseConfig,
+    /// The steps for which the policy's own noise lasts; otherwise, for an episode.
+    period: Option<u64>,
+}
+
+impl Exploration {
+    pub fn new(config: &NoiseConfig, period: Option<u64>) -> Self {
+        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period }
+    }
+
+    /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
+    pub fn advance(&mut self, body: &Body, executor: &mut dyn Executor, random: &mut Random, ages: &[u64]) -> &[f32] {
+        let (width, added) = (body.noise_width(), body.action_noise());
+        self.rows.resize(ages.len() * width, 0.0);
+        body.draw_factors(executor, random);
+
+        for (row, &age) in self.rows.chunks_mut(width).zip(ages) {
+            if self.period.map_or(age == 0, |period| age.is_multiple_of(period)) {
+                body.draw_own_noise(random, row);
+            }
+            body.noise.iter().for_each(|noise| noise.advance(random, &mut row[..added]));
+        }
+
+        if let Some(noise) = body.noise.as_ref().filter(|noise| noise.is_on_weights()) {
+            self.offsets.resize(noise.offset_count(), 0.0);
+            if noise.kind == NoiseKind::OuWeights || ages[0] == 0 {
+                noise.advance(random, &mut self.offsets);
+            }
+            noise.write_offsets(executor, &self.offsets);
+        }
+        &self.rows
+    }
+
+    /// Resets the processes of copies that start an episode.
+    pub fn forget_ended(&mut self, body: &Body, outcomes: &[Outcome]) {
+        let rows = self.rows.chunks_mut(body.noise_width()).zip(outcomes);
+        rows.filter(|(_, outcome)| **outcome != Outcome::Continued).for_each(|(row, _)| row.fill(0.0));
+        if outcomes[0] != Outcome::Continued {
+            self.offsets.fill(0.0);
+        }
+    }
+
+    pub fn forget_all(&mut self) {
+        self.rows.clear();
+        self.offsets.clear();
+    }
+
+    /// Decays noise that does not adapt, given the episodes since the warm-up.
+    pub fn decay(&self, body: &Body, executor: &mut dyn Executor, episodes: u64) {
+        if let Some(noise) = body.noise.as_ref().filter(|noise| noise.kind != NoiseKind::Adaptive) {
+            executor.write(noise.scale, &[self.level(episodes)]);
+        }
+    }
+
+    /// Moves adaptive noise towards its distance, which is what decays.
+    pub fn adapt(&self, body: &Body, executor: &mut dyn Executor, episodes: u64, measured: f32) {
+        if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance) {
+            let is_short = measured < distance as f32 * self.level(episodes);
+            let factor = if is_short { ADAPTATION } else { ADAPTATION.recip() };
+            executor.write(noise.scale, &[factor * executor.scalar(noise.scale)]);
+        }
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put("rows", &self.rows);
+        state.put("offsets", &self.offsets);
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        (self.rows, self.offsets) = (state.get("rows")?, state.get("offsets")?);
+        Ok(())
+    }
+
+    fn level(&self, episodes: u64) -> f32 {
+        let NoiseConfig { decay, floor, .. } = self.config;
+        decay.unwrap_or(1.0).powf(episodes as f64).max(floor.unwrap_or(0.0)) as f32
+    }
+}

@@ -1,0 +1,281 @@
+//! Off-policy training, whatever the algorithm.
+//!
+//! Everything is decided by counters, so where one iteration ends and the next begins has no effect.
+
+use std::sync::Arc;
+
+use rollick_graph::{Blueprint, Executor, Program, Variable};
+use rollick_state::{Random, State, StateError, stream};
+
+use super::acting::Acting;
+use super::exploration::Exploration;
+use super::progress::Progress;
+use super::settings::LoopSettings;
+use super::{Lesson, Update};
+use crate::config::{Clock, Config, Declared, check};
+use crate::experience::{Collector, Replay, ReplayShape, RewardScaler, signs};
+use crate::network::{Body, Controller, NoiseKind};
+use crate::run::{Histogram, Learner, Phase, REPLAY};
+use crate::{Metrics, Result};
+
+/// About how many steps pass between the caller's chances to log, save or stop.
+const ITERATION_STEPS: usize = 100;
+/// The gradient steps between measurements of adaptive noise.
+const ADAPTATION_INTERVAL: u64 = 10;
+
+pub struct OffPolicy {
+    settings: LoopSettings,
+    body: Body,
+    acting: Acting,
+    exploration: Exploration,
+    /// What measures the change that adaptive noise makes to actions, and where it puts that.
+    distance: Option<(Program, Variable)>,
+    replay: Replay,
+    lesson: Lesson,
+    update: Box<dyn Update>,
+    progress: Progress,
+    signs_rewards: bool,
+    scaler: Option<RewardScaler>,
+    /// For actions, and for sampling replay.
+    streams: [Random; 2],
+    rewards: Vec<f32>,
+    states: Vec<f32>,
+    /// The gradient steps before this iteration.
+    learned_before: u64,
+}
+
+impl OffPolicy {
+    pub(super) fn declare<N: Controller + 'static, U: Update + 'static>(
+        settings: LoopSettings,
+        config: &Config,
+        network: N,
+        blueprint: &mut Blueprint,
+        declare_update: impl FnOnce(&mut Blueprint, &N, &Lesson) -> U,
+    ) -> Result<Declared> {
+        let (body, env) = (network.body().clone(), &config.env);
+        let shape = replay_shape(&settings, config, &body)?;
+        let len = if settings.batches_sequences { 1 } else { shape.sequence_length };
+        let sequences = ((settings.batch_size + len / 2) / len).max(1);
+        let rows = sequences as u128 * shape.target_length() as u128;
+        check::that(rows <= 1 << 30, "algo.batch_size", "is too large for sequences this long")?;
+
+        let lesson = Lesson::declare(blueprint, &body, &shape, sequences, config.seed);
+        let distance = (config.noise.kind == Some(NoiseKind::Adaptive)).then(|| {
+            let distance = blueprint.scratch(&[]);
+            let measure = lesson.program(blueprint, &body, |outputs, context| {
+                let change = network.explore(context, None) - network.greedy(context);
+                let mean_square = change.square().sum().batch_mean() / shape.action_width as f32;
+                outputs.assign(distance, mean_square.sqrt());
+            });
+            (measure, distance)
+        });
+
+        let learner = Self {
+            acting: Acting::declare(blueprint, &network, env.n_envs),
+            exploration: Exploration::new(&config.noise, settings.noise_period),
+            update: Box::new(declare_update(blueprint, &network, &lesson)),
+            replay: Replay::new(shape),
+            progress: Progress::default(),
+            signs_rewards: env.sign_rewards,
+            scaler: env.normalize_reward.then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
+            streams: ["actions", "replay"].map(|name| stream(config.seed, name)),
+            rewards: Vec::new(),
+            states: Vec::new(),
+            learned_before: 0,
+            settings,
+            body,
+            distance,
+            lesson,
+        };
+        Ok((Arc::new(network), Box::new(learner)))
+    }
+
+    fn prepare(&mut self, collector: &mut Collector) -> Result<()> {
+        let (episodes_are_new, copies) = (collector.prepare()?, collector.observations().copies());
+        let was_left_out = self.replay.len() == 0 && self.progress.total.steps > 0;
+        if was_left_out {
+            let warm_up = self.progress.warm_up.unwrap_or_default().steps;
+            self.progress.refilled_at = self.progress.total.steps.saturating_add(warm_up);
+        }
+
+        if episodes_are_new || was_left_out || self.progress.ages.len() != copies {
+            self.progress.ages = vec![0; copies];
+            self.acting.memories.forget_all();
+            self.exploration.forget_all();
+            self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
+            self.replay.begin(collector.observations());
+        }
+        Ok(())
+    }
+
+    /// One step of all copies.
+    fn step(&mut self, collector: &mut Collector, executor: &mut dyn Executor, clock: &mut Clock) -> Result<()> {
+        let (body, progress, random) = (&self.body, &mut self.progress, &mut self.streams[0]);
+        progress.end_warm_up(self.settings.learning_starts);
+        let noise = self.exploration.advance(body, executor, random, &progress.ages);
+        self.acting.act(executor, collector.observations(), noise, progress.warm_up.is_none().then_some(random));
+
+        let before = collector.episodes.steps;
+        let step = collector.advance(&self.acting.actions)?;
+        self.acting.memories.forget_ended(&step.outcomes);
+        self.exploration.forget_ended(body, &step.outcomes);
+
+        self.rewards.clear();
+        self.rewards.extend(step.rewards.iter().map(|&reward| reward as f32));
+        if self.signs_rewards {
+            signs(&mut self.rewards);
+        }
+        if let Some(scaler) = &mut self.scaler {
+            scaler.observe(&self.rewards, &step.outcomes, self.rewards.len());
+        }
+        self.acting.memories.gather(usize::from(body.recalled() > 0), &mut self.states);
+        self.replay.record(&self.acting.raw, &self.rewards, &self.states, step);
+
+        progress.tick();
+        for (copy, &outcome) in step.outcomes.iter().enumerate() {
+            let wanted = self.update.episode_interest().min(progress.since_warm_up().ticks as usize);
+            if progress.count(copy, outcome) && wanted > 0 {
+                let mut episode = self.replay.last_stretch(copy, wanted);
+                rescale(&mut episode.rewards, &self.scaler, &self.settings);
+                self.update.episode_ended(executor, episode, &self.replay, clock)?;
+            }
+        }
+
+        clock.advance_to(collector.episodes.steps);
+        collector.statistics.publish(executor);
+        self.exploration.decay(body, executor, progress.since_warm_up().episodes);
+        self.update.stepped(executor, [before, collector.episodes.steps], clock);
+        Ok(())
+    }
+
+    /// One gradient step.
+    fn learn(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
+        let (lesson, settings) = (&mut self.lesson, &self.settings);
+        let beta = clock.read("algo.prioritized_beta", &settings.prioritized_beta)?;
+        self.replay.sample(&mut self.streams[1], lesson.sequences, beta, &mut lesson.minibatch);
+        rescale(&mut lesson.minibatch.rewards, &self.scaler, settings);
+        lesson.load(executor);
+
+        lesson.number += 1;
+        self.update.learn(executor, lesson, clock)?;
+        if let Some((minibatch, errors)) = lesson.errors(executor) {
+            self.replay.update_priorities(minibatch, errors);
+        }
+
+        if let Some((measure, distance)) = self.distance.filter(|_| lesson.number.is_multiple_of(ADAPTATION_INTERVAL)) {
+            lesson.run(executor, measure);
+            let (episodes, distance) = (self.progress.since_warm_up().episodes, executor.scalar(distance));
+            self.exploration.adapt(&self.body, executor, episodes, distance);
+        }
+        Ok(())
+    }
+}
+
+impl Learner for OffPolicy {
+    fn iterate(&mut self, collector: &mut Collector, executor: &mut dyn Executor, clock: &mut Clock) -> Result<()> {
+        self.prepare(collector)?;
+        self.update.clear(executor);
+        self.update.stepped(executor, [collector.episodes.steps; 2], clock);
+        self.learned_before = self.lesson.number;
+        let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
+
+        loop {
+            self.step(collector, executor, clock)?;
+            collector.timeline.lap(Phase::Act);
+
+            let turn = self.progress.take_turn(self.settings.train_freq);
+            if let Some(new_steps) = turn.filter(|_| self.settings.samples_replay && !self.replay.is_empty()) {
+                for _ in 0..u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps) {
+                    self.learn(executor, clock)?;
+                }
+                collector.timeline.lap(Phase::Update);
+            }
+            if self.progress.total.ticks.is_multiple_of(ticks) || clock.remaining == 0.0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.update.report(executor, metrics);
+        metrics.set("train/n_updates", self.lesson.number as f64);
+        metrics.set("rollout/replay_size", self.replay.len() as f64);
+        if let Some(noise) = &self.body.noise {
+            metrics.set("rollout/noise_scale", executor.scalar(noise.scale));
+        }
+    }
+
+    fn histograms(&self) -> Vec<Histogram> {
+        let batch = &self.lesson.minibatch;
+        let rows = batch.rows.iter().filter(|_| self.lesson.number > self.learned_before);
+        let rewards = rows.filter_map(|&row| batch.rewards.get(row as usize).copied());
+        Histogram::of("train/rewards", rewards).into_iter().collect()
+    }
+
+    fn host_bytes(&self) -> u128 {
+        self.replay.planned_bytes()
+    }
+
+    fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put_streams("streams", &self.streams);
+        state.put_streams("update_stream", std::slice::from_ref(&self.lesson.random));
+        state.put_one("gradient_steps", self.lesson.number);
+        state.put_child(REPLAY, self.replay.save());
+        state.put_child("progress", self.progress.save());
+        state.put_child("memories", self.acting.memories.save());
+        state.put_child("exploration", self.exploration.save());
+        state.put_child("update", self.update.save());
+        if let Some(scaler) = &self.scaler {
+            state.put_child("reward_scaler", scaler.save());
+        }
+        state
+    }
+
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.lesson.number = state.get_one("gradient_steps")?;
+        self.replay.restore(&state.child(REPLAY))?;
+        self.progress.restore(&state.child("progress"))?;
+        self.acting.memories.restore(&state.child("memories"))?;
+        self.exploration.restore(&state.child("exploration"))?;
+        // What an update keeps may point into the replay.
+        if self.replay.len() > 0 {
+            self.update.restore(&state.child("update"))?;
+        }
+        self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
+    }
+
+    fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        state.fill_streams("streams", &mut self.streams)?;
+        state.fill_streams("update_stream", std::slice::from_mut(&mut self.lesson.random))
+    }
+}
+
+fn replay_shape(settings: &LoopSettings, config: &Config, body: &Body) -> Result<ReplayShape> {
+    let shape = ReplayShape {
+        capacity: settings.buffer_size,
+        copies: config.env.n_envs,
+        observation: body.senses.spaces.observation.clone(),
+        frame_stack: config.env.frame_stack,
+        mask_width: body.senses.mask_width,
+        action_width: body.actuator.width(),
+        state_width: body.state_widths.iter().sum::<usize>() - body.recalled(),
+        sequence_length: config.network.sequence_length(),
+        n_steps: settings.n_steps,
+        gamma: settings.gamma as f32,
+        priority_exponent: settings.prioritized.then_some(settings.prioritized_alpha),
+    };
+    let least = shape.min_capacity();
+    check::that(
+        shape.capacity >= least,
+        "algo.buffer_size",
+        format_args!("must be at least {least} for these copies, stacked frames and sequences"),
+    )?;
+    Ok(shape)
+}
+
+/// Replay keeps rewards as they came, so a scale that changes applies to all alike.
+fn rescale(rewards: &mut [f32], scaler: &Option<RewardScaler>, settings: &LoopSettings) {
+    scaler.iter().for_each(|scaler| scaler.apply(rewards));
+    rewards.iter_mut().for_each(|reward| *reward *= settings.reward_scale as f32);
+}

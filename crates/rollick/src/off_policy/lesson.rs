@@ -1,0 +1,163 @@
+//! A minibatch from replay, as the columns that an update's programs read.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rollick_graph::{Blueprint, Column, Element, Executor, NO_ROW, Outputs, Program, Rows, Tensor, Values};
+use rollick_state::{Random, stream};
+
+use crate::experience::{Minibatch, ReplayShape};
+use crate::network::{Body, Context, Inputs, ObservationColumns};
+
+pub struct Lesson {
+    pub minibatch: Minibatch,
+    /// For the noise of an update.
+    pub random: Random,
+    /// The gradient steps so far, with this one.
+    pub number: u64,
+    pub sequences: usize,
+    /// The steps in a sequence that is trained on, and in one that is bootstrapped from.
+    lengths: [usize; 2],
+    observations: ObservationColumns,
+    previous_actions: Option<Column>,
+    /// The recurrent states, of which only each sequence's first row is read.
+    states: Vec<Column>,
+    actions: Column,
+    normal: Column,
+    next_values: Column,
+    targets: Column,
+    /// With priorities: each sample's weight, and its error.
+    priorities: Option<(Column, Column)>,
+    buffers: [Vec<f32>; 2],
+}
+
+impl Lesson {
+    pub fn declare(blueprint: &mut Blueprint, body: &Body, shape: &ReplayShape, sequences: usize, seed: u64) -> Self {
+        let (rows, recalled) = (shape.input_rows(sequences), body.recalled());
+        let observations = ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
+        let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
+
+        Self {
+            minibatch: Minibatch::default(),
+            random: stream(seed, "updates"),
+            number: 0,
+            sequences,
+            lengths: [shape.sequence_length, shape.target_length()],
+            observations,
+            previous_actions: (recalled > 0).then(|| column(&[recalled])),
+            states: body.state_widths[usize::from(recalled > 0)..].iter().map(|&width| column(&[width])).collect(),
+            actions: column(&[shape.action_width]),
+            normal: column(&[shape.action_width]),
+            next_values: column(&[]),
+            targets: column(&[]),
+            priorities: shape.priority_exponent.map(|_| (column(&[]), column(&[]))),
+            buffers: Default::default(),
+        }
+    }
+
+    /// Traces a program over the transitions.
+    pub fn program(
+        &self,
+        blueprint: &mut Blueprint,
+        body: &Body,
+        trace: impl FnOnce(&mut Outputs<'_>, &mut Context),
+    ) -> Program {
+        blueprint.sequence_program(self.sequences, self.lengths[0], |outputs| {
+            trace(outputs, &mut body.context(&self.inputs()));
+        })
+    }
+
+    /// Traces the value of an observation that a target bootstraps from, for [`Lesson::aim`].
+    pub fn bootstrap(&self, blueprint: &mut Blueprint, body: &Body, value: impl FnOnce(&mut Context) -> Tensor) -> Program {
+        blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
+            outputs.store(self.next_values, value(&mut body.context(&self.inputs())));
+        })
+    }
+
+    /// The raw actions that were taken, before any clipping.
+    pub fn actions(&self) -> Tensor {
+        self.actions.read()
+    }
+
+    /// A unit normal for each number of an action, after [`Lesson::draw_normal`].
+    pub fn normal(&self) -> Tensor {
+        self.normal.read()
+    }
+
+    /// The mean of `loss` over the errors of each estimate, summed. The errors set the priorities.
+    pub fn regression(&self, outputs: &mut Outputs<'_>, estimates: &[Tensor], loss: fn(Tensor) -> Tensor) -> Tensor {
+        let total = |measure: fn(Tensor) -> Tensor| {
+            let each = estimates.iter().map(|&estimate| measure(estimate - self.targets.read()));
+            each.reduce(|sum, term| sum + term).expect("an estimate")
+        };
+        let Some((weights, errors)) = self.priorities else { return total(loss).batch_mean() };
+        outputs.store(errors, total(Tensor::abs) / estimates.len() as f32);
+        (weights.read() * total(loss)).batch_mean()
+    }
+
+    /// Hands the executor a newly sampled minibatch.
+    pub fn load(&mut self, executor: &mut dyn Executor) {
+        let batch = &self.minibatch;
+        self.observations.write(executor, 0, &batch.observations, 0..batch.observations.copies());
+        executor.write_rows(self.actions, 0, Values::F32(&batch.actions));
+        if let Some(column) = self.previous_actions {
+            executor.write_rows(column, 0, Values::F32(&batch.previous_actions));
+        }
+        if let Some((weights, _)) = self.priorities {
+            executor.write_rows(weights, 0, Values::F32(&batch.weights));
+        }
+
+        let mut states = &batch.states[..];
+        for &first_row in batch.rows.iter().step_by(self.lengths[0]).take_while(|_| !self.states.is_empty()) {
+            for &column in &self.states {
+                let state = states.split_off(..column.shape().size()).expect("a state for each sequence");
+                executor.write_rows(column, first_row as usize, Values::F32(state));
+            }
+        }
+    }
+
+    pub fn draw_normal(&mut self, executor: &mut dyn Executor) {
+        let normal = &mut self.buffers[0];
+        normal.resize(self.minibatch.actions.len(), 0.0);
+        normal.fill_with(|| self.random.sample(StandardNormal));
+        executor.write_rows(self.normal, 0, Values::F32(normal));
+    }
+
+    /// Sets each transition's target to its rewards plus the discounted value that follows them.
+    pub fn aim(&mut self, executor: &mut dyn Executor, bootstrap: Program) {
+        let (batch, [values, targets]) = (&self.minibatch, &mut self.buffers);
+        values.resize(batch.rewards.len(), 0.0);
+        targets.resize(batch.rewards.len(), 0.0);
+        executor.run(bootstrap, Rows::Indices(&batch.target_rows));
+        executor.read_rows(self.next_values, 0, values);
+
+        for row in batch.rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize) {
+            let (reward, discount) = (batch.rewards[row], batch.discounts[row]);
+            let later = if discount > 0.0 { discount * values[batch.bootstrap_rows[row] as usize] } else { 0.0 };
+            targets[row] = reward + later;
+        }
+        executor.write_rows(self.targets, 0, Values::F32(targets));
+    }
+
+    pub fn run(&self, executor: &mut dyn Executor, program: Program) {
+        executor.run(program, Rows::Indices(&self.minibatch.rows));
+    }
+
+    /// With priorities, the minibatch and the size of each row's last error.
+    pub fn errors(&mut self, executor: &dyn Executor) -> Option<(&Minibatch, &[f32])> {
+        let ((_, column), errors) = (self.priorities?, &mut self.buffers[0]);
+        errors.resize(self.minibatch.rewards.len(), 0.0);
+        executor.read_rows(column, 0, errors);
+        Some((&self.minibatch, errors))
+    }
+
+    fn inputs(&self) -> Inputs {
+        let leaves = self.observations.read();
+        Inputs {
+            // A sequence never crosses into another episode.
+            restart: Tensor::from(0.0).broadcast_to(*self.targets.shape()),
+            legal: self.observations.masks.map(Column::read),
+            states: self.previous_actions.iter().chain(&self.states).map(|column| column.read()).collect(),
+            leaves,
+        }
+    }
+}

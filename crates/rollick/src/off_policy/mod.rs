@@ -1,0 +1,75 @@
+//! The off-policy loop: act with noise, keep what happened, and learn from samples of it.
+
+mod acting;
+mod ddpg;
+mod dqn;
+mod exploration;
+mod interval;
+mod learner;
+mod lesson;
+mod naf;
+mod progress;
+mod rdpg;
+mod sac;
+mod settings;
+mod td3;
+mod tuned;
+
+use rollick_graph::Executor;
+use rollick_state::{State, StateError};
+
+pub use ddpg::Ddpg;
+pub use dqn::Dqn;
+pub use interval::Interval;
+pub use naf::{Naf, NafBaseline};
+pub use rdpg::Rdpg;
+pub use sac::Sac;
+pub use td3::Td3;
+pub use tuned::Tuned;
+
+use crate::config::Clock;
+use crate::experience::{Replay, Stretch};
+use crate::{Metrics, Result};
+use lesson::Lesson;
+
+/// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.
+const LONGEST_EPISODE: usize = 1_000;
+
+/// The part that makes the loop one algorithm or another.
+trait Update: Send {
+    /// Takes one gradient step on the minibatch that the lesson holds.
+    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()>;
+
+    /// Follows each step of the copies, with the run's steps before it and after it.
+    fn stepped(&mut self, _executor: &mut dyn Executor, _steps: [u64; 2], _clock: &Clock) {}
+
+    /// The most steps of a finished episode that [`Update::episode_ended`] wants.
+    fn episode_interest(&self) -> usize {
+        0
+    }
+
+    /// Follows an episode, with as much of it as was played after the warm-up.
+    fn episode_ended(
+        &mut self,
+        _executor: &mut dyn Executor,
+        _episode: Stretch,
+        _replay: &Replay,
+        _clock: &Clock,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Forgets the statistics gathered so far.
+    fn clear(&mut self, executor: &mut dyn Executor);
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics);
+
+    /// What it keeps outside the executor.
+    fn save(&self) -> State<'_> {
+        State::default()
+    }
+
+    fn restore(&mut self, _state: &State<'_>) -> Result<(), StateError> {
+        Ok(())
+    }
+}

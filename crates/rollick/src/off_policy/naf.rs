@@ -1,0 +1,184 @@
+//! Q-learning with normalised advantage functions (Gu et al. 2016), whose best action is known in
+//! closed form. A policy gradient on finished episodes can join it, or take its place.
+
+mod actor_critic;
+
+use rollick_graph::{Blueprint, Executor, Group, Program, Tensor};
+use rollick_state::{State, StateError};
+
+pub use actor_critic::NafBaseline;
+
+use super::learner::OffPolicy;
+use super::settings::{LoopSettings, settings};
+use super::{LONGEST_EPISODE, Lesson, Update};
+use crate::config::{Activation, Clock, Config, Declared, Demands, NafPolicy, NoiseKind, check};
+use crate::experience::{Replay, Stretch};
+use crate::learning::{Averages, Descent};
+use crate::network::{Builder, Controller, Model, NoiseDefaults, Quadratic};
+use crate::policy::PolicySpec;
+use crate::{Metrics, Result};
+use actor_critic::ActorCriticUpdate;
+
+settings! {
+    /// NAF's settings.
+    pub struct Naf {
+        /// How it acts while it explores.
+        policy: NafPolicy = NafPolicy::Deterministic,
+        /// What scales the covariance of the Boltzmann policy.
+        temperature: f64 = 0.1,
+        /// Learn Q from replay.
+        q_learning: bool = true,
+        /// Follow the policy gradient of finished episodes. Needs a stochastic `policy`.
+        actor_critic: bool = false,
+        /// The episodes in each such update.
+        actor_critic_episodes: usize = 1,
+        /// The gradient steps in each such update.
+        actor_critic_steps: usize = 1,
+        /// What that update subtracts from each return.
+        baseline: NafBaseline = NafBaseline::Head,
+    }
+    common {
+        gradient_steps: 5,
+        batch_size: 128,
+        tau: 1e-3,
+    }
+}
+
+impl Naf {
+    pub(crate) fn validate(&self, config: &Config) -> Result<()> {
+        self.common().validate()?;
+        let default = Self::default();
+        check::within("algo.temperature", self.temperature, 1e-12..=1e12)?;
+        check::that(
+            self.policy == NafPolicy::Boltzmann || self.temperature == default.temperature,
+            "algo.temperature",
+            "has no effect unless algo.policy is \"boltzmann\"",
+        )?;
+
+        let of_q_learning = [
+            ("algo.train_freq", self.train_freq != default.train_freq),
+            ("algo.gradient_steps", self.gradient_steps != default.gradient_steps),
+            ("algo.batch_size", self.batch_size != default.batch_size),
+            ("algo.tau", self.tau != default.tau),
+            ("algo.n_steps", self.n_steps != default.n_steps),
+            ("algo.prioritized", self.prioritized),
+        ];
+        for (key, is_changed) in of_q_learning {
+            check::that(self.q_learning || !is_changed, key, "has no effect when algo.q_learning is false")?;
+        }
+        actor_critic::validate(self, config)
+    }
+
+    pub(crate) fn demands(&self) -> Demands {
+        let has_baseline = self.actor_critic && self.baseline == NafBaseline::Head;
+        let model = Model::Quadratic { policy: self.policy, temperature: self.temperature, has_baseline };
+        let kind = if self.policy == NafPolicy::Deterministic { NoiseKind::Ou } else { NoiseKind::Off };
+        Demands {
+            hidden: &[200, 200],
+            activation: Activation::Relu,
+            // Noise would be missing from the policy gradient's log π.
+            noise: (!self.actor_critic).then_some(NoiseDefaults { kind, decay: 1.0 }),
+            ..Demands::of(model)
+        }
+    }
+
+    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+        let network = Quadratic::declare(builder, spec)?;
+        let target = network.target(builder, spec)?;
+        let settings = LoopSettings { samples_replay: self.q_learning, ..self.common() };
+        OffPolicy::declare(settings, config, network, builder.blueprint, |blueprint, network, lesson| {
+            NafUpdate::declare(self, network, &target, blueprint, lesson)
+        })
+    }
+}
+
+struct NafUpdate {
+    bootstrap: Program,
+    gradient: Program,
+    descent: Descent,
+    averages: Averages,
+    target: SoftTarget,
+    actor_critic: Option<ActorCriticUpdate>,
+}
+
+#[derive(Clone, Copy)]
+struct SoftTarget {
+    target: Group,
+    source: Group,
+    tau: f32,
+}
+
+impl SoftTarget {
+    fn follow(self, executor: &mut dyn Executor) {
+        executor.blend(self.target, self.source, self.tau);
+    }
+}
+
+impl NafUpdate {
+    fn declare(config: &Naf, network: &Quadratic, target: &Quadratic, blueprint: &mut Blueprint, lesson: &Lesson) -> Self {
+        let body = network.body();
+        let descent = config.common().descent(blueprint, "optimizer", body.weights, None);
+        let mut averages = Averages::declare(blueprint);
+
+        let bootstrap = lesson.bootstrap(blueprint, body, |next| target.parabola(next).value);
+        let gradient = lesson.program(blueprint, body, |outputs, now| {
+            let parabola = network.parabola(now);
+            let q = parabola.action_value(lesson.actions().clamp(-1.0, 1.0));
+            let loss = lesson.regression(outputs, &[q], Tensor::square);
+            outputs.gradients(descent.optimizer, loss);
+
+            let mut statistics = vec![
+                ("train/loss", loss),
+                ("train/value", parabola.value.batch_mean()),
+                ("train/precision", parabola.precision().batch_mean()),
+            ];
+            if body.has_density && !config.actor_critic {
+                statistics.push(("train/std", parabola.deviation().batch_mean()));
+            }
+            averages.track(outputs, &statistics);
+        });
+
+        let actor_critic = config.actor_critic.then(|| ActorCriticUpdate::declare(config, network, target, blueprint));
+        let target = SoftTarget { target: target.body().weights, source: body.weights, tau: config.tau as f32 };
+        Self { bootstrap, gradient, descent, averages, target, actor_critic }
+    }
+}
+
+impl Update for NafUpdate {
+    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+        lesson.aim(executor, self.bootstrap);
+        lesson.run(executor, self.gradient);
+        self.descent.step(executor, clock)?;
+        self.target.follow(executor);
+        Ok(())
+    }
+
+    fn episode_interest(&self) -> usize {
+        if self.actor_critic.is_some() { LONGEST_EPISODE } else { 0 }
+    }
+
+    fn episode_ended(&mut self, executor: &mut dyn Executor, episode: Stretch, replay: &Replay, clock: &Clock) -> Result<()> {
+        let learn = |update: &mut ActorCriticUpdate| update.learn(executor, episode, replay, self.target, clock);
+        self.actor_critic.as_mut().map_or(Ok(()), learn)
+    }
+
+    fn clear(&mut self, executor: &mut dyn Executor) {
+        self.averages.clear(executor);
+        self.descent.clear();
+        self.actor_critic.iter().for_each(|update| update.averages.clear(executor));
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.averages.report(executor, metrics);
+        self.descent.report(metrics);
+        self.actor_critic.iter().for_each(|update| update.averages.report(executor, metrics));
+    }
+
+    fn save(&self) -> State<'_> {
+        self.actor_critic.as_ref().map(ActorCriticUpdate::save).unwrap_or_default()
+    }
+
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.actor_critic.as_mut().map_or(Ok(()), |update| update.restore(state))
+    }
+}

@@ -1,0 +1,49 @@
+//! A number that may be left to SAC to tune.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use toml::Value;
+
+/// A number, `"auto"`, or as in Stable-Baselines3, `"auto_0.1"` to say where tuning starts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub enum Tuned {
+    /// This value throughout.
+    Fixed(f64),
+    /// Chosen by the algorithm, perhaps from a given start.
+    Auto(Option<f64>),
+}
+
+impl TryFrom<Value> for Tuned {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
+        let read = match text.strip_prefix("auto_") {
+            Some(start) => start.parse().map(|start| Self::Auto(Some(start))),
+            None if text == "auto" => Ok(Self::Auto(None)),
+            None => text.parse().map(Self::Fixed),
+        };
+        read.map_err(|_| format!("must be a number or \"auto\", not {value}"))
+    }
+}
+
+impl From<Tuned> for Value {
+    fn from(tuned: Tuned) -> Self {
+        match tuned {
+            Tuned::Fixed(value) => value.into(),
+            Tuned::Auto(None) => "auto".into(),
+            Tuned::Auto(Some(start)) => format!("auto_{start}").into(),
+        }
+    }
+}
+
+impl JsonSchema for Tuned {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Tuned".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["number", "string"] })
+    }
+}
