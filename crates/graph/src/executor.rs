@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::{Column, Optimizer, Program, Variable};
+use crate::{Column, Group, Optimizer, Program, Variable};
 
 /// Owns the variables and columns of one [`Blueprint`](crate::Blueprint), and runs its programs.
 ///
@@ -28,6 +28,10 @@ pub trait Executor: Send + Sync {
     /// Takes one optimiser step along the gradient last computed, and returns that gradient's
     /// norm before clipping. If the norm is not finite, nothing changes.
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32;
+
+    /// `target ← target + rate (source − target)`, for two groups whose variables have the same
+    /// shapes in the same order. A rate of 1 copies exactly.
+    fn blend(&mut self, target: Group, source: Group, rate: f32);
 
     /// Starts timing operations afresh, or stops and keeps the totals.
     fn time_operations(&mut self, on: bool);

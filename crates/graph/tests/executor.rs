@@ -3,7 +3,7 @@
 mod network;
 
 use rollick_graph::{
-    Adam, Blueprint, Cell, Cpu, Element, Executor, NO_ROW, RmsProp, Rows, Tensor, Values,
+    Adam, Blueprint, Cell, Cpu, Element, Executor, NO_ROW, RmsProp, Rows, SimdLevel, Tensor, Values,
 };
 
 fn wave(len: usize) -> Vec<f32> {
@@ -337,4 +337,63 @@ fn groups_of_one_name_cannot_share_a_variable_name() {
         let group = blueprint.group("net");
         blueprint.variable(group, "a", &[]);
     }
+}
+
+#[test]
+fn blending_moves_a_group_part_of_the_way_and_a_rate_of_one_copies_it() {
+    const SIZES: [usize; 2] = [3, 300_001];
+    let mut blueprint = Blueprint::default();
+    let [(source, sources), (target, targets)] = ["online", "target"].map(|name| {
+        let group = blueprint.group(name);
+        (group, SIZES.map(|size| blueprint.variable(group, &size.to_string(), &[size])))
+    });
+
+    let values = SIZES.map(wave);
+    for level in SimdLevel::available() {
+        let mut cpu = Cpu::with_level(&blueprint, 2, level);
+        for (index, values) in values.iter().enumerate() {
+            cpu.write(sources[index], values);
+            cpu.write(targets[index], &vec![8.0; values.len()]);
+        }
+
+        cpu.blend(target, source, 0.25);
+        for (variable, values) in targets.into_iter().zip(&values) {
+            let mut pairs = cpu.to_vec(variable).into_iter().zip(values);
+            assert!(pairs.all(|(blended, source)| (blended - (6.0 + source / 4.0)).abs() < 1e-5));
+        }
+
+        cpu.blend(target, source, 1.0);
+        assert!(targets.map(|variable| cpu.to_vec(variable)) == values);
+    }
+}
+
+#[test]
+#[should_panic(expected = "different shapes")]
+fn groups_of_different_shapes_cannot_be_blended() {
+    let mut blueprint = Blueprint::default();
+    let [a, b] = [("a", [2, 3]), ("b", [3, 2])].map(|(name, dims)| {
+        let group = blueprint.group(name);
+        blueprint.variable(group, "weight", &dims);
+        group
+    });
+    Cpu::new(&blueprint, 1).blend(a, b, 0.5);
+}
+
+#[test]
+fn shared_values_broadcast_along_either_axis() {
+    let mut blueprint = Blueprint::default();
+    let [scale, column, row, product] =
+        [&[][..], &[19, 1], &[37], &[19, 37]].map(|dims| blueprint.scratch(dims));
+    let program = blueprint.program(1, |outputs| {
+        outputs.assign(product, scale.read() * (column.read() * row.read()));
+    });
+
+    let mut cpu = Cpu::new(&blueprint, 1);
+    cpu.write(scale, &[3.0]);
+    cpu.write(column, &wave(19));
+    cpu.write(row, &wave(37));
+    cpu.run(program, Rows::Range(0..1));
+
+    let line = |a: f32| wave(37).into_iter().map(move |b| 3.0 * (a * b));
+    assert_eq!(cpu.to_vec(product), wave(19).into_iter().flat_map(line).collect::<Vec<_>>());
 }

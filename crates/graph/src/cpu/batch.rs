@@ -41,7 +41,25 @@ impl<'a> Batch<'a> {
 
     pub fn tiles<S: Simd>(&self, _: S, sequences: Range<usize>) -> Tiles<'_, S> {
         let per_step = sequences.len().div_ceil(S::F32_LANES);
-        Tiles { batch: self, sequences, per_step, simd: PhantomData }
+        Tiles {
+            batch: self,
+            steps: self.longest(&sequences),
+            sequences,
+            per_step,
+            simd: PhantomData,
+        }
+    }
+
+    /// The rows in the longest of some sequences, and at least one.
+    fn longest(&self, sequences: &Range<usize>) -> usize {
+        match self.rows {
+            Rows::Indices(indices) if self.row_count < indices.len() => {
+                let rows = &indices[sequences.start * self.steps..sequences.end * self.steps];
+                let len = |rows: &[u32]| rows.partition_point(|&row| row != NO_ROW);
+                rows.chunks(self.steps).map(len).fold(1, usize::max)
+            }
+            _ => self.steps,
+        }
     }
 }
 
@@ -49,6 +67,8 @@ impl<'a> Batch<'a> {
 pub struct Tiles<'a, S> {
     batch: &'a Batch<'a>,
     sequences: Range<usize>,
+    /// Steps that are padding in every sequence get no tiles.
+    steps: usize,
     pub per_step: usize,
     simd: PhantomData<S>,
 }
@@ -56,7 +76,7 @@ pub struct Tiles<'a, S> {
 impl<S: Simd> Tiles<'_, S> {
     #[inline]
     pub fn count(&self) -> usize {
-        self.batch.steps * self.per_step
+        self.steps * self.per_step
     }
 
     /// Each lane of a tile that is not padding, with its row, or with its position in the batch.
@@ -97,5 +117,21 @@ impl<S: Simd> Tiles<'_, S> {
         let step = if tile < self.per_step { 0 } else { tile / self.per_step };
         let first = self.sequences.start + (tile - step * self.per_step) * S::F32_LANES;
         (step, first..self.sequences.end.min(first + S::F32_LANES))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_has_tiles_only_as_far_as_its_longest_sequence() {
+        let lens = [2, 3, 0, 0, 5, 1];
+        let rows = lens.map(|len| [0, 1, 2, 3, 4].map(|row| if row < len { row } else { NO_ROW }));
+        let rows = Rows::Indices(rows.as_flattened());
+        let batch = Batch { rows, steps: 5, sequences: 6, row_count: 11 };
+
+        let steps = [0..2, 2..4, 4..6].map(|block| batch.tiles(pulp::Scalar, block).count() / 2);
+        assert_eq!(steps, [3, 1, 5]);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Blueprint, Column, Element, Group, Values, Variable};
+use crate::{Blueprint, Column, Element, Group, Shape, Values, Variable};
 
 /// The floats in the widest vector. Shared values are padded to it, so kernels meet no remainder.
 pub const MAX_LANES: usize = 16;
@@ -60,7 +60,8 @@ impl DerefMut for Buffer {
 /// The place of every variable in one buffer. A group is contiguous, and its padding stays zero.
 pub struct Layout {
     starts: Vec<usize>,
-    groups: Vec<Range<usize>>,
+    /// Each group's floats, and the shapes of its variables.
+    groups: Vec<(Range<usize>, Vec<Shape>)>,
     pub len: usize,
 }
 
@@ -74,7 +75,8 @@ impl Layout {
                 layout.starts[variable.id] = layout.len;
                 layout.len += padded(variable.shape.size());
             }
-            layout.groups.push(start..layout.len);
+            let shapes = group.members.iter().map(|(_, variable)| variable.shape);
+            layout.groups.push((start..layout.len, shapes.collect()));
         }
         layout
     }
@@ -85,7 +87,11 @@ impl Layout {
     }
 
     pub fn group(&self, group: Group) -> Range<usize> {
-        self.groups[group.0].clone()
+        self.groups[group.0].0.clone()
+    }
+
+    pub fn are_alike(&self, a: Group, b: Group) -> bool {
+        self.groups[a.0].1 == self.groups[b.0].1
     }
 }
 

@@ -9,6 +9,7 @@
 //! from the shapes alone, so the thread count never changes a result.
 
 mod batch;
+mod blend;
 mod block;
 mod clock;
 mod descend;
@@ -27,7 +28,7 @@ use std::time::Duration;
 pub use level::SimdLevel;
 
 use crate::optimizer::OptimizerEntry;
-use crate::{Blueprint, Column, Executor, Optimizer, Program, Rows, Values, Variable};
+use crate::{Blueprint, Column, Executor, Group, Optimizer, Program, Rows, Values, Variable};
 use clock::Clock;
 use memory::{Buffer, Layout, Table};
 use plan::{Needs, Plan};
@@ -112,6 +113,11 @@ impl Executor for Cpu {
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32 {
         let level = self.level;
         level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate })
+    }
+
+    fn blend(&mut self, target: Group, source: Group, rate: f32) {
+        let level = self.level;
+        level.dispatch(blend::Blend { cpu: self, target, source, rate });
     }
 
     fn time_operations(&mut self, on: bool) {

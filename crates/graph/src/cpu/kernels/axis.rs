@@ -21,9 +21,19 @@ impl Axis {
 
 pub fn expand<S: Simd>(simd: S, Axis { len, inner }: Axis, x: Vectors<S>, out: Vectors<S>) {
     vectorized!(simd, {
+        // Shared values come as single floats. A plain fill or copy lets the compiler widen them.
         for (x, out) in x.chunks(inner).zip(out.chunks(len * inner)) {
-            for (out, x) in out.iter().zip(x.iter().cycle()) {
-                out.set(x.get());
+            if let [x] = x {
+                let value = x.get();
+                for out in out {
+                    out.set(value);
+                }
+            } else {
+                for repeat in 0..len {
+                    for (out, x) in out[repeat * inner..].iter().zip(x) {
+                        out.set(x.get());
+                    }
+                }
             }
         }
     })

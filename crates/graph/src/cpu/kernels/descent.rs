@@ -1,4 +1,4 @@
-//! Gradient clipping and the optimisers' steps, over flat, padded buffers.
+//! Gradient clipping, the optimisers' steps and blending, over flat, padded buffers.
 
 use pulp::Simd;
 
@@ -17,6 +17,22 @@ pub fn sum_of_squares<S: Simd>(simd: S, values: &[f32]) -> f32 {
             }
         }
         ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
+    })
+}
+
+/// Moves `target` a fraction of the way to `source`.
+pub fn blend<S: Simd>(simd: S, target: &mut [f32], source: &[f32], rate: f32) {
+    // The formula would round, and keep a NaN in the target.
+    if rate == 1.0 {
+        return target.copy_from_slice(source);
+    }
+
+    let (targets, sources) = (S::as_mut_simd_f32s(target).0, S::as_simd_f32s(source).0);
+    vectorized!(simd, {
+        for (target, &source) in targets.iter_mut().zip(sources) {
+            let old = Vector(simd, *target);
+            *target = (Vector(simd, source) - old).mul_add(rate, old).1;
+        }
     })
 }
 

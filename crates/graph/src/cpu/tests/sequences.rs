@@ -1,5 +1,8 @@
 //! Sequence programs against single steps, and the treatment of padding.
 
+use std::iter;
+use std::ops::Range;
+
 use super::harness::assert_close;
 use crate::{
     Blueprint, Cell, Column, Cpu, Element, Executor, NO_ROW, Program, Rows, SimdLevel, Tensor,
@@ -133,6 +136,14 @@ struct Fragile {
 }
 
 impl Fragile {
+    fn declare(blueprint: &mut Blueprint, layer: Layer) -> Self {
+        Self {
+            scale: blueprint.batch_column(Element::F32, &[], ROWS),
+            h: blueprint.column(Element::F32, &[SIZE], ROWS),
+            sums: [&[], &[], layer.weight.shape.dims()].map(|dims| blueprint.scratch(dims)),
+        }
+    }
+
     fn program(&self, blueprint: &mut Blueprint, layer: Layer, steps: usize) -> Program {
         blueprint.sequence_program(SEQUENCES, steps, |outputs| {
             let one = self.scale.read() / self.scale.read();
@@ -157,11 +168,7 @@ fn padded_sequences_add_up_to_the_same_ones_run_singly() {
     for (cell, level) in cells_and_levels() {
         let mut blueprint = Blueprint::default();
         let layer = Layer::declare(&mut blueprint, cell);
-        let loss = Fragile {
-            scale: blueprint.batch_column(Element::F32, &[], ROWS),
-            h: blueprint.column(Element::F32, &[SIZE], ROWS),
-            sums: [&[], &[], layer.weight.shape.dims()].map(|dims| blueprint.scratch(dims)),
-        };
+        let loss = Fragile::declare(&mut blueprint, layer);
         let programs: Vec<_> =
             (1..=STEPS).map(|steps| loss.program(&mut blueprint, layer, steps)).collect();
 
@@ -184,5 +191,26 @@ fn padded_sequences_add_up_to_the_same_ones_run_singly() {
         for (sum, total) in loss.sums.into_iter().zip(totals) {
             assert_close(&padded.to_vec(sum), &total, 1, level);
         }
+    }
+}
+
+#[test]
+fn steps_that_are_all_padding_change_no_bit() {
+    for (cell, level) in cells_and_levels() {
+        let mut blueprint = Blueprint::default();
+        let layer = Layer::declare(&mut blueprint, cell);
+        let loss = Fragile::declare(&mut blueprint, layer);
+
+        let [tight, roomy] = [5, 100].map(|steps| {
+            let program = loss.program(&mut blueprint, layer, steps);
+            let padded = |rows: Range<u32>| rows.chain(iter::repeat(NO_ROW)).take(steps);
+            let rows: Vec<_> = padded(0..3).chain(padded(10..15)).collect();
+
+            let mut cpu = layer.executor(&blueprint, level);
+            cpu.write_rows(loss.scale, 0, Values::F32(&[2.0; ROWS]));
+            cpu.run(program, Rows::Indices(&rows));
+            (read(&cpu, loss.h), loss.sums.map(|sum| cpu.to_vec(sum)))
+        });
+        assert_eq!(tight, roomy, "{cell:?} on {}", level.name());
     }
 }
