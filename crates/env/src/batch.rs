@@ -9,7 +9,7 @@ use crate::Space;
 const MASKS: &str = "masks";
 
 /// One observation for each copy of an environment, with action masks if it offers them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
     copies: usize,
     leaves: Vec<Values>,
@@ -50,6 +50,22 @@ impl Batch {
     /// The number of observations.
     pub fn copies(&self) -> usize {
         self.copies
+    }
+
+    /// Changes the number of observations in place. New ones are zeros, and allow everything.
+    #[track_caller]
+    pub fn resize(&mut self, copies: usize) {
+        assert!(self.copies > 0, "an empty batch does not know the size of an observation");
+
+        let resized = |len: usize| len / self.copies * copies;
+        for leaf in &mut self.leaves {
+            match leaf {
+                Values::Bytes(bytes) => bytes.resize(resized(bytes.len()), 0),
+                Values::Floats(floats) => floats.resize(resized(floats.len()), 0.0),
+            }
+        }
+        self.masks.resize(resized(self.masks.len()), 1);
+        self.copies = copies;
     }
 
     /// The leaves, in the order of [`Space::leaves`].
@@ -162,6 +178,24 @@ impl Batch {
     fn mask_span(&self, copy: usize) -> Range<usize> {
         let width = self.masks.len() / self.copies;
         copy * width..(copy + 1) * width
+    }
+}
+
+impl Values {
+    /// The values as they lie in memory.
+    pub fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Floats(floats) => bytemuck::cast_slice(floats),
+        }
+    }
+
+    /// The values as they lie in memory, to be overwritten.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Floats(floats) => bytemuck::cast_slice_mut(floats),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod frame_stack;
 pub mod games;
 mod registry;
 mod simulation;
+pub mod solved;
 mod space;
 mod unmasked;
 mod vector;

@@ -2,6 +2,7 @@
 
 use crate::classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, NoVelocity, Pendulum};
 use crate::games::{Bricks, Catch, Cue};
+use crate::solved::{Chain, Lqr};
 use crate::{Copies, VectorEnv};
 
 /// An environment that is built in.
@@ -55,6 +56,8 @@ impl Native {
         ),
         native!("Catch-v0", Catch, 9, "catch a falling ball, from an image"),
         native!("Bricks-v0", Bricks, 1_000, "break bricks with a ball, from an image"),
+        native!("Lqr-v0", Lqr, 20, "steer a point to the origin at a quadratic cost"),
+        native!("Chain-v0", Chain, 29, "pass up a small reward for a large one far away"),
     ];
 
     /// The environment with this id, in any letter case.

@@ -127,3 +127,42 @@ fn a_good_player_of_bricks_scores_without_end_and_chance_hardly_at_all() {
     assert_eq!(play("Bricks-v0", 0, None, return_the_ball).seen.len(), 1_000);
     assert!((0.05..0.5).contains(&mean_random_score("Bricks-v0")));
 }
+
+#[test]
+fn a_linear_controller_of_lqr_pays_a_geometric_series() {
+    let mut starts = Vec::new();
+    for seed in 0..200 {
+        let episode = play("Lqr-v0", seed, None, |seen| -0.25 * seen.last().unwrap()[0]);
+        let start = f64::from(episode.seen[0][0]);
+        let (first_cost, ratio) = (start.powi(2) * (1.0 + 0.25 * 0.25), 0.75f64.powi(2));
+
+        assert!((episode.score + first_cost * (1.0 - ratio.powi(20)) / (1.0 - ratio)).abs() < 1e-6);
+        assert_eq!((episode.seen.len(), episode.outcome), (20, Outcome::Truncated));
+        starts.push(start);
+    }
+
+    starts.sort_by(f64::total_cmp);
+    assert!((-1.0..-0.9).contains(&starts[0]) && (0.9..1.0).contains(&starts[199]));
+}
+
+#[test]
+fn lqr_clips_an_action_before_charging_for_it() {
+    let episode = play("Lqr-v0", 0, Some(2), |_| 5.0);
+    let start = f64::from(episode.seen[0][0]);
+    assert!((episode.score + start.powi(2) + (start + 1.0).powi(2) + 2.0).abs() < 1e-6);
+}
+
+#[test]
+fn the_chain_pays_for_each_step_that_stays_at_an_end() {
+    let thermometer = |state: usize| [vec![1.0; state], vec![0.0; 20 - state]].concat();
+
+    let right = play("Chain-v0", 0, None, |_| 1.0);
+    assert_eq!(right.seen, (2..31).map(|state| thermometer(state.min(20))).collect::<Vec<_>>());
+    assert_eq!((right.score, right.outcome), (29.0 - 18.0, Outcome::Truncated));
+
+    let left = play("Chain-v0", 0, None, |_| 0.0);
+    assert_eq!(left.seen[1..], vec![thermometer(1); 28]);
+    assert!((left.score - 0.028).abs() < 1e-12);
+
+    assert_eq!(play("Chain-v0", 0, None, |seen| f32::from(seen.len() % 2 == 0)).score, 0.0);
+}

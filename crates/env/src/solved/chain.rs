@@ -1,0 +1,48 @@
+//! A row of states with a pittance close by and a prize far off, which dithering rarely finds.
+
+use rollick_state::Random;
+
+use crate::{Observation, Simulation, Space, Spaces, Transition};
+
+const STATES: u8 = 20;
+const START: u8 = 2;
+
+/// Action 0 moves left and 1 right, from the second of 20 states. A step that stays at the left
+/// end pays 0.001, and one that stays at the right end pays 1. State n shows as n ones, then zeros.
+#[derive(Clone, Copy, Debug)]
+pub struct Chain;
+
+impl Simulation for Chain {
+    /// The state, counting from 1.
+    type State = u8;
+
+    fn spaces(&self) -> Spaces {
+        Spaces {
+            observation: Space::floats(&[0.0; STATES as usize], &[1.0; STATES as usize]),
+            action: Space::discrete(2),
+        }
+    }
+
+    fn start(&self, _: &mut Random) -> u8 {
+        START
+    }
+
+    fn step(&self, state: &mut u8, action: &[f32], _: &mut Random) -> Transition {
+        let goes_right = action[0] == 1.0;
+        let (next, reward) = match (*state, goes_right) {
+            (..=1, false) => (1, 0.001),
+            (STATES.., true) => (STATES, 1.0),
+            (_, false) => (*state - 1, 0.0),
+            (_, true) => (*state + 1, 0.0),
+        };
+
+        *state = next;
+        Transition { reward, terminated: false }
+    }
+
+    fn observe(&self, &state: &u8, mut observation: Observation<'_>) {
+        for (level, number) in (1..=STATES).zip(observation.floats(0)) {
+            *number = f32::from(level <= state);
+        }
+    }
+}
