@@ -1,16 +1,19 @@
 //! A state and its description in a safetensors file, with a format version and a checksum.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
 use safetensors::SafeTensors;
+use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::State;
+use crate::atomic::write_parts_atomically;
 use crate::tree::Array;
-use crate::{State, write_atomically};
 
 /// The version of the files written here.
 pub const FORMAT_VERSION: u32 = 1;
@@ -54,15 +57,21 @@ pub enum ArchiveError {
 
 impl Archive {
     /// Replaces the file at `path` atomically. Equal arguments give equal bytes.
+    ///
+    /// The arrays go straight to the file, with no copy in memory.
     pub fn write(path: &Path, description: &str, state: &State<'_>) -> io::Result<()> {
         let (checksum, description) = (checksum(description, state), description.to_owned());
         let envelope =
             serde_json::to_string(&Envelope { format: FORMAT_VERSION, checksum, description })?;
 
-        let metadata = HashMap::from([(METADATA_KEY.to_owned(), envelope)]);
-        let bytes =
-            safetensors::serialize(&state.arrays, Some(metadata)).map_err(io::Error::other)?;
-        write_atomically(path, &bytes)
+        // The widest elements go first, which keeps every array aligned.
+        let mut arrays: Vec<_> = state.arrays.iter().collect();
+        arrays.sort_by_key(|(_, array)| Reverse(array.dtype));
+
+        let header = header(envelope, &arrays)?;
+        let length = (header.len() as u64).to_le_bytes();
+        let contents = arrays.iter().map(|(_, array)| &*array.bytes);
+        write_parts_atomically(path, [&length[..], &header].into_iter().chain(contents))
     }
 
     /// Reads and verifies a file. No size that the file merely claims is ever allocated.
@@ -93,7 +102,7 @@ impl Archive {
         self.bytes.len()
     }
 
-    /// The stored arrays.
+    /// The stored arrays, which borrow the file's bytes.
     pub fn state(&self) -> State<'_> {
         let tensors =
             SafeTensors::deserialize(&self.bytes).expect("the header was parsed on reading");
@@ -110,6 +119,26 @@ impl Archive {
         }
         state
     }
+}
+
+/// The safetensors header for arrays in this order. The crate's own writers either join the whole
+/// file in memory or do not sync it.
+fn header(envelope: String, arrays: &[(&String, &Array<'_>)]) -> io::Result<Vec<u8>> {
+    let mut end = 0;
+    let entries = arrays.iter().map(|&(name, Array { dtype, shape, bytes })| {
+        end += bytes.len();
+        let data_offsets = (end - bytes.len(), end);
+        (name.clone(), TensorInfo { dtype: *dtype, shape: shape.clone(), data_offsets })
+    });
+    let extras = HashMap::from([(METADATA_KEY.to_owned(), envelope)]);
+    let metadata = Metadata::new(Some(extras), entries.collect()).map_err(io::Error::other)?;
+
+    let mut header = serde_json::to_vec(&metadata)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    if header.len() as u64 > MAX_HEADER_BYTES {
+        return Err(io::Error::other("the header is too large for a safetensors file"));
+    }
+    Ok(header)
 }
 
 /// Turns away a pipe, or a large file of another kind, without reading it.
@@ -158,6 +187,8 @@ mod tests {
         child.put("nothing", Vec::<f64>::new());
         state.put_child("layer", child);
         state.put_one("steps", u64::MAX);
+        state.put("flags", vec![1u8, 0, 1]);
+        state.put_one("gain", 0.5f32);
         state
     }
 
@@ -181,6 +212,14 @@ mod tests {
         let state = archive.state();
         let error = state.child("layer").get::<f32>("bias").unwrap_err();
         assert_eq!(error.to_string(), r#"the array "layer.bias" is missing"#);
+    }
+
+    #[test]
+    fn the_bytes_are_those_that_safetensors_would_write() {
+        let (bytes, _) = written();
+        let (_, header) = SafeTensors::read_metadata(&bytes).unwrap();
+        let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+        assert_eq!(bytes, safetensors::serialize(tensors, header.metadata().clone()).unwrap());
     }
 
     #[test]

@@ -1,21 +1,30 @@
 //! Replacing a file so that a crash or a full disk leaves either the old contents or the new.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 const UNFINISHED: &str = ".rollick-unfinished-";
 
 /// Writes `bytes` beside `path`, syncs them to disk, and renames them into place.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_parts_atomically(path, [bytes])
+}
+
+/// Like [`write_atomically`], for contents that are too large to join in memory.
+pub(crate) fn write_parts_atomically<'a>(
+    path: &Path,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     // `File::create_new` gives the usual permissions, where a temporary file would be private.
-    let mut file = tempfile::Builder::new()
+    let file = tempfile::Builder::new()
         .prefix(UNFINISHED)
         .make_in(folder, |path| File::create_new(path))?;
 
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
+    let mut writer = BufWriter::new(file.as_file());
+    parts.into_iter().try_for_each(|part| writer.write_all(part))?;
+    writer.into_inner()?.sync_all()?;
     file.persist(path)?;
     Ok(())
 }

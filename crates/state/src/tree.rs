@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytemuck::Pod;
-use safetensors::{Dtype, View};
+use safetensors::Dtype;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are stored as they lie in memory");
 
@@ -37,7 +37,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u8 => U8, u64 => U64, f32 => F32, f64 => F64);
+numbers!(u8 => U8, u32 => U32, u64 => U64, f32 => F32, f64 => F64);
 
 /// An array is not as the reader expects.
 #[derive(Debug, thiserror::Error)]
@@ -100,6 +100,17 @@ impl<'a> State<'a> {
         State { arrays: arrays.collect(), prefix: format!("{}{prefix}", self.prefix) }
     }
 
+    /// Drops whatever is stored under `name`, be it a subtree or one array.
+    pub fn remove_child(&mut self, name: &str) {
+        let prefix = format!("{name}.");
+        self.arrays.retain(|held, _| held != name && !held.starts_with(&prefix));
+    }
+
+    /// Whether there are no arrays.
+    pub fn is_empty(&self) -> bool {
+        self.arrays.is_empty()
+    }
+
     /// The dotted name of every array.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.arrays.keys().map(String::as_str)
@@ -116,6 +127,16 @@ impl<'a> State<'a> {
     /// A copy of an array's elements.
     pub fn get<T: Number>(&self, name: &str) -> Result<Vec<T>, StateError> {
         Ok(bytemuck::pod_collect_to_vec(&self.array::<T>(name)?.bytes))
+    }
+
+    /// An array of bytes, borrowed. Wider numbers may lie unaligned; [`State::fill`] reads those.
+    pub fn bytes(&self, name: &str) -> Result<&[u8], StateError> {
+        Ok(&self.array::<u8>(name)?.bytes)
+    }
+
+    /// The number of elements in an array.
+    pub fn len_of<T: Number>(&self, name: &str) -> Result<usize, StateError> {
+        Ok(self.array::<T>(name)?.bytes.len() / size_of::<T>())
     }
 
     /// A single number.
@@ -161,20 +182,17 @@ impl<'a> State<'a> {
     }
 }
 
-impl View for &Array<'_> {
-    fn dtype(&self) -> Dtype {
-        self.dtype
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    fn data(&self) -> Cow<'_, [u8]> {
-        Cow::Borrowed(&self.bytes)
-    }
-
-    fn data_len(&self) -> usize {
-        self.bytes.len()
+    #[test]
+    fn removing_a_child_spares_names_that_only_start_alike() {
+        let mut state = State::default();
+        for name in ["a.replay", "a.replay.slots", "a.replay_limit", "b.a.replay.slots"] {
+            state.put_one(name, 1u32);
+        }
+        state.remove_child("a.replay");
+        assert!(state.names().eq(["a.replay_limit", "b.a.replay.slots"]));
     }
 }
