@@ -35,3 +35,7 @@ pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
 pub use policy::{Memory, Policy};
 pub use recipe::Recipe;
 pub use run::{Agent, Design, Evaluation, Evaluator, Finish, Metrics, Saved};
+
+// For the benchmark and the allocation test.
+#[doc(hidden)]
+pub use experience::{Minibatch, Replay, ReplayShape, Stretch};

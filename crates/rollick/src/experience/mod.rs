@@ -6,6 +6,7 @@ mod episodes;
 mod memories;
 mod moments;
 mod normalizer;
+mod replay;
 mod rollout;
 mod source;
 
@@ -13,5 +14,6 @@ pub use checked::{CheckedEnv, ObservationCheck};
 pub use collector::Collector;
 pub use episodes::Episode;
 pub use normalizer::RewardScaler;
+pub use replay::{Minibatch, Replay, ReplayShape, Stretch};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};

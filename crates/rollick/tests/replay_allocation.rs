@@ -1,0 +1,46 @@
+//! A replay buffer in use allocates nothing. Alone in its binary, since it counts every thread.
+
+use std::alloc::System;
+
+use rollick::env::{Native, Step};
+use rollick::{Minibatch, Replay, ReplayShape, stream};
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+#[test]
+fn filling_and_sampling_allocate_nothing_after_first_use() {
+    for (state_width, sequence_length, priority_exponent) in [(0, 1, None), (2, 4, Some(0.5))] {
+        let mut env = Native::find("Chain-v0").unwrap().make(1, None);
+        let mut replay = Replay::new(ReplayShape {
+            capacity: 500,
+            copies: 1,
+            observation: env.spaces().observation.clone(),
+            frame_stack: 1,
+            mask_width: 2,
+            action_width: 1,
+            state_width,
+            sequence_length,
+            n_steps: 3,
+            gamma: 0.9,
+            priority_exponent,
+        });
+        let (mut step, mut batch) = (Step::new(&*env), Minibatch::default());
+        let mut random = stream(0, "replay");
+        env.reset(&[0], &mut step.observations).unwrap();
+        replay.begin(&step.observations);
+
+        let mut train = |_| {
+            env.step(&[1.0], &mut step).unwrap();
+            replay.record(&[1.0], &[0.0], &[0.5; 2][..state_width], &step);
+            replay.sample(&mut random, 8, 0.5, &mut batch);
+            replay.update_priorities(&batch, &[0.5; 56]);
+        };
+        (0..10).for_each(&mut train);
+
+        let region = Region::new(ALLOCATOR);
+        (0..1_000).for_each(&mut train);
+        assert_eq!((region.change().allocations, region.change().reallocations), (0, 0));
+    }
+}
