@@ -6,6 +6,7 @@ mod episodes;
 mod memories;
 mod moments;
 mod normalizer;
+mod replay;
 mod rollout;
 mod source;
 
@@ -14,5 +15,6 @@ pub use collector::Collector;
 pub use episodes::Episode;
 pub use memories::Memories;
 pub use normalizer::{RewardScaler, signs};
+pub use replay::{Minibatch, Replay, ReplayShape, Stretch};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};
