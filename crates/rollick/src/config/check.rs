@@ -46,5 +46,9 @@ pub fn non_negative(key: &str, value: f64) -> Result<()> {
 
 pub fn sde_period(use_sde: bool, period: i64) -> Result<()> {
     that(period > 0 || period == -1, "algo.sde_sample_freq", "must be at least 1, or -1")?;
-    that(use_sde || period == -1, "algo.sde_sample_freq", "has no effect unless algo.use_sde is true")
+    that(
+        use_sde || period == -1,
+        "algo.sde_sample_freq",
+        "has no effect unless algo.use_sde is true",
+    )
 }

@@ -34,7 +34,7 @@ pub(crate) use word_or::word_or;
 use crate::Result;
 pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
-    MemoryKind, NafPolicy, NoiseConfig, NoiseKind, NetworkConfig, Pooling,
+    MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, Pooling,
 };
 pub use crate::off_policy::{Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned};
 pub use crate::on_policy::{

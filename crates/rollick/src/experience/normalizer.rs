@@ -64,7 +64,10 @@ impl ObservationStatistics {
 
 /// Replaces each reward by −1, 0 or 1.
 pub fn signs(rewards: &mut [f32]) {
-    rewards.iter_mut().filter(|reward| **reward != 0.0).for_each(|reward| *reward = reward.signum());
+    rewards
+        .iter_mut()
+        .filter(|reward| **reward != 0.0)
+        .for_each(|reward| *reward = reward.signum());
 }
 
 /// Divides rewards by the running deviation of their discounted sum, and clips them.
@@ -131,8 +134,8 @@ mod tests {
         let outcomes =
             [Outcome::Continued, Outcome::Truncated, Outcome::Continued, Outcome::Continued];
         let mut scaler = RewardScaler::new(0.5, 2.0);
-scaler.observe(&rewards, &outcomes, 1);
-scaler.apply(&mut rewards);
+        scaler.observe(&rewards, &outcomes, 1);
+        scaler.apply(&mut rewards);
         assert_eq!(rewards, [2.0 / 1.5, 2.0, 2.0 / 1.5, 2.0]);
     }
 }

@@ -55,14 +55,17 @@ impl ActorCritic {
         let features = actor.layers.width();
         let noisy_features = spec.model.uses_sde().then_some(features);
         let actions = Actions::declare(builder, &spaces.action, config, noisy_features)?;
-        let action_head = builder.dense("actor.head", features, actions.head_width(), ACTION_HEAD_GAIN);
+        let action_head =
+            builder.dense("actor.head", features, actions.head_width(), ACTION_HEAD_GAIN);
 
         let critic_weights = builder.start_group();
         let values = if config.q_head { single_choice(&spaces.action)? } else { 1 };
-        let critic = CriticNetwork::declare(builder, config, &senses.encodings, (&encoder, &actor), values)?;
+        let critic =
+            CriticNetwork::declare(builder, config, &senses.encodings, (&encoder, &actor), values)?;
 
         Ok(Self {
-            shares_work: config.q_head || config.critic.as_ref().is_some_and(Critic::shares_weights),
+            shares_work: config.q_head
+                || config.critic.as_ref().is_some_and(Critic::shares_weights),
             has_q_head: config.q_head,
             senses,
             actions,

@@ -29,7 +29,9 @@ pub struct Initializer {
 #[derive(Clone, Copy)]
 pub enum Start {
     Constant(f32),
-    Uniform { bound: f32 },
+    Uniform {
+        bound: f32,
+    },
     /// As a matrix whose columns are the last axis.
     Orthogonal {
         gain: f64,
@@ -94,10 +96,13 @@ impl<'a> Builder<'a> {
 impl Initializer {
     /// Each variable has its own stream, so changing one layer leaves the others' start alone.
     pub fn apply(&self, executor: &mut dyn Executor, seed: u64) {
-        let (shape, mut random) = (self.variable.shape(), stream(seed, &format!("init/{}", self.name)));
+        let (shape, mut random) =
+            (self.variable.shape(), stream(seed, &format!("init/{}", self.name)));
         let values = match self.start {
             Start::Constant(value) => vec![value; shape.size()],
-            Start::Uniform { bound } => (0..shape.size()).map(|_| random.random_range(-bound..=bound)).collect(),
+            Start::Uniform { bound } => {
+                (0..shape.size()).map(|_| random.random_range(-bound..=bound)).collect()
+            }
             Start::Orthogonal { gain } => {
                 let columns = *shape.dims().last().expect("a weight has axes");
                 orthogonal(shape.size() / columns, columns, gain, &mut random)

@@ -69,7 +69,7 @@ impl Default for NetworkConfig {
             critic: None,
             q_head: false,
             log_std_init: None,
- action_bounds: None,
+            action_bounds: None,
             scale_actions: true,
         }
     }
@@ -83,7 +83,9 @@ impl NetworkConfig {
         }
         self.memory.as_ref().map_or(Ok(()), MemoryConfig::validate)?;
         check::within("network.log_std_init", self.log_std_init.unwrap_or(0.0), -20.0..=20.0)?;
- for bound in self.action_bounds.into_iter().flatten() { check::finite("network.action_bounds", bound)?; }
+        for bound in self.action_bounds.into_iter().flatten() {
+            check::finite("network.action_bounds", bound)?;
+        }
         check::that(
             !self.q_head || self.critic != Some(Critic::Linear),
             "network.q_head",
@@ -114,7 +116,11 @@ impl NetworkConfig {
 
     /// A critic with layers of its own.
     pub(super) fn own_critic(&self) -> TowerPlan<'_> {
-        if let Some(Critic::Custom(critic)) = &self.critic { critic.plan(self) } else { self.actor() }
+        if let Some(Critic::Custom(critic)) = &self.critic {
+            critic.plan(self)
+        } else {
+            self.actor()
+        }
     }
 
     /// Whether every number of an observation is sure to have a weight of its own.

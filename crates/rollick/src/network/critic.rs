@@ -104,7 +104,10 @@ impl CriticConfig {
             encoder: self.encoder.as_ref().or(network.encoder.as_ref()),
             by_key: &network.encoders,
         };
-        let (activation, listed) = (self.activation.or(network.activation), self.layers.as_ref().or(network.layers.as_ref()));
+        let (activation, listed) = (
+            self.activation.or(network.activation),
+            self.layers.as_ref().or(network.layers.as_ref()),
+        );
         TowerPlan {
             table: "network.critic",
             encoder,

@@ -42,7 +42,11 @@ impl Default for MemoryConfig {
 impl MemoryConfig {
     pub(super) fn validate(&self) -> Result<()> {
         check::within("network.memory.size", self.size, 1..=16_384)?;
-        check::within("network.memory.sequence_length", self.sequence_length.unwrap_or(1), 1..=65_536)
+        check::within(
+            "network.memory.sequence_length",
+            self.sequence_length.unwrap_or(1),
+            1..=65_536,
+        )
     }
 }
 

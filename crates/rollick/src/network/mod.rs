@@ -34,7 +34,8 @@ pub use builder::{Builder, Initializer};
 pub use columns::ObservationColumns;
 pub use config::NetworkConfig;
 pub use control::{
-    ActorAndCritics, Body, Context, Controller, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind, QNetwork, Quadratic,
+    ActorAndCritics, Body, Context, Controller, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind,
+    QNetwork, Quadratic,
 };
 pub use critic::{Critic, CriticConfig};
 pub use distribution::{Actions, Distribution};

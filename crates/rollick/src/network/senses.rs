@@ -34,7 +34,11 @@ pub struct Inputs {
 impl Senses {
     pub(super) fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
         let PolicySpec { spaces, env, network, .. } = spec;
-        spaces.observation.validate("obs").and(spaces.action.validate("action")).map_err(Error::Input)?;
+        spaces
+            .observation
+            .validate("obs")
+            .and(spaces.action.validate("action"))
+            .map_err(Error::Input)?;
         let input = spaces.observation.stacked(env.frame_stack);
         input.validate("obs").map_err(|problem| {
             Error::setting("env.frame_stack", format_args!("is too deep: {problem}"))

@@ -55,7 +55,8 @@ impl NetworkConfig {
             self.hidden.get_or_insert(if is_enough { Vec::new() } else { demands.hidden.into() });
         }
 
-        let default_memory = demands.memory_size.map(|size| MemoryConfig { size, ..MemoryConfig::default() });
+        let default_memory =
+            demands.memory_size.map(|size| MemoryConfig { size, ..MemoryConfig::default() });
         self.memory = self.memory.take().or(default_memory);
         if let Some(memory) = &mut self.memory {
             memory.sequence_length.get_or_insert(demands.sequence_length);
@@ -69,7 +70,11 @@ impl NetworkConfig {
         if let Some(Critic::Custom(critic)) = &self.critic {
             let problem = "has no effect unless the critic has `hidden` layers";
             let critic_has_layers = has_layers(critic.widths(self));
-            check::that(critic_has_layers || critic.activation.is_none(), "network.critic.activation", problem)?;
+            check::that(
+                critic_has_layers || critic.activation.is_none(),
+                "network.critic.activation",
+                problem,
+            )?;
             is_used |= critic_has_layers && critic.activation.is_none();
         }
 

@@ -67,7 +67,9 @@ impl Stack {
     }
 
     pub fn dense_layers(&mut self) -> impl Iterator<Item = &mut Dense> {
-        self.stages.iter_mut().filter_map(|stage| if let Stage::Linear(dense) = stage { Some(dense) } else { None })
+        self.stages
+            .iter_mut()
+            .filter_map(|stage| if let Stage::Linear(dense) = stage { Some(dense) } else { None })
     }
 
     /// The result. The last feature map, if there is one, is added to `maps`.

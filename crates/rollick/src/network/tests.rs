@@ -50,14 +50,15 @@ impl<N> Bench<N> {
         let (mut blueprint, size) = (Blueprint::default(), observation.size());
         let spec = PolicySpec::new(&config, Spaces { observation, action });
         let mut builder = Builder::new(&mut blueprint);
-let network = declare(&mut builder, &spec).unwrap();
-let initializers = builder.initializers;
+        let network = declare(&mut builder, &spec).unwrap();
+        let initializers = builder.initializers;
         let column = blueprint.column(Element::F32, &[size], observations.len() / size);
         Self {
             blueprint,
             network,
             weights: Vec::new(),
-            observations: (column, observations.into()), initializers,
+            observations: (column, observations.into()),
+            initializers,
         }
     }
 
@@ -90,7 +91,6 @@ let initializers = builder.initializers;
         cpu.run(program, Rows::Range(0..rows));
         cpu.to_vec(result)
     }
-
 }
 
 impl Bench {

@@ -25,7 +25,12 @@ pub struct Tower {
 }
 
 impl Tower {
-    pub fn declare(builder: &mut Builder<'_>, name: &str, plan: &TowerPlan<'_>, input: &[usize]) -> Result<Self> {
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        name: &str,
+        plan: &TowerPlan<'_>,
+        input: &[usize],
+    ) -> Result<Self> {
         let TowerPlan { table, memory, layers, .. } = plan;
         let memory = memory.map(|config| {
             Recurrent::declare(builder, &format!("{name}.memory"), config, input.iter().product())

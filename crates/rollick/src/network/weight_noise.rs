@@ -15,12 +15,20 @@ pub enum WeightNoise {
 
 impl WeightNoise {
     /// Starts the layer as in the paper, and adds its two factors to `all_factors`.
-    pub fn factorised(builder: &mut Builder<'_>, dense: &Dense, all_factors: &mut Vec<Variable>) -> Self {
+    pub fn factorised(
+        builder: &mut Builder<'_>,
+        dense: &Dense,
+        all_factors: &mut Vec<Variable>,
+    ) -> Self {
         let [outputs, inputs] = dense.weight.shape().dims()[..] else { unreachable!("a matrix") };
         let bound = (inputs as f32).sqrt().recip();
         let deviations = [dense.weight, dense.bias].map(|mean| {
             let name = builder.restart(mean, Start::Uniform { bound });
-            builder.weight(&format!("{name}_sigma"), mean.shape().dims(), Start::Constant(0.5 * bound))
+            builder.weight(
+                &format!("{name}_sigma"),
+                mean.shape().dims(),
+                Start::Constant(0.5 * bound),
+            )
         });
 
         let factors = [inputs, outputs].map(|len| builder.blueprint.scratch(&[len]));
@@ -31,14 +39,20 @@ impl WeightNoise {
     pub fn apply(&self, weight: Tensor, bias: Tensor) -> (Tensor, Tensor) {
         match *self {
             Self::Offset { offset, scale } => (weight + scale.read() * offset.read(), bias),
-            Self::Factorised { deviations, factors } => {
-                factorised([weight, bias], deviations.map(Variable::read), factors.map(Variable::read))
-            }
+            Self::Factorised { deviations, factors } => factorised(
+                [weight, bias],
+                deviations.map(Variable::read),
+                factors.map(Variable::read),
+            ),
         }
     }
 }
 
-fn factorised(means: [Tensor; 2], deviations: [Tensor; 2], factors: [Tensor; 2]) -> (Tensor, Tensor) {
+fn factorised(
+    means: [Tensor; 2],
+    deviations: [Tensor; 2],
+    factors: [Tensor; 2],
+) -> (Tensor, Tensor) {
     let [of_input, of_output] = factors.map(|x| x.less(0.0).select(-1.0, 1.0) * x.abs().sqrt());
     (
         means[0] + deviations[0] * (of_output.with_last_axis() * of_input),

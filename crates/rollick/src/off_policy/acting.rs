@@ -26,15 +26,22 @@ pub struct Acting {
 impl Acting {
     pub fn declare(blueprint: &mut Blueprint, network: &dyn Controller, copies: usize) -> Self {
         let (body, actuator) = (network.body(), &network.body().actuator);
-        let observations = ObservationColumns::declare(blueprint, &body.senses.input, body.senses.mask_width, copies);
+        let observations = ObservationColumns::declare(
+            blueprint,
+            &body.senses.input,
+            body.senses.mask_width,
+            copies,
+        );
         let memories = Memories::declare(blueprint, &body.state_widths, copies, copies);
-        let [noise, uniform, raw, actions] = [body.noise_width(), actuator.choices(), actuator.width(), actuator.width()]
-            .map(|width| blueprint.column(Element::F32, &[width], copies));
+        let [noise, uniform, raw, actions] =
+            [body.noise_width(), actuator.choices(), actuator.width(), actuator.width()]
+                .map(|width| blueprint.column(Element::F32, &[width], copies));
         let is_random = blueprint.scratch(&[]);
 
         let program = blueprint.program(copies, |outputs| {
             let (legal, restart) = (observations.masks.map(Column::read), noise.read().sum());
-            let inputs = Inputs { leaves: observations.read(), legal, states: memories.read(), restart };
+            let inputs =
+                Inputs { leaves: observations.read(), legal, states: memories.read(), restart };
             let mut context = body.context(&inputs);
 
             let chosen = network.sample(&mut context, noise.read());
@@ -59,7 +66,13 @@ impl Acting {
     }
 
     /// Given a stream to draw them from, the actions are uniformly random.
-    pub fn act(&mut self, executor: &mut dyn Executor, observations: &Batch, noise: &[f32], random: Option<&mut Random>) {
+    pub fn act(
+        &mut self,
+        executor: &mut dyn Executor,
+        observations: &Batch,
+        noise: &[f32],
+        random: Option<&mut Random>,
+    ) {
         executor.write(self.is_random, &[f32::from(random.is_some())]);
         if let Some(random) = random {
             let (column, uniform) = &mut self.uniform;

@@ -32,12 +32,18 @@ impl Ddpg {
         demands(false)
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         self.method().declare(config, spec, builder)
     }
 
     fn method(&self) -> Deterministic<'_> {
-        let rates = OwnRates { actor: &self.actor_learning_rate, critic: &self.critic_learning_rate };
+        let rates =
+            OwnRates { actor: &self.actor_learning_rate, critic: &self.critic_learning_rate };
         Deterministic { settings: self.common(), rates, policy_delay: 1, smoothing: None }
     }
 }
@@ -68,12 +74,23 @@ impl Deterministic<'_> {
         self.rates.validate(self.settings.learning_rate != LoopSettings::default().learning_rate)
     }
 
-    pub fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         let network = ActorAndCritics::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
-        OffPolicy::declare(self.settings.clone(), config, network, builder.blueprint, |blueprint, network, lesson| {
-            DdpgUpdate::declare(self, network, &target, blueprint, lesson)
-        })
+        OffPolicy::declare(
+            self.settings.clone(),
+            config,
+            network,
+            builder.blueprint,
+            |blueprint, network, lesson| {
+                DdpgUpdate::declare(self, network, &target, blueprint, lesson)
+            },
+        )
     }
 }
 
@@ -97,14 +114,21 @@ impl DdpgUpdate {
         lesson: &Lesson,
     ) -> Self {
         let (Deterministic { settings, rates, .. }, body) = (method, network.body());
-        let critic = settings.descent(blueprint, "critic_optimizer", network.critic_weights, rates.of_critic());
+        let critic = settings.descent(
+            blueprint,
+            "critic_optimizer",
+            network.critic_weights,
+            rates.of_critic(),
+        );
         let actor = settings.descent(blueprint, "optimizer", body.weights, rates.of_actor());
-        let [mut critic_averages, mut actor_averages] = [(); 2].map(|()| Averages::declare(blueprint));
+        let [mut critic_averages, mut actor_averages] =
+            [(); 2].map(|()| Averages::declare(blueprint));
 
         let bootstrap = lesson.bootstrap(blueprint, body, |next| {
             let mut action = target.greedy(next);
             if let Some([deviation, limit]) = method.smoothing.map(|pair| pair.map(|x| x as f32)) {
-                action = (action + (deviation * lesson.normal()).clamp(-limit, limit)).clamp(-1.0, 1.0);
+                action =
+                    (action + (deviation * lesson.normal()).clamp(-limit, limit)).clamp(-1.0, 1.0);
             }
             target.cautious_value(next, action)
         });
@@ -112,7 +136,8 @@ impl DdpgUpdate {
             let q = network.action_values(now, lesson.actions());
             let loss = lesson.regression(outputs, &q, Tensor::square);
             outputs.gradients(critic.optimizer, loss);
-            critic_averages.track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
+            critic_averages
+                .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
         let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
             let action = network.greedy(now);
@@ -126,14 +151,25 @@ impl DdpgUpdate {
             is_smoothed: method.smoothing.is_some(),
             tau: settings.tau as f32,
             bootstrap,
-            steps: [(critic_gradient, critic, critic_averages), (actor_gradient, actor, actor_averages)],
-            targets: [(target.critic_weights, network.critic_weights), (target.body().weights, body.weights)],
+            steps: [
+                (critic_gradient, critic, critic_averages),
+                (actor_gradient, actor, actor_averages),
+            ],
+            targets: [
+                (target.critic_weights, network.critic_weights),
+                (target.body().weights, body.weights),
+            ],
         }
     }
 }
 
 impl Update for DdpgUpdate {
-    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+    fn learn(
+        &mut self,
+        executor: &mut dyn Executor,
+        lesson: &mut Lesson,
+        clock: &Clock,
+    ) -> Result<()> {
         let [(critic_gradient, critic, _), (actor_gradient, actor, _)] = &mut self.steps;
         if self.is_smoothed {
             lesson.draw_normal(executor);
@@ -145,7 +181,9 @@ impl Update for DdpgUpdate {
         if lesson.number.is_multiple_of(self.policy_delay) {
             lesson.run(executor, *actor_gradient);
             actor.step(executor, clock)?;
-            self.targets.iter().for_each(|&(target, source)| executor.blend(target, source, self.tau));
+            self.targets
+                .iter()
+                .for_each(|&(target, source)| executor.blend(target, source, self.tau));
         }
         Ok(())
     }

@@ -47,12 +47,24 @@ impl Dqn {
         let default = Self::default();
         let exploration = [
             ("algo.exploration_fraction", self.exploration_fraction, default.exploration_fraction),
-            ("algo.exploration_initial_eps", self.exploration_initial_eps, default.exploration_initial_eps),
-            ("algo.exploration_final_eps", self.exploration_final_eps, default.exploration_final_eps),
+            (
+                "algo.exploration_initial_eps",
+                self.exploration_initial_eps,
+                default.exploration_initial_eps,
+            ),
+            (
+                "algo.exploration_final_eps",
+                self.exploration_final_eps,
+                default.exploration_final_eps,
+            ),
         ];
         exploration.into_iter().try_for_each(|(key, value, default)| {
             check::within(key, value, 0.0..=1.0)?;
-            check::that(!self.noisy || value == default, key, "has no effect when algo.noisy is true")
+            check::that(
+                !self.noisy || value == default,
+                key,
+                "has no effect when algo.noisy is true",
+            )
         })
     }
 
@@ -61,12 +73,23 @@ impl Dqn {
         Demands { activation: Activation::Relu, ..Demands::of(model) }
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         let network = QNetwork::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
-        OffPolicy::declare(self.common(), config, network, builder.blueprint, |blueprint, network, lesson| {
-            DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
-        })
+        OffPolicy::declare(
+            self.common(),
+            config,
+            network,
+            builder.blueprint,
+            |blueprint, network, lesson| {
+                DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
+            },
+        )
     }
 
     fn epsilon(&self, remaining: f64) -> f64 {
@@ -97,7 +120,13 @@ struct DqnUpdate {
 }
 
 impl DqnUpdate {
-    fn declare(config: &Dqn, network: QNetwork, target: QNetwork, blueprint: &mut Blueprint, lesson: &Lesson) -> Self {
+    fn declare(
+        config: &Dqn,
+        network: QNetwork,
+        target: QNetwork,
+        blueprint: &mut Blueprint,
+        lesson: &Lesson,
+    ) -> Self {
         let descent = config.common().descent(blueprint, "optimizer", network.body().weights, None);
         let counters = blueprint.group("dqn");
         let target_updates = blueprint.variable(counters, "target_updates", &[]);
@@ -114,12 +143,26 @@ impl DqnUpdate {
             outputs.gradients(descent.optimizer, loss);
             averages.track(outputs, &[("train/loss", loss), ("train/q", q.batch_mean())]);
         });
-        Self { config: config.clone(), network, target, bootstrap, gradient, descent, averages, target_updates }
+        Self {
+            config: config.clone(),
+            network,
+            target,
+            bootstrap,
+            gradient,
+            descent,
+            averages,
+            target_updates,
+        }
     }
 }
 
 impl Update for DqnUpdate {
-    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+    fn learn(
+        &mut self,
+        executor: &mut dyn Executor,
+        lesson: &mut Lesson,
+        clock: &Clock,
+    ) -> Result<()> {
         self.network.body().draw_factors(executor, &mut lesson.random);
         self.target.body().draw_factors(executor, &mut lesson.random);
         lesson.aim(executor, self.bootstrap);
@@ -132,7 +175,11 @@ impl Update for DqnUpdate {
 
         let interval = self.config.target_update_interval;
         if after / interval > before / interval {
-            executor.blend(self.target.body().weights, self.network.body().weights, self.config.tau as f32);
+            executor.blend(
+                self.target.body().weights,
+                self.network.body().weights,
+                self.config.tau as f32,
+            );
             executor.write(self.target_updates, &[executor.scalar(self.target_updates) + 1.0]);
         }
     }

@@ -25,7 +25,13 @@ impl Exploration {
     }
 
     /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
-    pub fn advance(&mut self, body: &Body, executor: &mut dyn Executor, random: &mut Random, ages: &[u64]) -> &[f32] {
+    pub fn advance(
+        &mut self,
+        body: &Body,
+        executor: &mut dyn Executor,
+        random: &mut Random,
+        ages: &[u64],
+    ) -> &[f32] {
         let (width, added) = (body.noise_width(), body.action_noise());
         self.rows.resize(ages.len() * width, 0.0);
         body.draw_factors(executor, random);
@@ -50,7 +56,8 @@ impl Exploration {
     /// Resets the processes of copies that start an episode.
     pub fn forget_ended(&mut self, body: &Body, outcomes: &[Outcome]) {
         let rows = self.rows.chunks_mut(body.noise_width()).zip(outcomes);
-        rows.filter(|(_, outcome)| **outcome != Outcome::Continued).for_each(|(row, _)| row.fill(0.0));
+        rows.filter(|(_, outcome)| **outcome != Outcome::Continued)
+            .for_each(|(row, _)| row.fill(0.0));
         if outcomes[0] != Outcome::Continued {
             self.offsets.fill(0.0);
         }

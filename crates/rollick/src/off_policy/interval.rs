@@ -45,7 +45,9 @@ impl From<Interval> for Value {
     fn from(interval: Interval) -> Self {
         match interval {
             Interval::Steps(len) => Self::Integer(len as i64),
-            Interval::Episodes(len) => Self::Array(vec![Self::Integer(len as i64), "episode".into()]),
+            Interval::Episodes(len) => {
+                Self::Array(vec![Self::Integer(len as i64), "episode".into()])
+            }
         }
     }
 }

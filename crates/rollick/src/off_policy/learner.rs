@@ -77,7 +77,9 @@ impl OffPolicy {
             replay: Replay::new(shape),
             progress: Progress::default(),
             signs_rewards: env.sign_rewards,
-            scaler: env.normalize_reward.then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
+            scaler: env
+                .normalize_reward
+                .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
             streams: ["actions", "replay"].map(|name| stream(config.seed, name)),
             rewards: Vec::new(),
             states: Vec::new(),
@@ -109,11 +111,21 @@ impl OffPolicy {
     }
 
     /// One step of all copies.
-    fn step(&mut self, collector: &mut Collector, executor: &mut dyn Executor, clock: &mut Clock) -> Result<()> {
+    fn step(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &mut Clock,
+    ) -> Result<()> {
         let (body, progress, random) = (&self.body, &mut self.progress, &mut self.streams[0]);
         progress.end_warm_up(self.settings.learning_starts);
         let noise = self.exploration.advance(body, executor, random, &progress.ages);
-        self.acting.act(executor, collector.observations(), noise, progress.warm_up.is_none().then_some(random));
+        self.acting.act(
+            executor,
+            collector.observations(),
+            noise,
+            progress.warm_up.is_none().then_some(random),
+        );
 
         let before = collector.episodes.steps;
         let step = collector.advance(&self.acting.actions)?;
@@ -133,7 +145,8 @@ impl OffPolicy {
 
         progress.tick();
         for (copy, &outcome) in step.outcomes.iter().enumerate() {
-            let wanted = self.update.episode_interest().min(progress.since_warm_up().ticks as usize);
+            let wanted =
+                self.update.episode_interest().min(progress.since_warm_up().ticks as usize);
             if progress.count(copy, outcome) && wanted > 0 {
                 let mut episode = self.replay.last_stretch(copy, wanted);
                 rescale(&mut episode.rewards, &self.scaler, &self.settings);
@@ -162,9 +175,12 @@ impl OffPolicy {
             self.replay.update_priorities(minibatch, errors);
         }
 
-        if let Some((measure, distance)) = self.distance.filter(|_| lesson.number.is_multiple_of(ADAPTATION_INTERVAL)) {
+        if let Some((measure, distance)) =
+            self.distance.filter(|_| lesson.number.is_multiple_of(ADAPTATION_INTERVAL))
+        {
             lesson.run(executor, measure);
-            let (episodes, distance) = (self.progress.since_warm_up().episodes, executor.scalar(distance));
+            let (episodes, distance) =
+                (self.progress.since_warm_up().episodes, executor.scalar(distance));
             self.exploration.adapt(&self.body, executor, episodes, distance);
         }
         Ok(())
@@ -172,7 +188,12 @@ impl OffPolicy {
 }
 
 impl Learner for OffPolicy {
-    fn iterate(&mut self, collector: &mut Collector, executor: &mut dyn Executor, clock: &mut Clock) -> Result<()> {
+    fn iterate(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &mut Clock,
+    ) -> Result<()> {
         self.prepare(collector)?;
         self.update.clear(executor);
         self.update.stepped(executor, [collector.episodes.steps; 2], clock);
@@ -184,7 +205,9 @@ impl Learner for OffPolicy {
             collector.timeline.lap(Phase::Act);
 
             let turn = self.progress.take_turn(self.settings.train_freq);
-            if let Some(new_steps) = turn.filter(|_| self.settings.samples_replay && !self.replay.is_empty()) {
+            if let Some(new_steps) =
+                turn.filter(|_| self.settings.samples_replay && !self.replay.is_empty())
+            {
                 for _ in 0..u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps) {
                     self.learn(executor, clock)?;
                 }

@@ -2,7 +2,9 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Blueprint, Column, Element, Executor, NO_ROW, Outputs, Program, Rows, Tensor, Values};
+use rollick_graph::{
+    Blueprint, Column, Element, Executor, NO_ROW, Outputs, Program, Rows, Tensor, Values,
+};
 use rollick_state::{Random, stream};
 
 use crate::experience::{Minibatch, ReplayShape};
@@ -31,9 +33,16 @@ pub struct Lesson {
 }
 
 impl Lesson {
-    pub fn declare(blueprint: &mut Blueprint, body: &Body, shape: &ReplayShape, sequences: usize, seed: u64) -> Self {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        body: &Body,
+        shape: &ReplayShape,
+        sequences: usize,
+        seed: u64,
+    ) -> Self {
         let (rows, recalled) = (shape.input_rows(sequences), body.recalled());
-        let observations = ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
+        let observations =
+            ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
 
         Self {
@@ -44,7 +53,10 @@ impl Lesson {
             lengths: [shape.sequence_length, shape.target_length()],
             observations,
             previous_actions: (recalled > 0).then(|| column(&[recalled])),
-            states: body.state_widths[usize::from(recalled > 0)..].iter().map(|&width| column(&[width])).collect(),
+            states: body.state_widths[usize::from(recalled > 0)..]
+                .iter()
+                .map(|&width| column(&[width]))
+                .collect(),
             actions: column(&[shape.action_width]),
             normal: column(&[shape.action_width]),
             next_values: column(&[]),
@@ -67,7 +79,12 @@ impl Lesson {
     }
 
     /// Traces the value of an observation that a target bootstraps from, for [`Lesson::aim`].
-    pub fn bootstrap(&self, blueprint: &mut Blueprint, body: &Body, value: impl FnOnce(&mut Context) -> Tensor) -> Program {
+    pub fn bootstrap(
+        &self,
+        blueprint: &mut Blueprint,
+        body: &Body,
+        value: impl FnOnce(&mut Context) -> Tensor,
+    ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
             outputs.store(self.next_values, value(&mut body.context(&self.inputs())));
         })
@@ -84,7 +101,12 @@ impl Lesson {
     }
 
     /// The mean of `loss` over the errors of each estimate, summed. The errors set the priorities.
-    pub fn regression(&self, outputs: &mut Outputs<'_>, estimates: &[Tensor], loss: fn(Tensor) -> Tensor) -> Tensor {
+    pub fn regression(
+        &self,
+        outputs: &mut Outputs<'_>,
+        estimates: &[Tensor],
+        loss: fn(Tensor) -> Tensor,
+    ) -> Tensor {
         let total = |measure: fn(Tensor) -> Tensor| {
             let each = estimates.iter().map(|&estimate| measure(estimate - self.targets.read()));
             each.reduce(|sum, term| sum + term).expect("an estimate")
@@ -107,9 +129,12 @@ impl Lesson {
         }
 
         let mut states = &batch.states[..];
-        for &first_row in batch.rows.iter().step_by(self.lengths[0]).take_while(|_| !self.states.is_empty()) {
+        for &first_row in
+            batch.rows.iter().step_by(self.lengths[0]).take_while(|_| !self.states.is_empty())
+        {
             for &column in &self.states {
-                let state = states.split_off(..column.shape().size()).expect("a state for each sequence");
+                let state =
+                    states.split_off(..column.shape().size()).expect("a state for each sequence");
                 executor.write_rows(column, first_row as usize, Values::F32(state));
             }
         }
@@ -132,7 +157,11 @@ impl Lesson {
 
         for row in batch.rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize) {
             let (reward, discount) = (batch.rewards[row], batch.discounts[row]);
-            let later = if discount > 0.0 { discount * values[batch.bootstrap_rows[row] as usize] } else { 0.0 };
+            let later = if discount > 0.0 {
+                discount * values[batch.bootstrap_rows[row] as usize]
+            } else {
+                0.0
+            };
             targets[row] = reward + later;
         }
         executor.write_rows(self.targets, 0, Values::F32(targets));
@@ -156,7 +185,12 @@ impl Lesson {
             // A sequence never crosses into another episode.
             restart: Tensor::from(0.0).broadcast_to(*self.targets.shape()),
             legal: self.observations.masks.map(Column::read),
-            states: self.previous_actions.iter().chain(&self.states).map(|column| column.read()).collect(),
+            states: self
+                .previous_actions
+                .iter()
+                .chain(&self.states)
+                .map(|column| column.read())
+                .collect(),
             leaves,
         }
     }

@@ -38,7 +38,12 @@ const LONGEST_EPISODE: usize = 1_000;
 /// The part that makes the loop one algorithm or another.
 trait Update: Send {
     /// Takes one gradient step on the minibatch that the lesson holds.
-    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()>;
+    fn learn(
+        &mut self,
+        executor: &mut dyn Executor,
+        lesson: &mut Lesson,
+        clock: &Clock,
+    ) -> Result<()>;
 
     /// Follows each step of the copies, with the run's steps before it and after it.
     fn stepped(&mut self, _executor: &mut dyn Executor, _steps: [u64; 2], _clock: &Clock) {}

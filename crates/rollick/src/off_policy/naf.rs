@@ -64,15 +64,21 @@ impl Naf {
             ("algo.prioritized", self.prioritized),
         ];
         for (key, is_changed) in of_q_learning {
-            check::that(self.q_learning || !is_changed, key, "has no effect when algo.q_learning is false")?;
+            check::that(
+                self.q_learning || !is_changed,
+                key,
+                "has no effect when algo.q_learning is false",
+            )?;
         }
         actor_critic::validate(self, config)
     }
 
     pub(crate) fn demands(&self) -> Demands {
         let has_baseline = self.actor_critic && self.baseline == NafBaseline::Head;
-        let model = Model::Quadratic { policy: self.policy, temperature: self.temperature, has_baseline };
-        let kind = if self.policy == NafPolicy::Deterministic { NoiseKind::Ou } else { NoiseKind::Off };
+        let model =
+            Model::Quadratic { policy: self.policy, temperature: self.temperature, has_baseline };
+        let kind =
+            if self.policy == NafPolicy::Deterministic { NoiseKind::Ou } else { NoiseKind::Off };
         Demands {
             hidden: &[200, 200],
             activation: Activation::Relu,
@@ -82,13 +88,24 @@ impl Naf {
         }
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         let network = Quadratic::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
         let settings = LoopSettings { samples_replay: self.q_learning, ..self.common() };
-        OffPolicy::declare(settings, config, network, builder.blueprint, |blueprint, network, lesson| {
-            NafUpdate::declare(self, network, &target, blueprint, lesson)
-        })
+        OffPolicy::declare(
+            settings,
+            config,
+            network,
+            builder.blueprint,
+            |blueprint, network, lesson| {
+                NafUpdate::declare(self, network, &target, blueprint, lesson)
+            },
+        )
     }
 }
 
@@ -115,7 +132,13 @@ impl SoftTarget {
 }
 
 impl NafUpdate {
-    fn declare(config: &Naf, network: &Quadratic, target: &Quadratic, blueprint: &mut Blueprint, lesson: &Lesson) -> Self {
+    fn declare(
+        config: &Naf,
+        network: &Quadratic,
+        target: &Quadratic,
+        blueprint: &mut Blueprint,
+        lesson: &Lesson,
+    ) -> Self {
         let body = network.body();
         let descent = config.common().descent(blueprint, "optimizer", body.weights, None);
         let mut averages = Averages::declare(blueprint);
@@ -138,14 +161,25 @@ impl NafUpdate {
             averages.track(outputs, &statistics);
         });
 
-        let actor_critic = config.actor_critic.then(|| ActorCriticUpdate::declare(config, network, target, blueprint));
-        let target = SoftTarget { target: target.body().weights, source: body.weights, tau: config.tau as f32 };
+        let actor_critic = config
+            .actor_critic
+            .then(|| ActorCriticUpdate::declare(config, network, target, blueprint));
+        let target = SoftTarget {
+            target: target.body().weights,
+            source: body.weights,
+            tau: config.tau as f32,
+        };
         Self { bootstrap, gradient, descent, averages, target, actor_critic }
     }
 }
 
 impl Update for NafUpdate {
-    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+    fn learn(
+        &mut self,
+        executor: &mut dyn Executor,
+        lesson: &mut Lesson,
+        clock: &Clock,
+    ) -> Result<()> {
         lesson.aim(executor, self.bootstrap);
         lesson.run(executor, self.gradient);
         self.descent.step(executor, clock)?;
@@ -157,8 +191,16 @@ impl Update for NafUpdate {
         if self.actor_critic.is_some() { LONGEST_EPISODE } else { 0 }
     }
 
-    fn episode_ended(&mut self, executor: &mut dyn Executor, episode: Stretch, replay: &Replay, clock: &Clock) -> Result<()> {
-        let learn = |update: &mut ActorCriticUpdate| update.learn(executor, episode, replay, self.target, clock);
+    fn episode_ended(
+        &mut self,
+        executor: &mut dyn Executor,
+        episode: Stretch,
+        replay: &Replay,
+        clock: &Clock,
+    ) -> Result<()> {
+        let learn = |update: &mut ActorCriticUpdate| {
+            update.learn(executor, episode, replay, self.target, clock)
+        };
         self.actor_critic.as_mut().map_or(Ok(()), learn)
     }
 

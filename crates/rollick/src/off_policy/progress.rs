@@ -84,9 +84,14 @@ impl Progress {
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         let numbers = state.get::<u64>("tallies")?;
-        let mut tallies = numbers.as_chunks().0.iter().map(|&[ticks, steps, episodes]| Tally { ticks, steps, episodes });
+        let mut tallies = numbers.as_chunks().0.iter().map(|&[ticks, steps, episodes]| Tally {
+            ticks,
+            steps,
+            episodes,
+        });
         let mut next = || tallies.next();
-        (self.total, self.waiting, self.warm_up) = (next().unwrap_or_default(), next().unwrap_or_default(), next());
+        (self.total, self.waiting, self.warm_up) =
+            (next().unwrap_or_default(), next().unwrap_or_default(), next());
         (self.ages, self.refilled_at) = (state.get("ages")?, state.get_one("refilled_at")?);
         Ok(())
     }

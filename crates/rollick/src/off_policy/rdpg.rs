@@ -42,14 +42,22 @@ impl Rdpg {
         }
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         self.method().declare(config, spec, builder)
     }
 
     fn method(&self) -> Deterministic<'_> {
         Deterministic {
             settings: LoopSettings { batches_sequences: true, ..self.common() },
-            rates: OwnRates { actor: &self.actor_learning_rate, critic: &self.critic_learning_rate },
+            rates: OwnRates {
+                actor: &self.actor_learning_rate,
+                critic: &self.critic_learning_rate,
+            },
             policy_delay: 1,
             smoothing: None,
         }

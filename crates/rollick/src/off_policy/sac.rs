@@ -49,13 +49,21 @@ impl Sac {
 
         match self.ent_coef {
             Tuned::Fixed(weight) => check::non_negative("algo.ent_coef", weight)?,
-            Tuned::Auto(start) => check::within("algo.ent_coef", start.unwrap_or(1.0), 1e-20..=1e20)?,
+            Tuned::Auto(start) => {
+                check::within("algo.ent_coef", start.unwrap_or(1.0), 1e-20..=1e20)?
+            }
         }
         match self.target_entropy {
-            Tuned::Auto(start) => check::that(start.is_none(), "algo.target_entropy", "must be a number or \"auto\""),
+            Tuned::Auto(start) => {
+                check::that(start.is_none(), "algo.target_entropy", "must be a number or \"auto\"")
+            }
             Tuned::Fixed(entropy) => {
                 check::finite("algo.target_entropy", entropy)?;
-                check::that(!is_fixed, "algo.target_entropy", "has no effect when algo.ent_coef is a number")
+                check::that(
+                    !is_fixed,
+                    "algo.target_entropy",
+                    "has no effect when algo.ent_coef is a number",
+                )
             }
         }
     }
@@ -70,14 +78,26 @@ impl Sac {
         }
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         let network = ActorAndCritics::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
-        let noise_period = if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) };
+        let noise_period =
+            if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) };
         let settings = LoopSettings { noise_period, ..self.common() };
-        OffPolicy::declare(settings, config, network, builder.blueprint, |blueprint, network, lesson| {
-            SacUpdate::declare(self, network, &target, blueprint, lesson)
-        })
+        OffPolicy::declare(
+            settings,
+            config,
+            network,
+            builder.blueprint,
+            |blueprint, network, lesson| {
+                SacUpdate::declare(self, network, &target, blueprint, lesson)
+            },
+        )
     }
 
     fn rates(&self) -> OwnRates<'_> {
@@ -118,7 +138,12 @@ impl SacUpdate {
         let (settings, rates, body) = (config.common(), config.rates(), network.body());
         let temperature = blueprint.group("sac");
         let log_change = blueprint.variable(temperature, "log_alpha_change", &[]);
-        let critic = settings.descent(blueprint, "critic_optimizer", network.critic_weights, rates.of_critic());
+        let critic = settings.descent(
+            blueprint,
+            "critic_optimizer",
+            network.critic_weights,
+            rates.of_critic(),
+        );
         let actor = settings.descent(blueprint, "optimizer", body.weights, rates.of_actor());
         let alpha = settings.descent(blueprint, "alpha_optimizer", temperature, None);
         let mut averages = [(); 2].map(|()| Averages::declare(blueprint));
@@ -131,7 +156,8 @@ impl SacUpdate {
             let q = network.action_values(now, lesson.actions());
             let loss = 0.5 * lesson.regression(outputs, &q, Tensor::square);
             outputs.gradients(critic.optimizer, loss);
-            averages[0].track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
+            averages[0]
+                .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
         let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
             let (action, log_prob) = network.reparameterised(now, lesson.normal());
@@ -145,16 +171,38 @@ impl SacUpdate {
                 Tuned::Auto(_) => -(body.actuator.width() as f32),
             };
             outputs.gradients(alpha.optimizer, log_change.read() * (entropy - wanted));
-            averages[1].track(outputs, &[("train/actor_loss", loss), ("train/entropy", entropy), ("train/ent_coef", weight)]);
+            averages[1].track(
+                outputs,
+                &[
+                    ("train/actor_loss", loss),
+                    ("train/entropy", entropy),
+                    ("train/ent_coef", weight),
+                ],
+            );
         });
 
         let (config, target) = (config.clone(), (target.critic_weights, network.critic_weights));
-        Self { config, bootstrap, critic_gradient, actor_gradient, critic, actor, alpha, averages, target }
+        Self {
+            config,
+            bootstrap,
+            critic_gradient,
+            actor_gradient,
+            critic,
+            actor,
+            alpha,
+            averages,
+            target,
+        }
     }
 }
 
 impl Update for SacUpdate {
-    fn learn(&mut self, executor: &mut dyn Executor, lesson: &mut Lesson, clock: &Clock) -> Result<()> {
+    fn learn(
+        &mut self,
+        executor: &mut dyn Executor,
+        lesson: &mut Lesson,
+        clock: &Clock,
+    ) -> Result<()> {
         lesson.draw_normal(executor);
         lesson.aim(executor, self.bootstrap);
         lesson.run(executor, self.critic_gradient);

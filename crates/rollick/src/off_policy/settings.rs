@@ -180,7 +180,9 @@ impl LoopSettings {
             ("algo.prioritized_alpha", self.prioritized_alpha != default.prioritized_alpha),
             ("algo.prioritized_beta", self.prioritized_beta != default.prioritized_beta),
         ];
-        changes.into_iter().try_for_each(|(key, is_changed)| check::that(self.prioritized || !is_changed, key, problem))
+        changes.into_iter().try_for_each(|(key, is_changed)| {
+            check::that(self.prioritized || !is_changed, key, problem)
+        })
     }
 
     /// Adam for a group, on a learning rate of its own if it has one.

@@ -37,14 +37,22 @@ impl Td3 {
         demands(true)
     }
 
-    pub(crate) fn declare(&self, config: &Config, spec: &PolicySpec, builder: &mut Builder<'_>) -> Result<Declared> {
+    pub(crate) fn declare(
+        &self,
+        config: &Config,
+        spec: &PolicySpec,
+        builder: &mut Builder<'_>,
+    ) -> Result<Declared> {
         self.method().declare(config, spec, builder)
     }
 
     fn method(&self) -> Deterministic<'_> {
         Deterministic {
             settings: self.common(),
-            rates: OwnRates { actor: &self.actor_learning_rate, critic: &self.critic_learning_rate },
+            rates: OwnRates {
+                actor: &self.actor_learning_rate,
+                critic: &self.critic_learning_rate,
+            },
             policy_delay: self.policy_delay,
             smoothing: Some([self.target_policy_noise, self.target_noise_clip]),
         }

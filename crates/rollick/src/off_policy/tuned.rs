@@ -18,7 +18,8 @@ impl TryFrom<Value> for Tuned {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
+        let text =
+            value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
         let read = match text.strip_prefix("auto_") {
             Some(start) => start.parse().map(|start| Self::Auto(Some(start))),
             None if text == "auto" => Ok(Self::Auto(None)),

@@ -3,8 +3,8 @@
 
 use rollick_graph::{Blueprint, RmsProp};
 
-use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
+use super::optimizer::{adam, policy_descent};
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::vpg::PolicyGradient;
 use crate::Result;
@@ -58,8 +58,7 @@ impl A2c {
             false => adam(max_norm),
         };
         OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
-            let descent =
-                policy_descent(blueprint, network, samples, rule, &self.learning_rate);
+            let descent = policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, self.vf_coef)
         })
     }

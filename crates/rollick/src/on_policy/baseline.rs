@@ -3,8 +3,8 @@
 use nalgebra::{DMatrix, DVector};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variable};
 
-use super::optimizer::adam;
 use super::minibatches::valid;
+use super::optimizer::adam;
 use super::{Samples, Update};
 use crate::config::{Clock, Schedule, check};
 use crate::learning::{Averages, Descent};

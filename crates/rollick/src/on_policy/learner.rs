@@ -77,7 +77,7 @@ impl OnPolicy {
         }
         if let Some(scaler) = &mut self.scaler {
             scaler.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
-scaler.apply(&mut rollout.rewards);
+            scaler.apply(&mut rollout.rewards);
         }
         Ok(())
     }

@@ -22,5 +22,11 @@ pub fn policy_descent(
 ) -> Descent {
     let groups = [network.actor_weights, network.critic_weights];
     let groups = if samples.trains_critic { &groups[..] } else { &groups[..1] };
-    Descent::declare(blueprint, "optimizer", groups, rule, ("algo.learning_rate", learning_rate.clone()))
+    Descent::declare(
+        blueprint,
+        "optimizer",
+        groups,
+        rule,
+        ("algo.learning_rate", learning_rate.clone()),
+    )
 }

@@ -3,8 +3,8 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable};
 
 use super::baseline::StandAloneSettings;
-use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
+use super::optimizer::{adam, policy_descent};
 use super::settings::{LoopSettings, TOO_FEW_TO_NORMALIZE, refuse_for_linear_critic, settings};
 use super::{AdvantageScope, Objective, Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};

@@ -36,8 +36,7 @@ impl Samples {
         config: &Config,
     ) -> Self {
         let LoopSettings { n_steps: steps, entropy, .. } = *settings;
-        let sequence_length =
-            config.network.sequence_length().min(steps);
+        let sequence_length = config.network.sequence_length().min(steps);
         let shape = RolloutShape { steps, copies: config.env.n_envs, sequence_length };
 
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, shape.rows());

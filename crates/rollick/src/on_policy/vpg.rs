@@ -4,8 +4,8 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows};
 
 use super::baseline::StandAloneSettings;
-use super::optimizer::{adam, policy_descent};
 use super::learner::OnPolicy;
+use super::optimizer::{adam, policy_descent};
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::{Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
@@ -57,8 +57,7 @@ impl Vpg {
     ) -> Box<dyn Learner> {
         OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
             let rule = adam(self.max_grad_norm);
-            let descent =
-                policy_descent(blueprint, network, samples, rule, &self.learning_rate);
+            let descent = policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, 0.0)
         })
     }

@@ -36,7 +36,7 @@ impl PolicySpec {
             network: config.network.clone(),
             spaces,
             model: config.algo.demands().model,
- noise: config.noise.clone(),
+            noise: config.noise.clone(),
             has_met_masks: false,
         }
     }
@@ -74,9 +74,10 @@ impl PolicyDesign {
         let mut blueprint = Blueprint::default();
         let network = Model::declare(&mut Builder::new(&mut blueprint), &spec)?;
         let (senses, action_width) = (network.senses(), spec.spaces.action.size());
-        let [whole, actors] =
-            [true, false].map(|with_critic| Recall::new(&*network, spec.env.frame_stack, with_critic));
-        let widths = [senses.input.size(), network.noise_width(), network.feature_width(), whole.width()];
+        let [whole, actors] = [true, false]
+            .map(|with_critic| Recall::new(&*network, spec.env.frame_stack, with_critic));
+        let widths =
+            [senses.input.size(), network.noise_width(), network.feature_width(), whole.width()];
         let rows = (MAX_NUMBERS / widths.into_iter().fold(1, usize::max)).clamp(1, MAX_ROWS);
 
         let (space, flags) = (&spec.spaces.observation, senses.mask_width);
@@ -96,8 +97,10 @@ impl PolicyDesign {
                          answer,
                          question: &dyn Fn() -> Question| {
             let program = blueprint.program(rows, |outputs| {
-                let (legal, before) = (masks.map(Column::read), memory.map(|(before, _)| before.read()));
-                let (result, remembered) = recall.forward(observations.read(), legal, before, question());
+                let (legal, before) =
+                    (masks.map(Column::read), memory.map(|(before, _)| before.read()));
+                let (result, remembered) =
+                    recall.forward(observations.read(), legal, before, question());
                 if let (Some((_, after)), Some(remembered)) = (*memory, remembered) {
                     outputs.store(after, remembered);
                 }
@@ -106,7 +109,8 @@ impl PolicyDesign {
             Query { program, argument, answer, memory: *memory }
         };
 
-        let exports = [None, observations.masks].map(|masks| trace(&actors, masks, None, actions, &|| Question::Act));
+        let exports = [None, observations.masks]
+            .map(|masks| trace(&actors, masks, None, actions, &|| Question::Act));
         let mut query = |argument, answer, question: &dyn Fn() -> Question| {
             trace(&whole, observations.masks, argument, answer, question)
         };
@@ -115,7 +119,9 @@ impl PolicyDesign {
             sample: query(Some(noise), actions, &|| Question::Sample(noise.read())),
             value: query(None, number, &|| Question::Value),
             features: query(None, features, &|| Question::Features),
-            log_prob: network.has_density().then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),
+            log_prob: network
+                .has_density()
+                .then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),
             exports,
             spec,
             blueprint,

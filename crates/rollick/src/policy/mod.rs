@@ -124,7 +124,10 @@ impl Policy {
         actions: &[f32],
     ) -> Result<&[f32]> {
         let Some(query) = self.design.log_prob else {
-            return Err(Error::Input(format!("this {} policy is deterministic, and has no log_prob", self.algo())));
+            return Err(Error::Input(format!(
+                "this {} policy is deterministic, and has no log_prob",
+                self.algo()
+            )));
         };
         let (space, rows) = (&self.spaces().action, observations.copies());
         if actions.len() != rows * space.size() {

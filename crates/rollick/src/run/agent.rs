@@ -90,7 +90,11 @@ impl Agent {
         }
 
         let ours: HashMap<_, _> = blueprint.named_variables().collect();
-        let mirrored = policy.blueprint.named_variables().map(|(name, theirs)| (ours[&name], theirs)).collect();
+        let mirrored = policy
+            .blueprint
+            .named_variables()
+            .map(|(name, theirs)| (ours[&name], theirs))
+            .collect();
         let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|eval| {
             Evaluator::new(environments.make(&config, Purpose::Evaluation(eval.episodes))?, &policy)
@@ -141,10 +145,11 @@ impl Agent {
         self.clock.set(self.steps(), self.config.steps);
         (self.policy_is_stale, self.evaluation) = (true, None);
 
-        let outcome = self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
+        let outcome =
+            self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
         outcome.inspect_err(|_| self.collector.abandon_episodes())?;
-        self.policy.design.spec.has_met_masks |=
-            self.policy.design.observations.masks.is_some() && self.collector.observations().masks().is_some();
+        self.policy.design.spec.has_met_masks |= self.policy.design.observations.masks.is_some()
+            && self.collector.observations().masks().is_some();
         self.check_weights()?;
         self.collector.timeline.lap(Phase::Record);
 

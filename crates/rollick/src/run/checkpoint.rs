@@ -16,8 +16,18 @@ use crate::{Config, Environments, Error, Result, Settings};
 const TRAINING_PER_SAVING: u32 = 19;
 
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
-const SHAPE_THE_STATE: &[&str] =
-    &["network.", "env.normalize_", "env.frame_stack", "algo.use_sde", "algo.use_rms_prop", "algo.dueling", "algo.noisy", "algo.policy", "algo.baseline", "noise.kind"];
+const SHAPE_THE_STATE: &[&str] = &[
+    "network.",
+    "env.normalize_",
+    "env.frame_stack",
+    "algo.use_sde",
+    "algo.use_rms_prop",
+    "algo.dueling",
+    "algo.noisy",
+    "algo.policy",
+    "algo.baseline",
+    "noise.kind",
+];
 
 /// When the last checkpoint was finished, and what it cost.
 pub struct CheckpointTimer {
@@ -212,7 +222,9 @@ fn ensure_unchanged(
     });
     let keys = stored.keys().into_iter().chain(new.keys());
 
-    let names = |key: &str, prefix: &str| key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix));
+    let names = |key: &str, prefix: &str| {
+        key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix))
+    };
     keys.filter(|key| prefixes.iter().any(|prefix| names(key, prefix))).try_for_each(|key| {
         // As text, so that a NaN equals itself.
         let [before, after] = [&stored, &new]

@@ -64,7 +64,8 @@ impl Design {
     /// The most memory that training will hold, apart from what a Python environment does.
     pub fn planned_bytes(&self) -> u128 {
         let Senses { input, spaces, .. } = self.network.senses();
-        let numbers_in_a_copy = 4 * input.size() + self.network.noise_width() + spaces.action.size();
+        let numbers_in_a_copy =
+            4 * input.size() + self.network.noise_width() + spaces.action.size();
         let copies =
             self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
         // Saving holds the weights and Adam's two moments twice over.

@@ -51,7 +51,8 @@ impl ActorAndCritics {
 
     fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
         let actuator = Actuator::bounded(spec)?;
-        let (width, is_stochastic) = (actuator.width(), matches!(spec.model, Model::Squashed { .. }));
+        let (width, is_stochastic) =
+            (actuator.width(), matches!(spec.model, Model::Squashed { .. }));
         refuse_unused(spec, true, is_stochastic)?;
 
         let outputs = if is_stochastic && !spec.model.uses_sde() { 2 * width } else { width };
@@ -61,7 +62,10 @@ impl ActorAndCritics {
         (spread, body.own_noise) = match spec.model {
             Model::Squashed { use_sde: true } => {
                 let (dims, start) = ([width, body.trunk.width()], Start::Constant(log_std(-3.0)));
-                (Spread::StateDependent(builder.weight("action.log_std", &dims, start)), dims[0] * dims[1])
+                (
+                    Spread::StateDependent(builder.weight("action.log_std", &dims, start)),
+                    dims[0] * dims[1],
+                )
             }
             Model::Squashed { use_sde: false } => (Spread::Head(log_std(0.0)), width),
             _ => (Spread::None, 0),
@@ -72,7 +76,8 @@ impl ActorAndCritics {
         let extras = Extras { recalled: body.recalled(), beside: width };
         let count = if spec.model == (Model::Deterministic { twin: false }) { 1 } else { 2 };
         let critics = ["critic", "twin"][..count].iter().map(|name| {
-            let trunk = Trunk::declare(builder, name, &plan, &body.senses, extras, &mut body.state_widths)?;
+            let trunk =
+                Trunk::declare(builder, name, &plan, &body.senses, extras, &mut body.state_widths)?;
             let head = builder.dense(&format!("{name}.head"), trunk.width(), 1, 1.0);
             Ok((trunk, head))
         });
@@ -82,7 +87,9 @@ impl ActorAndCritics {
 
     /// Each critic's value of a raw action.
     pub fn action_values(&self, context: &mut Context, action: Tensor) -> Vec<Tensor> {
-        let value = |(trunk, head): &(Trunk, Dense)| head.forward(trunk.forward(context, Some(action))).reshape(&[]);
+        let value = |(trunk, head): &(Trunk, Dense)| {
+            head.forward(trunk.forward(context, Some(action))).reshape(&[])
+        };
         self.critics.iter().map(value).collect()
     }
 
@@ -101,14 +108,20 @@ impl ActorAndCritics {
     /// The mean before the tanh.
     fn mean(&self, head: Tensor) -> Tensor {
         let mean = head.slice(0, self.body.actuator.width());
-        if let Spread::StateDependent(_) = self.spread { mean.clamp(-MEAN_LIMIT, MEAN_LIMIT) } else { mean }
+        if let Spread::StateDependent(_) = self.spread {
+            mean.clamp(-MEAN_LIMIT, MEAN_LIMIT)
+        } else {
+            mean
+        }
     }
 
     /// The mean and the log deviation before the tanh.
     fn gaussian(&self, head: Tensor, context: &mut Context) -> (Tensor, Tensor) {
         let width = self.body.actuator.width();
         let log_std = match self.spread {
-            Spread::Head(start) => (head.slice(width, width) + start).clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1),
+            Spread::Head(start) => {
+                (head.slice(width, width) + start).clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1)
+            }
             Spread::StateDependent(log_std) => {
                 state_dependent_log_std(log_std, self.body.trunk.forward(context, None))
             }

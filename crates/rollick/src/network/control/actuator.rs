@@ -12,9 +12,16 @@ const LARGEST_BOUND: f64 = 1e6;
 
 #[derive(Clone)]
 pub enum Actuator {
-    Choice { count: usize, start: f32 },
+    Choice {
+        count: usize,
+        start: f32,
+    },
     /// For each number: its bounds, and 1 if it must be whole.
-    Box { low: Vec<f32>, high: Vec<f32>, is_whole: Vec<f32> },
+    Box {
+        low: Vec<f32>,
+        high: Vec<f32>,
+        is_whole: Vec<f32>,
+    },
 }
 
 impl Actuator {
@@ -45,7 +52,9 @@ impl Actuator {
                 };
                 let (own_low, own_high) = leaf.bounds(index);
                 let bounds = finite(own_low, 0).zip(finite(own_high, 1));
-                let Some((from, to)) = bounds.filter(|(from, to)| own_low <= *from && from <= to && *to <= own_high) else {
+                let Some((from, to)) =
+                    bounds.filter(|(from, to)| own_low <= *from && from <= to && *to <= own_high)
+                else {
                     let problem = format!(
                         "must give [low, high] within {path}[{index}], which runs from {own_low:e} \
                          to {own_high:e}: {} squashes actions into a range",
@@ -86,7 +95,8 @@ impl Actuator {
         match self {
             Self::Choice { start, .. } => raw + *start,
             Self::Box { low, high, is_whole } => {
-                let [low, high, is_whole] = [low, high, is_whole].map(|each| Tensor::constant(each));
+                let [low, high, is_whole] =
+                    [low, high, is_whole].map(|each| Tensor::constant(each));
                 let action = 0.5 * (low + high) + 0.5 * (high - low) * raw;
                 is_whole.select(action.round(), action).clamp(low, high)
             }
@@ -120,5 +130,8 @@ fn misfit(spec: &PolicySpec, needs: &str) -> Error {
         _ => "ppo",
     };
     let algo = &spec.algo;
-    Error::setting("algo.name", format_args!("is {algo}, which needs {needs}, not {space}; use {fitting}"))
+    Error::setting(
+        "algo.name",
+        format_args!("is {algo}, which needs {needs}, not {space}; use {fitting}"),
+    )
 }

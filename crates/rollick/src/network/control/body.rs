@@ -186,7 +186,10 @@ fn refuse_on_policy_settings(config: &NetworkConfig, algo: &str) -> Result<()> {
     check::that(!config.q_head, "network.q_head", &problem)?;
     check::that(config.scale_actions, "network.scale_actions", &problem)?;
     check::that(
-        config.critic.as_ref().is_none_or(|critic| !critic.shares_weights() && *critic != Critic::Linear),
+        config
+            .critic
+            .as_ref()
+            .is_none_or(|critic| !critic.shares_weights() && *critic != Critic::Linear),
         "network.critic",
         format_args!("cannot be linear or share the actor's weights in {algo}; use \"copy\""),
     )

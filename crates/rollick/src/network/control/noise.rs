@@ -63,7 +63,14 @@ impl NoiseConfig {
     /// Reads the table, or a word that stands for its kind.
     pub(crate) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         use NoiseKind::{Adaptive, Gaussian, Off, Ou, OuWeights};
-        let kinds = [("none", Off), ("off", Off), ("gaussian", Gaussian), ("ou", Ou), ("ou_weights", OuWeights), ("adaptive", Adaptive)];
+        let kinds = [
+            ("none", Off),
+            ("off", Off),
+            ("gaussian", Gaussian),
+            ("ou", Ou),
+            ("ou_weights", OuWeights),
+            ("adaptive", Adaptive),
+        ];
         let words = kinds.map(|(word, kind)| (word, Self { kind: Some(kind), ..Self::default() }));
         word_or(deserializer, &words, "a table", |table| table)
     }
@@ -92,7 +99,12 @@ impl NoiseConfig {
         let settings = [
             ("noise.sigma", &mut self.sigma, sigma, 1e6),
             ("noise.theta", &mut self.theta, is_ou.then_some(0.15), 1.0),
-            ("noise.distance", &mut self.distance, (kind == NoiseKind::Adaptive).then_some(0.2), 2.0),
+            (
+                "noise.distance",
+                &mut self.distance,
+                (kind == NoiseKind::Adaptive).then_some(0.2),
+                2.0,
+            ),
             ("noise.decay", &mut self.decay, sigma.map(|_| defaults.decay), 1.0),
             ("noise.floor", &mut self.floor, decays.then_some(0.05), 1.0),
         ];

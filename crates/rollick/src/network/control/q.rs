@@ -30,7 +30,12 @@ impl QNetwork {
         builder.as_target(|builder| Self::on(builder, spec, self.body.senses.clone(), self.epsilon))
     }
 
-    fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses, epsilon: Variable) -> Result<Self> {
+    fn on(
+        builder: &mut Builder<'_>,
+        spec: &PolicySpec,
+        senses: Senses,
+        epsilon: Variable,
+    ) -> Result<Self> {
         let Model::Q { dueling, noisy } = spec.model else { unreachable!("another model") };
         let actuator = Actuator::choice(spec)?;
         refuse_unused(spec, false, false)?;
@@ -38,7 +43,8 @@ impl QNetwork {
         check::that(spec.network.action_bounds.is_none(), "network.action_bounds", problem)?;
 
         let count = actuator.choices();
-        let mut body = Body::declare(builder, spec, senses, actuator, (count + usize::from(dueling), 1.0))?;
+        let mut body =
+            Body::declare(builder, spec, senses, actuator, (count + usize::from(dueling), 1.0))?;
         body.own_noise = 1 + count;
         if noisy {
             body.add_noisy_layers(builder);

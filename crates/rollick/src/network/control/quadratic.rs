@@ -64,14 +64,17 @@ impl Quadratic {
     }
 
     fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
-        let Model::Quadratic { policy, temperature, has_baseline } = spec.model else { unreachable!("another model") };
+        let Model::Quadratic { policy, temperature, has_baseline } = spec.model else {
+            unreachable!("another model")
+        };
         let actuator = Actuator::bounded(spec)?;
         let (n, has_deviations) = (actuator.width(), policy == NafPolicy::Gaussian);
         refuse_unused(spec, false, has_deviations)?;
         let problem = format!("is naf, which takes at most {MAX_ACTIONS} actions; use sac");
         check::that(n <= MAX_ACTIONS, "algo.name", problem)?;
 
-        let outputs = 1 + n + n * (n + 1) / 2 + usize::from(has_deviations) * n + usize::from(has_baseline);
+        let outputs =
+            1 + n + n * (n + 1) / 2 + usize::from(has_deviations) * n + usize::from(has_baseline);
         let mut body = Body::declare(builder, spec, senses, actuator, (outputs, ACTION_HEAD_GAIN))?;
         body.has_density = policy != NafPolicy::Deterministic;
         body.own_noise = usize::from(body.has_density) * n;
@@ -93,7 +96,8 @@ impl Quadratic {
 
         let (value, mean) = (next(1).reshape(&[]), next(n).tanh());
         let column = |below: usize| {
-            let parts: Vec<_> = [next(1).exp()].into_iter().chain((below > 0).then(|| next(below))).collect();
+            let parts: Vec<_> =
+                [next(1).exp()].into_iter().chain((below > 0).then(|| next(below))).collect();
             Tensor::concat(&parts)
         };
         let columns: Vec<_> = (0..n).rev().map(column).collect();
@@ -102,7 +106,13 @@ impl Quadratic {
             NafPolicy::Gaussian => (0..n).map(|_| (-next(1) - self.log_std_init).exp()).collect(),
             _ => columns.iter().map(|&column| column / self.temperature.sqrt()).collect(),
         };
-        Parabola { value, mean, columns, root, baseline: self.has_baseline.then(|| next(1).reshape(&[])) }
+        Parabola {
+            value,
+            mean,
+            columns,
+            root,
+            baseline: self.has_baseline.then(|| next(1).reshape(&[])),
+        }
     }
 }
 
@@ -113,7 +123,8 @@ impl Parabola {
 
     /// The log-density of a raw action before any clipping.
     pub fn log_prob(&self, action: Tensor) -> Tensor {
-        (diagonal(&self.root).log() - HALF_LOG_TAU).sum() - half_square(&self.root, action - self.mean)
+        (diagonal(&self.root).log() - HALF_LOG_TAU).sum()
+            - half_square(&self.root, action - self.mean)
     }
 
     /// The mean of `P`'s diagonal.
@@ -142,7 +153,10 @@ impl Parabola {
 
 /// `½ ‖R d‖²`, for rows of `R` that start at the diagonal.
 fn half_square(rows: &[Tensor], d: Tensor) -> Tensor {
-    let terms = rows.iter().enumerate().map(|(index, &row)| (row * d.slice(index, row.shape().size())).sum().square());
+    let terms = rows
+        .iter()
+        .enumerate()
+        .map(|(index, &row)| (row * d.slice(index, row.shape().size())).sum().square());
     0.5 * terms.reduce(|sum, term| sum + term).expect("an action has numbers")
 }
 

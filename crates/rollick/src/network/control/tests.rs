@@ -16,19 +16,26 @@ fn unit_box(len: usize) -> Space {
 
 /// A value of the one observation.
 fn ask<N: Controller>(bench: &Bench<N>, compute: impl Fn(&N, &mut Context) -> Tensor) -> Vec<f32> {
-    bench.compute(|inputs| compute(&bench.network, &mut bench.network.body().context(inputs)).batch_sum())
+    bench.compute(|inputs| {
+        compute(&bench.network, &mut bench.network.body().context(inputs)).batch_sum()
+    })
 }
 
 /// V is 5, μ is 0, and L is `[[1, 0], [2, 3]]`.
 fn parabola(settings: &str) -> Bench<Quadratic> {
-    let mut bench = Bench::of(Quadratic::declare, ORIGIN, unit_box(2), &format!("algo.name=naf; {settings}"));
+    let mut bench =
+        Bench::of(Quadratic::declare, ORIGIN, unit_box(2), &format!("algo.name=naf; {settings}"));
     bench.weights = vec![("policy.actor.head.bias", vec![5.0, 0.0, 0.0, 0.0, 2.0, 3f32.ln()])];
     bench
 }
 
 #[test]
 fn nafs_q_falls_quadratically_from_v() {
-    let q = |a| ask(&parabola("seed=0"), |naf, now| naf.parabola(now).action_value(Tensor::constant(&[a; 2])));
+    let q = |a| {
+        ask(&parabola("seed=0"), |naf, now| {
+            naf.parabola(now).action_value(Tensor::constant(&[a; 2]))
+        })
+    };
     assert_close(&[q(1.0), q(0.0)].concat(), &[5.0 - 9.0, 5.0]);
 }
 
@@ -51,7 +58,12 @@ fn nafs_boltzmann_policy_has_the_inverse_of_p_as_its_covariance() {
 
 #[test]
 fn a_dueling_head_centres_its_advantages() {
-    let mut bench = Bench::of(QNetwork::declare, ORIGIN, Space::discrete(2), "algo.name=dqn; algo.dueling=true");
+    let mut bench = Bench::of(
+        QNetwork::declare,
+        ORIGIN,
+        Space::discrete(2),
+        "algo.name=dqn; algo.dueling=true",
+    );
     bench.weights = vec![("policy.actor.head.bias", vec![1.0, 5.0, 10.0])];
     assert_close(&ask(&bench, |q, now| q.action_values(now)), &[8.0, 12.0]);
 }
@@ -61,7 +73,8 @@ fn a_squashed_gaussian_has_the_density_of_its_tanh() {
     let mut bench = Bench::of(ActorAndCritics::declare, ORIGIN, unit_box(1), "algo.name=sac");
     bench.weights = vec![("policy.actor.head.bias", vec![0.5, 2f32.ln()])];
     let action = 1.5f32.tanh();
-    let density = (-0.125f32).exp() / (2.0 * std::f32::consts::TAU.sqrt()) / (1.0 - action * action);
+    let density =
+        (-0.125f32).exp() / (2.0 * std::f32::consts::TAU.sqrt()) / (1.0 - action * action);
 
     let sampled = ask(&bench, |sac, now| {
         let (action, log_prob) = sac.reparameterised(now, Tensor::constant(&[0.5]));
@@ -75,7 +88,9 @@ fn an_ou_process_has_its_stationary_variance_and_correlation() {
     let mut config = NoiseConfig::default();
     config.settle(Some(NoiseDefaults { kind: NoiseKind::Ou, decay: 1.0 }), "test").unwrap();
     let noise = Noise::declare(&mut Builder::new(&mut Blueprint::default()), &config).unwrap();
-    let mean_product = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>() / a.len() as f64;
+    let mean_product = |a: &[f32], b: &[f32]| {
+        a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>() / a.len() as f64
+    };
 
     let (mut random, mut x) = (rollick_state::stream(0, "test"), vec![0.0; 50_000]);
     (0..40).for_each(|_| noise.advance(&mut random, &mut x));

@@ -101,8 +101,11 @@ impl Trunk {
         if let Some((cell, index)) = &self.memory {
             let recalled = context.recalls_action.then(|| context.before[0]);
             let input = join([x].into_iter().chain(recalled).collect());
-            (x, context.after[*index]) = cell.forward(input, context.before[*index], context.restart);
+            (x, context.after[*index]) =
+                cell.forward(input, context.before[*index], context.restart);
         }
-        self.layers.forward(join([x].into_iter().chain(beside).collect()), &mut Vec::new()).flatten()
+        self.layers
+            .forward(join([x].into_iter().chain(beside).collect()), &mut Vec::new())
+            .flatten()
     }
 }

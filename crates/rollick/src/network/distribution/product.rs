@@ -46,8 +46,10 @@ impl Actions {
                     }
                 }
                 Kind::Box { .. } if leaf.dtype != DType::Bool => {
-                    let (name, start) =
-                        (format!("{path}.log_std"), Start::Constant(config.log_std_init.unwrap_or(0.0) as f32));
+                    let (name, start) = (
+                        format!("{path}.log_std"),
+                        Start::Constant(config.log_std_init.unwrap_or(0.0) as f32),
+                    );
                     let dims: Vec<_> = [leaf.size()].into_iter().chain(noisy_features).collect();
                     let log_std = builder.weight(&name, &dims, start);
                     factors.push(Arc::new(Gaussian::new(leaf, log_std, config.scale_actions)));

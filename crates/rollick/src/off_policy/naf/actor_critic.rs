@@ -30,12 +30,17 @@ pub fn validate(naf: &Naf, config: &Config) -> Result<()> {
     if !naf.actor_critic {
         let changes = [
             ("algo.q_learning", !naf.q_learning),
-            ("algo.actor_critic_episodes", naf.actor_critic_episodes != default.actor_critic_episodes),
+            (
+                "algo.actor_critic_episodes",
+                naf.actor_critic_episodes != default.actor_critic_episodes,
+            ),
             ("algo.actor_critic_steps", naf.actor_critic_steps != default.actor_critic_steps),
             ("algo.baseline", naf.baseline != default.baseline),
         ];
         let problem = "can change only when algo.actor_critic is true";
-        return changes.into_iter().try_for_each(|(key, is_changed)| check::that(!is_changed, key, problem));
+        return changes
+            .into_iter()
+            .try_for_each(|(key, is_changed)| check::that(!is_changed, key, problem));
     }
 
     check::within("algo.actor_critic_episodes", naf.actor_critic_episodes, 1..=1_000)?;
@@ -45,7 +50,11 @@ pub fn validate(naf: &Naf, config: &Config) -> Result<()> {
         "algo.actor_critic",
         "needs log π; set algo.policy to \"gaussian\" or \"boltzmann\"",
     )?;
-    check::that(config.network.memory.is_none(), "algo.actor_critic", "cannot be used with network.memory; use ppo")?;
+    check::that(
+        config.network.memory.is_none(),
+        "algo.actor_critic",
+        "cannot be used with network.memory; use ppo",
+    )?;
     check::that(
         naf.q_learning || naf.baseline != NafBaseline::Target,
         "algo.baseline",
@@ -53,7 +62,8 @@ pub fn validate(naf: &Naf, config: &Config) -> Result<()> {
     )?;
 
     // An episode waits in replay for the rest of its update.
-    let least = config.env.n_envs.saturating_mul((naf.actor_critic_episodes + 1) * (LONGEST_EPISODE + 64));
+    let least =
+        config.env.n_envs.saturating_mul((naf.actor_critic_episodes + 1) * (LONGEST_EPISODE + 64));
     let problem = format!("must be at least {least}, to hold the episodes of algo.actor_critic");
     check::that(naf.buffer_size >= least, "algo.buffer_size", problem)
 }
@@ -81,9 +91,15 @@ pub struct ActorCriticUpdate {
 }
 
 impl ActorCriticUpdate {
-    pub fn declare(config: &Naf, network: &Quadratic, target: &Quadratic, blueprint: &mut Blueprint) -> Self {
+    pub fn declare(
+        config: &Naf,
+        network: &Quadratic,
+        target: &Quadratic,
+        blueprint: &mut Blueprint,
+    ) -> Self {
         let (body, rows) = (network.body(), config.actor_critic_episodes * LONGEST_EPISODE);
-        let descent = config.common().descent(blueprint, "actor_critic_optimizer", body.weights, None);
+        let descent =
+            config.common().descent(blueprint, "actor_critic_optimizer", body.weights, None);
         let observations = ObservationColumns::declare(blueprint, &body.senses.input, 0, rows);
         let actions = blueprint.column(Element::F32, &[body.actuator.width()], rows);
         let return_column = blueprint.column(Element::F32, &[], rows);
@@ -91,7 +107,12 @@ impl ActorCriticUpdate {
 
         let gradient = blueprint.program(rows, |outputs| {
             let returns = return_column.read();
-            let inputs = Inputs { leaves: observations.read(), legal: None, states: Vec::new(), restart: returns };
+            let inputs = Inputs {
+                leaves: observations.read(),
+                legal: None,
+                states: Vec::new(),
+                restart: returns,
+            };
             let now = &mut body.context(&inputs);
             let parabola = network.parabola(now);
 
@@ -100,12 +121,17 @@ impl ActorCriticUpdate {
                 (_, Some(baseline)) => returns - baseline,
                 _ => returns,
             };
-            let policy_loss = -(parabola.log_prob(actions.read()) * advantage.stop_gradient()).batch_mean();
+            let policy_loss =
+                -(parabola.log_prob(actions.read()) * advantage.stop_gradient()).batch_mean();
             let baseline_loss = advantage.square().batch_mean();
             outputs.gradients(descent.optimizer, policy_loss + baseline_loss);
 
             let deviation = parabola.deviation().batch_mean();
-            let statistics = [("train/policy_loss", policy_loss), ("train/baseline_loss", baseline_loss), ("train/std", deviation)];
+            let statistics = [
+                ("train/policy_loss", policy_loss),
+                ("train/baseline_loss", baseline_loss),
+                ("train/std", deviation),
+            ];
             averages.track(outputs, &statistics);
         });
 
@@ -165,11 +191,14 @@ impl ActorCriticUpdate {
 
     /// Waiting episodes are dropped if they no longer fit in one update.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let (episodes, slots) = (state.get_one::<u64>("episodes")? as usize, state.get::<u64>("slots")?);
-        if episodes < self.config.actor_critic_episodes && slots.len() <= episodes * LONGEST_EPISODE {
+        let (episodes, slots) =
+            (state.get_one::<u64>("episodes")? as usize, state.get::<u64>("slots")?);
+        if episodes < self.config.actor_critic_episodes && slots.len() <= episodes * LONGEST_EPISODE
+        {
             self.returns = vec![0.0; slots.len()];
             state.fill("returns", &mut self.returns)?;
-            (self.episodes, self.slots) = (episodes, slots.into_iter().map(|slot| slot as u32).collect());
+            (self.episodes, self.slots) =
+                (episodes, slots.into_iter().map(|slot| slot as u32).collect());
         }
         Ok(())
     }
