@@ -94,7 +94,7 @@ impl OffPolicy {
 
     fn prepare(&mut self, collector: &mut Collector) -> Result<()> {
         let (episodes_are_new, copies) = (collector.prepare()?, collector.observations().copies());
-        let was_left_out = self.replay.len() == 0 && self.progress.total.steps > 0;
+        let was_left_out = self.replay.is_empty() && self.progress.total.steps > 0;
         if was_left_out {
             let warm_up = self.progress.warm_up.unwrap_or_default().steps;
             self.progress.refilled_at = self.progress.total.steps.saturating_add(warm_up);
@@ -262,7 +262,7 @@ impl Learner for OffPolicy {
         self.acting.memories.restore(&state.child("memories"))?;
         self.exploration.restore(&state.child("exploration"))?;
         // What an update keeps may point into the replay.
-        if self.replay.len() > 0 {
+        if !self.replay.is_empty() {
             self.update.restore(&state.child("update"))?;
         }
         self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
