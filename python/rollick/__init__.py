@@ -13,11 +13,18 @@ from rollick.agent import Agent
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 from rollick.evaluation import Evaluation
 from rollick.loading import from_config, from_recipe, load
+from rollick.off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
 from rollick.on_policy import A2C, PPO, TRPO, VPG
 
 __all__ = [
     "A2C",
+    "DDPG",
+    "DQN",
+    "NAF",
     "PPO",
+    "RDPG",
+    "SAC",
+    "TD3",
     "TRPO",
     "VPG",
     "Agent",

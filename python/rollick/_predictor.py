@@ -57,7 +57,7 @@ class Predictor(ABC):
             observation: One observation or a batch. Keys that only the critic reads may be missing.
             state: What the previous call returned: the memory, and any stacked frames.
             episode_start: Where true, an episode is starting and the state is forgotten.
-            deterministic: Take the most likely action, rather than sampling.
+            deterministic: Take the most likely or greedy action, rather than an exploring one.
             action_masks: Which actions are legal, for each observation; by default all.
         """
         batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
@@ -72,9 +72,9 @@ class Predictor(ABC):
         episode_start: ArrayLike | None = None,
         action_masks: Any = None,
     ) -> Any:
-        """The critic's V(s): a number, or an array for a batch.
+        """V(s), or off-policy Q at the greedy action: a number, or an array for a batch.
 
-        With `normalize_reward`, it is in the units of the normalised rewards.
+        It is in the units of the rewards as `normalize_reward` and `reward_scale` leave them.
         """
         batch, inputs = self._encode(observation, state, episode_start, action_masks)
         return self._policy().value(inputs).reshape(batch)[()]

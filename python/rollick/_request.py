@@ -16,13 +16,15 @@ from rollick._envs.origin import Maker
 from rollick.errors import ConfigError
 
 MAX_DEPTH = 16
-TABLES = {table for table, _ in _core.config_keys()} - {""}
+TABLES = {table for table, _ in _core.config_keys() if table} | {"advice", "bonus"}
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
+    "algo.actor_learning_rate",
     "algo.critic_learning_rate",
     "algo.clip_range",
     "algo.clip_range_vf",
+    "algo.prioritized_beta",
 )
 
 

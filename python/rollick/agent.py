@@ -167,13 +167,14 @@ class Agent(Predictor):
 
         Args:
             path: The file, which is replaced atomically.
-            replay: Whether to include a replay buffer. On-policy algorithms have none.
+            replay: Whether to include an off-policy algorithm's replay buffer. Without it, a loaded
+                agent collects as many steps as its warm-up took before it learns again.
         """
         has_new_settings = self._is_checkpoint and self._request.changed
         if self._saved and not has_new_settings:
-            self._saved.copy_to(in_existing_folder(path))
+            self._saved.copy_to(in_existing_folder(path), replay)
         else:
-            self._trainer().save(in_existing_folder(path))
+            self._trainer().save(in_existing_folder(path), replay)
 
     def timings(self) -> str:
         """Tables of the time in each phase of training and each kind of operation."""

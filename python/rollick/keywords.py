@@ -11,6 +11,10 @@ from rollick._envs import EnvLike
 Schedule: TypeAlias = float | Mapping[str, Sequence[float]] | Callable[[float], float]
 """A number, `{"linear": [start, end]}`, or a function of the remaining progress, from 1 to 0."""
 Table: TypeAlias = Mapping[str, Any]
+Interval: TypeAlias = int | tuple[int, Literal["step", "episode"]]
+"""A number of steps, or a number with its unit."""
+Noise: TypeAlias = Table | Literal["off", "gaussian", "ou", "ou_weights", "adaptive"] | None
+"""The `[noise]` table, such as `{"kind": "ou", "sigma": 0.3}`; only its kind; or None for none."""
 
 
 class RunKeywords(TypedDict, total=False):
@@ -50,6 +54,9 @@ class RunKeywords(TypedDict, total=False):
     """The `[env]` table; or the environment, if there is no first argument."""
     network: Table
     """The `[network]` table, such as `{"hidden": [64], "memory": {"kind": "lstm"}}`."""
+    bonus: Table
+    """The `[bonus]` table, such as `{"rnd": {}}`."""
+    advice: Table
     eval: Table | None
     stop: Table
     log: Table
@@ -76,3 +83,28 @@ class OnPolicyKeywords(RunKeywords, total=False):
     """Explore with smooth, state-dependent noise."""
     sde_sample_freq: int
     log_kl: bool
+
+
+class OffPolicyKeywords(RunKeywords, total=False):
+    """What DQN, DDPG, TD3, SAC, NAF and RDPG all take."""
+
+    learning_rate: Schedule
+    max_grad_norm: float
+    buffer_size: int
+    """The observations that replay keeps, over all copies."""
+    learning_starts: Interval
+    """The warm-up of random actions; its steps are counted over all copies."""
+    train_freq: Interval
+    """How often to learn; its steps are those of each copy."""
+    gradient_steps: int
+    """Gradient steps each time; -1 for as many as there are new transitions."""
+    batch_size: int
+    tau: float
+    gamma: float
+    n_steps: int
+    """The rewards that a target sums before it bootstraps."""
+    reward_scale: float
+    prioritized: bool
+    """Replay transitions more often the larger their last error was."""
+    prioritized_alpha: float
+    prioritized_beta: Schedule

@@ -4,7 +4,21 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+import rollick
+
 QUICK = {"n_steps": 32, "batch_size": 32, "n_epochs": 2, "network": {"hidden": [8]}}
+OFF_POLICY = [rollick.DQN, rollick.DDPG, rollick.TD3, rollick.SAC, rollick.NAF, rollick.RDPG]
+CONTINUOUS = OFF_POLICY[1:]
+
+
+def small(algorithm, env, network=None, **keywords):
+    """An off-policy agent that starts to learn soon, and cheaply."""
+    settings = {"buffer_size": 2000, "learning_starts": 20, "train_freq": 4, "gradient_steps": 1}
+    layers = {"hidden": [8]}
+    if algorithm is rollick.RDPG:
+        layers["memory"] = {"size": 4, "sequence_length": 8}
+    settings |= {"batch_size": 8, "network": layers | (network or {})}
+    return algorithm(env, **settings | keywords)
 
 
 class Counter(gymnasium.Env):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import rollick
-from probes import QUICK, Counter, bits
+from probes import OFF_POLICY, QUICK, Counter, bits
 from rollick import PPO, ConfigError, RollickWarning
-from rollick.keywords import OnPolicyKeywords
+from rollick.keywords import OffPolicyKeywords, OnPolicyKeywords
 
 
 def test_the_quick_start_learns_and_writes_nothing(tmp_path, monkeypatch):
@@ -109,12 +109,13 @@ def test_a_bad_keyword_is_named(keywords, cause):
         PPO("CartPole-v1", **keywords)
 
 
-@pytest.mark.parametrize("algorithm", [PPO, rollick.A2C, rollick.VPG, rollick.TRPO])
+@pytest.mark.parametrize("algorithm", [PPO, rollick.A2C, rollick.VPG, rollick.TRPO, *OFF_POLICY])
 def test_every_setting_is_a_keyword_that_an_editor_can_complete(algorithm):
-    algo = algorithm("CartPole-v1").config["algo"]
+    algo = algorithm("CartPole-v1" if algorithm is rollick.DQN else "Pendulum-v1").config["algo"]
+    common = OffPolicyKeywords if algorithm in OFF_POLICY else OnPolicyKeywords
     own = set(inspect.signature(algorithm).parameters) - {"environment", "common"}
     env = {key for table, key in rollick._core.config_keys() if table == "env"} - {"id", "kwargs"}
-    assert {*algo, *env} - {"name"} <= own | set(OnPolicyKeywords.__annotations__)
+    assert {*algo, *env} - {"name"} <= own | set(common.__annotations__)
     assert algo["name"] == algorithm.__name__.lower()
     assert all(f"{key}:" in algorithm.__doc__ for key in own)
 

@@ -1,0 +1,195 @@
+"""The off-policy algorithms, which learn from a replay buffer. A constructor applies no recipe.
+
+The first argument is an id, a `gymnasium.Env`, a function that makes one, a list of either, or a
+`gymnasium.vector.VectorEnv`. The keywords that all six share are in `rollick.keywords`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from rollick._envs import EnvLike
+from rollick._request import DEFAULT
+from rollick.agent import Agent
+from rollick.keywords import Noise, OffPolicyKeywords, Schedule
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class DQN(Agent, algo="dqn"):
+    """Deep Q-learning, with Stable-Baselines3's settings and defaults, but double by default.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        target_update_interval: Steps, over all copies, between updates of the target network.
+        exploration_fraction: The share of the run over which the chance of a random action falls.
+        exploration_initial_eps: That chance at the start.
+        exploration_final_eps: That chance at the end.
+        double: Let the trained network choose the action that the target network values.
+        dueling: Split Q into a value and each action's advantage.
+        noisy: Explore by learned noise in the dense layers, in place of random actions.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        target_update_interval: int = DEFAULT,
+        exploration_fraction: float = DEFAULT,
+        exploration_initial_eps: float = DEFAULT,
+        exploration_final_eps: float = DEFAULT,
+        double: bool = DEFAULT,
+        dueling: bool = DEFAULT,
+        noisy: bool = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class DDPG(Agent, algo="ddpg"):
+    """The deep deterministic policy gradient, with Stable-Baselines3's settings and defaults.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        actor_learning_rate: The actor's step size, in place of `learning_rate`.
+        critic_learning_rate: The critic's step size, in place of `learning_rate`.
+        noise: How it explores; by default with Gaussian noise on its actions.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        actor_learning_rate: Schedule | None = DEFAULT,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class TD3(Agent, algo="td3"):
+    """Twin delayed DDPG, with Stable-Baselines3's settings and defaults.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        actor_learning_rate: The actor's step size, in place of `learning_rate`.
+        critic_learning_rate: The critics' step size, in place of `learning_rate`.
+        policy_delay: The critics' steps for each step of the actor and the targets.
+        target_policy_noise: The deviation of the noise on a target's action.
+        target_noise_clip: The limit of that noise.
+        noise: How it explores; by default with Gaussian noise on its actions.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        actor_learning_rate: Schedule | None = DEFAULT,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        policy_delay: int = DEFAULT,
+        target_policy_noise: float = DEFAULT,
+        target_noise_clip: float = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class SAC(Agent, algo="sac"):
+    """The soft actor-critic, with Stable-Baselines3's settings and defaults.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        actor_learning_rate: The actor's step size, in place of `learning_rate`.
+        critic_learning_rate: The critics' step size, in place of `learning_rate`.
+        ent_coef: The entropy's weight: a number, "auto" to learn it from 1, or such as "auto_0.1".
+        target_entropy: What a learned weight aims for; "auto" is minus the number of actions.
+        target_update_interval: Gradient steps between updates of the target critics.
+        use_sde: Explore with smooth, state-dependent noise.
+        sde_sample_freq: Steps between draws of that noise; -1 draws it as an episode starts.
+        noise: Noise beside the policy's own; by default none.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        actor_learning_rate: Schedule | None = DEFAULT,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        ent_coef: float | str = DEFAULT,
+        target_entropy: float | Literal["auto"] = DEFAULT,
+        target_update_interval: int = DEFAULT,
+        use_sde: bool = DEFAULT,
+        sde_sample_freq: int = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class NAF(Agent, algo="naf"):
+    """Q-learning for continuous actions, with normalised advantage functions.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        policy: How it acts while it explores.
+        temperature: What scales the covariance of the Boltzmann policy.
+        q_learning: Learn Q from replay.
+        actor_critic: Follow the policy gradient of finished episodes. Needs a stochastic `policy`.
+        actor_critic_episodes: The episodes in each such update.
+        actor_critic_steps: The gradient steps in each such update.
+        baseline: What that update subtracts from each return.
+        noise: By default an Ornstein–Uhlenbeck process for the deterministic policy, else none.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        policy: Literal["deterministic", "boltzmann", "gaussian"] = DEFAULT,
+        temperature: float = DEFAULT,
+        q_learning: bool = DEFAULT,
+        actor_critic: bool = DEFAULT,
+        actor_critic_episodes: int = DEFAULT,
+        actor_critic_steps: int = DEFAULT,
+        baseline: Literal["head", "target", "zero"] = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class RDPG(Agent, algo="rdpg"):
+    """DDPG with memory, trained on whole episodes. Its `batch_size` counts episodes.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        actor_learning_rate: The actor's step size, in place of `learning_rate`.
+        critic_learning_rate: The critic's step size, in place of `learning_rate`.
+        noise: How it explores; by default with an Ornstein–Uhlenbeck process that decays.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        actor_learning_rate: Schedule | None = DEFAULT,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
