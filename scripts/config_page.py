@@ -11,62 +11,114 @@ from typing import Any
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/config.md"
 MARKER = "<!-- The rest is written by scripts/config_page.py. -->"
-SUBTABLES = {"network.memory": "MemoryConfig", "network.critic": "CriticConfig"}
+FAMILIES = {"on-policy": "gae_lambda", "off-policy": "buffer_size"}
+"""A key that tells each family's members."""
 
 
-def definition(schema: Any, field: Any) -> Any:
-    """The named type of a field, or an empty dict for a plain one."""
-    references = [
-        part["$ref"]
-        for part in [field, *field.get("allOf", []), *field.get("anyOf", [])]
-        if "$ref" in part
+def forms(schema: Any, field: Any) -> Iterator[Any]:
+    """The field, the named types that it refers to, and all their alternatives."""
+    yield field
+    if "$ref" in field:
+        yield from forms(schema, schema["definitions"][field["$ref"].rpartition("/")[2]])
+    for combination in ("allOf", "anyOf", "oneOf"):
+        for part in field.get(combination, []):
+            yield from forms(schema, part)
+
+
+def table_type(schema: Any, field: Any) -> Any:
+    """The named table that a field may hold, if any. A schedule's table has no name."""
+    named = schema["definitions"].values()
+    tables = (form for form in forms(schema, field) if form.get("type") == "object" and form in named)
+    return next(tables, None)
+
+
+def default(field: Any) -> str:
+    return f"`{json.dumps(field['default'])}`" if field.get("default", "") != "" else ""
+
+
+def defaults(fields: dict[str, Any]) -> str:
+    """The default of one key in each algorithm, with names only where they differ."""
+    names: dict[str, list[str]] = {}
+    for name, field in fields.items():
+        names.setdefault(default(field), []).append(name)
+    if len(names) == 1:
+        return next(iter(names))
+    return "<br>".join(f"{', '.join(group)}: {value or 'none'}" for value, group in names.items())
+
+
+def row(schema: Any, key: str, field: Any, shown_default: str) -> str:
+    choices = [
+        f'`"{form["const"]}"`: {form["description"]}'
+        for form in forms(schema, field)
+        if "const" in form
     ]
-    return schema["definitions"][references[0].rpartition("/")[2]] if references else {}
+    return f"| `{key}` | {shown_default} | {'<br>'.join([field['description'], *choices])} |"
+
+
+def heading(title: str, summary: str) -> str:
+    return f"\n## {title}\n\n{summary}\n\n| Key | Default | Meaning |\n|---|---|---|"
 
 
 def table(schema: Any, title: str, summary: str, fields: Any) -> Iterator[str]:
-    yield f"\n## {title}\n\n{summary}\n\n| Key | Default | Meaning |\n|---|---|---|"
+    yield heading(title, summary) if fields else f"\n## {title}\n\n{summary} It has no keys."
     for key, field in fields.items():
-        default = f"`{json.dumps(field['default'])}`" if field.get("default", "") != "" else ""
-        named = definition(schema, field)
-        choices = [
-            f'`"{each["const"]}"`: {each["description"]}'
-            for each in named.get("oneOf", named.get("anyOf", []))
-            if "const" in each
-        ]
-        yield f"| `{key}` | {default} | {'<br>'.join([field['description'], *choices])} |"
+        yield row(schema, key, field, default(field))
 
 
-def algorithm_tables(schema: Any, variants: list[Any]) -> Iterator[str]:
-    """What all algorithms have alike is listed once."""
-    common = {
-        key: field
-        for key, field in variants[0]["properties"].items()
-        if all(variant["properties"].get(key) == field for variant in variants)
-    }
-    yield from table(schema, "`[algo]` for every algorithm", "`name` picks the algorithm.", common)
-    for variant in variants:
-        own = {key: field for key, field in variant["properties"].items() if key not in common}
-        title = f'`[algo]` with `name = "{own.pop("name")["const"]}"`'
-        yield from table(schema, title, variant["description"] + ".", own)
+def nested_tables(schema: Any, path: str, summary: str, named: Any) -> Iterator[str]:
+    """A table, and then each table inside it."""
+    fields = named.get("properties", {})
+    yield from table(schema, f"`[{path}]`", summary, fields)
+    for key, field in fields.items():
+        if inner := table_type(schema, field):
+            yield from nested_tables(schema, f"{path}.{key}", inner["description"], inner)
+
+
+def family_tables(schema: Any, family: str, members: dict[str, Any]) -> Iterator[str]:
+    """A key that means the same in every member is listed once."""
+    names = ", ".join(f'`"{name}"`' for name in members)
+    yield heading(f"`[algo]` for every {family} algorithm", f"`name` is one of {names}.")
+
+    shared = {"name"}
+    for key, field in next(iter(members.values()))["properties"].items():
+        fields = {name: member["properties"].get(key, {}) for name, member in members.items()}
+        meanings = {each.get("description") for each in fields.values()}
+        if key != "name" and meanings == {field["description"]}:
+            shared.add(key)
+            yield row(schema, key, field, defaults(fields))
+
+    for name, member in members.items():
+        yield from algorithm_table(schema, name, member, shared)
+
+
+def algorithm_table(schema: Any, name: str, variant: Any, listed: set[str]) -> Iterator[str]:
+    own = {key: field for key, field in variant["properties"].items() if key not in listed}
+    yield from table(schema, f'`[algo]` with `name = "{name}"`', variant["description"] + ".", own)
+
+
+def algorithm_tables(schema: Any) -> Iterator[str]:
+    variants = schema["definitions"]["Algo"]["oneOf"]
+    rest = {variant["properties"]["name"]["const"]: variant for variant in variants}
+    for family, key in FAMILIES.items():
+        members = {name: rest.pop(name) for name in list(rest) if key in rest[name]["properties"]}
+        yield from family_tables(schema, family, members)
+    for name, variant in rest.items():
+        yield from algorithm_table(schema, name, variant, {"name"})
 
 
 def page() -> str:
     schema = json.loads(subprocess.check_output([sys.executable, "-m", "rollick", "schema"]))
-    tables = {key: definition(schema, field) for key, field in schema["properties"].items()}
-    plain = {key: field for key, field in schema["properties"].items() if not tables[key]}
-
-    lines = list(table(schema, "Top level", "These come before any table.", plain))
-    for key, named in tables.items():
+    plain, lines = {}, []
+    for key, field in schema["properties"].items():
         if key == "algo":
-            lines += algorithm_tables(schema, named["oneOf"])
-        elif named:
-            summary = schema["properties"][key]["description"]
-            lines += table(schema, f"`[{key}]`", summary, named["properties"])
-        for path in (path for path in SUBTABLES if path.startswith(f"{key}.")):
-            inner = schema["definitions"][SUBTABLES[path]]
-            lines += table(schema, f"`[{path}]`", inner["description"], inner["properties"])
-    return "\n".join([PAGE.read_text().partition(MARKER)[0] + MARKER, *lines, ""])
+            lines += algorithm_tables(schema)
+        elif named := table_type(schema, field):
+            lines += nested_tables(schema, key, field["description"], named)
+        else:
+            plain[key] = field
+
+    top = table(schema, "Top level", "These come before any table.", plain)
+    return "\n".join([PAGE.read_text().partition(MARKER)[0] + MARKER, *top, *lines, ""])
 
 
 if __name__ == "__main__":
