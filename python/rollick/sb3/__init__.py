@@ -5,16 +5,24 @@ What it cannot translate it refuses, showing Rollick's way. `model.agent` is the
 
 from typing import NoReturn
 
-from rollick.sb3.algorithms import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
 from rollick.sb3.evaluation import evaluate_policy
+from rollick.sb3.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from rollick.sb3.off_policy import DDPG, DQN, SAC, TD3
+from rollick.sb3.on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
 from rollick.sb3.vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
 
 __all__ = [
     "A2C",
+    "DDPG",
+    "DQN",
     "PPO",
+    "SAC",
+    "TD3",
     "TRPO",
     "DummyVecEnv",
     "MaskablePPO",
+    "NormalActionNoise",
+    "OrnsteinUhlenbeckActionNoise",
     "RecurrentPPO",
     "SubprocVecEnv",
     "evaluate_policy",
@@ -25,13 +33,15 @@ _INSTEAD = {
     "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
     "CheckpointCallback": "use rollick.PPO(out=..., checkpoint={'every_steps': ...})",
     "EvalCallback": "use rollick.PPO(eval_env=..., eval={'every_steps': ...}, out=...)",
+    "HerReplayBuffer": "Rollick does not relabel goals; its replay is uniform or prioritized=True",
     "Monitor": "drop it: returns are always logged, and log={'episodes': True} lists each episode",
     "StopTrainingOnMaxEpisodes": "use rollick.PPO(stop={'episodes': ...})",
     "StopTrainingOnRewardThreshold": "use rollick.PPO(eval={}, stop={'eval_return': ...})",
+    "VectorizedActionNoise": "pass the noise itself: each copy gets a process of its own",
     "VecFrameStack": "use rollick.PPO(frame_stack=...)",
     "make_atari_env": "pass an id such as 'ALE/Pong-v5', which is preprocessed, and n_envs=",
     "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
-} | dict.fromkeys(("DDPG", "DQN", "SAC", "TD3"), "this release has on-policy algorithms only")
+}
 
 
 def __getattr__(name: str) -> NoReturn:

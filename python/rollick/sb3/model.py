@@ -7,6 +7,7 @@ import itertools
 import secrets
 import tempfile
 import zipfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -18,10 +19,10 @@ from numpy.typing import ArrayLike
 import rollick
 from rollick._envs import Origin
 from rollick._envs.gymnasium_ids import portable_maker
-from rollick._request import SCHEDULES
+from rollick._request import DEFAULT, SCHEDULES
+from rollick._spaces import Description
 from rollick.errors import ConfigError
 from rollick.sb3 import _translation
-from rollick.sb3._policies import translate_policy
 from rollick.sb3.vec_env import DummyVecEnv
 
 SUFFIX = ".safetensors"
@@ -29,18 +30,21 @@ SUFFIX = ".safetensors"
 Self = TypeVar("Self", bound="Model")
 
 
-class Model:
+class Model(ABC):
     """A subclass names the algorithm."""
 
     _agent_class: ClassVar[Callable[..., rollick.Agent]]
     _defaults: ClassVar[Mapping[str, Any]] = {}
-    _is_recurrent = False
-    _may_share_weights = True
+    _log_interval = 1
 
     agent: rollick.Agent
     verbose: int
     tensorboard_log: str | PathLike[str] | None
     _env: Any
+    _training_env: Any
+    """The environment as it was given, which `get_env` leaves alone."""
+    _changes: dict[str, Any]
+    """What must be passed again when the agent is loaded anew."""
     _is_recording: bool
 
     def __init__(
@@ -61,9 +65,7 @@ class Model:
 
         environment, keywords = _translation.environment(env)
         origin = Origin.of(environment)
-        network = translate_policy(
-            policy, policy_kwargs or {}, origin.spaces, self._is_recurrent, self._may_share_weights
-        )
+        network = self._network(policy, policy_kwargs or {}, origin.spaces)
         origin.discard_sample()
 
         keywords |= {
@@ -73,6 +75,7 @@ class Model:
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
         keywords = self._translated({**self._defaults, **keywords, **settings})
         self.agent = type(self)._agent_class(environment, **keywords)
+        self._training_env, self._changes = env, self._schedules
 
     @classmethod
     def load(
@@ -88,7 +91,7 @@ class Model:
     ) -> Self:
         """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
         _translation.check_device(device)
-        file = Path(path) if Path(path).is_file() else _with_suffix(path)
+        file = Path(path) if Path(path).is_file() else with_suffix(path)
         if zipfile.is_zipfile(file) or (not file.exists() and Path(f"{path}.zip").exists()):
             raise ConfigError(
                 f"{path} is Stable-Baselines3's own format, which holds pickled code; train again "
@@ -116,12 +119,15 @@ class Model:
         self: Self,
         total_timesteps: float,
         callback: Callable[[dict[str, float]], object] | None = None,
-        log_interval: int | None = 1,
+        log_interval: int | None = DEFAULT,
         tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Self:
-        """Trains for `total_timesteps` more steps. The callback is Rollick's kind."""
+        """Trains for `total_timesteps` more steps. The callback is Rollick's kind.
+
+        `log_interval` is by default 1 update on-policy, and 4 episodes off-policy.
+        """
         if callback is not None and not _takes_one_argument(callback):
             raise ConfigError(
                 "cannot translate this callback; pass a function that takes the metrics after "
@@ -139,10 +145,14 @@ class Model:
             self.agent.record_to(next(folder for folder in folders if not folder.exists()))
             self._is_recording = True
 
-        updates = itertools.count(1)
+        interval = self._log_interval if log_interval is DEFAULT else log_interval
+        updates, printed = itertools.count(1), 0
 
         def watch(metrics: dict[str, float]) -> object:
-            if self.verbose and log_interval and next(updates) % log_interval == 0:
+            nonlocal printed
+            count = self._log_count(next(updates), metrics)
+            if self.verbose and interval and count // interval > printed:
+                printed = count // interval
                 print(
                     "-" * 48,
                     *(f"{key:<34}{value:>14.7g}" for key, value in metrics.items()),
@@ -165,8 +175,8 @@ class Model:
         return self.agent.predict(observation, state, episode_start, deterministic, action_masks)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes a Rollick checkpoint, adding `.safetensors` if the path has no suffix."""
-        self.agent.save(_with_suffix(path))
+        """Writes a checkpoint without replay, adding `.safetensors` if the path has no suffix."""
+        self.agent.save(with_suffix(path), replay=False)
 
     def get_env(self) -> DummyVecEnv | None:
         """The environment as a `VecEnv`, for stepping by hand."""
@@ -179,10 +189,26 @@ class Model:
 
     def set_env(self, env: Any) -> None:
         """Goes on training in another environment with the same spaces."""
+        changes = self._changes
         with tempfile.TemporaryDirectory() as folder:
-            self.agent.save(Path(folder, "agent"))
-            self._load(Path(folder, "agent"), env, self._schedules)
-        self._env, self._is_recording = env, False
+            file = Path(folder, "agent")
+            # Saving a loaded agent's changed settings would need the old environment.
+            if unstarted := self.agent._saved:
+                unstarted.copy_to(file, True)
+            else:
+                self.agent.save(file)
+            self._load(file, env, changes if unstarted else self._schedules)
+        self._env, self._changes, self._is_recording = env, changes, False
+
+    @abstractmethod
+    def _network(
+        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
+    ) -> dict[str, Any]:
+        """The `[network]` table."""
+
+    def _log_count(self, updates: int, metrics: Mapping[str, float]) -> int:
+        """What `log_interval` counts."""
+        return updates
 
     def _remember(
         self, env: Any, verbose: int, tensorboard_log: str | PathLike[str] | None
@@ -194,6 +220,7 @@ class Model:
     def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
         environment, keywords = (None, {}) if env is None else _translation.environment(env)
         self.agent = rollick.load(file, environment, **self._translated(keywords | dict(settings)))
+        self._training_env, self._changes = env, dict(settings)
 
     def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Schedules see the progress of the present `learn`, which may have reset the count."""
@@ -211,8 +238,8 @@ class Model:
         return lambda _: schedule(1 - self.num_timesteps / self._total_timesteps)
 
 
-def _with_suffix(path: str | PathLike[str]) -> Path:
-    return Path(path) if Path(path).suffix else Path(f"{path}{SUFFIX}")
+def with_suffix(path: str | PathLike[str], suffix: str = SUFFIX) -> Path:
+    return Path(path) if Path(path).suffix else Path(f"{path}{suffix}")
 
 
 def _takes_one_argument(callback: Any) -> bool:

@@ -1,26 +1,42 @@
-"""The classes of Stable-Baselines3 and sb3-contrib."""
+"""The on-policy classes of Stable-Baselines3 and sb3-contrib."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 import rollick
+from rollick._spaces import Description
+from rollick.sb3._policies import translate_actor_critic
 from rollick.sb3.model import Model
 
 
-class PPO(Model):
+class _OnPolicy(Model):
+    _is_recurrent = False
+    _may_share_weights = True
+
+    def _network(
+        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
+    ) -> dict[str, Any]:
+        return translate_actor_critic(
+            policy, policy_kwargs, spaces, self._is_recurrent, self._may_share_weights
+        )
+
+
+class PPO(_OnPolicy):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.PPO`."""
 
     _agent_class = rollick.PPO
 
 
-class A2C(Model):
+class A2C(_OnPolicy):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.A2C`."""
 
     _agent_class = rollick.A2C
 
 
-class TRPO(Model):
+class TRPO(_OnPolicy):
     """Takes sb3-contrib's arguments, and any further keyword of `rollick.TRPO`."""
 
     _agent_class = rollick.TRPO
