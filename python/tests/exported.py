@@ -19,6 +19,15 @@ def run(session, feed):
     )
 
 
+def zero_state(model, rows):
+    ports = [port for port in model.get_inputs() if port.name == "state_in"]
+    return {port.name: np.zeros((rows, port.shape[1]), np.float32) for port in ports}
+
+
+def carried(exported):
+    return {"state_in": exported["state_out"]} if "state_out" in exported else {}
+
+
 def assert_same_actions(exported, predicted):
     for name, ours in leaves(predicted, "action").items():
         assert (exported[name].dtype, exported[name].shape) == (ours.dtype, ours.shape)

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rollick
-from exported import assert_same_actions, run, session
+from exported import assert_same_actions, carried, run, session, zero_state
 from probes import Bandit, Counter, leaves
 from rollick import A2C, PPO, TRPO, VPG, ConfigError, TrainingError
 
@@ -34,15 +34,6 @@ NETWORKS = {
         1,
     ),
 }
-
-
-def zero_state(model, rows):
-    ports = [port for port in model.get_inputs() if port.name == "state_in"]
-    return {port.name: np.zeros((rows, port.shape[1]), np.float32) for port in ports}
-
-
-def carried(exported):
-    return {"state_in": exported["state_out"]} if "state_out" in exported else {}
 
 
 @pytest.mark.parametrize("name", NETWORKS)
