@@ -28,7 +28,9 @@ def forms(schema: Any, field: Any) -> Iterator[Any]:
 def table_type(schema: Any, field: Any) -> Any:
     """The named table that a field may hold, if any. A schedule's table has no name."""
     named = schema["definitions"].values()
-    tables = (form for form in forms(schema, field) if form.get("type") == "object" and form in named)
+    tables = (
+        form for form in forms(schema, field) if form.get("type") == "object" and form in named
+    )
     return next(tables, None)
 
 
@@ -50,7 +52,8 @@ def row(schema: Any, key: str, field: Any, shown_default: str) -> str:
     choices = [
         f'`"{form["const"]}"`: {form["description"]}'
         for form in forms(schema, field)
-        if "const" in form
+        # That word stands for a Python function in a saved config, and is never written by hand.
+        if form.get("const", "function") != "function"
     ]
     return f"| `{key}` | {shown_default} | {'<br>'.join([field['description'], *choices])} |"
 
