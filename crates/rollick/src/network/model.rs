@@ -21,7 +21,7 @@ pub enum Model {
     /// A squashed Gaussian, and two critics of actions.
     Squashed { use_sde: bool },
     /// A Q that is quadratic in the action.
-    Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool },
+    Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool, learns_q: bool },
 }
 
 impl Model {

@@ -92,6 +92,11 @@ impl Dqn {
         )
     }
 
+    /// The target network's value of the best legal action. Both inputs are `[batch, actions]`.
+    fn next_value(&self, trained: Tensor, target: Tensor, legal: Option<Tensor>) -> Tensor {
+        target.gather(QNetwork::best(if self.double { trained } else { target }, legal))
+    }
+
     fn epsilon(&self, remaining: f64) -> f64 {
         let (start, end) = (self.exploration_initial_eps, self.exploration_final_eps);
         match (1.0 - remaining) / self.exploration_fraction {
@@ -133,9 +138,7 @@ impl DqnUpdate {
         let mut averages = Averages::declare(blueprint);
 
         let bootstrap = lesson.bootstrap(blueprint, network.body(), |next| {
-            let values = target.action_values(next);
-            let chooser = if config.double { network.action_values(next) } else { values };
-            values.gather(QNetwork::best(chooser, next))
+            config.next_value(network.action_values(next), target.action_values(next), next.legal)
         });
         let gradient = lesson.program(blueprint, network.body(), |outputs, now| {
             let q = network.action_values(now).gather(lesson.actions().reshape(&[]));
@@ -194,5 +197,23 @@ impl Update for DqnUpdate {
         self.descent.report(metrics);
         metrics.set("rollout/exploration_rate", executor.scalar(self.network.epsilon));
         metrics.set("train/target_updates", executor.scalar(self.target_updates));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::tests::{assert_close, evaluate};
+
+    #[test]
+    fn double_q_learning_values_the_trained_networks_choice() {
+        for (double, expected) in [(true, 3.7), (false, 5.5)] {
+            let target: [f32; 1] = evaluate(|| {
+                let [trained, target] = [[1.0, 2.0], [5.0, 3.0]].map(|q| Tensor::constant(&q));
+                let value = Dqn { double, ..Dqn::default() }.next_value(trained, target, None);
+                (1.0 + 0.9 * value).flatten()
+            });
+            assert_close(&target, &[expected]);
+        }
     }
 }

@@ -4,10 +4,13 @@ use rollick_env::Outcome;
 use rollick_graph::Executor;
 use rollick_state::{Random, State, StateError};
 
+use super::LONGEST_EPISODE;
 use crate::network::{Body, NoiseConfig, NoiseKind};
 
 /// What one measurement changes adaptive noise by.
 const ADAPTATION: f32 = 1.01;
+/// Keeps adaptive noise finite when no size of it gives the distance.
+const SCALE_RANGE: (f32, f32) = (1e-6, 1e3);
 
 pub struct Exploration {
     /// A row for each copy, with its action noise first.
@@ -37,7 +40,7 @@ impl Exploration {
         body.draw_factors(executor, random);
 
         for (row, &age) in self.rows.chunks_mut(width).zip(ages) {
-            if self.period.map_or(age == 0, |period| age.is_multiple_of(period)) {
+            if age.is_multiple_of(self.period.unwrap_or(LONGEST_EPISODE as u64)) {
                 body.draw_own_noise(random, row);
             }
             body.noise.iter().for_each(|noise| noise.advance(random, &mut row[..added]));
@@ -45,7 +48,8 @@ impl Exploration {
 
         if let Some(noise) = body.noise.as_ref().filter(|noise| noise.is_on_weights()) {
             self.offsets.resize(noise.offset_count(), 0.0);
-            if noise.kind == NoiseKind::OuWeights || ages[0] == 0 {
+            if noise.kind == NoiseKind::OuWeights || ages[0].is_multiple_of(LONGEST_EPISODE as u64)
+            {
                 noise.advance(random, &mut self.offsets);
             }
             noise.write_offsets(executor, &self.offsets);
@@ -80,7 +84,8 @@ impl Exploration {
         if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance) {
             let is_short = measured < distance as f32 * self.level(episodes);
             let factor = if is_short { ADAPTATION } else { ADAPTATION.recip() };
-            executor.write(noise.scale, &[factor * executor.scalar(noise.scale)]);
+            let scale = factor * executor.scalar(noise.scale);
+            executor.write(noise.scale, &[scale.clamp(SCALE_RANGE.0, SCALE_RANGE.1)]);
         }
     }
 

@@ -1,14 +1,15 @@
 //! A length of training, in steps or in episodes.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
+use super::from_value::from_value;
 use crate::config::count;
 
 /// A number of steps, or as in Stable-Baselines3, `[n, "step"]` or `[n, "episode"]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "Value")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "Value")]
 pub enum Interval {
     /// So many steps.
     Steps(u64),
@@ -23,21 +24,23 @@ impl Interval {
             Self::Episodes(len) => episodes >= len,
         }
     }
-}
 
-impl TryFrom<Value> for Interval {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn parse(value: &Value) -> Option<Self> {
         let (len, unit) = match value.as_array().map(Vec::as_slice) {
             Some([len, Value::String(unit)]) => (len, unit.trim().to_lowercase()),
-            _ => (&value, "step".into()),
+            _ => (value, "step".into()),
         };
         match (count(len).filter(|&len| i64::try_from(len).is_ok()), unit.trim_end_matches('s')) {
-            (Some(len), "step") => Ok(Self::Steps(len)),
-            (Some(len), "episode") => Ok(Self::Episodes(len)),
-            _ => Err(format!("must be a number of steps or [n, \"episode\"], not {value}")),
+            (Some(len), "step") => Some(Self::Steps(len)),
+            (Some(len), "episode") => Some(Self::Episodes(len)),
+            _ => None,
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Interval {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_value(deserializer, r#"a number of steps or [n, "episode"]"#, Self::parse)
     }
 }
 

@@ -145,10 +145,10 @@ impl OffPolicy {
 
         progress.tick();
         for (copy, &outcome) in step.outcomes.iter().enumerate() {
-            let wanted =
-                self.update.episode_interest().min(progress.since_warm_up().ticks as usize);
-            if progress.count(copy, outcome) && wanted > 0 {
-                let mut episode = self.replay.last_stretch(copy, wanted);
+            let Some(len) = progress.count(copy, outcome) else { continue };
+            let len = len.min(progress.since_warm_up().ticks as usize);
+            if self.update.learns_from_episodes() && len > 0 {
+                let mut episode = self.replay.last_stretch(copy, len);
                 rescale(&mut episode.rewards, &self.scaler, &self.settings);
                 self.update.episode_ended(executor, episode, &self.replay, clock)?;
             }

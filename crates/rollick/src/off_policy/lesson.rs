@@ -180,18 +180,16 @@ impl Lesson {
     }
 
     fn inputs(&self) -> Inputs {
-        let leaves = self.observations.read();
+        let executed = self.previous_actions.map(|raw| raw.read().clamp(-1.0, 1.0));
         Inputs {
+            leaves: self.observations.read(),
             // A sequence never crosses into another episode.
             restart: Tensor::from(0.0).broadcast_to(*self.targets.shape()),
             legal: self.observations.masks.map(Column::read),
-            states: self
-                .previous_actions
-                .iter()
-                .chain(&self.states)
-                .map(|column| column.read())
+            states: executed
+                .into_iter()
+                .chain(self.states.iter().map(|state| state.read()))
                 .collect(),
-            leaves,
         }
     }
 }

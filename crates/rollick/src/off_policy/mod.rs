@@ -4,6 +4,7 @@ mod acting;
 mod ddpg;
 mod dqn;
 mod exploration;
+mod from_value;
 mod interval;
 mod learner;
 mod lesson;
@@ -48,9 +49,9 @@ trait Update: Send {
     /// Follows each step of the copies, with the run's steps before it and after it.
     fn stepped(&mut self, _executor: &mut dyn Executor, _steps: [u64; 2], _clock: &Clock) {}
 
-    /// The most steps of a finished episode that [`Update::episode_ended`] wants.
-    fn episode_interest(&self) -> usize {
-        0
+    /// Whether to call [`Update::episode_ended`].
+    fn learns_from_episodes(&self) -> bool {
+        false
     }
 
     /// Follows an episode, with as much of it as was played after the warm-up.

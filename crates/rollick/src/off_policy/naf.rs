@@ -10,7 +10,7 @@ pub use actor_critic::NafBaseline;
 
 use super::learner::OffPolicy;
 use super::settings::{LoopSettings, settings};
-use super::{LONGEST_EPISODE, Lesson, Update};
+use super::{Lesson, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, NafPolicy, NoiseKind, check};
 use crate::experience::{Replay, Stretch};
 use crate::learning::{Averages, Descent};
@@ -75,8 +75,12 @@ impl Naf {
 
     pub(crate) fn demands(&self) -> Demands {
         let has_baseline = self.actor_critic && self.baseline == NafBaseline::Head;
-        let model =
-            Model::Quadratic { policy: self.policy, temperature: self.temperature, has_baseline };
+        let model = Model::Quadratic {
+            policy: self.policy,
+            temperature: self.temperature,
+            has_baseline,
+            learns_q: self.q_learning,
+        };
         let kind =
             if self.policy == NafPolicy::Deterministic { NoiseKind::Ou } else { NoiseKind::Off };
         Demands {
@@ -187,8 +191,8 @@ impl Update for NafUpdate {
         Ok(())
     }
 
-    fn episode_interest(&self) -> usize {
-        if self.actor_critic.is_some() { LONGEST_EPISODE } else { 0 }
+    fn learns_from_episodes(&self) -> bool {
+        self.actor_critic.is_some()
     }
 
     fn episode_ended(

@@ -27,12 +27,13 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Counts a copy's step, and says whether that completes an episode.
-    pub fn count(&mut self, copy: usize, outcome: Outcome) -> bool {
+    /// Counts a copy's step, and gives the length of any episode that it completes.
+    pub fn count(&mut self, copy: usize, outcome: Outcome) -> Option<usize> {
         if outcome == Outcome::Idle {
-            return false;
+            return None;
         }
         let age = &mut self.ages[copy];
+        let len = (*age % LONGEST_EPISODE as u64) as usize + 1;
         *age = if outcome.is_ending() { 0 } else { age.saturating_add(1) };
         let is_episode = age.is_multiple_of(LONGEST_EPISODE as u64);
 
@@ -40,7 +41,7 @@ impl Progress {
             tally.steps = tally.steps.saturating_add(1);
             tally.episodes = tally.episodes.saturating_add(is_episode.into());
         }
-        is_episode
+        is_episode.then_some(len)
     }
 
     pub fn tick(&mut self) {

@@ -1,12 +1,14 @@
 //! A number that may be left to SAC to tune.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
+use super::from_value::from_value;
+
 /// A number, `"auto"`, or as in Stable-Baselines3, `"auto_0.1"` to say where tuning starts.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "Value")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(into = "Value")]
 pub enum Tuned {
     /// This value throughout.
     Fixed(f64),
@@ -14,10 +16,8 @@ pub enum Tuned {
     Auto(Option<f64>),
 }
 
-impl TryFrom<Value> for Tuned {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
+impl Tuned {
+    fn parse(value: &Value) -> Option<Self> {
         let text =
             value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
         let read = match text.strip_prefix("auto_") {
@@ -25,7 +25,13 @@ impl TryFrom<Value> for Tuned {
             None if text == "auto" => Ok(Self::Auto(None)),
             None => text.parse().map(Self::Fixed),
         };
-        read.map_err(|_| format!("must be a number or \"auto\", not {value}"))
+        read.ok()
+    }
+}
+
+impl<'de> Deserialize<'de> for Tuned {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_value(deserializer, r#"a number or "auto""#, Self::parse)
     }
 }
 

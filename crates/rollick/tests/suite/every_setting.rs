@@ -5,6 +5,7 @@ use std::fs;
 
 use rollick::{Agent, NativeEnvironments};
 
+use crate::off_policy::settings as off_policy;
 use crate::{bits, config, refusal, trained};
 
 const BASE: &str = "env.id=Pendulum-v1; steps=1200; env.n_envs=2; env.max_episode_steps=10; env.normalize_obs=true;
@@ -147,6 +148,9 @@ const REFUSED_HERE: &[&str] = &[
 const TESTED_ELSEWHERE: &[&str] =
     &["threads=", "checkpoint.every_seconds=", "env.action_masks=", "log.histograms="];
 
+/// The tables whose settings are tried with their own methods.
+const ADD_ONS: [&str; 2] = ["bonus", "advice"];
+
 /// The weights, and what the folder holds just before the run's final save.
 fn outcome(change: &str) -> (Vec<u32>, String) {
     let folder = tempfile::tempdir().unwrap();
@@ -171,14 +175,16 @@ fn outcome(change: &str) -> (Vec<u32>, String) {
 #[test]
 fn every_setting_is_covered_here() {
     let lists = [CHANGE_THE_WEIGHTS, CHANGE_ONLY_THE_FILES, REFUSED_HERE, TESTED_ELSEWHERE];
-    let changes = lists.into_iter().chain(IN_CONTEXT.iter().map(|(_, changes)| *changes)).flatten();
+    let in_context = IN_CONTEXT.iter().chain(off_policy::IN_CONTEXT).map(|(_, changes)| *changes);
+    let changes = lists.into_iter().chain([off_policy::COMMON]).chain(in_context).flatten();
     let key = |change: &&str| {
         change.split(['=']).next().unwrap().split('.').take(2).collect::<Vec<_>>().join(".")
     };
     let listed: BTreeSet<_> = changes.map(key).collect();
     let keys = rollick::config::keys()
         .into_iter()
-        .map(|(table, key)| format!("{table}.{key}").trim_start_matches('.').to_owned());
+        .map(|(table, key)| format!("{table}.{key}").trim_start_matches('.').to_owned())
+        .filter(|key| !ADD_ONS.iter().any(|table| key.starts_with(table)));
     assert_eq!(listed, keys.collect());
 }
 

@@ -4,6 +4,7 @@ mod config;
 mod every_setting;
 mod learning;
 mod networks;
+mod off_policy;
 mod on_policy;
 mod probe;
 mod reference_update;

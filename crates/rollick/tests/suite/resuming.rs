@@ -19,18 +19,18 @@ fn recording(folder: &Path) -> Agent {
     agent
 }
 
-fn resumed(folder: &Path) -> Agent {
+pub fn resumed(folder: &Path) -> Agent {
     Agent::resume(folder, Settings::default(), &mut NativeEnvironments).unwrap()
 }
 
-fn update_until(agent: &mut Agent, step: u64) {
+pub fn update_until(agent: &mut Agent, step: u64) {
     while agent.steps() < step {
         agent.update().unwrap();
     }
 }
 
 /// A run's files, without the metrics that measure time.
-fn contents(folder: &Path) -> (Vec<Vec<u8>>, Vec<Map<String, Value>>) {
+pub fn contents(folder: &Path) -> (Vec<Vec<u8>>, Vec<Map<String, Value>>) {
     let exact = [
         "policy.safetensors",
         "best.safetensors",

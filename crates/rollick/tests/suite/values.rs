@@ -12,7 +12,7 @@ const FIT_VALUES: &str =
     "env.id=probe; steps=30k; env.n_envs=4; algo.n_steps=32; algo.gamma=0.9; network.hidden=[16];
     algo.learning_rate={linear=[3e-3, 0]}";
 
-fn value(agent: &mut Agent, observation: f32) -> f32 {
+pub fn value(agent: &mut Agent, observation: f32) -> f32 {
     agent.policy().value(&Probe::observation(observation), &Default::default()).unwrap()[0]
 }
 

@@ -20,6 +20,7 @@ use crate::network::Builder;
 pub struct NoiseConfig {
     /// The kind of noise: by default Gaussian for DDPG and TD3, OU for RDPG and deterministic NAF,
     /// and otherwise none.
+    #[serde(deserialize_with = "NoiseKind::read")]
     pub kind: Option<NoiseKind>,
     /// The deviation of each draw, where an action's range is −1 to 1. By default 0.1 if Gaussian
     /// or adaptive, 0.2 for OU, and 0.02 for OU on weights.
@@ -50,6 +51,13 @@ pub enum NoiseKind {
     OuWeights,
     /// Gaussian noise on the weights that lasts for an episode, and whose size adapts.
     Adaptive,
+}
+
+impl NoiseKind {
+    /// As an option, `"none"` would leave the choice to the algorithm, rather than mean no noise.
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Self>, D::Error> {
+        Self::deserialize(deserializer).map(Some)
+    }
 }
 
 /// What an algorithm explores with, unless the table says otherwise.

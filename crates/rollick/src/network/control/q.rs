@@ -58,8 +58,8 @@ impl QNetwork {
     }
 
     /// The legal action with the largest value, as `[batch]`.
-    pub fn best(values: Tensor, context: &Context) -> Tensor {
-        best_legal(values, context.legal).reshape(&[])
+    pub fn best(values: Tensor, legal: Option<Tensor>) -> Tensor {
+        best_legal(values, legal).reshape(&[])
     }
 
     /// With a dueling head, `Q = V + A − mean A` (Wang et al. 2016).
@@ -81,7 +81,7 @@ impl Controller for QNetwork {
 
     fn value(&self, context: &mut Context) -> Tensor {
         let values = self.combine(self.body.forward(context));
-        values.gather(Self::best(values, context))
+        values.gather(Self::best(values, context.legal))
     }
 
     fn explore(&self, context: &mut Context, uniform: Option<Tensor>) -> Tensor {

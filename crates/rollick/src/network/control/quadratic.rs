@@ -35,6 +35,7 @@ pub struct Quadratic {
     temperature: f32,
     log_std_init: f32,
     has_baseline: bool,
+    learns_q: bool,
 }
 
 /// The head's outputs for a batch.
@@ -64,7 +65,7 @@ impl Quadratic {
     }
 
     fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
-        let Model::Quadratic { policy, temperature, has_baseline } = spec.model else {
+        let Model::Quadratic { policy, temperature, has_baseline, learns_q } = spec.model else {
             unreachable!("another model")
         };
         let actuator = Actuator::bounded(spec)?;
@@ -80,7 +81,14 @@ impl Quadratic {
         body.own_noise = usize::from(body.has_density) * n;
 
         let log_std_init = spec.network.log_std_init.unwrap_or(-1.0) as f32;
-        Ok(Self { body, policy, temperature: temperature as f32, log_std_init, has_baseline })
+        Ok(Self {
+            body,
+            policy,
+            temperature: temperature as f32,
+            log_std_init,
+            has_baseline,
+            learns_q,
+        })
     }
 
     pub fn parabola(&self, context: &mut Context) -> Parabola {
@@ -173,10 +181,10 @@ impl Controller for Quadratic {
         self.parabola(context).mean
     }
 
-    /// A baseline head is fitted to returns even when Q-learning is off.
+    /// Without Q-learning, V is untrained, but a baseline head is fitted to returns.
     fn value(&self, context: &mut Context) -> Tensor {
         let parabola = self.parabola(context);
-        parabola.baseline.unwrap_or(parabola.value)
+        parabola.baseline.filter(|_| !self.learns_q).unwrap_or(parabola.value)
     }
 
     fn explore(&self, context: &mut Context, normal: Option<Tensor>) -> Tensor {

@@ -322,7 +322,8 @@ def results(config, action, start, steps, orders):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         # The test writes its inputs before it compares anything, so it may fail here.
-        command = ["cargo", "test", "-p", "rollick", "--test", "suite", "reference_update"]
+        command = ["cargo", "test", "-p", "rollick", "--test", "suite", "--", "reference_update"]
+        command += ["--skip", "off_policy"]
         subprocess.run(command, env=os.environ | {"UPDATE_INPUTS": folder}, check=False)
         files = sorted(Path(folder).iterdir())
         cases = {file.stem: results(**json.loads(file.read_text())) for file in files}

@@ -1,0 +1,65 @@
+//! DQN, DDPG, TD3, SAC, NAF and RDPG.
+
+mod exploration;
+mod intervals;
+mod reference_update;
+mod repeating;
+pub mod settings;
+mod spaces;
+mod values;
+
+use rollick::Agent;
+use rollick::env::Space;
+
+use crate::probe::Probe;
+
+const ALGORITHMS: [&str; 6] = ["dqn", "ddpg", "td3", "sac", "naf", "rdpg"];
+
+fn continuous() -> impl Iterator<Item = &'static str> {
+    ALGORITHMS.into_iter().filter(|&algo| algo != "dqn")
+}
+
+/// Settings under which an algorithm solves a probe in little time.
+fn brisk(algo: &str) -> String {
+    let own = match algo {
+        "dqn" => "algo.target_update_interval=1",
+        "sac" => "algo.ent_coef=0.001",
+        "rdpg" => "network.memory={size=4, sequence_length=8}; algo.batch_size=16",
+        _ => "",
+    };
+    format!(
+        "env.id=probe; steps=2000; network.hidden=[16]; network.activation=tanh; algo.name={algo};
+        algo.learning_rate={{linear=[1e-2, 0]}}; algo.gamma=0.9; algo.tau=0.2; algo.batch_size=32;
+        algo.learning_starts=100; algo.train_freq=1; algo.gradient_steps=1; {own}"
+    )
+}
+
+/// The same with a long warm-up and a slow actor, so that the critic knows all actions first.
+fn thorough(algo: &str) -> String {
+    let actor = if algo == "naf" { "" } else { "algo.actor_learning_rate=2e-4" };
+    format!(
+        "{}; steps=4000; algo.learning_starts=2000; network.hidden=[48, 48]; network.activation=relu; noise={{kind='gaussian', sigma=0.3}};
+ {actor}",
+        brisk(algo)
+    )
+}
+
+/// The plain probe, with actions that an algorithm can take.
+fn probe_for(algo: &str) -> Probe {
+    let action = if algo == "dqn" { Space::discrete(2) } else { Space::floats(&[-1.0], &[1.0]) };
+    Probe { action, ..Probe::default() }
+}
+
+/// A native environment whose actions an algorithm can take.
+fn task_for(algo: &str) -> &'static str {
+    if algo == "dqn" { "env.id=CartPole-v1" } else { "env.id=Pendulum-v1" }
+}
+
+fn metric(agent: &Agent, key: &str) -> f64 {
+    agent.metrics().get(key).expect(key)
+}
+
+/// The greedy action at the start of an episode.
+fn action(agent: &mut Agent, observation: f32) -> Vec<f32> {
+    agent.policy().act(&Probe::observation(observation), &mut Default::default()).unwrap().to_vec()
+}
