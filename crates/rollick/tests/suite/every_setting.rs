@@ -145,8 +145,13 @@ const REFUSED_HERE: &[&str] = &[
 ];
 
 /// These need other environments or readers, or change only timing, and have tests of their own.
-const TESTED_ELSEWHERE: &[&str] =
-    &["threads=", "checkpoint.every_seconds=", "env.action_masks=", "log.histograms="];
+const TESTED_ELSEWHERE: &[&str] = &[
+    "threads=",
+    "checkpoint.every_seconds=",
+    "env.action_masks=",
+    "log.histograms=",
+    "network.action_bounds=",
+];
 
 /// The tables whose settings are tried with their own methods.
 const ADD_ONS: [&str; 2] = ["bonus", "advice"];
