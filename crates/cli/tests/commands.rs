@@ -227,8 +227,20 @@ mod interruptions {
 
     #[test]
     fn a_run_that_is_killed_again_and_again_even_while_saving_ends_the_same() {
+        survives_kills(&format!("{TRAIN} --steps 200k"));
+    }
+
+    #[test]
+    fn so_does_one_with_replay_memory_and_correlated_noise() {
+        survives_kills(
+            "train --algo rdpg --env Pendulum-v1 --steps 12k --set network.memory.size=8 --set eval={} \
+             --set algo.learning_starts=500 --set algo.gradient_steps=2",
+        );
+    }
+
+    fn survives_kills(train: &str) {
         let desk = Desk::new();
-        let train = format!("{TRAIN} --steps 200k --set checkpoint.every_steps=1");
+        let train = format!("{train} --set checkpoint.every_steps=1");
         desk.run(&format!("{train} --out whole"));
 
         for round in 0..12 {

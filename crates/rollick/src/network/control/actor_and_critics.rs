@@ -9,6 +9,7 @@ use super::body::refuse_unused;
 use super::trunk::{Extras, Trunk};
 use super::{Body, Context, Controller};
 use crate::Result;
+use crate::config::check;
 use crate::network::builder::{Builder, Dense, Start};
 use crate::network::distribution::{HALF_LOG_TAU, state_dependent_log_std, state_dependent_noise};
 use crate::network::{ACTION_HEAD_GAIN, Model, Senses};
@@ -67,7 +68,14 @@ impl ActorAndCritics {
                     dims[0] * dims[1],
                 )
             }
-            Model::Squashed { use_sde: false } => (Spread::Head(log_std(0.0)), width),
+            Model::Squashed { use_sde: false } => {
+                check::within(
+                    "network.log_std_init",
+                    log_std(0.0),
+                    LOG_STD_RANGE.0..=LOG_STD_RANGE.1,
+                )?;
+                (Spread::Head(log_std(0.0)), width)
+            }
             _ => (Spread::None, 0),
         };
         body.has_density = is_stochastic;

@@ -15,6 +15,8 @@ use crate::policy::PolicySpec;
 
 /// The head, and the graph that samples from it, grow with the square of this.
 const MAX_ACTIONS: usize = 128;
+/// The policy gradient grows as 1/σ, so a deviation that could vanish would end the run.
+const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
 
 /// How NAF acts while it explores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +83,7 @@ impl Quadratic {
         body.own_noise = usize::from(body.has_density) * n;
 
         let log_std_init = spec.network.log_std_init.unwrap_or(-1.0) as f32;
+        check::within("network.log_std_init", log_std_init, LOG_STD_RANGE.0..=LOG_STD_RANGE.1)?;
         Ok(Self {
             body,
             policy,
@@ -111,7 +114,12 @@ impl Quadratic {
         let columns: Vec<_> = (0..n).rev().map(column).collect();
 
         let root = match self.policy {
-            NafPolicy::Gaussian => (0..n).map(|_| (-next(1) - self.log_std_init).exp()).collect(),
+            NafPolicy::Gaussian => {
+                let log_std = |head: Tensor| {
+                    (head + self.log_std_init).clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1)
+                };
+                (0..n).map(|_| (-log_std(next(1))).exp()).collect()
+            }
             _ => columns.iter().map(|&column| column / self.temperature.sqrt()).collect(),
         };
         Parabola {

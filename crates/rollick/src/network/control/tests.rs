@@ -57,6 +57,16 @@ fn nafs_boltzmann_policy_has_the_inverse_of_p_as_its_covariance() {
 }
 
 #[test]
+fn nafs_gaussian_policy_keeps_a_deviation_however_low_its_head_goes() {
+    let mut bench = parabola("algo.policy=gaussian");
+    bench.weights[0].1.extend([1.0, -1_000.0]);
+
+    // The log deviations are −1 + 1 and the floor, −5.
+    let at_the_mean = ask(&bench, |naf, now| naf.log_prob(now, Tensor::constant(&[0.0; 2])));
+    assert_close(&at_the_mean, &[5.0 - std::f32::consts::TAU.ln()]);
+}
+
+#[test]
 fn a_dueling_head_centres_its_advantages() {
     let mut bench = Bench::of(
         QNetwork::declare,

@@ -51,7 +51,9 @@ def episodes_of(steps, copy):
         episode, outcome = episodes[-1], step["outcomes"][copy]
         action = torch.tensor(step["actions"]).view(COPIES, -1)[[copy]]
         is_discrete = action.numel() == 1
-        episode.actions.append(int(action) if is_discrete else 2 * (action - LOW) / (HIGH - LOW) - 1)
+        episode.actions.append(
+            int(action) if is_discrete else 2 * (action - LOW) / (HIGH - LOW) - 1
+        )
         episode.rewards.append(step["rewards"][copy])
         episode.seen.append(own(step["next" if outcome == "Continued" else "final"]))
         episode.is_terminal = outcome == "Terminated"
@@ -80,7 +82,11 @@ class Run:
             part: torch.optim.Adam(
                 weights, self.algo.get(f"{part}_learning_rate") or self.algo["learning_rate"]
             )
-            for part, weights in {"actor": actor, "critic": critics, "alpha": [self.log_alpha]}.items()
+            for part, weights in {
+                "actor": actor,
+                "critic": critics,
+                "alpha": [self.log_alpha],
+            }.items()
             if weights
         }
 
@@ -90,14 +96,18 @@ class Run:
             (copy, index): entry
             for copy in range(COPIES)
             for index, entry in enumerate(
-                (episode, t) for episode in episodes_of(steps, copy) for t in range(len(episode.seen))
+                (episode, t)
+                for episode in episodes_of(steps, copy)
+                for t in range(len(episode.seen))
             )
         }
         tried = (stored[tuple(slot)] for slot in slots if tuple(slot) in stored)
         self.draws = ((e, t) for e, t in tried if t < len(e.rewards) and t % self.length == 0)
 
     def normal(self, *shape):
-        return torch.tensor([next(self.normals) for _ in range(torch.Size(shape).numel())]).view(shape)
+        return torch.tensor([next(self.normals) for _ in range(torch.Size(shape).numel())]).view(
+            shape
+        )
 
     def features(self, weights, name, at, action=None):
         """The last hidden layer. What came before a sequence was read by the first weights."""
@@ -151,7 +161,9 @@ class Run:
         optimizer = self.optimizers[part]
         optimizer.zero_grad()
         loss.backward()
-        clip_grad_norm_(optimizer.param_groups[0]["params"], self.algo["max_grad_norm"] or torch.inf)
+        clip_grad_norm_(
+            optimizer.param_groups[0]["params"], self.algo["max_grad_norm"] or torch.inf
+        )
         optimizer.step()
         if metric:
             self.logs[metric].append(loss.item())
@@ -259,7 +271,9 @@ class Run:
             self.batch = self.sample()
             getattr(self, self.algo["name"])(number)
         return {
-            "parameters": {n: w.flatten().round(decimals=7).tolist() for n, w in self.online.items()},
+            "parameters": {
+                n: w.flatten().round(decimals=7).tolist() for n, w in self.online.items()
+            },
             "metrics": {f"train/{name}": sum(log) / len(log) for name, log in self.logs.items()},
         }
 

@@ -189,12 +189,14 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
             "algo.target_entropy=-2; algo.ent_coef=0.1",
             "algo.sde_sample_freq=4",
             "algo.ent_coef=automatic",
+            "network.log_std_init=3",
         ],
     );
     refuses(
         "naf",
         &[
             "algo.temperature=1",
+            "network.log_std_init=-9; algo.policy=gaussian",
             "algo.q_learning=false",
             "algo.baseline=zero",
             "algo.actor_critic=true",
