@@ -32,6 +32,7 @@ RIVALS = {
 USUAL_RIVALS = ["rltools", "rejax"]
 SOLVERS = {"sb3": "stable-baselines3", "rejax": "rejax"}
 GOALS = ["ppo-small=1.5", "ppo-wide=1.5", "ppo-lstm=20", "trpo=10", "ppo-minatar=1.5", "solve"]
+GOALS += ["sac-64=1.5", "td3-64=1.5", "sac-256=0.9", "td3-256=0.9"]
 
 
 def run_peer(peer: str, script: str, *arguments: str) -> Any:

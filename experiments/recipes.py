@@ -24,6 +24,14 @@ TARGETS = {
     "a2c/CartPole-v1": 400,
     "vpg/CartPole-v1": 400,
     "trpo/CartPole-v1": 475,
+    "dqn/CartPole-v1": 450,
+    "dqn/Catch-v0": 0.9,
+    "ddpg/Pendulum-v1": -250,
+    "td3/Pendulum-v1": -220,
+    "sac/Pendulum-v1": -220,
+    "sac/PendulumNoVel-v1": -300,
+    "naf/Pendulum-v1": -300,
+    "rdpg/CueContinuous-v0": 0.8,
 }
 GYMNASIUM_TARGETS = {"ppo/LunarLander-v3": 200, "ppo/InvertedPendulum-v5": 950}
 """These need `--rollick` to name the Python package's command."""
@@ -62,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=list(TARGETS), metavar="ALGO/ENV")
     parser.add_argument("--rollick", help="the command to use; by default this checkout is built")
+    parser.add_argument("--threads", type=int, help="by default one for each core")
     args = parser.parse_args()
     if unknown := set(args.recipes) - {*TARGETS, *GYMNASIUM_TARGETS}:
         parser.error(f"{unknown.pop()} is not a recipe")
@@ -71,8 +80,10 @@ def main() -> None:
 
     print("| Recipe | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|")
     missed, targets = [], TARGETS | GYMNASIUM_TARGETS
+    flags = [f"--threads={args.threads}"] if args.threads else []
     for recipe in args.recipes:
-        returns, seconds = zip(*(score(args.rollick, recipe, seed) for seed in SEEDS), strict=True)
+        runs = [score(args.rollick, recipe, seed, *flags) for seed in SEEDS]
+        returns, seconds = zip(*runs, strict=True)
         control = median(score(args.rollick, recipe, seed, "--until=0")[0] for seed in SEEDS)
         spread = f"{min(returns):.4g} to {max(returns):.4g}"
         row = [

@@ -93,12 +93,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--seeds", type=int, default=5, help="how many seeds each arm gets")
     parser.add_argument("--first-seed", type=int, default=1000, help="tune on seeds below 100")
+    parser.add_argument("--jobs", type=int, help="runs at a time; by default one for each core")
     args = parser.parse_args()
     if unknown := set(args.names) - set(names):
         parser.error(f"{unknown.pop()} is not one of {', '.join(names)}")
 
     seeds = range(args.first_seed, args.first_seed + args.seeds)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(args.jobs) as pool:
         missed = [miss for name in args.names for miss in show(name, seeds, pool)]
     if missed:
         raise SystemExit("missed: " + "; ".join(missed))

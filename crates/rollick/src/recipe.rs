@@ -39,6 +39,14 @@ impl Recipe {
         "a2c" / "CartPole-v1",
         "vpg" / "CartPole-v1",
         "trpo" / "CartPole-v1",
+        "dqn" / "CartPole-v1",
+        "dqn" / "Catch-v0",
+        "ddpg" / "Pendulum-v1",
+        "td3" / "Pendulum-v1",
+        "sac" / "Pendulum-v1",
+        "sac" / "PendulumNoVel-v1",
+        "naf" / "Pendulum-v1",
+        "rdpg" / "CueContinuous-v0",
     ];
 
     /// The recipe for this pair, in any letter case.
