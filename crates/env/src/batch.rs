@@ -32,6 +32,15 @@ pub struct Observation<'a> {
     copy: usize,
 }
 
+/// One copy's observation in a [`Batch`], to be read.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    /// The batch.
+    pub batch: &'a Batch,
+    /// Which of its observations this is.
+    pub copy: usize,
+}
+
 impl Batch {
     /// Zeros for `copies` observations of `space`.
     pub fn zeros(space: &Space, copies: usize) -> Self {
@@ -68,6 +77,14 @@ impl Batch {
         self.copies = copies;
     }
 
+    /// Like [`Batch::resize`], and it also starts an empty batch of `space`.
+    pub fn fit(&mut self, space: &Space, copies: usize) {
+        match self.copies {
+            0 => *self = Self::zeros(space, copies),
+            _ => self.resize(copies),
+        }
+    }
+
     /// The leaves, in the order of [`Space::leaves`].
     pub fn leaves(&self) -> &[Values] {
         &self.leaves
@@ -102,17 +119,7 @@ impl Batch {
     /// Takes one copy's observation and mask from a batch of the same space.
     pub fn copy_from(&mut self, other: &Self, copy: usize) {
         self.copy_mask_from(other, copy);
-        for (leaf, values) in other.leaves.iter().enumerate() {
-            let span = other.span(leaf, copy..copy + 1);
-            match values {
-                Values::Bytes(bytes) => {
-                    self.observation(copy).bytes(leaf).copy_from_slice(&bytes[span])
-                }
-                Values::Floats(floats) => {
-                    self.observation(copy).floats(leaf).copy_from_slice(&floats[span])
-                }
-            }
-        }
+        self.observation(copy).copy_from(other.view(copy));
     }
 
     /// Takes one copy's mask from another batch. If that has none, everything is allowed.
@@ -137,6 +144,16 @@ impl Batch {
     /// One copy's observation.
     pub fn observation(&mut self, copy: usize) -> Observation<'_> {
         Observation { batch: self, copy }
+    }
+
+    /// One copy's observation, to be read.
+    pub fn view(&self, copy: usize) -> View<'_> {
+        View { batch: self, copy }
+    }
+
+    /// Every observation in turn.
+    pub fn views(&self) -> impl Iterator<Item = View<'_>> {
+        (0..self.copies).map(|copy| self.view(copy))
     }
 
     /// Where the observations of `copies` lie in a leaf's values.
@@ -199,7 +216,33 @@ impl Values {
     }
 }
 
+impl<'a> View<'a> {
+    /// The numbers of a leaf that is held as floats.
+    #[track_caller]
+    pub fn floats(self, leaf: usize) -> &'a [f32] {
+        match &self.batch.leaves[leaf] {
+            Values::Floats(floats) => &floats[self.batch.span(leaf, self.copy..self.copy + 1)],
+            Values::Bytes(_) => panic!("leaf {leaf} is held as bytes"),
+        }
+    }
+
+    /// A leaf's numbers as they lie in memory, whatever their type.
+    pub fn bytes(self, leaf: usize) -> &'a [u8] {
+        let bytes = self.batch.leaves[leaf].as_bytes();
+        let size = bytes.len() / self.batch.copies;
+        &bytes[self.copy * size..][..size]
+    }
+}
+
 impl Observation<'_> {
+    /// Takes the numbers of an observation of the same space, without its mask.
+    pub fn copy_from(&mut self, other: View<'_>) {
+        for (leaf, values) in self.batch.leaves.iter_mut().enumerate() {
+            let bytes = other.bytes(leaf);
+            values.as_bytes_mut()[self.copy * bytes.len()..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
+
     /// The same observation, to lend to a simulation that this one wraps.
     pub fn reborrow(&mut self) -> Observation<'_> {
         self.batch.observation(self.copy)

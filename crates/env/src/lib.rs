@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod classic;
+mod delayed;
 mod frame_stack;
 pub mod games;
 mod registry;
@@ -14,7 +15,8 @@ mod space;
 mod unmasked;
 mod vector;
 
-pub use batch::{Batch, Observation, Values};
+pub use batch::{Batch, Observation, Values, View};
+pub use delayed::DelayedReward;
 pub use frame_stack::FrameStack;
 pub use registry::Native;
 pub use simulation::{Copies, Simulation, Transition};

@@ -1,7 +1,7 @@
 //! The native environments, by id.
 
 use crate::classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, NoVelocity, Pendulum};
-use crate::games::{Bricks, Catch, Cue};
+use crate::games::{Bricks, Catch, Cue, Rooms};
 use crate::solved::{Chain, Lqr};
 use crate::{Copies, VectorEnv};
 
@@ -58,6 +58,8 @@ impl Native {
         native!("Bricks-v0", Bricks, 1_000, "break bricks with a ball, from an image"),
         native!("Lqr-v0", Lqr, 20, "steer a point to the origin at a quadratic cost"),
         native!("Chain-v0", Chain, 29, "pass up a small reward for a large one far away"),
+        native!("Rooms-v0", Rooms::Quiet, 200, "find the one reward in a maze of nine rooms"),
+        native!("RoomsTV-v0", Rooms::WithTv, 200, "the same, with a noisy TV to stare at"),
     ];
 
     /// The environment with this id, in any letter case.

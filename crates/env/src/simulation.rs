@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use rand::SeedableRng;
 use rollick_state::{Random, State};
 
-use crate::{Batch, EnvError, Observation, Outcome, Restored, Spaces, Step, VectorEnv};
+use crate::{Batch, EnvError, Observation, Outcome, Report, Restored, Spaces, Step, VectorEnv};
 
 /// The rules of an environment. `self` holds its settings, and all that changes is in `State`.
 pub trait Simulation: Send {
@@ -22,6 +22,10 @@ pub trait Simulation: Send {
 
     /// Writes what the agent sees, and through [`Observation::mask`] any actions that it may not take.
     fn observe(&self, state: &Self::State, observation: Observation<'_>);
+
+    /// Gives any named numbers that describe a finished episode, such as [`Report::SUCCESS`].
+    /// Their means are logged.
+    fn report(&self, _state: &Self::State, _report: &mut dyn FnMut(&str, f64)) {}
 }
 
 /// The result of one action.
@@ -86,6 +90,7 @@ impl<S: Simulation> VectorEnv for Copies<S> {
     }
 
     fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError> {
+        step.reports.clear();
         for (copy, action) in actions.chunks(actions.len() / self.copies()).enumerate() {
             let transition =
                 self.simulation.step(&mut self.states[copy], action, &mut self.streams[copy]);
@@ -102,6 +107,9 @@ impl<S: Simulation> VectorEnv for Copies<S> {
 
             if step.outcomes[copy].is_ending() {
                 self.observe(copy, &mut step.final_observations);
+                self.simulation.report(&self.states[copy], &mut |key, value| {
+                    step.reports.push(Report { copy, key: key.to_owned(), value });
+                });
                 self.restart(copy);
             }
             self.observe(copy, &mut step.observations);

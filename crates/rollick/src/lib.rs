@@ -14,8 +14,10 @@
 //! ```
 //!
 //! A training step reads in the order of the modules: `experience` acts in the environments,
-//! `on_policy` or `off_policy` turns that into a loss for a `network`, and `run` records the result.
+//! a [`bonus`] may add to the rewards, `on_policy` or `off_policy` turns that into a loss for a
+//! `network`, and `run` records the result.
 
+pub mod bonus;
 pub mod config;
 mod error;
 mod experience;
@@ -29,7 +31,8 @@ mod recipe;
 mod run;
 
 pub use rollick_env as env;
-pub use rollick_state::{Random, State, stream};
+pub use rollick_graph as graph;
+pub use rollick_state::{Random, State, StateError, stream};
 
 pub use config::{Config, Settings};
 pub use error::{Error, Result};

@@ -112,6 +112,12 @@ algorithms! {
     "naf" => Naf: "Normalised advantage functions: Q-learning for continuous actions",
 }
 
+impl Algo {
+    pub(crate) fn is_on_policy(&self) -> bool {
+        matches!(self.demands().model, Model::ActorCritic { .. })
+    }
+}
+
 impl Default for Algo {
     fn default() -> Self {
         Self::Ppo(Ppo::default())

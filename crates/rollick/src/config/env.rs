@@ -35,6 +35,9 @@ pub struct EnvConfig {
     pub normalize_obs: bool,
     /// The bound on a normalised observation.
     pub clip_obs: f64,
+    /// Hold rewards back while training, and pay their sum every so many steps and when an
+    /// episode ends.
+    pub reward_delay: Option<u64>,
     /// Train on the sign of each reward. Logged returns stay raw.
     pub sign_rewards: bool,
     /// Divide rewards by the running deviation of their discounted sum. Logged returns stay raw.
@@ -77,6 +80,7 @@ impl Default for EnvConfig {
             atari: false,
             normalize_obs: false,
             clip_obs: 10.0,
+            reward_delay: None,
             sign_rewards: false,
             normalize_reward: false,
             clip_reward: 10.0,
@@ -126,7 +130,8 @@ impl EnvConfig {
     /// These settings without the ones that only training uses.
     pub(crate) fn for_acting(&self) -> Self {
         let Self { n_envs, sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
-        Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..self.without_plumbing() }
+        let rest = Self { reward_delay: None, ..self.without_plumbing() };
+        Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..rest }
     }
 
     /// Refuses an id that was read from a saved file, if making it would import a module.
@@ -154,6 +159,7 @@ impl EnvConfig {
         )?;
         check::count("env.n_envs", self.n_envs as u64)?;
         check::optional_count("env.max_episode_steps", self.max_episode_steps)?;
+        check::optional_count("env.reward_delay", self.reward_delay)?;
 
         check::within("env.frame_stack", self.frame_stack, 1..=64)?;
         // A given environment's id is only a label.

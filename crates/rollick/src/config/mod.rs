@@ -32,6 +32,10 @@ pub(crate) use spelling::suggestion;
 pub(crate) use word_or::word_or;
 
 use crate::Result;
+pub use crate::bonus::{
+    BonusConfig, DropBottleneck, DropMode, Ensemble, EnsembleForm, Episodic, Icm, Normalization,
+    OwnBonus, Replacement, Rnd, Similarity, Statistics,
+};
 pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
     MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, Pooling,
@@ -62,6 +66,9 @@ pub struct Config {
     /// Exploration for continuous off-policy learners.
     #[serde(deserialize_with = "NoiseConfig::read", skip_serializing_if = "NoiseConfig::is_unset")]
     pub noise: NoiseConfig,
+    /// Exploration bonuses. Each is on when its table is present.
+    #[serde(skip_serializing_if = "BonusConfig::is_unset")]
+    pub bonus: BonusConfig,
     /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
     pub eval: Option<EvalConfig>,
     /// Reasons to finish before `steps`, checked after each update.
@@ -82,6 +89,7 @@ impl Default for Config {
             algo: Algo::default(),
             network: NetworkConfig::default(),
             noise: NoiseConfig::default(),
+            bonus: BonusConfig::default(),
             eval: None,
             stop: StopConfig::default(),
             log: LogConfig::default(),
@@ -100,6 +108,7 @@ impl Config {
         self.env.validate()?;
         self.algo.validate(self)?;
         self.network.validate()?;
+        self.bonus.validate(self.algo.is_on_policy())?;
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;
         self.log.validate()?;
@@ -109,6 +118,11 @@ impl Config {
     /// The config as a file, from which training repeats the run.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("every setting has a TOML form")
+    }
+
+    /// The config without the settings of bonuses that a trained agent may change.
+    pub(crate) fn without_bonus_weights(&self) -> Self {
+        Self { bonus: self.bonus.unweighted(), ..self.clone() }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -30,6 +30,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["env"]["kwargs"] = Value::Null;
         top["network"]["encoders"] = Value::Null;
         top.insert("noise".into(), json!(config.noise));
+        top.insert("bonus".into(), json!(config.bonus));
 
         keys.extend(top.into_iter().flat_map(|(name, value)| match value {
             Value::Object(table) => table.into_iter().map(|(key, _)| (name.clone(), key)).collect(),

@@ -22,6 +22,21 @@ impl Moments {
         self.count == 0
     }
 
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn clear(&mut self) {
+        self.count = 0;
+        self.means.fill(0.0);
+        self.squares.fill(0.0);
+    }
+
+    /// The mean of the first number, if there has been any.
+    pub fn mean(&self) -> Option<f64> {
+        (!self.is_empty()).then(|| self.means[0])
+    }
+
     /// Takes in whole rows.
     pub fn add<T: Copy + Into<f64>>(&mut self, rows: &[T]) {
         rows.chunks(self.means.len()).for_each(|row| self.add_row(row.iter()));

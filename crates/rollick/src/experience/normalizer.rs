@@ -1,5 +1,7 @@
 //! Running normalisation of observations and rewards.
 
+use std::ops::Range;
+
 use rollick_env::{Batch, Outcome, Values};
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
@@ -10,6 +12,7 @@ use crate::network::Standardizer;
 /// Gathers statistics as observations arrive. The network sees them only when they are published,
 /// so that a rollout is collected and trained on under the same ones.
 pub struct ObservationStatistics {
+    pub min_deviation: f64,
     leaves: Vec<(Standardizer, Moments)>,
     buffer: Vec<f32>,
 }
@@ -17,7 +20,7 @@ pub struct ObservationStatistics {
 impl ObservationStatistics {
     pub fn new(standardizers: impl Iterator<Item = Standardizer>) -> Self {
         let leaves = standardizers.map(|leaf| (leaf, Moments::new(leaf.mean.shape().size())));
-        Self { leaves: leaves.collect(), buffer: Vec::new() }
+        Self { min_deviation: 0.0, leaves: leaves.collect(), buffer: Vec::new() }
     }
 
     /// Whether there is something to normalise, and nothing yet to do it by.
@@ -26,10 +29,15 @@ impl ObservationStatistics {
     }
 
     pub fn observe(&mut self, batch: &Batch) {
+        self.observe_some(batch, 0..batch.copies());
+    }
+
+    pub fn observe_some(&mut self, batch: &Batch, copies: Range<usize>) {
         for (standardizer, moments) in &mut self.leaves {
+            let span = batch.span(standardizer.leaf, copies.clone());
             match &batch.leaves()[standardizer.leaf] {
-                Values::Bytes(bytes) => moments.add_runs(bytes, standardizer.run),
-                Values::Floats(floats) => moments.add_runs(floats, standardizer.run),
+                Values::Bytes(bytes) => moments.add_runs(&bytes[span], standardizer.run),
+                Values::Floats(floats) => moments.add_runs(&floats[span], standardizer.run),
             }
         }
     }
@@ -39,7 +47,8 @@ impl ObservationStatistics {
             let width = moments.means().len();
             self.buffer.clear();
             self.buffer.extend(moments.means().iter().map(|&mean| mean as f32));
-            self.buffer.extend((0..width).map(|index| moments.deviation(index) as f32));
+            let deviation = |index| moments.deviation(index).max(self.min_deviation) as f32;
+            self.buffer.extend((0..width).map(deviation));
 
             executor.write(standardizer.mean, &self.buffer[..width]);
             executor.write(standardizer.deviation, &self.buffer[width..]);

@@ -9,6 +9,7 @@ use rollick_state::Random;
 use super::Collector;
 use super::memories::Memories;
 use crate::Result;
+use crate::bonus::Bonuses;
 use crate::network::{Actions, ActorCritic, Inputs, Network, ObservationColumns, Prediction};
 use crate::run::Phase;
 
@@ -165,6 +166,7 @@ impl Rollout {
         collector: &mut Collector,
         executor: &mut dyn Executor,
         random: &mut Random,
+        bonuses: &mut Bonuses,
     ) -> Result<()> {
         let (rows, copies) = (self.shape.rows(), self.shape.copies);
         self.values.resize(rows + copies, 0.0);
@@ -174,7 +176,9 @@ impl Rollout {
 
         for step in 0..self.shape.steps {
             let actions = self.act(executor, step, collector.observations(), random);
+            bonuses.before_step(collector.observations(), actions);
             let result = collector.advance(actions)?;
+            bonuses.after_step(result);
             self.record(executor, step * copies, result);
         }
 

@@ -11,7 +11,7 @@ use super::weight_noise::WeightNoise;
 pub struct Builder<'a> {
     pub blueprint: &'a mut Blueprint,
     /// What the names of new weights start with.
-    prefix: &'static str,
+    prefix: &'a str,
     /// Where new weights go.
     group: Option<Group>,
     /// Where values go that are fitted or scheduled, rather than trained by gradients.
@@ -58,6 +58,19 @@ impl<'a> Builder<'a> {
         let target = declare(self);
         self.prefix = Self::TRAINED;
         target
+    }
+
+    /// Declares a network that is no part of the policy. All its names start with `name`.
+    pub fn apart<T>(&mut self, name: &str, declare: impl FnOnce(&mut Builder<'_>) -> T) -> T {
+        let (statistics, blueprint) = (self.blueprint.group(name), &mut *self.blueprint);
+        let mut own =
+            Builder { blueprint, prefix: name, group: None, statistics, initializers: Vec::new() };
+        let network = declare(&mut own);
+
+        let rename =
+            |each: Initializer| Initializer { name: format!("{name}.{}", each.name), ..each };
+        self.initializers.extend(own.initializers.into_iter().map(rename));
+        network
     }
 
     /// Changes how a weight starts, and returns its name.

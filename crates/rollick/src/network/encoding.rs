@@ -64,7 +64,7 @@ impl Encoding {
         Ok(encodings)
     }
 
-    fn declare(
+    pub(super) fn declare(
         builder: &mut Builder<'_>,
         index: usize,
         path: String,

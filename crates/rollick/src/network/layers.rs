@@ -30,6 +30,8 @@ pub enum Layer {
     Relu,
     /// `tanh x`
     Tanh,
+    /// `x`, or `eˣ − 1` below 0
+    Elu,
 }
 
 /// A convolution with a square kernel.
@@ -129,7 +131,7 @@ impl Layer {
                 Some([kernel, stride.unwrap_or(kernel), padding])
             }
             Self::Residual => Some([3, 1, 1]),
-            Self::Linear(_) | Self::LayerNorm | Self::Relu | Self::Tanh => None,
+            Self::Linear(_) | Self::LayerNorm | Self::Relu | Self::Tanh | Self::Elu => None,
         }
     }
 

@@ -20,6 +20,7 @@ mod model;
 mod orthogonal;
 mod senses;
 mod settling;
+mod side;
 mod stack;
 #[cfg(test)]
 pub mod tests;
@@ -30,7 +31,7 @@ use rollick_graph::{Executor, Tensor};
 use rollick_state::Random;
 
 pub use actor_critic::{ActorCritic, Prediction};
-pub use builder::{Builder, Initializer};
+pub use builder::{Builder, Dense, Initializer, Start};
 pub use columns::ObservationColumns;
 pub use config::NetworkConfig;
 pub use control::{
@@ -46,6 +47,7 @@ pub use layers::{Activation, Convolution, Layer, Pooling};
 pub use memory::{MemoryConfig, MemoryKind};
 pub use model::Model;
 pub use senses::{Inputs, Senses};
+pub use side::{Embedder, Reading, Scene};
 use tower::TowerPlan;
 
 /// A small gain makes every action about equally likely at the start.

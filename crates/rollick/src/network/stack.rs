@@ -26,6 +26,7 @@ enum Stage {
     LayerNorm { gain: Variable, bias: Variable },
     Relu,
     Tanh,
+    Elu,
 }
 
 #[derive(Clone, Copy)]
@@ -120,6 +121,7 @@ impl Stage {
             }
             Layer::Relu => Self::Relu,
             Layer::Tanh => Self::Tanh,
+            Layer::Elu => Self::Elu,
         }
     }
 
@@ -132,6 +134,7 @@ impl Stage {
             Self::LayerNorm { gain, bias } => x.layer_norm(gain.read(), bias.read()),
             Self::Relu => x.relu(),
             Self::Tanh => x.tanh(),
+            Self::Elu => x.relu() + (x.min(0.0).exp() - 1.0),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The synchronous advantage actor-critic (Mnih et al. 2016), with Stable-Baselines3's settings:
 //! the vanilla policy gradient on short rollouts, with the critic in the same loss.
 
-use rollick_graph::{Blueprint, RmsProp};
+use rollick_graph::RmsProp;
 
 use super::learner::OnPolicy;
 use super::optimizer::{adam, policy_descent};
@@ -9,7 +9,7 @@ use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::vpg::PolicyGradient;
 use crate::Result;
 use crate::config::{Config, Schedule, check};
-use crate::network::ActorCritic;
+use crate::network::{ActorCritic, Builder};
 use crate::run::Learner;
 
 settings! {
@@ -50,14 +50,14 @@ impl A2c {
         &self,
         config: &Config,
         network: &ActorCritic,
-        blueprint: &mut Blueprint,
-    ) -> Box<dyn Learner> {
+        builder: &mut Builder<'_>,
+    ) -> Result<Box<dyn Learner>> {
         let max_norm = self.max_grad_norm;
         let rule = match self.use_rms_prop {
             true => RmsProp { decay: 0.99, epsilon: self.rms_prop_eps, max_norm }.into(),
             false => adam(max_norm),
         };
-        OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
+        OnPolicy::declare(self.loop_settings(), config, network, builder, |blueprint, samples| {
             let descent = policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, self.vf_coef)
         })

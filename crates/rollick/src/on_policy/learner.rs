@@ -8,7 +8,7 @@ use super::settings::LoopSettings;
 use super::{Samples, Update, baseline};
 use crate::config::{Clock, Config};
 use crate::experience::{Collector, RewardScaler, signs};
-use crate::network::{Actions, ActorCritic};
+use crate::network::{Actions, ActorCritic, Builder};
 use crate::run::{Histogram, Learner, Phase};
 use crate::{Metrics, Result};
 
@@ -30,10 +30,11 @@ impl OnPolicy {
         settings: LoopSettings,
         config: &Config,
         network: &ActorCritic,
-        blueprint: &mut Blueprint,
+        builder: &mut Builder<'_>,
         declare_update: impl FnOnce(&mut Blueprint, &Samples) -> U,
-    ) -> Box<dyn Learner> {
-        let samples = Samples::declare(blueprint, network, &settings, config);
+    ) -> Result<Box<dyn Learner>> {
+        let samples = Samples::declare(builder, network, &settings, config)?;
+        let blueprint = &mut *builder.blueprint;
         let update = Box::new(declare_update(blueprint, &samples));
         let baseline =
             baseline::declare(blueprint, network, &samples, settings.stand_alone_critic.as_ref());
@@ -46,7 +47,7 @@ impl OnPolicy {
         });
 
         let env = &config.env;
-        Box::new(Self {
+        Ok(Box::new(Self {
             signs_rewards: env.sign_rewards,
             scaler: env
                 .normalize_reward
@@ -58,23 +59,30 @@ impl OnPolicy {
             update,
             baseline,
             kl,
-        })
+        }))
     }
 
     fn collect(&mut self, collector: &mut Collector, executor: &mut dyn Executor) -> Result<()> {
-        let rollout = &mut self.samples.rollout;
+        let Samples { rollout, bonuses, .. } = &mut self.samples;
         if collector.statistics.need_samples() {
             rollout.warm_up(collector, executor, &mut self.action_random)?;
         }
         if collector.prepare()? {
             rollout.memories.forget_all();
+            bonuses.forget_episodes();
             self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
         }
-        rollout.collect(collector, executor, &mut self.action_random)?;
+        rollout.collect(collector, executor, &mut self.action_random, bonuses)?;
 
         if self.signs_rewards {
             signs(&mut rollout.rewards);
         }
+        bonuses.clear();
+        bonuses.assess(executor, &mut rollout.rewards)?;
+        bonuses.learn(executor)?;
+        bonuses.stage(executor);
+        collector.timeline.lap(Phase::Bonus);
+
         if let Some(scaler) = &mut self.scaler {
             scaler.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
             scaler.apply(&mut rollout.rewards);
@@ -91,7 +99,7 @@ impl Learner for OnPolicy {
         clock: &mut Clock,
     ) -> Result<()> {
         self.collect(collector, executor)?;
-        self.samples.digest(executor, &self.settings);
+        self.samples.digest(executor, &self.settings)?;
         collector.timeline.lap(Phase::Advantages);
 
         // Every copy may have spent a short rollout on restarting.
@@ -121,6 +129,8 @@ impl Learner for OnPolicy {
         }
         metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());
+        self.samples.bonuses.report(metrics);
+        self.samples.bonus_critics.iter().for_each(|critic| critic.report(metrics));
     }
 
     fn histograms(&self) -> Vec<Histogram> {
@@ -134,12 +144,12 @@ impl Learner for OnPolicy {
         let histogram = |(name, values): (&str, &Vec<f32>)| {
             Histogram::of(name, valid(minibatches.all()).map(|row| values[row]))
         };
-        columns.into_iter().filter_map(histogram).collect()
+        columns.into_iter().filter_map(histogram).chain(self.samples.bonuses.histograms()).collect()
     }
 
     fn host_bytes(&self) -> u128 {
         // A reward, an outcome, two values, an advantage, a return and three places in an order.
-        33 * self.samples.rollout.shape.rows() as u128
+        33 * self.samples.rollout.shape.rows() as u128 + self.samples.bonuses.host_bytes()
     }
 
     fn save(&self) -> State<'_> {
@@ -148,6 +158,10 @@ impl Learner for OnPolicy {
         state.put_streams("action_stream", std::slice::from_ref(&self.action_random));
         state.put_streams("minibatch_stream", std::slice::from_ref(minibatch_random));
         state.put_child("memories", self.samples.rollout.memories.save());
+        state.put_child("bonuses", self.samples.bonuses.save());
+        for critic in &self.samples.bonus_critics {
+            state.put_streams(&critic.table, std::slice::from_ref(&critic.random));
+        }
         if let Some(scaler) = &self.scaler {
             state.put_child("reward_scaler", scaler.save());
         }
@@ -156,10 +170,15 @@ impl Learner for OnPolicy {
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.samples.rollout.memories.restore(&state.child("memories"))?;
+        self.samples.bonuses.restore(&state.child("bonuses"))?;
         self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.samples.bonuses.restore_streams(&state.child("bonuses"))?;
+        for critic in &mut self.samples.bonus_critics {
+            state.fill_streams(&critic.table, std::slice::from_mut(&mut critic.random))?;
+        }
         let minibatch_random = &mut self.samples.minibatches.random;
         state.fill_streams("action_stream", std::slice::from_mut(&mut self.action_random))?;
         state.fill_streams("minibatch_stream", std::slice::from_mut(minibatch_random))

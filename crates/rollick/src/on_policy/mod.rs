@@ -3,6 +3,7 @@
 mod a2c;
 mod advantage;
 mod baseline;
+mod bonus_critic;
 mod entropy;
 mod learner;
 mod minibatches;

@@ -12,7 +12,7 @@ pub fn adam(max_norm: f64) -> Rule {
     Adam { epsilon: 1e-5, max_norm, ..Adam::default() }.into()
 }
 
-/// The actor's optimiser, which also has the critic's weights if one loss trains both.
+/// The actor's optimiser, which also has any other weights that the same loss trains.
 pub fn policy_descent(
     blueprint: &mut Blueprint,
     network: &ActorCritic,
@@ -20,12 +20,13 @@ pub fn policy_descent(
     rule: Rule,
     learning_rate: &Schedule,
 ) -> Descent {
-    let groups = [network.actor_weights, network.critic_weights];
-    let groups = if samples.trains_critic { &groups[..] } else { &groups[..1] };
+    let mut groups = vec![network.actor_weights];
+    groups.extend(samples.trains_critic.then_some(network.critic_weights));
+    groups.extend(samples.bonuses.joint_weights());
     Descent::declare(
         blueprint,
         "optimizer",
-        groups,
+        &groups,
         rule,
         ("algo.learning_rate", learning_rate.clone()),
     )

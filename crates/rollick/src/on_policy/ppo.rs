@@ -9,7 +9,7 @@ use super::settings::{LoopSettings, TOO_FEW_TO_NORMALIZE, refuse_for_linear_crit
 use super::{AdvantageScope, Objective, Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
 use crate::learning::{Averages, Descent};
-use crate::network::ActorCritic;
+use crate::network::{ActorCritic, Builder};
 use crate::run::Learner;
 use crate::{Metrics, Result};
 
@@ -108,9 +108,9 @@ impl Ppo {
         &self,
         config: &Config,
         network: &ActorCritic,
-        blueprint: &mut Blueprint,
-    ) -> Box<dyn Learner> {
-        OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
+        builder: &mut Builder<'_>,
+    ) -> Result<Box<dyn Learner>> {
+        OnPolicy::declare(self.loop_settings(), config, network, builder, |blueprint, samples| {
             PpoUpdate::declare(self, network, blueprint, samples)
         })
     }
@@ -180,7 +180,7 @@ impl PpoUpdate {
             }
 
             statistics.push(("train/loss", loss));
-            outputs.gradients(descent.optimizer, loss);
+            outputs.gradients(descent.optimizer, samples.bonuses.with_joint_losses(loss));
             outputs.assign(approx_kl, kl_estimate);
             averages.track(outputs, &statistics);
         });

@@ -5,15 +5,20 @@ use rollick_state::stream;
 
 use super::CriticTarget;
 use super::advantage::{Advantages, Trajectories, mean_and_variance};
+use super::bonus_critic::BonusCritic;
 use super::entropy::Entropy;
 use super::minibatches::Minibatches;
 use super::settings::LoopSettings;
+use crate::Result;
+use crate::bonus::{Bonuses, Pace};
 use crate::config::Config;
 use crate::experience::{Extra, Rollout, RolloutPlan, RolloutShape};
-use crate::network::{ActorCritic, Prediction};
+use crate::network::{ActorCritic, Builder, Prediction};
 
 pub struct Samples {
     pub rollout: Rollout,
+    pub bonuses: Bonuses,
+    pub bonus_critics: Vec<BonusCritic>,
     pub advantages: Advantages,
     /// The critic's targets.
     pub returns: Vec<f32>,
@@ -30,16 +35,17 @@ pub struct Samples {
 
 impl Samples {
     pub fn declare(
-        blueprint: &mut Blueprint,
+        builder: &mut Builder<'_>,
         network: &ActorCritic,
         settings: &LoopSettings,
         config: &Config,
-    ) -> Self {
+    ) -> Result<Self> {
         let LoopSettings { n_steps: steps, entropy, .. } = *settings;
         let sequence_length = config.network.sequence_length().min(steps);
         let shape = RolloutShape { steps, copies: config.env.n_envs, sequence_length };
 
-        let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, shape.rows());
+        let mut column =
+            |dims: &[usize]| builder.blueprint.column(Element::F32, dims, shape.rows());
         let return_column = column(&[]);
         let distributions =
             settings.keeps_distributions.then(|| column(&[network.actions.parameter_width()]));
@@ -58,10 +64,20 @@ impl Samples {
                 .collect(),
         };
 
+        let rollout = Rollout::declare(builder.blueprint, network, plan);
+
+        let pace = Pace::Rollouts { rows: shape.rows(), takes_joint_loss: settings.has_optimizer };
+        let bonuses = Bonuses::declare(builder, config, &network.senses, pace)?;
+        let critic =
+            |stream| BonusCritic::declare(builder, stream, &network.senses, &rollout, config.seed);
+        let bonus_critics = bonuses.streams().map(critic).collect::<Result<_>>()?;
+
         let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
-        Self {
-            rollout: Rollout::declare(blueprint, network, plan),
-            advantages: Advantages::declare(blueprint, shape.rows(), centres, positive),
+        Ok(Self {
+            rollout,
+            bonuses,
+            bonus_critics,
+            advantages: Advantages::declare(builder.blueprint, shape.rows(), centres, positive),
             returns: Vec::new(),
             minibatches: Minibatches::new(shape, stream(config.seed, "minibatches")),
             trains_critic: settings.stand_alone_critic.is_none()
@@ -70,7 +86,7 @@ impl Samples {
             return_column,
             distributions,
             entropy_rewards,
-        }
+        })
     }
 
     /// Traces a program for minibatches of `size` rows, given what the network now says of them.
@@ -114,7 +130,7 @@ impl Samples {
     }
 
     /// Turns a finished rollout into advantages and targets.
-    pub fn digest(&mut self, executor: &mut dyn Executor, settings: &LoopSettings) {
+    pub fn digest(&mut self, executor: &mut dyn Executor, settings: &LoopSettings) -> Result<()> {
         let Rollout { rewards, outcomes, values, final_values, .. } = &mut self.rollout;
         let (advantages, returns) = (&mut self.advantages.raw, &mut self.returns);
         advantages.resize(rewards.len(), 0.0);
@@ -132,11 +148,15 @@ impl Samples {
             CriticTarget::Returns => trajectories.advantages(settings.gamma as f32, 1.0, returns),
         }
         returns.iter_mut().zip(&*values).for_each(|(target, value)| *target += value);
+        for critic in &mut self.bonus_critics {
+            critic.digest(executor, &self.bonuses, &self.rollout, advantages)?;
+        }
 
         executor.write_rows(self.advantages.column, 0, Values::F32(advantages));
         executor.write_rows(self.return_column, 0, Values::F32(returns));
-        self.minibatches.cut(outcomes);
+        self.minibatches.cut(&self.rollout.outcomes);
         self.advantages.rescale_over(executor, self.minibatches.all());
+        Ok(())
     }
 
     /// The share of the targets' variance that the rollout's values accounted for.

@@ -94,6 +94,7 @@ macro_rules! settings {
                     sde_sample_freq: self.sde_sample_freq,
                     log_kl: self.log_kl,
                     keeps_distributions: self.log_kl,
+                    has_optimizer: true,
                     stand_alone_critic: None,
                 }
             }
@@ -112,7 +113,7 @@ macro_rules! settings {
                 builder: &mut crate::network::Builder<'_>,
             ) -> crate::Result<crate::config::Declared> {
                 let network = crate::network::ActorCritic::declare(builder, spec)?;
-                let learner = self.learner(config, &network, builder.blueprint);
+                let learner = self.learner(config, &network, builder)?;
                 Ok((std::sync::Arc::new(network), learner))
             }
         }
@@ -134,6 +135,8 @@ pub struct LoopSettings {
     pub sde_sample_freq: i64,
     pub log_kl: bool,
     pub keeps_distributions: bool,
+    /// Whether the policy follows a loss's gradient, so that other losses can join that one.
+    pub has_optimizer: bool,
     /// Without this, the algorithm's own loss trains a critic that is a network.
     pub stand_alone_critic: Option<StandAloneSettings>,
 }

@@ -8,7 +8,7 @@ use super::natural_gradient::{Flat, TrustRegion, fisher_product, plus};
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::{Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
-use crate::network::{ActorCritic, Prediction};
+use crate::network::{ActorCritic, Builder, Prediction};
 use crate::run::Learner;
 use crate::{Error, Metrics, Result};
 
@@ -66,9 +66,9 @@ impl Trpo {
         &self,
         config: &Config,
         network: &ActorCritic,
-        blueprint: &mut Blueprint,
-    ) -> Box<dyn Learner> {
-        OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
+        builder: &mut Builder<'_>,
+    ) -> Result<Box<dyn Learner>> {
+        OnPolicy::declare(self.loop_settings(), config, network, builder, |blueprint, samples| {
             TrpoUpdate::declare(self, network, blueprint, samples)
         })
     }
@@ -82,6 +82,7 @@ impl Trpo {
         LoopSettings {
             stand_alone_critic: Some(critic),
             keeps_distributions: true,
+            has_optimizer: false,
             ..self.common()
         }
     }

@@ -10,7 +10,7 @@ use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::{Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
 use crate::learning::{Averages, Descent};
-use crate::network::ActorCritic;
+use crate::network::{ActorCritic, Builder};
 use crate::run::Learner;
 use crate::{Metrics, Result};
 
@@ -53,9 +53,9 @@ impl Vpg {
         &self,
         config: &Config,
         network: &ActorCritic,
-        blueprint: &mut Blueprint,
-    ) -> Box<dyn Learner> {
-        OnPolicy::declare(self.loop_settings(), config, network, blueprint, |blueprint, samples| {
+        builder: &mut Builder<'_>,
+    ) -> Result<Box<dyn Learner>> {
+        OnPolicy::declare(self.loop_settings(), config, network, builder, |blueprint, samples| {
             let rule = adam(self.max_grad_norm);
             let descent = policy_descent(blueprint, network, samples, rule, &self.learning_rate);
             PolicyGradient::declare(blueprint, network, samples, descent, 0.0)
@@ -102,7 +102,7 @@ impl PolicyGradient {
                 loss = loss + vf_coef as f32 * value_loss;
                 statistics.push(("train/value_loss", value_loss));
             }
-            outputs.gradients(descent.optimizer, loss);
+            outputs.gradients(descent.optimizer, samples.bonuses.with_joint_losses(loss));
             averages.track(outputs, &statistics);
         });
         Self { gradient, descent, averages }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rollick_env::FrameStack;
+use rollick_env::{DelayedReward, FrameStack};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
@@ -85,6 +85,9 @@ impl Agent {
 
         let mut env = environments.make(&config, Purpose::Training)?;
         assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
+        if let Some(interval) = config.env.reward_delay {
+            env = Box::new(DelayedReward::new(env, interval));
+        }
         if config.env.frame_stack > 1 {
             env = Box::new(FrameStack::new(env, config.env.frame_stack));
         }

@@ -95,7 +95,7 @@ impl Agent {
         let unchanged = ensure_unchanged(
             &stored,
             &config,
-            &["seed", "env.", "algo.", "network.", "noise."],
+            &["seed", "env.", "algo.", "network.", "noise.", "bonus."],
             "when resuming",
         );
         unchanged.map_err(|error| settings.locate(error))?;
@@ -124,6 +124,8 @@ impl Agent {
             );
         }
         ensure_unchanged(&stored, &design.config, SHAPE_THE_STATE, "for a trained agent")?;
+        let [before, after] = [&stored, &design.config].map(Config::without_bonus_weights);
+        ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
 
         let mut agent = Self::allocate(design, environments)?;
         agent.policy.design.spec.has_met_masks =

@@ -7,7 +7,7 @@ use rollick_graph::{Blueprint, Cpu, SimdLevel};
 use sysinfo::{MemoryRefreshKind, System};
 
 use super::{Learner, variables};
-use crate::network::{Builder, Initializer, Network, Senses};
+use crate::network::{Builder, Initializer, Network, Scene, Senses};
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Environments, Error, Result};
 
@@ -34,6 +34,8 @@ impl Design {
         let demands = config.algo.demands();
         config.network.settle(&spaces.observation, &demands)?;
         config.noise.settle(demands.noise, config.algo.name())?;
+        let scene = Scene::of(&spaces.observation, &config.network);
+        config.bonus.settle(scene, config.algo.is_on_policy());
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
         let mut builder = Builder::new(&mut blueprint);
@@ -41,14 +43,9 @@ impl Design {
         let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
         let design = Self { config, blueprint, network, initializers, learner, policy };
 
-        match machine_memory() {
-            Some(limit) if design.planned_bytes() > limit => Err(Error::Input(format!(
-                "this run needs {} of memory, and the machine has {}; lower env.n_envs, algo.n_steps, algo.buffer_size or the sizes under [network]",
-                Bytes(design.planned_bytes()),
-                Bytes(limit),
-            ))),
-            _ => Ok(design),
-        }
+        let sizes =
+            "env.n_envs, algo.n_steps, algo.buffer_size or the sizes under [network] or [bonus]";
+        ensure_fits(design.planned_bytes(), sizes).map(|()| design)
     }
 
     /// The settings.
@@ -95,6 +92,18 @@ impl fmt::Display for Design {
             SimdLevel::best().name(),
             self.config.thread_count()
         )
+    }
+}
+
+/// Refuses a plan that is larger than the machine's memory, and says what to lower.
+pub fn ensure_fits(bytes: u128, sizes: &str) -> Result<()> {
+    match machine_memory() {
+        Some(limit) if bytes > limit => Err(Error::Input(format!(
+            "this run needs {} of memory, and the machine has {}; lower {sizes}",
+            Bytes(bytes),
+            Bytes(limit),
+        ))),
+        _ => Ok(()),
     }
 }
 

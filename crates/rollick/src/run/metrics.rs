@@ -26,8 +26,9 @@ impl Metrics {
         Self { step, values: Vec::new() }
     }
 
-    /// A value that is not finite has no meaning yet, and no form in JSON, so it is left out.
-    pub(crate) fn set(&mut self, key: &str, value: impl Into<f64>) {
+    /// Adds a value. One that is not finite has no meaning yet, and no form in JSON, so it is
+    /// left out.
+    pub fn set(&mut self, key: &str, value: impl Into<f64>) {
         let value = value.into();
         if value.is_finite() {
             self.values.push((key.to_owned(), value));

@@ -23,6 +23,7 @@ pub use evaluation::{Evaluation, Evaluator};
 pub use metrics::Metrics;
 pub use saved::Saved;
 
+pub(crate) use design::ensure_fits;
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 

@@ -16,6 +16,7 @@ const MEMORY_INTERVAL: Duration = Duration::from_millis(20);
 pub enum Phase {
     Act,
     Environment,
+    Bonus,
     Advantages,
     Update,
     Critic,
@@ -23,8 +24,16 @@ pub enum Phase {
     Record,
 }
 
-const NAMES: [&str; 7] =
-    ["acting", "environment", "advantages", "update", "critic", "evaluation", "logs and saving"];
+const NAMES: [&str; 8] = [
+    "acting",
+    "environment",
+    "bonuses",
+    "advantages",
+    "update",
+    "critic",
+    "evaluation",
+    "logs and saving",
+];
 
 #[derive(Default)]
 pub struct Timeline(Option<Stopwatch>);

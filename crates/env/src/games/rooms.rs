@@ -1,0 +1,139 @@
+//! A maze with one reward, far from the start. A random walk finds it about once in 85,000 episodes.
+//!
+//! ```text
+//! ┌─────┬─────┬─────┐
+//! │S    ╵     ╵     │
+//! │     ╷     ╷     │
+//! ├─────┼─╴ ╶─┼─╴ ╶─┤
+//! │     ╵     ╵     │
+//! │     ╷     ╷     │
+//! ├─╴ ╶─┼─────┼─────┤
+//! │     ╵     ╵     │
+//! │     ╷     ╷    G│
+//! └─────┴─────┴─────┘
+//! ```
+
+use bytemuck::{Pod, Zeroable};
+use rand::RngExt;
+use rollick_state::Random;
+
+use crate::{Observation, Report, Simulation, Space, Spaces, Transition};
+
+const SIDE: usize = 15;
+const ROOM: usize = 5;
+const GOAL: Cell = [SIDE - 1; 2];
+const TV_BITS: usize = 16;
+/// Up, right, down and left.
+const MOVES: [[isize; 2]; 4] = [[-1, 0], [0, 1], [1, 0], [0, -1]];
+/// The rooms with no door to the room below.
+const SHUT_BELOW: [Cell; 3] = [[0, 0], [1, 1], [1, 2]];
+
+/// A row and a column.
+type Cell = [usize; 2];
+
+/// Nine rooms of 5×5 cells, with doors in the middle of their walls. The observation is the row
+/// and the column, each one-hot. Reaching the far corner earns 1 and ends the episode.
+#[derive(Clone, Copy, Debug)]
+pub enum Rooms {
+    /// Four moves.
+    Quiet,
+    /// 16 more inputs, and a fifth action that refills them with random bits.
+    WithTv,
+}
+
+/// One episode so far.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Visit {
+    cell: [u16; 2],
+    /// For each row, a bit for each column that has been visited.
+    visited: [u16; SIDE],
+    picture: u16,
+    steps: u32,
+    switchings: u32,
+}
+
+impl Rooms {
+    /// The move that starts a shortest path from a cell to the goal.
+    pub fn best_move(from: [usize; 2]) -> usize {
+        let mut distances = [[usize::MAX; SIDE]; SIDE];
+        let mut frontier = std::collections::VecDeque::from([(GOAL, 0)]);
+        while let Some((cell @ [row, column], distance)) = frontier.pop_front() {
+            if distance < distances[row][column] {
+                distances[row][column] = distance;
+                frontier.extend(MOVES.map(|step| (moved(cell, step), distance + 1)));
+            }
+        }
+
+        let distance_after = |&action: &usize| {
+            let [row, column] = moved(from, MOVES[action]);
+            distances[row][column]
+        };
+        (0..MOVES.len()).min_by_key(distance_after).expect("there are moves")
+    }
+
+    fn has_tv(self) -> bool {
+        matches!(self, Self::WithTv)
+    }
+}
+
+/// Where a move leads. A wall leaves the agent where it was.
+fn moved(from: Cell, step: [isize; 2]) -> Cell {
+    let to = [0, 1].map(|axis| from[axis].saturating_add_signed(step[axis]).min(SIDE - 1));
+    let (here, there) = (from.map(|x| x / ROOM), to.map(|x| x / ROOM));
+
+    let is_vertical = step[0] != 0;
+    let faces_door = from[usize::from(is_vertical)] % ROOM == ROOM / 2;
+    let is_shut = is_vertical && SHUT_BELOW.contains(&here.min(there));
+    if here == there || faces_door && !is_shut { to } else { from }
+}
+
+impl Simulation for Rooms {
+    type State = Visit;
+
+    fn spaces(&self) -> Spaces {
+        let inputs = 2 * SIDE + if self.has_tv() { TV_BITS } else { 0 };
+        Spaces {
+            observation: Space::floats(&vec![0.0; inputs], &vec![1.0; inputs]),
+            action: Space::discrete(MOVES.len() + usize::from(self.has_tv())),
+        }
+    }
+
+    fn start(&self, _: &mut Random) -> Visit {
+        let mut visit = Visit::zeroed();
+        visit.visited[0] = 1;
+        visit
+    }
+
+    fn step(&self, visit: &mut Visit, action: &[f32], random: &mut Random) -> Transition {
+        let mut cell = visit.cell.map(usize::from);
+        match MOVES.get(action[0] as usize) {
+            Some(&step) => cell = moved(cell, step),
+            None => (visit.picture, visit.switchings) = (random.random(), visit.switchings + 1),
+        }
+
+        visit.cell = cell.map(|x| x as u16);
+        visit.visited[cell[0]] |= 1 << cell[1];
+        visit.steps += 1;
+        Transition { reward: f64::from(cell == GOAL), terminated: cell == GOAL }
+    }
+
+    fn observe(&self, visit: &Visit, mut observation: Observation<'_>) {
+        let (place, tv) = observation.floats(0).split_at_mut(2 * SIDE);
+        let [row, column] = visit.cell.map(usize::from);
+        place.fill(0.0);
+        (place[row], place[SIDE + column]) = (1.0, 1.0);
+        tv.iter_mut()
+            .zip(0..)
+            .for_each(|(input, bit)| *input = f32::from(visit.picture >> bit & 1));
+    }
+
+    fn report(&self, visit: &Visit, report: &mut dyn FnMut(&str, f64)) {
+        let cells: u32 = visit.visited.iter().map(|row| row.count_ones()).sum();
+        report(Report::SUCCESS, f64::from(visit.cell.map(usize::from) == GOAL));
+        report("coverage", f64::from(cells) / (SIDE * SIDE) as f64);
+        if self.has_tv() {
+            report("tv_share", f64::from(visit.switchings) / f64::from(visit.steps));
+        }
+    }
+}

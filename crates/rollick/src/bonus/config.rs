@@ -1,0 +1,184 @@
+//! The `[bonus]` table, with the list of bonuses.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::settings::{Terms, settings};
+use super::{Bonus, DropBottleneck, Ensemble, Episodic, Icm, Rnd, Setup};
+use crate::config::check;
+use crate::network::Scene;
+use crate::{Error, Result};
+
+/// A bonus's table.
+pub trait Method {
+    /// Checks how its keys combine.
+    fn validate(&self, _table: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn terms(&self) -> Terms;
+
+    fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>>;
+}
+
+macro_rules! bonuses {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
+        /// Exploration bonuses. Each is on when its table is present.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct BonusConfig {
+            /// What the task's own reward is multiplied by; 0 learns from curiosity alone.
+            pub task_weight: f64,
+            $($(#[$doc])* pub $name: Option<$type>,)*
+            /// By name, the bonuses that a Rust program supplies.
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub own: BTreeMap<String, OwnBonus>,
+        }
+
+        impl Default for BonusConfig {
+            fn default() -> Self {
+                Self { task_weight: 1.0, $($name: None,)* own: BTreeMap::new() }
+            }
+        }
+
+        impl BonusConfig {
+            /// Each bonus that is on, with its table's key.
+            pub(super) fn methods(&self) -> Vec<(String, &dyn Method)> {
+                let built_in = [$(self.$name.as_ref().map(|method| {
+                    (format!("bonus.{}", stringify!($name)), method as &dyn Method)
+                })),*];
+                let own = self.own.iter().map(|(name, own)| (own_table(name), own as &dyn Method));
+                built_in.into_iter().flatten().chain(own).collect()
+            }
+
+            pub(crate) fn settle(&mut self, scene: Scene, is_on_policy: bool) {
+                $(self.$name.iter_mut().for_each(|method| method.settle(scene, is_on_policy));)*
+                self.own.values_mut().for_each(|own| own.settle(scene, is_on_policy));
+            }
+
+            /// These settings with every weight at 1.
+            pub(crate) fn unweighted(&self) -> Self {
+                let mut plain = Self { task_weight: 1.0, ..self.clone() };
+                $(plain.$name.iter_mut().for_each(|method| method.weight = 1.0);)*
+                plain.own.values_mut().for_each(|own| own.weight = 1.0);
+                plain
+            }
+
+            fn check_ranges(&self) -> Result<()> {
+                $(if let Some(method) = &self.$name {
+                    method.check_ranges(concat!("bonus.", stringify!($name)))?;
+                })*
+                self.own.iter().try_for_each(|(name, own)| own.check_ranges(&own_table(name)))
+            }
+        }
+    };
+}
+
+bonuses! {
+    /// The intrinsic curiosity module: error in predicting what an action changes.
+    icm: Icm,
+    /// Random network distillation: error in imitating a random network.
+    rnd: Rnd,
+    /// Episodic curiosity: being many steps from all that the episode has seen.
+    episodic: Episodic,
+    /// Drop-Bottleneck: episodic novelty in the features that are predictable.
+    drop_bottleneck: DropBottleneck,
+    /// Surprise or disagreement in an ensemble of dynamics models.
+    ensemble: Ensemble,
+}
+
+impl BonusConfig {
+    /// Supplies the code of the bonus under `[bonus.own.NAME]`, and adds that table if it is missing.
+    ///
+    /// Code is never stored. To continue such a run, add it again to the config that goes to
+    /// [`Agent::restore`](crate::Agent::restore).
+    pub fn add<B: Bonus + 'static>(
+        &mut self,
+        name: &str,
+        make: impl Fn(&mut Setup<'_, '_>) -> B + Send + Sync + 'static,
+    ) -> &mut OwnBonus {
+        let own = self.own.entry(name.to_owned()).or_default();
+        own.maker = Maker(Some(Arc::new(move |setup| Box::new(make(setup)))));
+        own
+    }
+
+    pub(crate) fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn validate(&self, is_on_policy: bool) -> Result<()> {
+        let methods = self.methods();
+        check::finite("bonus.task_weight", self.task_weight)?;
+        let problem = "has no effect without a bonus, such as [bonus.rnd]";
+        check::that(!methods.is_empty() || self.is_unset(), "bonus.task_weight", problem)?;
+
+        let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
+        check::that(
+            self.own.keys().all(|name| !name.is_empty() && name.bytes().all(is_plain)),
+            "bonus.own",
+            "takes names of small letters, digits and underscores",
+        )?;
+
+        self.check_ranges()?;
+        methods.iter().try_for_each(|(table, method)| {
+            method.terms().validate(table, is_on_policy).and(method.validate(table))
+        })
+    }
+}
+
+fn own_table(name: &str) -> String {
+    format!("bonus.own.{name}")
+}
+
+settings! {
+    /// The settings of a bonus that a program supplies, through [`BonusConfig::add`].
+    pub struct OwnBonus {
+        #[serde(skip)]
+        maker: Maker = Maker(None),
+    }
+    sized {}
+    common {
+        weight: 1.0,
+        normalize: Off,
+        clip: f64::INFINITY,
+        value_head: false,
+        warm_up: 0,
+        every: 1_024,
+    }
+}
+
+impl Method for OwnBonus {
+    fn terms(&self) -> Terms {
+        self.common()
+    }
+
+    fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
+        let problem = "is code of a Rust program, and code is never stored; supply it with \
+            BonusConfig::add, or load the run's policy.safetensors, which needs no bonus";
+        let make = self.maker.0.as_ref().ok_or_else(|| Error::setting(setup.table, problem))?;
+        Ok(make(setup))
+    }
+}
+
+type Make = dyn Fn(&mut Setup<'_, '_>) -> Box<dyn Bonus> + Send + Sync;
+
+/// Code is no setting, so it makes no two configs differ.
+#[derive(Clone, Default)]
+struct Maker(Option<Arc<Make>>);
+
+impl PartialEq for Maker {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Maker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "supplied" } else { "missing" })
+    }
+}

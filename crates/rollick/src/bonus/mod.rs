@@ -1,0 +1,117 @@
+//! Exploration bonuses: rewards for novelty, which stack, and go with any algorithm.
+//!
+//! A [`Bonus`] scores transitions and learns from them. All else is common to every bonus: when it
+//! learns, how its scores are scaled and weighed, and how each loop pays them. To add your own, see
+//! [`BonusConfig::add`](crate::config::BonusConfig::add).
+
+mod bonuses;
+mod config;
+mod drop_bottleneck;
+mod ensemble;
+mod episodic;
+mod history;
+mod icm;
+pub(crate) mod model;
+mod novelty;
+mod payer;
+mod rnd;
+mod scale;
+mod settings;
+
+use rollick_env::{Outcome, View};
+use rollick_graph::{Executor, Group, Tensor};
+use rollick_state::{Random, State, StateError};
+
+pub use config::{BonusConfig, OwnBonus};
+pub use drop_bottleneck::{DropBottleneck, DropMode};
+pub use ensemble::{Ensemble, EnsembleForm};
+pub use episodic::{Episodic, Similarity};
+pub use icm::Icm;
+pub use model::{Replacement, Setup};
+pub use novelty::Novelty;
+pub use rnd::{Rnd, Statistics};
+pub use scale::Normalization;
+
+pub(crate) use bonuses::{Bonuses, Pace};
+pub(crate) use rnd::Distillation;
+
+use crate::{Metrics, Result};
+
+/// A measure of novelty.
+pub trait Bonus: Send {
+    /// Whether a score depends on the episode so far. If so, every transition is scored once, in
+    /// order. If not, off-policy learners score it anew each time that they sample it.
+    fn is_episodic(&self) -> bool {
+        false
+    }
+
+    /// Writes a score for each transition.
+    fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]);
+
+    /// Learns from experience that has been scored already, and notes how it went, such as its loss.
+    fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()>;
+
+    /// Every copy of the environment has left its episode unfinished.
+    fn forget_episodes(&mut self) {}
+
+    /// The weights that the policy's optimiser should train, along [`Bonus::joint_loss`].
+    fn joint_weights(&self) -> Vec<Group> {
+        Vec::new()
+    }
+
+    /// Traces a term for the policy's loss. It reads the rows that [`Bonus::stage`] wrote.
+    fn joint_loss(&self) -> Option<Tensor> {
+        None
+    }
+
+    /// Writes a rollout to its columns, row for row, before the policy is trained on it.
+    fn stage(&mut self, _tools: &mut Tools<'_>, _rollout: &[Transition<'_>]) {}
+
+    /// Named numbers to draw histograms of.
+    fn spreads(&self) -> Vec<(&'static str, &[f32])> {
+        Vec::new()
+    }
+
+    /// The most memory that it will hold outside the executor.
+    fn host_bytes(&self) -> u128 {
+        0
+    }
+
+    /// What it keeps outside the executor, whose named variables are saved anyway.
+    fn save(&self) -> State<'_>;
+
+    /// Takes up what [`Bonus::save`] gave.
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError>;
+}
+
+/// What a bonus works with.
+pub struct Tools<'a> {
+    /// What runs the programs that it declared.
+    pub executor: &'a mut dyn Executor,
+    /// Its own stream, which is saved for it.
+    pub random: &'a mut Random,
+}
+
+/// One step of one copy of the environment. Observations are raw, with their frames stacked.
+#[derive(Clone, Copy, Debug)]
+pub struct Transition<'a> {
+    /// Which copy took it.
+    pub copy: usize,
+    /// What the agent saw.
+    pub observation: View<'a>,
+    /// What it did, in the environment's units.
+    pub action: &'a [f32],
+    /// What came of it: at an ending, the episode's true last observation.
+    pub next: View<'a>,
+    /// What became of the episode.
+    pub outcome: Outcome,
+}
+
+/// Experience to learn from, oldest first. Neither list is empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Past<'a> {
+    /// What has happened since the last lesson.
+    pub fresh: &'a [Transition<'a>],
+    /// The same, after any older transitions that the bonus's settings keep.
+    pub kept: &'a [Transition<'a>],
+}

@@ -1,0 +1,104 @@
+//! The ways into a model's programs, and out of them.
+
+use rollick_env::View;
+use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor, Values};
+
+use super::{ActionCode, Lens, Setup};
+use crate::bonus::Transition;
+use crate::network::{ObservationColumns, Reading};
+
+/// Room for a batch of observations.
+pub struct Inlet {
+    columns: ObservationColumns,
+    reading: Reading,
+}
+
+impl Inlet {
+    pub fn declare(setup: &mut Setup<'_, '_>, lens: &Lens, rows: usize) -> Self {
+        let space = setup.spaces().observation;
+        let columns = ObservationColumns::declare(setup.blueprint(), &space, 0, rows);
+        Self { columns, reading: lens.reading.clone() }
+    }
+
+    pub fn load<'a>(&mut self, executor: &mut dyn Executor, views: impl Iterator<Item = View<'a>>) {
+        for (row, View { batch, copy }) in views.enumerate() {
+            self.columns.write(executor, row, batch, copy..copy + 1);
+        }
+    }
+
+    /// The leaves, as the lens shows them.
+    pub fn read(&self) -> Vec<Tensor> {
+        self.reading.encode(&self.columns.read())
+    }
+}
+
+/// Room for a batch of transitions.
+pub struct TransitionColumns {
+    pub observations: Inlet,
+    pub next: Inlet,
+    pub action_code: ActionCode,
+    actions: Column,
+}
+
+impl TransitionColumns {
+    pub fn declare(setup: &mut Setup<'_, '_>, lens: &Lens, rows: usize) -> Self {
+        let space = &setup.spaces.action;
+        Self {
+            observations: Inlet::declare(setup, lens, rows),
+            next: Inlet::declare(setup, lens, rows),
+            action_code: ActionCode::of(space),
+            actions: setup.blueprint().column(Element::F32, &[space.size()], rows),
+        }
+    }
+
+    pub fn load(&mut self, executor: &mut dyn Executor, transitions: &[Transition<'_>]) {
+        self.observations.load(executor, transitions.iter().map(|each| each.observation));
+        self.next.load(executor, transitions.iter().map(|each| each.next));
+        for (row, transition) in transitions.iter().enumerate() {
+            executor.write_rows(self.actions, row, Values::F32(transition.action));
+        }
+    }
+
+    /// The actions' codes.
+    pub fn actions(&self) -> Tensor {
+        self.action_code.encode(self.actions.read())
+    }
+}
+
+/// A program that gives some numbers for each row.
+#[derive(Clone, Copy)]
+pub struct Readout {
+    /// The most rows that it takes at once.
+    pub rows: usize,
+    program: Program,
+    column: Column,
+}
+
+impl Readout {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        rows: usize,
+        width: usize,
+        compute: impl FnOnce() -> Tensor,
+    ) -> Self {
+        let column = blueprint.column(Element::F32, &[width], rows);
+        let program = blueprint.program(rows, |outputs| outputs.store(column, compute().flatten()));
+        Self { rows, program, column }
+    }
+
+    /// Fills `results` for any number of items, of which `load` gets as many at a time as fit.
+    pub fn map<T>(
+        &self,
+        executor: &mut dyn Executor,
+        items: &[T],
+        results: &mut [f32],
+        mut load: impl FnMut(&mut dyn Executor, &[T]),
+    ) {
+        let width = self.column.shape().size();
+        for (items, results) in items.chunks(self.rows).zip(results.chunks_mut(self.rows * width)) {
+            load(executor, items);
+            executor.run(self.program, Rows::Range(0..items.len()));
+            executor.read_rows(self.column, 0, results);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! A model's own standardisation of observations.
+
+use rollick_env::View;
+use rollick_graph::Executor;
+use rollick_state::{State, StateError};
+
+use super::Setup;
+use crate::config::NetworkConfig;
+use crate::experience::ObservationStatistics;
+use crate::network::Reading;
+
+/// With less, the first stir of an input that had been constant would saturate it.
+const MIN_DEVIATION: f64 = 0.01;
+
+/// Standardises quantities, and clips them to ±5. Until it is adjusted, it only clips.
+pub struct Lens {
+    pub reading: Reading,
+    statistics: ObservationStatistics,
+}
+
+impl Lens {
+    /// Pixels are divided by 255.
+    pub fn declare(setup: &mut Setup<'_, '_>) -> Self {
+        Self::with(setup, &setup.config.network)
+    }
+
+    /// Pixels are standardised too, by channel.
+    pub fn declare_for_pixels(setup: &mut Setup<'_, '_>) -> Self {
+        Self::with(setup, &NetworkConfig { pixels: Some(false), ..setup.config.network.clone() })
+    }
+
+    fn with(setup: &mut Setup<'_, '_>, config: &NetworkConfig) -> Self {
+        let (space, frames) = (&setup.spaces.observation, setup.config.env.frame_stack);
+        let reading = Reading::standardized(setup.builder, space, frames, config);
+        let mut statistics = ObservationStatistics::new(reading.standardizers());
+        statistics.min_deviation = MIN_DEVIATION;
+        Self { reading, statistics }
+    }
+
+    /// How many means there are: one for each quantity, or each channel of an image.
+    pub fn width(&self) -> usize {
+        self.reading.standardizers().map(|leaf| leaf.mean.shape().size()).sum()
+    }
+
+    /// Takes these observations into the statistics.
+    pub fn adjust<'a>(
+        &mut self,
+        executor: &mut dyn Executor,
+        views: impl Iterator<Item = View<'a>>,
+    ) {
+        for View { batch, copy } in views {
+            self.statistics.observe_some(batch, copy..copy + 1);
+        }
+        if !self.statistics.need_samples() {
+            self.statistics.publish(executor);
+        }
+    }
+
+    /// Uses given statistics. Each list is repeated until it covers [`Lens::width`].
+    pub fn set(&self, executor: &mut dyn Executor, means: &[f64], deviations: &[f64]) {
+        let [mut means, mut deviations] =
+            [means, deviations].map(|list| list.iter().cycle().map(|&value| value as f32));
+        for leaf in self.reading.standardizers() {
+            let len = leaf.mean.shape().size();
+            executor.write(leaf.mean, &means.by_ref().take(len).collect::<Vec<_>>());
+            executor.write(leaf.deviation, &deviations.by_ref().take(len).collect::<Vec<_>>());
+        }
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put_child("lens", self.statistics.save());
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.statistics.restore(&state.child("lens"))
+    }
+}

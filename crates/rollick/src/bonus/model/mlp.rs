@@ -1,0 +1,35 @@
+//! Dense layers with ReLUs between them.
+
+use std::f64::consts::SQRT_2;
+
+use rollick_graph::Tensor;
+
+use crate::network::{Builder, Dense};
+
+#[derive(Clone)]
+pub struct Mlp(Vec<Dense>);
+
+impl Mlp {
+    /// `widths` runs from the input to the output.
+    pub fn declare(builder: &mut Builder<'_>, name: &str, widths: &[usize]) -> Self {
+        let layers = widths.windows(2).enumerate().map(|(index, pair)| {
+            let gain = if index + 2 < widths.len() { SQRT_2 } else { 0.1 };
+            builder.dense(&format!("{name}.{index}"), pair[0], pair[1], gain)
+        });
+        Self(layers.collect())
+    }
+
+    /// Maps the parts, joined along their last axis. Earlier axes stay as they are.
+    pub fn forward(&self, parts: &[Tensor]) -> Tensor {
+        let apply =
+            |x: Tensor, dense: &Dense| x.linear(dense.weight.read(), Some(dense.bias.read()));
+        let (last, hidden) = self.0.split_last().expect("a layer");
+        apply(hidden.iter().fold(Tensor::concat(parts), |x, dense| apply(x, dense).relu()), last)
+    }
+
+    /// The sum of the squared weights, without the biases.
+    pub fn squared_norm(&self) -> Tensor {
+        let norms = self.0.iter().map(|dense| dense.weight.read().square().flatten().sum());
+        norms.reduce(|sum, norm| sum + norm).expect("a layer")
+    }
+}

@@ -1,0 +1,171 @@
+//! The settings that every bonus has.
+
+use super::Normalization;
+use crate::Result;
+use crate::config::check;
+
+pub const DEFAULT_GAMMA: f64 = 0.99;
+
+/// Defines a bonus's table. Its own keys come with a default and perhaps a check, and `sized` ones
+/// with a default for each [`Scene`](crate::network::Scene). The common keys follow.
+macro_rules! settings {
+    (
+        $(#[$doc:meta])*
+        pub struct $name:ident {
+            $($(#[$field_doc:meta])* $vis:vis $field:ident: $type:ty = $default:expr $(=> $check:path)?,)*
+        }
+        sized {
+            $($(#[$sized_doc:meta])* $sized:ident: $sized_type:ty = $sizes:expr $(=> $sized_check:path)?,)*
+        }
+        common {
+            weight: $weight:expr,
+            normalize: $normalize:ident,
+            clip: $clip:expr,
+            value_head: $value_head:expr,
+            warm_up: $warm_up:expr,
+            every: $every:expr,
+        }
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $name {
+            /// What a scaled score is multiplied by, to join the reward.
+            pub weight: f64,
+            $($(#[$field_doc])* $vis $field: $type,)*
+            $($(#[$sized_doc])* pub $sized: Option<$sized_type>,)*
+            /// What scores are divided by.
+            pub normalize: super::Normalization,
+            /// The bound on a score after that; `inf` for none.
+            pub clip: f64,
+            /// On-policy, keep this reward apart, with a critic of its own that sees no end of
+            /// episodes. By default only RND does.
+            pub value_head: Option<bool>,
+            /// The discount of that critic, and of the `discounted` normalisation.
+            pub gamma: f64,
+            /// The steps that it learns from before it pays anything.
+            pub warm_up: u64,
+            /// The steps, over all copies, between its lessons. On-policy, a lesson waits for the
+            /// rollout's end.
+            pub every: usize,
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self {
+                    weight: $weight,
+                    $($field: $default,)*
+                    $($sized: None,)*
+                    normalize: super::Normalization::$normalize,
+                    clip: $clip,
+                    value_head: None,
+                    gamma: super::settings::DEFAULT_GAMMA,
+                    warm_up: $warm_up,
+                    every: $every,
+                }
+            }
+        }
+
+        impl $name {
+            $(fn $sized(&self) -> $sized_type {
+                let [for_vectors, ..] = $sizes;
+                self.$sized.clone().unwrap_or(for_vectors)
+            })*
+
+            /// Makes the choices that were left open.
+            #[allow(unused_variables)]
+            pub(crate) fn settle(&mut self, scene: crate::network::Scene, is_on_policy: bool) {
+                $(self.$sized.get_or_insert_with(|| $sizes[scene as usize].clone());)*
+                self.value_head.get_or_insert($value_head && is_on_policy);
+            }
+
+            /// Checks each of its own keys alone.
+            #[allow(unused_variables)]
+            pub(crate) fn check_ranges(&self, table: &str) -> crate::Result<()> {
+                $($($check(&format!("{table}.{}", stringify!($field)), self.$field)?;)?)*
+                $($($sized_check(&format!("{table}.{}", stringify!($sized)), self.$sized())?;)?)*
+                Ok(())
+            }
+
+            fn common(&self) -> super::settings::Terms {
+                super::settings::Terms {
+                    weight: self.weight,
+                    normalize: self.normalize,
+                    clip: self.clip,
+                    has_critic: self.value_head == Some(true),
+                    gamma: self.gamma,
+                    warm_up: self.warm_up,
+                    every: self.every,
+                    buffer_size: 0,
+                    learns_after_warm_up: true,
+                }
+            }
+        }
+    };
+}
+pub(super) use settings;
+
+/// When a bonus learns, and how it is paid.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub weight: f64,
+    pub normalize: Normalization,
+    pub clip: f64,
+    pub has_critic: bool,
+    pub gamma: f64,
+    pub warm_up: u64,
+    pub every: usize,
+    /// The transitions that are kept for its lessons.
+    pub buffer_size: usize,
+    pub learns_after_warm_up: bool,
+}
+
+impl Terms {
+    /// For a bonus whose scores mean nothing before its first lesson.
+    pub fn after_a_lesson(self) -> Self {
+        Self { warm_up: self.warm_up.max(1), ..self }
+    }
+
+    pub fn validate(&self, table: &str, is_on_policy: bool) -> Result<()> {
+        let key = |name| format!("{table}.{name}");
+        check::finite(&key("weight"), self.weight)?;
+        check::positive(&key("clip"), self.clip)?;
+        check::within(&key("gamma"), self.gamma, 0.0..=0.9999)?;
+        check::within(&key("warm_up"), self.warm_up, 0..=check::MAX_COUNT)?;
+        rows(&key("every"), self.every)?;
+
+        let problem = "applies to on-policy algorithms; off-policy, one Q takes all rewards";
+        check::that(is_on_policy || !self.has_critic, &key("value_head"), problem)?;
+        let discounts = self.has_critic || self.normalize == Normalization::Discounted;
+        let problem = "has no effect unless value_head is true or normalize is \"discounted\"";
+        check::that(discounts || self.gamma == DEFAULT_GAMMA, &key("gamma"), problem)
+    }
+}
+
+pub fn width(key: &str, value: usize) -> Result<()> {
+    check::within(key, value, 1..=65_536)
+}
+
+pub fn width_or_zero(key: &str, value: usize) -> Result<()> {
+    check::within(key, value, 0..=65_536)
+}
+
+pub fn rows(key: &str, value: usize) -> Result<()> {
+    check::within(key, value, 1..=1 << 30)
+}
+
+pub fn repeats(key: &str, value: usize) -> Result<()> {
+    check::within(key, value, 1..=10_000)
+}
+
+pub fn share(key: &str, value: f64) -> Result<()> {
+    check::within(key, value, 0.0..=1.0)
+}
+
+/// Refuses the keys that were changed, although `reason` leaves them nothing to do.
+pub fn refuse_idle(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
+    changes.iter().try_for_each(|(key, is_changed)| {
+        check::that(!is_changed, &format!("{table}.{key}"), format_args!("has no effect {reason}"))
+    })
+}

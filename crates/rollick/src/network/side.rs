@@ -1,0 +1,120 @@
+//! Networks beside the policy, such as a bonus's. They read every leaf, and have no memory.
+
+use std::collections::BTreeMap;
+
+use rollick_env::Space;
+use rollick_graph::{Tensor, Variable};
+
+use super::builder::{Builder, Dense};
+use super::encoder::{Branches, EncoderPlan};
+use super::encoding::Encoding;
+use super::image::Image;
+use super::weight_noise::WeightNoise;
+use super::{Encoder, Layer, NetworkConfig, Senses, Standardizer};
+use crate::Result;
+use crate::config::EnvConfig;
+
+/// The bound on a standardised number.
+const CLIP: f64 = 5.0;
+
+/// The kind of observation, by which defaults are sized. Of several images, the smallest decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scene {
+    Vector,
+    SmallImage,
+    LargeImage,
+}
+
+impl Scene {
+    pub fn of(observation: &Space, config: &NetworkConfig) -> Self {
+        let leaves = observation.leaves("obs").into_iter();
+        let scenes = leaves.filter_map(|(_, leaf)| Image::of(leaf, config)).map(|image| {
+            match Encoder::suiting(&image) {
+                Encoder::NatureCnn => Self::LargeImage,
+                Encoder::SmallCnn => Self::SmallImage,
+                _ => Self::Vector,
+            }
+        });
+        scenes.min().unwrap_or(Self::Vector)
+    }
+}
+
+/// How raw leaves become floats.
+#[derive(Clone)]
+pub struct Reading(Vec<Encoding>);
+
+impl Reading {
+    /// The policy's own way.
+    pub fn of(senses: &Senses) -> Self {
+        Self(senses.encodings.clone())
+    }
+
+    /// Standardises quantities by statistics of its own, whatever the policy does.
+    pub fn standardized(
+        builder: &mut Builder<'_>,
+        observation: &Space,
+        frame_stack: usize,
+        config: &NetworkConfig,
+    ) -> Self {
+        let env = EnvConfig { frame_stack, normalize_obs: true, clip_obs: CLIP, ..<_>::default() };
+        let leaves = observation.leaves("obs").into_iter().enumerate();
+        let declare =
+            |(index, (path, leaf))| Encoding::declare(builder, index, path, leaf, &env, config);
+        Self(leaves.map(declare).collect())
+    }
+
+    pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
+        self.0.iter().filter_map(Encoding::standardizer)
+    }
+
+    pub fn encode(&self, leaves: &[Tensor]) -> Vec<Tensor> {
+        self.0.iter().zip(leaves).map(|(leaf, &x)| leaf.forward(x)).collect()
+    }
+}
+
+/// An encoder and a linear layer: from encoded leaves to one vector.
+#[derive(Clone)]
+pub struct Embedder {
+    pub width: usize,
+    encoder: Branches,
+    projection: Option<Dense>,
+}
+
+impl Embedder {
+    /// With 0 `features` there is no linear layer. Errors blame the `encoder` key of `table`.
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        (table, name): (&str, &str),
+        reading: &Reading,
+        encoder: Option<&Encoder>,
+        features: usize,
+    ) -> Result<Self> {
+        let layers = encoder.map_or_else(Vec::new, Encoder::layers);
+        Layer::validate_all(&layers, &format!("{table}.encoder"))?;
+
+        let plan = EncoderPlan { table, keys: None, encoder, by_key: &BTreeMap::new() };
+        let encoder = Branches::declare(builder, name, &plan, &reading.0)?;
+        let encoded = encoder.output().iter().product();
+        Ok(Self {
+            width: if features > 0 { features } else { encoded },
+            projection: (features > 0)
+                .then(|| builder.dense(&format!("{name}.features"), encoded, features, 1.0)),
+            encoder,
+        })
+    }
+
+    /// Makes every dense layer a noisy one, and returns the factors that are drawn for them.
+    pub fn add_noise(&mut self, builder: &mut Builder<'_>) -> Vec<Variable> {
+        let mut factors = Vec::new();
+        for dense in self.encoder.dense_layers().chain(&mut self.projection) {
+            dense.noise = Some(WeightNoise::factorised(builder, dense, &mut factors));
+        }
+        factors
+    }
+
+    /// `[batch, width]`
+    pub fn forward(&self, leaves: &[Tensor]) -> Tensor {
+        let encoded = self.encoder.forward(leaves, &mut Vec::new()).flatten();
+        self.projection.map_or(encoded, |projection| projection.forward(encoded))
+    }
+}
