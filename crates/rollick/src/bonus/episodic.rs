@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::model::{
-    EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Mlp, Verdict, usual_encoders,
+    EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Mlp, Verdict,
 };
 use super::settings::{Terms, repeats, rows, settings, share, width, width_or_zero};
 use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
 use crate::{Metrics, Result};
 use pairs::Episodes;
+
+const LOGIT_OF_EQUALS: f32 = 3.0;
 
 settings! {
     /// The settings of episodic curiosity.
@@ -38,17 +40,18 @@ settings! {
         /// Go on training the comparator after the warm-up.
         pub online: bool = true,
         /// The pairs that a lesson trains on, for each new step.
-        pub n_epochs: usize = 4 => repeats,
+        pub n_epochs: usize = 1 => repeats,
     }
     sized {
-        /// What reads observations: by default a layer of 64, `small_cnn` or `nature_cnn`.
-        encoder: Encoder = usual_encoders(64),
-        /// The outputs of a linear layer after it: by default 16, 32, or 0 for none.
-        features: usize = [16, 32, 0] => width_or_zero,
-        /// The comparator's two hidden layers: by default 64, or 512 for large images.
-        hidden: usize = [64, 64, 512] => width,
-        /// Adam's step size: by default 1e-3, or 1e-4 for large images.
-        learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
+        /// What reads observations: by default `mlp`, which is nothing, `small_cnn` or `nature_cnn`.
+        encoder: Encoder = [Encoder::Mlp, Encoder::SmallCnn, Encoder::NatureCnn],
+        /// The outputs of a linear layer after it: by default 16, 32 or 128; 0 for none.
+        features: usize = [16, 32, 128] => width_or_zero,
+        /// The width of the comparator's two hidden layers. With 0, the default, it has none, and
+        /// goes by the distance between two codes.
+        hidden: usize = [0; 3] => width_or_zero,
+        /// Adam's step size: by default 3e-3, 1e-3 or 1e-4.
+        learning_rate: f64 = [3e-3, 1e-3, 1e-4] => check::non_negative,
         /// Pairs in each gradient step: by default 64.
         batch_size: usize = [64; 3] => width,
         /// The latest transitions that pairs are drawn from: by default 32,768, or 8,192 for
@@ -60,8 +63,8 @@ settings! {
         normalize: Off,
         clip: f64::INFINITY,
         value_head: false,
-        warm_up: 8_192,
-        every: 4_096,
+        warm_up: 2_048,
+        every: 2_048,
     }
 }
 
@@ -104,6 +107,12 @@ impl Episodic {
     }
 }
 
+/// An observation is always reachable from itself here. With layers it need not be: an agent that
+/// stands still teaches them to answer ½ to everything, and is then no longer charged for it.
+fn logit_by_distance(a: Tensor, b: Tensor) -> Tensor {
+    LOGIT_OF_EQUALS - (a - b).square().sum() / a.shape().size() as f32
+}
+
 /// The binary cross-entropy and the accuracy. A label is 1 for a reachable pair, and −1 otherwise.
 fn losses(logit: Tensor, label: Tensor) -> Vec<(&'static str, Tensor)> {
     let wrongness = -label * logit;
@@ -131,10 +140,15 @@ impl Method for Episodic {
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
         let (lens, weights) = (Lens::declare(setup), setup.builder.start_group());
         let embedder = setup.embedder("encoder", &lens, &self.encoder(), self.features())?;
-        let (width, hidden, rows) = (embedder.width, self.hidden(), self.batch_size());
-        let comparator = Mlp::declare(setup.builder, "comparator", &[2 * width, hidden, hidden, 1]);
+        let (width, rows) = (embedder.width, self.batch_size());
+        let layers = (self.hidden() > 0).then(|| {
+            Mlp::declare(setup.builder, "comparator", &[2 * width, self.hidden(), self.hidden(), 1])
+        });
         let embed = |leaves: &[Tensor]| embedder.forward(leaves);
-        let logit = |a, b| comparator.forward(&[a, b]).reshape(&[]);
+        let logit = |a, b| match &layers {
+            Some(layers) => layers.forward(&[a, b]).reshape(&[]),
+            None => logit_by_distance(a, b),
+        };
 
         let pair = [(); 2].map(|()| Inlet::declare(setup, &lens, rows));
         let labels = setup.blueprint().column(Element::F32, &[], rows);
