@@ -58,6 +58,21 @@ impl Space {
     }
 }
 
+impl Batch {
+    /// Takes the newest frame of each stack of these observations, and its mask.
+    pub fn take_newest_frames(&mut self, stacks: &Self) {
+        for stack in stacks.views() {
+            self.copy_mask_from(stacks, stack.copy);
+            for (leaf, values) in self.leaves_mut().iter_mut().enumerate() {
+                let (frames, stack_bytes) = (values.as_bytes_mut(), stack.bytes(leaf));
+                let size = frames.len() / stacks.copies();
+                frames[stack.copy * size..][..size]
+                    .copy_from_slice(&stack_bytes[stack_bytes.len() - size..]);
+            }
+        }
+    }
+}
+
 impl VectorEnv for FrameStack {
     fn spaces(&self) -> &Spaces {
         &self.spaces

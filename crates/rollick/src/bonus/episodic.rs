@@ -9,9 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{
-    EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Mlp, Verdict,
-};
+use super::model::{EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Mlp, Verdict};
 use super::settings::{Terms, repeats, rows, settings, share, width, width_or_zero};
 use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
 use crate::config::{Encoder, check};

@@ -103,7 +103,7 @@ pub struct Transition<'a> {
     pub action: &'a [f32],
     /// What came of it: at an ending, the episode's true last observation.
     pub next: View<'a>,
-    /// What became of the episode.
+    /// What became of the episode. A sample of replay does not know of truncations.
     pub outcome: Outcome,
 }
 

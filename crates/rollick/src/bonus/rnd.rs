@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::model::{Fitting, Inlet, Lens, Readout, in_passes, usual_encoders};
-use super::settings::{Terms, repeats, settings, width};
+use super::settings::{Terms, refuse_idle, repeats, settings, width};
 use super::{Bonus, Past, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
 use crate::{Metrics, Result};
@@ -86,13 +86,11 @@ impl Distillation {
         let (lens, rows) = (Lens::declare_for_pixels(setup), config.batch_size());
         config.check_statistics(setup.table, lens.width())?;
 
-        let mut network = |name| {
+        let mut network = |name| -> Result<_> {
             let weights = setup.builder.start_group();
             Ok((weights, setup.embedder(name, &lens, &config.encoder(), config.features())?))
         };
-        let networks: Result<_> =
-            network("target").and_then(|one| Ok((one, network("predictor")?)));
-        let ((_, target), (weights, mut predictor)) = networks?;
+        let ((_, target), (weights, mut predictor)) = (network("target")?, network("predictor")?);
         let factors = if config.noisy { predictor.add_noise(setup.builder) } else { Vec::new() };
 
         let inlet = Inlet::declare(setup, &lens, rows);
@@ -149,9 +147,6 @@ impl Distillation {
 impl Rnd {
     fn check_statistics(&self, table: &str, width: usize) -> Result<()> {
         let problem = "has no effect: these observations have no quantities to standardise";
-        let is_chosen = self.statistics != Statistics::Running;
-        check::that(width > 0 || !is_chosen, &format!("{table}.statistics"), problem)?;
-
         for (name, list) in [("mean", &self.mean), ("deviation", &self.deviation)] {
             let (key, Some(list)) = (format!("{table}.{name}"), list) else { continue };
             check::that(width > 0, &key, problem)?;
@@ -176,7 +171,11 @@ impl Method for Rnd {
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        Ok(Box::new(Distillation::declare(self, setup)?))
+        let model = Distillation::declare(self, setup)?;
+        let has_choice = model.lens.width() > 0 && self.mean.is_none();
+        let changes = [("statistics", !has_choice && self.statistics != Statistics::Running)];
+        refuse_idle(setup.table, &changes, "without quantities whose statistics are gathered")?;
+        Ok(Box::new(model))
     }
 }
 

@@ -40,7 +40,9 @@ pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
     MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, Pooling,
 };
-pub use crate::off_policy::{Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned};
+pub use crate::off_policy::{
+    AdviceConfig, AskRule, Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned,
+};
 pub use crate::on_policy::{
     A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, Trpo, Vpg,
 };
@@ -69,6 +71,8 @@ pub struct Config {
     /// Exploration bonuses. Each is on when its table is present.
     #[serde(skip_serializing_if = "BonusConfig::is_unset")]
     pub bonus: BonusConfig,
+    /// A teacher for DQN. It is on when this table is present.
+    pub advice: Option<AdviceConfig>,
     /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
     pub eval: Option<EvalConfig>,
     /// Reasons to finish before `steps`, checked after each update.
@@ -90,6 +94,7 @@ impl Default for Config {
             network: NetworkConfig::default(),
             noise: NoiseConfig::default(),
             bonus: BonusConfig::default(),
+            advice: None,
             eval: None,
             stop: StopConfig::default(),
             log: LogConfig::default(),
@@ -109,6 +114,7 @@ impl Config {
         self.algo.validate(self)?;
         self.network.validate()?;
         self.bonus.validate(self.algo.is_on_policy())?;
+        self.advice.as_ref().map_or(Ok(()), |advice| advice.validate(&self.algo))?;
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;
         self.log.validate()?;

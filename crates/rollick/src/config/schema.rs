@@ -24,7 +24,8 @@ pub fn schema() -> Value {
 pub fn keys() -> Vec<(String, String)> {
     let mut keys = Vec::new();
     for algo in Algo::defaults() {
-        let config = Config { algo, eval: Some(Default::default()), ..Config::default() };
+        let (advice, eval) = (Some(Default::default()), Some(Default::default()));
+        let config = Config { algo, advice, eval, ..Config::default() };
         let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
         // These are left out of a config while they are empty.
         top["env"]["kwargs"] = Value::Null;

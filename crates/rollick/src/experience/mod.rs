@@ -16,6 +16,6 @@ pub use episodes::Episode;
 pub use memories::Memories;
 pub use moments::Moments;
 pub use normalizer::{ObservationStatistics, RewardScaler, signs};
-pub use replay::{Minibatch, Replay, ReplayShape, Stretch};
+pub use replay::{Minibatch, Replay, ReplayShape, Stretch, Unrolled};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};

@@ -39,10 +39,8 @@ impl Acting {
         let is_random = blueprint.scratch(&[]);
 
         let program = blueprint.program(copies, |outputs| {
-            let (legal, restart) = (observations.masks.map(Column::read), noise.read().sum());
-            let inputs =
-                Inputs { leaves: observations.read(), legal, states: memories.read(), restart };
-            let mut context = body.context(&inputs);
+            let inputs = inputs(&observations, &memories, noise);
+            let (mut context, legal) = (body.context(&inputs), inputs.legal);
 
             let chosen = network.sample(&mut context, noise.read());
             let action = is_random.read().select(actuator.at_random(uniform.read(), legal), chosen);
@@ -63,6 +61,17 @@ impl Acting {
             uniform: (uniform, Vec::new()),
             results: [raw, actions],
         }
+    }
+
+    /// What the network read as it last acted.
+    pub fn inputs(&self) -> Inputs {
+        inputs(&self.observations, &self.memories, self.noise)
+    }
+
+    /// Replaces a copy's discrete action by one in the environment's units.
+    pub fn overrule(&mut self, copy: usize, action: f32) {
+        self.raw[copy] += action - self.actions[copy];
+        self.actions[copy] = action;
     }
 
     /// Given a stream to draw them from, the actions are uniformly random.
@@ -90,5 +99,15 @@ impl Acting {
             values.resize(self.copies * column.shape().size(), 0.0);
             executor.read_rows(column, 0, values);
         }
+    }
+}
+
+/// A single step reads no `restart`, so any column will do for its shape.
+fn inputs(observations: &ObservationColumns, memories: &Memories, any: Column) -> Inputs {
+    Inputs {
+        leaves: observations.read(),
+        legal: observations.masks.map(Column::read),
+        states: memories.read(),
+        restart: any.read().sum(),
     }
 }

@@ -86,7 +86,7 @@ impl Deterministic<'_> {
             self.settings.clone(),
             config,
             network,
-            builder.blueprint,
+            builder,
             |blueprint, network, lesson| {
                 DdpgUpdate::declare(self, network, &target, blueprint, lesson)
             },

@@ -81,15 +81,9 @@ impl Dqn {
     ) -> Result<Declared> {
         let network = QNetwork::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
-        OffPolicy::declare(
-            self.common(),
-            config,
-            network,
-            builder.blueprint,
-            |blueprint, network, lesson| {
-                DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
-            },
-        )
+        OffPolicy::declare(self.common(), config, network, builder, |blueprint, network, lesson| {
+            DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
+        })
     }
 
     /// The target network's value of the best legal action. Both inputs are `[batch, actions]`.

@@ -8,13 +8,15 @@ use rollick_graph::{Blueprint, Executor, Program, Variable};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::acting::Acting;
+use super::advice::{Advice, Teacher};
 use super::exploration::Exploration;
 use super::progress::Progress;
+use super::rewards::Rewards;
 use super::settings::LoopSettings;
 use super::{Lesson, Update};
 use crate::config::{Clock, Config, Declared, check};
-use crate::experience::{Collector, Replay, ReplayShape, RewardScaler, signs};
-use crate::network::{Body, Controller, NoiseKind};
+use crate::experience::{Collector, Replay, ReplayShape};
+use crate::network::{Body, Builder, Controller, NoiseKind};
 use crate::run::{Histogram, Learner, Phase, REPLAY};
 use crate::{Metrics, Result};
 
@@ -34,11 +36,10 @@ pub struct OffPolicy {
     lesson: Lesson,
     update: Box<dyn Update>,
     progress: Progress,
-    signs_rewards: bool,
-    scaler: Option<RewardScaler>,
+    rewards: Rewards,
+    advice: Option<Advice>,
     /// For actions, and for sampling replay.
     streams: [Random; 2],
-    rewards: Vec<f32>,
     states: Vec<f32>,
     /// The gradient steps before this iteration.
     learned_before: u64,
@@ -49,7 +50,7 @@ impl OffPolicy {
         settings: LoopSettings,
         config: &Config,
         network: N,
-        blueprint: &mut Blueprint,
+        builder: &mut Builder<'_>,
         declare_update: impl FnOnce(&mut Blueprint, &N, &Lesson) -> U,
     ) -> Result<Declared> {
         let (body, env) = (network.body().clone(), &config.env);
@@ -59,6 +60,12 @@ impl OffPolicy {
         let rows = sequences as u128 * shape.target_length() as u128;
         check::that(rows <= 1 << 30, "algo.batch_size", "is too large for sequences this long")?;
 
+        let rewards = Rewards::declare(builder, config, &settings, &body)?;
+        let acting = Acting::declare(builder.blueprint, &network, env.n_envs);
+        let trained_rows = sequences * shape.sequence_length;
+        let advice = Advice::declare(builder, config, &network, &acting, trained_rows)?;
+
+        let blueprint = &mut *builder.blueprint;
         let lesson = Lesson::declare(blueprint, &body, &shape, sequences, config.seed);
         let distance = (config.noise.kind == Some(NoiseKind::Adaptive)).then(|| {
             let distance = blueprint.scratch(&[]);
@@ -71,21 +78,18 @@ impl OffPolicy {
         });
 
         let learner = Self {
-            acting: Acting::declare(blueprint, &network, env.n_envs),
             exploration: Exploration::new(&config.noise, settings.noise_period),
             update: Box::new(declare_update(blueprint, &network, &lesson)),
             replay: Replay::new(shape),
             progress: Progress::default(),
-            signs_rewards: env.sign_rewards,
-            scaler: env
-                .normalize_reward
-                .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
             streams: ["actions", "replay"].map(|name| stream(config.seed, name)),
-            rewards: Vec::new(),
             states: Vec::new(),
             learned_before: 0,
             settings,
             body,
+            acting,
+            rewards,
+            advice,
             distance,
             lesson,
         };
@@ -104,7 +108,8 @@ impl OffPolicy {
             self.progress.ages = vec![0; copies];
             self.acting.memories.forget_all();
             self.exploration.forget_all();
-            self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
+            self.rewards.forget_episodes();
+            self.advice.iter_mut().for_each(|advice| advice.teacher.memory.0.clear());
             self.replay.begin(collector.observations());
         }
         Ok(())
@@ -128,20 +133,20 @@ impl OffPolicy {
         );
 
         let before = collector.episodes.steps;
+        if let Some(advice) = &mut self.advice {
+            advice.consult(executor, collector.observations(), &mut self.acting, before)?;
+        }
+
+        self.rewards.bonuses.before_step(collector.observations(), &self.acting.actions);
         let step = collector.advance(&self.acting.actions)?;
+        self.rewards.bonuses.after_step(step);
         self.acting.memories.forget_ended(&step.outcomes);
         self.exploration.forget_ended(body, &step.outcomes);
+        self.advice.iter_mut().for_each(|advice| advice.follow_step(&step.outcomes));
 
-        self.rewards.clear();
-        self.rewards.extend(step.rewards.iter().map(|&reward| reward as f32));
-        if self.signs_rewards {
-            signs(&mut self.rewards);
-        }
-        if let Some(scaler) = &mut self.scaler {
-            scaler.observe(&self.rewards, &step.outcomes, self.rewards.len());
-        }
+        self.rewards.earn(executor, &step.rewards, &step.outcomes)?;
         self.acting.memories.gather(usize::from(body.recalled() > 0), &mut self.states);
-        self.replay.record(&self.acting.raw, &self.rewards, &self.states, step);
+        self.replay.record(&self.acting.raw, &self.rewards.kept, &self.states, step);
 
         progress.tick();
         for (copy, &outcome) in step.outcomes.iter().enumerate() {
@@ -149,7 +154,7 @@ impl OffPolicy {
             let len = len.min(progress.since_warm_up().ticks as usize);
             if self.update.learns_from_episodes() && len > 0 {
                 let mut episode = self.replay.last_stretch(copy, len);
-                rescale(&mut episode.rewards, &self.scaler, &self.settings);
+                self.rewards.complete_stretch(executor, &self.replay, &mut episode)?;
                 self.update.episode_ended(executor, episode, &self.replay, clock)?;
             }
         }
@@ -166,7 +171,10 @@ impl OffPolicy {
         let (lesson, settings) = (&mut self.lesson, &self.settings);
         let beta = clock.read("algo.prioritized_beta", &settings.prioritized_beta)?;
         self.replay.sample(&mut self.streams[1], lesson.sequences, beta, &mut lesson.minibatch);
-        rescale(&mut lesson.minibatch.rewards, &self.scaler, settings);
+        self.rewards.complete(executor, &self.replay, &mut lesson.minibatch)?;
+        if let Some(advice) = &mut self.advice {
+            advice.follow_sample(executor, &lesson.minibatch)?;
+        }
         lesson.load(executor);
 
         lesson.number += 1;
@@ -196,6 +204,7 @@ impl Learner for OffPolicy {
     ) -> Result<()> {
         self.prepare(collector)?;
         self.update.clear(executor);
+        self.rewards.bonuses.clear();
         self.update.stepped(executor, [collector.episodes.steps; 2], clock);
         self.learned_before = self.lesson.number;
         let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
@@ -203,6 +212,8 @@ impl Learner for OffPolicy {
         loop {
             self.step(collector, executor, clock)?;
             collector.timeline.lap(Phase::Act);
+            self.rewards.bonuses.learn(executor)?;
+            collector.timeline.lap(Phase::Bonus);
 
             let turn = self.progress.take_turn(self.settings.train_freq);
             if let Some(new_steps) =
@@ -221,6 +232,8 @@ impl Learner for OffPolicy {
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         self.update.report(executor, metrics);
+        self.rewards.bonuses.report(metrics);
+        self.advice.iter().for_each(|advice| advice.report(metrics));
         metrics.set("train/n_updates", self.lesson.number as f64);
         metrics.set("rollout/replay_size", self.replay.len() as f64);
         if let Some(noise) = &self.body.noise {
@@ -232,11 +245,18 @@ impl Learner for OffPolicy {
         let batch = &self.lesson.minibatch;
         let rows = batch.rows.iter().filter(|_| self.lesson.number > self.learned_before);
         let rewards = rows.filter_map(|&row| batch.rewards.get(row as usize).copied());
-        Histogram::of("train/rewards", rewards).into_iter().collect()
+        Histogram::of("train/rewards", rewards)
+            .into_iter()
+            .chain(self.rewards.bonuses.histograms())
+            .collect()
     }
 
     fn host_bytes(&self) -> u128 {
-        self.replay.planned_bytes()
+        self.replay.planned_bytes() + self.rewards.bonuses.host_bytes()
+    }
+
+    fn teacher(&mut self) -> Option<&mut Teacher> {
+        self.advice.as_mut().map(|advice| &mut advice.teacher)
     }
 
     fn save(&self) -> State<'_> {
@@ -249,9 +269,8 @@ impl Learner for OffPolicy {
         state.put_child("memories", self.acting.memories.save());
         state.put_child("exploration", self.exploration.save());
         state.put_child("update", self.update.save());
-        if let Some(scaler) = &self.scaler {
-            state.put_child("reward_scaler", scaler.save());
-        }
+        self.rewards.save(&mut state);
+        self.advice.iter().for_each(|advice| state.put_child("advice", advice.save()));
         state
     }
 
@@ -265,11 +284,16 @@ impl Learner for OffPolicy {
         if !self.replay.is_empty() {
             self.update.restore(&state.child("update"))?;
         }
-        self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
+        self.rewards.restore(state)?;
+        self.advice.as_mut().map_or(Ok(()), |advice| advice.restore(&state.child("advice")))
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
         state.fill_streams("streams", &mut self.streams)?;
+        self.rewards.bonuses.restore_streams(&state.child("bonuses"))?;
+        if let Some(advice) = &mut self.advice {
+            state.fill_streams("advice.stream", std::slice::from_mut(&mut advice.random))?;
+        }
         state.fill_streams("update_stream", std::slice::from_mut(&mut self.lesson.random))
     }
 }
@@ -295,10 +319,4 @@ fn replay_shape(settings: &LoopSettings, config: &Config, body: &Body) -> Result
         format_args!("must be at least {least} for these copies, stacked frames and sequences"),
     )?;
     Ok(shape)
-}
-
-/// Replay keeps rewards as they came, so a scale that changes applies to all alike.
-fn rescale(rewards: &mut [f32], scaler: &Option<RewardScaler>, settings: &LoopSettings) {
-    scaler.iter().for_each(|scaler| scaler.apply(rewards));
-    rewards.iter_mut().for_each(|reward| *reward *= settings.reward_scale as f32);
 }

@@ -1,6 +1,7 @@
 //! The off-policy loop: act with noise, keep what happened, and learn from samples of it.
 
 mod acting;
+mod advice;
 mod ddpg;
 mod dqn;
 mod exploration;
@@ -11,6 +12,7 @@ mod lesson;
 mod naf;
 mod progress;
 mod rdpg;
+mod rewards;
 mod sac;
 mod settings;
 mod td3;
@@ -19,6 +21,7 @@ mod tuned;
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
+pub use advice::{AdviceConfig, AskRule, Teacher};
 pub use ddpg::Ddpg;
 pub use dqn::Dqn;
 pub use interval::Interval;

@@ -101,15 +101,9 @@ impl Naf {
         let network = Quadratic::declare(builder, spec)?;
         let target = network.target(builder, spec)?;
         let settings = LoopSettings { samples_replay: self.q_learning, ..self.common() };
-        OffPolicy::declare(
-            settings,
-            config,
-            network,
-            builder.blueprint,
-            |blueprint, network, lesson| {
-                NafUpdate::declare(self, network, &target, blueprint, lesson)
-            },
-        )
+        OffPolicy::declare(settings, config, network, builder, |blueprint, network, lesson| {
+            NafUpdate::declare(self, network, &target, blueprint, lesson)
+        })
     }
 }
 

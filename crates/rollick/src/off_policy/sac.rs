@@ -89,15 +89,9 @@ impl Sac {
         let noise_period =
             if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) };
         let settings = LoopSettings { noise_period, ..self.common() };
-        OffPolicy::declare(
-            settings,
-            config,
-            network,
-            builder.blueprint,
-            |blueprint, network, lesson| {
-                SacUpdate::declare(self, network, &target, blueprint, lesson)
-            },
-        )
+        OffPolicy::declare(settings, config, network, builder, |blueprint, network, lesson| {
+            SacUpdate::declare(self, network, &target, blueprint, lesson)
+        })
     }
 
     fn rates(&self) -> OwnRates<'_> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rollick_env::{DelayedReward, FrameStack};
+use rollick_env::{DelayedReward, FrameStack, View};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
@@ -211,6 +211,16 @@ impl Agent {
         check::non_negative(key, value)?;
         self.clock.supplied.insert(key.to_owned(), value);
         Ok(())
+    }
+
+    /// Gives the teacher of a run whose `advice.teacher` is `"function"`. It takes one of the
+    /// environment's own observations, and answers in the environment's units.
+    pub fn supply_teacher(
+        &mut self,
+        function: impl FnMut(View<'_>) -> Result<f32> + Send + 'static,
+    ) -> Result<()> {
+        let missing = || Error::setting("advice", "is missing, so a teacher would have no effect");
+        self.learner.teacher().ok_or_else(missing)?.supply(Box::new(function))
     }
 
     /// Makes the next update start new episodes, because something else has used the environment.

@@ -27,6 +27,24 @@ const SHAPE_THE_STATE: &[&str] = &[
     "algo.policy",
     "algo.baseline",
     "noise.kind",
+    "advice.rule",
+    "advice.encoder",
+    "advice.features",
+];
+
+/// The keys, or their starts, that decide what is learned. A teacher's file may move.
+const SHAPE_THE_LEARNING: &[&str] = &[
+    "seed",
+    "env.",
+    "algo.",
+    "network.",
+    "noise.",
+    "bonus.",
+    "advice.budget",
+    "advice.start",
+    "advice.probability",
+    "advice.threshold",
+    "advice.learning_rate",
 ];
 
 /// When the last checkpoint was finished, and what it cost.
@@ -92,12 +110,7 @@ impl Agent {
         if !names_env {
             config.env.ensure_safe_to_load()?;
         }
-        let unchanged = ensure_unchanged(
-            &stored,
-            &config,
-            &["seed", "env.", "algo.", "network.", "noise.", "bonus."],
-            "when resuming",
-        );
+        let unchanged = ensure_unchanged(&stored, &config, SHAPE_THE_LEARNING, "when resuming");
         unchanged.map_err(|error| settings.locate(error))?;
 
         let mut agent = Self::restore(&saved, config, environments)?;
@@ -116,7 +129,7 @@ impl Agent {
     ) -> Result<Self> {
         let stored = saved.config()?;
         ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
-        let design = Design::new(config, environments)?;
+        let design = Design::declare(config, environments)?;
         let (ours, theirs) = (&saved.spec().spaces, &design.network.senses().spaces);
         if !ours.suit(theirs) {
             return Err(

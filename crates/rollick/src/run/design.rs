@@ -8,6 +8,7 @@ use sysinfo::{MemoryRefreshKind, System};
 
 use super::{Learner, variables};
 use crate::network::{Builder, Initializer, Network, Scene, Senses};
+use crate::off_policy::Teacher;
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Environments, Error, Result};
 
@@ -27,7 +28,14 @@ pub struct Design {
 impl Design {
     /// Checks `config` against the environment's spaces and the machine's memory.
     /// It also settles what the config leaves to be chosen from the spaces.
-    pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
+    pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
+        let mut design = Self::declare(config, environments)?;
+        design.learner.teacher().map_or(Ok(()), Teacher::load)?;
+        Ok(design)
+    }
+
+    /// Reads no file, so that a saved run opens whatever has become of its teacher.
+    pub(super) fn declare(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
         config.validate()?;
         let spaces = environments.spaces(&config.env)?;
         spaces.observation.validate("obs").map_err(Error::Input)?;
@@ -36,6 +44,7 @@ impl Design {
         config.noise.settle(demands.noise, config.algo.name())?;
         let scene = Scene::of(&spaces.observation, &config.network);
         config.bonus.settle(scene, config.algo.is_on_policy());
+        config.advice.iter_mut().for_each(|advice| advice.settle(scene));
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
         let mut builder = Builder::new(&mut blueprint);

@@ -30,6 +30,7 @@ pub(crate) use timeline::{Phase, Timeline};
 use crate::Result;
 use crate::config::Clock;
 use crate::experience::Collector;
+use crate::off_policy::Teacher;
 
 /// Where a learner's state has the replay, if it has one.
 pub(crate) const REPLAY: &str = "replay";
@@ -53,6 +54,11 @@ pub(crate) trait Learner: Send {
 
     /// The memory that the loop will use outside the executor.
     fn host_bytes(&self) -> u128;
+
+    /// Whom it asks for advice, if anyone.
+    fn teacher(&mut self) -> Option<&mut Teacher> {
+        None
+    }
 
     fn save(&self) -> State<'_>;
 

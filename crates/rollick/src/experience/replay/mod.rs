@@ -19,8 +19,10 @@ mod start_states;
 mod stretch;
 #[cfg(test)]
 mod tests;
+mod unroll;
 
 pub use buffer::Replay;
 pub use minibatch::Minibatch;
 pub use shape::ReplayShape;
 pub use stretch::Stretch;
+pub use unroll::Unrolled;

@@ -126,6 +126,16 @@ impl Body {
         }
     }
 
+    /// Σσ_W²h² + σ_b² for each output of a noisy head, where h is what it reads without noise.
+    pub(super) fn head_variances(&self, context: &mut Context) -> Tensor {
+        let noise = self.perturbed.as_ref().and_then(|(_, head)| head.noise);
+        let Some(WeightNoise::Factorised { deviations, .. }) = noise else {
+            unreachable!("a noisy head")
+        };
+        let [of_weight, of_bias] = deviations.map(|deviation| deviation.read().square());
+        self.trunk.forward(context, None).square().linear(of_weight, Some(of_bias))
+    }
+
     /// The numbers of action noise with which a row of noise starts.
     pub fn action_noise(&self) -> usize {
         let is_added = self.noise.as_ref().is_some_and(|noise| !noise.is_on_weights());

@@ -42,6 +42,11 @@ pub trait Controller: Send + Sync {
         unreachable!("this network has no density")
     }
 
+    /// The variance that noisy layers give the value of the greedy action.
+    fn uncertainty(&self, _context: &mut Context) -> Tensor {
+        unreachable!("this network has no noisy layers")
+    }
+
     /// An exploring raw action, given a row of [`Body::draw_noise`]. Every state moves on.
     fn sample(&self, context: &mut Context, noise: Tensor) -> Tensor {
         self.value(context);

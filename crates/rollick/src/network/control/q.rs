@@ -84,6 +84,12 @@ impl Controller for QNetwork {
         values.gather(Self::best(values, context.legal))
     }
 
+    fn uncertainty(&self, context: &mut Context) -> Tensor {
+        let (variances, count) = (self.body.head_variances(context), self.body.actuator.choices());
+        let own = variances.slice(0, count).gather(self.greedy(context).reshape(&[]));
+        if self.is_dueling { own + variances.slice(count, 1).reshape(&[]) } else { own }
+    }
+
     fn explore(&self, context: &mut Context, uniform: Option<Tensor>) -> Tensor {
         let (uniform, actuator) = (uniform.expect("numbers to choose by"), &self.body.actuator);
         let at_random = actuator.at_random(uniform.slice(1, actuator.choices()), context.legal);

@@ -1,0 +1,202 @@
+//! Action advising (İlhan et al. 2021): a DQN student spends a budget on asking a teacher what to do.
+//! It takes the advised action, and replays it like any other.
+
+mod config;
+mod teacher;
+
+use rand::RngExt;
+use rollick_env::{Batch, Outcome, View};
+use rollick_graph::{Executor, NO_ROW};
+use rollick_state::{Random, State, StateError, stream};
+
+pub use config::{AdviceConfig, AskRule};
+pub use teacher::Teacher;
+
+use super::acting::Acting;
+use crate::bonus::model::Readout;
+use crate::bonus::{Bonus, Distillation, Setup, Tools};
+use crate::experience::Minibatch;
+use crate::network::{Builder, Controller};
+use crate::{Config, Metrics, Result};
+
+/// How much a student wants advice.
+enum Gauge {
+    /// The same chance everywhere.
+    Chance(f64),
+    Uncertainty(Readout),
+    Novelty(Box<Distillation>),
+}
+
+/// A score of twice the threshold always asks.
+fn chance_of_asking(score: f32, threshold: f64) -> f64 {
+    (f64::from(score) / (2.0 * threshold)).clamp(0.0, 1.0)
+}
+
+pub struct Advice {
+    pub teacher: Teacher,
+    pub random: Random,
+    config: AdviceConfig,
+    gauge: Gauge,
+    spent: u64,
+    predictor_updates: u64,
+    scores: Vec<f32>,
+}
+
+impl Advice {
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        config: &Config,
+        network: &dyn Controller,
+        acting: &Acting,
+        minibatch_rows: usize,
+    ) -> Result<Option<Self>> {
+        let Some(advice) = &config.advice else { return Ok(None) };
+        let (body, table) = (network.body(), "advice");
+        let spaces = &body.senses.spaces;
+
+        let gauge = match advice.rule {
+            AskRule::Early => Gauge::Chance(1.0),
+            AskRule::Random => Gauge::Chance(advice.probability),
+            AskRule::Uncertainty => {
+                let score = || network.uncertainty(&mut body.context(&acting.inputs()));
+                Gauge::Uncertainty(Readout::declare(builder.blueprint, config.env.n_envs, 1, score))
+            }
+            AskRule::StateNovelty | AskRule::AdviceNovelty => {
+                Gauge::Novelty(Box::new(builder.apart(table, |builder| {
+                    let setup = &mut Setup { builder, table, config, spaces, joint_rows: None };
+                    Distillation::declare(&advice.rnd(minibatch_rows), setup)
+                })?))
+            }
+        };
+        Ok(Some(Self {
+            teacher: Teacher::new(advice, spaces),
+            random: stream(config.seed, table),
+            config: advice.clone(),
+            gauge,
+            spent: 0,
+            predictor_updates: 0,
+            scores: Vec::new(),
+        }))
+    }
+
+    /// Lets each copy ask, and replaces its action by the answer. `steps` are the run's so far.
+    pub fn consult(
+        &mut self,
+        executor: &mut dyn Executor,
+        observations: &Batch,
+        acting: &mut Acting,
+        steps: u64,
+    ) -> Result<()> {
+        if self.is_spent() {
+            return Ok(());
+        }
+        self.teacher.watch(observations)?;
+        let views: Vec<_> = observations.views().collect();
+        if let Gauge::Novelty(model) = &mut self.gauge {
+            model.observe(executor, &views);
+        }
+        if steps < self.config.start {
+            return Ok(());
+        }
+
+        self.measure(executor, &views);
+        for view in views {
+            let chance = match self.gauge {
+                Gauge::Chance(chance) => chance,
+                _ => chance_of_asking(self.scores[view.copy], self.config.threshold),
+            };
+            if !self.is_spent() && self.random.random::<f64>() < chance {
+                acting.overrule(view.copy, self.teacher.advise(view.copy)?);
+                self.spent += 1;
+                self.train_predictor(AskRule::AdviceNovelty, executor, &[view])?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn follow_step(&mut self, outcomes: &[Outcome]) {
+        self.teacher.forget_ended(outcomes);
+    }
+
+    pub fn follow_sample(&mut self, executor: &mut dyn Executor, batch: &Minibatch) -> Result<()> {
+        if self.is_spent() {
+            return Ok(());
+        }
+        let rows = batch.rows.iter().filter(|&&row| row != NO_ROW);
+        let views: Vec<_> = rows.map(|&row| batch.observations.view(row as usize)).collect();
+        self.train_predictor(AskRule::StateNovelty, executor, &views)
+    }
+
+    pub fn report(&self, metrics: &mut Metrics) {
+        metrics.set("advice/count", self.spent as f64);
+        if matches!(self.gauge, Gauge::Novelty(_)) {
+            metrics.set("advice/predictor_updates", self.predictor_updates as f64);
+        }
+        if !self.is_spent() {
+            metrics.set("advice/score", self.scores.iter().sum::<f32>() / self.scores.len() as f32);
+        }
+    }
+
+    pub fn save(&self) -> State<'_> {
+        let mut state = State::default();
+        state.put_streams("stream", std::slice::from_ref(&self.random));
+        state.put_one("spent", self.spent);
+        state.put_one("predictor_updates", self.predictor_updates);
+        state.put("teacher_memory", &self.teacher.memory.0);
+        if let Gauge::Novelty(model) = &self.gauge {
+            state.put_child("novelty", model.save());
+        }
+        state
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.spent = state.get_one("spent")?;
+        self.predictor_updates = state.get_one("predictor_updates")?;
+        self.teacher.memory.0 = state.get("teacher_memory")?;
+        let Gauge::Novelty(model) = &mut self.gauge else { return Ok(()) };
+        model.restore(&state.child("novelty"))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent >= self.config.budget
+    }
+
+    fn measure(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) {
+        if !matches!(self.gauge, Gauge::Chance(_)) {
+            self.scores.resize(views.len(), 0.0);
+        }
+        match &mut self.gauge {
+            Gauge::Chance(_) => {}
+            // Acting has left its inputs in their columns.
+            Gauge::Uncertainty(readout) => {
+                readout.map(executor, views, &mut self.scores, |_, _| {})
+            }
+            Gauge::Novelty(model) => model.errors(executor, views, &mut self.scores),
+        }
+    }
+
+    /// Takes one step on the observations, if `rule` is the one in force.
+    fn train_predictor(
+        &mut self,
+        rule: AskRule,
+        executor: &mut dyn Executor,
+        views: &[View<'_>],
+    ) -> Result<()> {
+        let (Gauge::Novelty(model), true) = (&mut self.gauge, self.config.rule == rule) else {
+            return Ok(());
+        };
+        self.predictor_updates += 1;
+        model.fit(&mut Tools { executor, random: &mut self.random }, views, 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_chance_of_asking_rises_with_the_score_to_one() {
+        assert!((chance_of_asking(0.05, 0.1) - 0.25).abs() < 1e-7);
+        assert_eq!(chance_of_asking(0.3, 0.1), 1.0);
+    }
+}

@@ -1,0 +1,172 @@
+//! From the environment's rewards to the ones that replay keeps, and on to the ones that are learned.
+
+use rollick_env::Outcome;
+use rollick_graph::{Column, Element, Executor, Values};
+use rollick_state::{State, StateError};
+
+use super::settings::LoopSettings;
+use crate::bonus::model::Readout;
+use crate::bonus::{Bonuses, Pace, Transition};
+use crate::experience::{Minibatch, Replay, RewardScaler, Stretch, Unrolled, signs};
+use crate::network::{Body, Builder};
+use crate::{Config, Result};
+
+/// The raw actions that are converted at once.
+const ROWS: usize = 256;
+
+/// Replay keeps rewards unscaled, so a scale that changes applies to all alike.
+pub struct Rewards {
+    pub bonuses: Bonuses,
+    /// What replay is to keep of the latest step.
+    pub kept: Vec<f32>,
+    takes_signs: bool,
+    scaler: Option<RewardScaler>,
+    scale: f32,
+    /// Present if a bonus is paid on sampling.
+    repricing: Option<Repricing>,
+    buffer: Vec<f32>,
+}
+
+struct Repricing {
+    unrolled: Unrolled,
+    raw_actions: Column,
+    env_actions: (Readout, Vec<f32>),
+}
+
+impl Rewards {
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        config: &Config,
+        settings: &LoopSettings,
+        body: &Body,
+    ) -> Result<Self> {
+        let (bonuses, env) =
+            (Bonuses::declare(builder, config, &body.senses, Pace::Replay)?, &config.env);
+        let repricing = bonuses.any_pays_on_sampling().then(|| {
+            let width = body.actuator.width();
+            let raw_actions = builder.blueprint.column(Element::F32, &[width], ROWS);
+            let convert = || body.actuator.to_env(raw_actions.read());
+            let env_actions =
+                (Readout::declare(builder.blueprint, ROWS, width, convert), Vec::new());
+            Repricing { unrolled: Unrolled::default(), raw_actions, env_actions }
+        });
+
+        Ok(Self {
+            kept: Vec::new(),
+            takes_signs: env.sign_rewards,
+            scaler: env
+                .normalize_reward
+                .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
+            scale: settings.reward_scale as f32,
+            buffer: Vec::new(),
+            bonuses,
+            repricing,
+        })
+    }
+
+    pub fn forget_episodes(&mut self) {
+        self.bonuses.forget_episodes();
+        self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
+    }
+
+    /// Takes in a step's rewards, once the bonuses have seen the step.
+    pub fn earn(
+        &mut self,
+        executor: &mut dyn Executor,
+        rewards: &[f64],
+        outcomes: &[Outcome],
+    ) -> Result<()> {
+        self.kept.clear();
+        self.kept.extend(rewards.iter().map(|&reward| reward as f32));
+        if self.takes_signs {
+            signs(&mut self.kept);
+        }
+        self.bonuses.assess(executor, &mut self.kept)?;
+
+        if let Some(scaler) = &mut self.scaler {
+            self.buffer.clone_from(&self.kept);
+            self.bonuses.add_promised(&mut self.buffer);
+            scaler.observe(&self.buffer, outcomes, outcomes.len());
+        }
+        Ok(())
+    }
+
+    /// Makes the rewards of a new minibatch the ones to learn from.
+    pub fn complete(
+        &mut self,
+        executor: &mut dyn Executor,
+        replay: &Replay,
+        batch: &mut Minibatch,
+    ) -> Result<()> {
+        self.repricing.iter_mut().for_each(|each| replay.unroll(batch, &mut each.unrolled));
+        self.finish(executor, &mut batch.rewards)
+    }
+
+    pub fn complete_stretch(
+        &mut self,
+        executor: &mut dyn Executor,
+        replay: &Replay,
+        stretch: &mut Stretch,
+    ) -> Result<()> {
+        self.repricing
+            .iter_mut()
+            .for_each(|each| replay.unroll_stretch(stretch, &mut each.unrolled));
+        self.finish(executor, &mut stretch.rewards)
+    }
+
+    pub fn save<'a>(&'a self, state: &mut State<'a>) {
+        state.put_child("bonuses", self.bonuses.save());
+        if let Some(scaler) = &self.scaler {
+            state.put_child("reward_scaler", scaler.save());
+        }
+    }
+
+    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.bonuses.restore(&state.child("bonuses"))?;
+        self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
+    }
+
+    fn finish(&mut self, executor: &mut dyn Executor, rewards: &mut [f32]) -> Result<()> {
+        if let Some(repricing) = &mut self.repricing {
+            repricing.convert_actions(executor);
+            let transitions = repricing.transitions();
+            self.buffer.clear();
+            self.buffer.resize(transitions.len(), 0.0);
+            self.bonuses.reassess(executor, &transitions, &mut self.buffer)?;
+
+            for (step, payment) in repricing.unrolled.steps.iter().zip(&self.buffer) {
+                let (row, discount) = step.credit;
+                rewards[row] += discount * payment;
+            }
+        }
+        self.scaler.iter().for_each(|scaler| scaler.apply(rewards));
+        rewards.iter_mut().for_each(|reward| *reward *= self.scale);
+        Ok(())
+    }
+}
+
+impl Repricing {
+    fn convert_actions(&mut self, executor: &mut dyn Executor) {
+        let (width, (readout, actions)) = (self.raw_actions.shape().size(), &mut self.env_actions);
+        let raw: Vec<_> =
+            self.unrolled.table.actions.chunks(width).take(self.unrolled.steps.len()).collect();
+        actions.resize(raw.len() * width, 0.0);
+        readout.map(executor, &raw, actions, |executor, raw| {
+            executor.write_rows(self.raw_actions, 0, Values::F32(&raw.concat()));
+        });
+    }
+
+    fn transitions(&self) -> Vec<Transition<'_>> {
+        let Unrolled { table, steps } = &self.unrolled;
+        let actions = self.env_actions.1.chunks(self.raw_actions.shape().size());
+        let transitions =
+            steps.iter().zip(actions).enumerate().map(|(row, (step, action))| Transition {
+                copy: step.copy,
+                observation: table.observations.view(row),
+                action,
+                next: table.observations.view(steps.len() + row),
+                outcome: step.outcome,
+            });
+        transitions.collect()
+    }
+}
