@@ -13,6 +13,7 @@ from rollick.agent import Agent
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 from rollick.evaluation import Evaluation
 from rollick.loading import from_config, from_recipe, load
+from rollick.novelty import RND
 from rollick.off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
 from rollick.on_policy import A2C, PPO, TRPO, VPG
 
@@ -23,6 +24,7 @@ __all__ = [
     "NAF",
     "PPO",
     "RDPG",
+    "RND",
     "SAC",
     "TD3",
     "TRPO",

@@ -166,6 +166,25 @@ class Layout:
             raise MisfitError(f"an action mask that holds {flags[legal != flags][0]}, not 0 or 1")
         return legal.view(np.uint8)
 
+    def flatten(
+        self, observation: Any, needed: Sequence[Leaf]
+    ) -> tuple[tuple[int, ...], list[Array]]:
+        """The batch axes and the flat leaves of one or more observations that the user passed."""
+        try:
+            batch = needed[0].batch_shape(observation)
+            leaves = [
+                leaf.flatten(observation, batch, is_optional=leaf not in needed)
+                for leaf in self.leaves
+            ]
+        except MisfitError as misfit:
+            is_pair = isinstance(observation, tuple) and isinstance((None, *observation)[-1], dict)
+            hint = "; env.reset() returns (observation, info), so pass only the first" * is_pair
+            raise ConfigError(f"the observation has {misfit}{hint}") from None
+
+        if batch == (0,):
+            raise ConfigError("the batch of observations is empty")
+        return batch, leaves
+
     def join(self, value: Any, batch: tuple[int, ...]) -> NDArray[np.float32]:
         """The inverse of `split`, for a value that the user passed."""
         try:

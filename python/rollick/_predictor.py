@@ -126,20 +126,8 @@ class Predictor(ABC):
         acting: bool = False,
     ) -> tuple[tuple[int, ...], tuple[int, list[Array], Floats | None, Array | None]]:
         needed = self._actor_leaves if acting else self._observations.leaves
-        try:
-            batch = needed[0].batch_shape(observation)
-            leaves = [
-                leaf.flatten(observation, batch, is_optional=leaf not in needed)
-                for leaf in self._observations.leaves
-            ]
-        except MisfitError as misfit:
-            is_pair = isinstance(observation, tuple) and isinstance((None, *observation)[-1], dict)
-            hint = "; env.reset() returns (observation, info), so pass only the first" * is_pair
-            raise ConfigError(f"the observation has {misfit}{hint}") from None
-
+        batch, leaves = self._observations.flatten(observation, needed)
         rows = batch[0] if batch else 1
-        if rows == 0:
-            raise ConfigError("the batch of observations is empty")
         masks = None if action_masks is None else self._masks(action_masks, batch)
         memory = None if state is None else _memory(state, episode_start, rows)
         return batch, (rows, leaves, memory, masks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from rollick._envs.origin import Maker
 from rollick.errors import ConfigError
 
 MAX_DEPTH = 16
-TABLES = {table for table, _ in _core.config_keys() if table} | {"advice", "bonus"}
+TABLES = {table for table, _ in _core.config_keys() if table}
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
@@ -45,6 +45,7 @@ class Request:
         self.is_stored = is_stored
         """Whether the settings began in a saved file, rather than with the user."""
         self.functions: dict[str, Callable[[float], float]] = {}
+        self.teacher: Callable[[Any], Any] | None = None
         self.environments = Environments()
         self.out: str | PathLike[str] | None = None
         self.changed: set[str] = set()
@@ -93,6 +94,8 @@ class Request:
         self.functions.pop(key, None)
         if key in SCHEDULES and callable(value):
             self.functions[key], value = value, "function"
+        if key.lower() == "advice.teacher" and callable(value):
+            self.teacher, value = value, "function"
         self.settings.set(key, _plain(key, value))
         self.changed.add(key)
 
@@ -161,6 +164,8 @@ def _plain(key: str, value: Any, depth: int = 0) -> Any:
         raise ConfigError(f"{key} is nested more than {MAX_DEPTH} deep")
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
+    if isinstance(value, PathLike):
+        value = fspath(value)
 
     if value is None:
         return "none"

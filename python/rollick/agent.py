@@ -14,6 +14,7 @@ from rollick._interrupt import deferred_interrupt
 from rollick._predictor import Predictor, in_existing_folder
 from rollick._progress import ProgressBar
 from rollick._request import Request
+from rollick._teacher import on_leaves
 from rollick.errors import ConfigError, RollickWarning
 from rollick.evaluation import Evaluation
 
@@ -230,6 +231,8 @@ class Agent(Predictor):
                 )
             else:
                 self._started = _core.Trainer(settings, environments)
+            if teacher := self._request.teacher:
+                self._started.supply_teacher(on_leaves(teacher, self._started.policy().spaces))
             self._saved = None
         return self._started
 

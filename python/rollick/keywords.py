@@ -47,6 +47,7 @@ class RunKeywords(TypedDict, total=False):
     normalize_reward: bool
     clip_reward: float
     sign_rewards: bool
+    reward_delay: int | None
     eval_env: EnvLike | None
     """A separate environment for evaluation. It switches `eval` on."""
 
@@ -56,7 +57,8 @@ class RunKeywords(TypedDict, total=False):
     """The `[network]` table, such as `{"hidden": [64], "memory": {"kind": "lstm"}}`."""
     bonus: Table
     """The `[bonus]` table, such as `{"rnd": {}}`."""
-    advice: Table
+    advice: Table | None
+    """For DQN, the `[advice]` table. Its `teacher` is a path, or a function of an observation."""
     eval: Table | None
     stop: Table
     log: Table

@@ -87,7 +87,7 @@ def test_a_setting_changed_on_loading_has_its_effect_and_keeps_the_replay(change
 def test_only_a_checkpoint_without_replay_trains_on_with_another_buffer(changes, tmp_path):
     agent = small(SAC, Counter).learn(200)
     agent.save(tmp_path / "agent")
-    with pytest.raises(ConfigError, match="buffer"):
+    with pytest.raises(ConfigError, match=f"{next(iter(changes))} cannot change .* replay buffer"):
         rollick.load(tmp_path / "agent", Counter, **changes)
 
     agent.save(tmp_path / "agent", replay=False)

@@ -1,13 +1,15 @@
 //! The rules of Rollick's own environments, as scripted players find them.
 
 use rand::RngExt;
-use rollick_env::{Native, Outcome, Step, Values};
+use rollick_env::games::Rooms;
+use rollick_env::{DelayedReward, Native, Outcome, Step, Values, VectorEnv};
 
 /// What a player saw before each action, the total reward, and how the episode ended.
 struct Episode {
     seen: Vec<Vec<f32>>,
     score: f64,
     outcome: Outcome,
+    reports: Vec<(String, f64)>,
 }
 
 /// Plays one episode. The player gets every observation so far.
@@ -30,7 +32,8 @@ fn play(
         env.step(&[player(&seen)], &mut step).unwrap();
         score += step.rewards[0];
     }
-    Episode { seen, score, outcome: step.outcomes[0] }
+    let reports = step.reports.into_iter().map(|report| (report.key, report.value)).collect();
+    Episode { seen, score, outcome: step.outcomes[0], reports }
 }
 
 fn mean_random_score(id: &str) -> f64 {
@@ -165,4 +168,54 @@ fn the_chain_pays_for_each_step_that_stays_at_an_end() {
     assert!((left.score - 0.028).abs() < 1e-12);
 
     assert_eq!(play("Chain-v0", 0, None, |seen| f32::from(seen.len() % 2 == 0)).score, 0.0);
+}
+
+/// The row and the column that an observation of Rooms shows.
+fn cell(observation: &[f32]) -> [usize; 2] {
+    [0, 15].map(|start| observation[start..].iter().position(|&lit| lit == 1.0).unwrap())
+}
+
+#[test]
+fn the_shortest_way_through_rooms_takes_38_steps_and_crosses_walls_only_at_doors() {
+    for id in ["Rooms-v0", "RoomsTV-v0"] {
+        let episode =
+            play(id, 0, None, |seen| Rooms::best_move(cell(&seen[seen.len() - 1])) as f32);
+        assert_eq!(
+            (episode.seen.len(), episode.score, episode.outcome),
+            (38, 1.0, Outcome::Terminated)
+        );
+        for pair in episode.seen.windows(2) {
+            let ([row, column], [next_row, next_column]) = (cell(&pair[0]), cell(&pair[1]));
+            assert_eq!(row.abs_diff(next_row) + column.abs_diff(next_column), 1);
+            assert!(row / 5 == next_row / 5 || column % 5 == 2);
+            assert!(column / 5 == next_column / 5 || row % 5 == 2);
+        }
+        let reports = [("is_success", 1.0), ("coverage", 39.0 / 225.0)];
+        assert_eq!(episode.reports[..2], reports.map(|(key, value)| (key.to_owned(), value)));
+    }
+}
+
+#[test]
+fn a_wall_stops_a_walker_and_the_tv_changes_only_its_picture() {
+    let walker = play("Rooms-v0", 0, None, |_| 1.0);
+    assert_eq!((walker.seen.len(), walker.score, walker.outcome), (200, 0.0, Outcome::Truncated));
+    assert_eq!((cell(&walker.seen[199]), walker.reports[1].1), ([0, 4], 5.0 / 225.0));
+
+    let viewer = play("RoomsTV-v0", 0, None, |seen| if seen.len() % 2 == 1 { 4.0 } else { 0.0 });
+    assert_eq!(viewer.reports[2], ("tv_share".to_owned(), 0.5));
+    for (step, pair) in viewer.seen.windows(2).enumerate() {
+        assert_eq!((cell(&pair[1]), pair[0] != pair[1]), ([0, 0], step % 2 == 0));
+    }
+}
+
+#[test]
+fn delayed_rewards_come_in_sums_and_at_an_episodes_end() {
+    let mut env = DelayedReward::new(Native::find("CartPole-v1").unwrap().make(1, Some(7)), 3);
+    let mut step = Step::new(&env);
+    env.reset(&[0], &mut step.observations).unwrap();
+    let rewards = [0, 1, 0, 1, 0, 1, 0, 1, 0, 1u8].map(|action| {
+        env.step(&[action.into()], &mut step).unwrap();
+        step.rewards[0]
+    });
+    assert_eq!(rewards, [0.0, 0.0, 3.0, 0.0, 0.0, 3.0, 1.0, 0.0, 0.0, 3.0]);
 }

@@ -4,7 +4,9 @@ mod convert;
 mod copies;
 mod environments;
 mod errors;
+mod leaves;
 mod native;
+mod novelty;
 mod policy;
 mod saved;
 mod settings;
@@ -22,6 +24,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         native::{NativeEnv, native_envs},
+        novelty::Novelty,
         policy::{Policy, Random},
         saved::Saved,
         settings::{Settings, config_keys},

@@ -2,15 +2,13 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numpy::PyArray1;
 use pyo3::prelude::*;
 use rollick::Error;
-use rollick::env::{Batch, Native, Step, Values, VectorEnv};
+use rollick::env::{Native, Step, VectorEnv};
 
 use crate::convert;
 use crate::errors::{ConfigError, OrRaise};
-
-type Leaves<'py> = Vec<Bound<'py, PyAny>>;
+use crate::leaves::{self, Leaves};
 
 #[pyclass(module = "rollick._core")]
 pub struct NativeEnv {
@@ -38,7 +36,7 @@ impl NativeEnv {
     fn reset<'py>(&mut self, py: Python<'py>, seed: u64) -> PyResult<Leaves<'py>> {
         let (env, step) = self.parts();
         env.reset(&[seed], &mut step.observations).map_err(Error::Environment).or_raise()?;
-        Ok(leaves(py, &step.observations))
+        Ok(leaves::of(py, step.observations.view(0)))
     }
 
     fn step<'py>(
@@ -55,7 +53,7 @@ impl NativeEnv {
         env.step(&action, step).map_err(Error::Environment).or_raise()?;
         let terminated = step.outcomes[0].is_ending();
         let observation = if terminated { &step.final_observations } else { &step.observations };
-        Ok((leaves(py, observation), step.rewards[0], terminated))
+        Ok((leaves::of(py, observation.view(0)), step.rewards[0], terminated))
     }
 }
 
@@ -63,14 +61,6 @@ impl NativeEnv {
     fn parts(&mut self) -> (&mut dyn VectorEnv, &mut Step) {
         (&mut **self.env.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.step)
     }
-}
-
-fn leaves<'py>(py: Python<'py>, batch: &Batch) -> Leaves<'py> {
-    let arrays = batch.leaves().iter().map(|values| match values {
-        Values::Bytes(bytes) => PyArray1::from_slice(py, bytes).into_any(),
-        Values::Floats(floats) => PyArray1::from_slice(py, floats).into_any(),
-    });
-    arrays.collect()
 }
 
 #[pyfunction]

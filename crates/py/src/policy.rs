@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rollick::env::{Batch, Values};
+use rollick::env::Batch;
 use rollick::{Evaluator, Memory};
 
 use crate::convert;
 use crate::environments::PythonEnvironments;
 use crate::errors::OrRaise;
+use crate::leaves::{self, Leaves};
 use crate::settings::Settings;
 
 type Floats<'py> = Bound<'py, PyArray1<f32>>;
@@ -30,20 +31,15 @@ impl Random {
 #[derive(FromPyObject)]
 struct Input<'py>(
     usize,
-    Vec<Bound<'py, PyAny>>,
+    Leaves<'py>,
     Option<PyReadonlyArray1<'py, f32>>,
     Option<PyReadonlyArray1<'py, u8>>,
 );
 
 impl Input<'_> {
     fn copied(&self) -> PyResult<(Batch, Memory)> {
-        let leaves = self.1.iter().map(|leaf| match leaf.cast::<PyArray1<f32>>() {
-            Ok(floats) => Ok(Values::Floats(floats.to_vec()?)),
-            Err(_) => Ok(Values::Bytes(leaf.cast::<PyArray1<u8>>()?.to_vec()?)),
-        });
         let memory = self.2.as_ref().map(|memory| memory.to_vec()).transpose()?;
-
-        let mut batch = Batch::from_leaves(self.0, leaves.collect::<PyResult<_>>()?);
+        let mut batch = leaves::to_batch(self.0, &self.1)?;
         if let Some(masks) = &self.3 {
             let masks = masks.as_slice()?;
             batch.masks_mut(masks.len() / self.0).copy_from_slice(masks);

@@ -6,10 +6,12 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rollick::Agent;
+use rollick::env::View;
 
 use crate::convert;
 use crate::environments::PythonEnvironments;
-use crate::errors::{ConfigError, OrRaise, TrainingError};
+use crate::errors::{ConfigError, OrRaise, TrainingError, from_python};
+use crate::leaves;
 use crate::policy::Policy;
 use crate::saved::Saved;
 use crate::settings::Settings;
@@ -95,6 +97,16 @@ impl Trainer {
 
     fn supply(&self, key: &str, value: f64) -> PyResult<()> {
         self.agent()?.supply(key, value).or_raise()
+    }
+
+    fn supply_teacher(&self, teacher: Py<PyAny>) -> PyResult<()> {
+        let ask = move |view: View<'_>| {
+            Python::attach(|py| {
+                let answer = teacher.call1(py, (leaves::of(py, view),));
+                answer.and_then(|action| action.extract(py)).map_err(|error| from_python(py, error))
+            })
+        };
+        self.agent()?.supply_teacher(ask).or_raise()
     }
 
     fn update(&self, py: Python<'_>) -> PyResult<Vec<String>> {

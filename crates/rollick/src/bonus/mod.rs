@@ -17,6 +17,8 @@ mod payer;
 mod rnd;
 mod scale;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use rollick_env::{Outcome, View};
 use rollick_graph::{Executor, Group, Tensor};

@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use super::reader::{Fault, Problem, Reader, TAG};
-use super::{Algo, Config, keys, suggestion};
+use super::{Algo, Config, check, keys, suggestion};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -142,8 +142,18 @@ impl Settings {
         let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
         config.env.imply_defaults(|key| self.get(key).is_some());
 
-        config.validate().map_err(|error| self.locate(error))?;
+        self.check_memory(&config).and(config.validate()).map_err(|error| self.locate(error))?;
         Ok(config)
+    }
+
+    /// `"none"` unsets the table, which would bring the algorithm's default memory back.
+    fn check_memory(&self, config: &Config) -> Result<()> {
+        let is_declined = self.get("network.memory").is_some() && config.network.memory.is_none();
+        check::that(
+            !is_declined || config.algo.demands().memory_size.is_none(),
+            "network.memory",
+            format_args!("cannot be none for {}; without it, use ddpg", config.algo.name()),
+        )
     }
 
     /// Adds the file and line to an error about a setting that came from a file.

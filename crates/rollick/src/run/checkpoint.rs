@@ -32,6 +32,9 @@ const SHAPE_THE_STATE: &[&str] = &[
     "advice.features",
 ];
 
+/// The keys that decide where a replay buffer keeps each transition.
+const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
+
 /// The keys, or their starts, that decide what is learned. A teacher's file may move.
 const SHAPE_THE_LEARNING: &[&str] = &[
     "seed",
@@ -139,6 +142,10 @@ impl Agent {
         ensure_unchanged(&stored, &design.config, SHAPE_THE_STATE, "for a trained agent")?;
         let [before, after] = [&stored, &design.config].map(Config::without_bonus_weights);
         ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
+        if !saved.state().child("learner").child(REPLAY).is_empty() {
+            let occasion = "unless the checkpoint is saved without its replay buffer";
+            ensure_unchanged(&stored, &design.config, SHAPE_THE_REPLAY, occasion)?;
+        }
 
         let mut agent = Self::allocate(design, environments)?;
         agent.policy.design.spec.has_met_masks =

@@ -84,6 +84,7 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "env.n_envs=3",
     "env.max_episode_steps=11",
     "env.frame_stack=2",
+    "env.reward_delay=3",
     "env.normalize_obs=false",
     "env.clip_obs=0.5",
     "env.normalize_reward=false",

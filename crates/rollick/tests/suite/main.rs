@@ -1,5 +1,6 @@
 //! The library's behaviour, through its public interface. One binary, to link once.
 
+mod bonuses;
 mod config;
 mod every_setting;
 mod learning;
@@ -44,6 +45,10 @@ fn trained(assignments: &str) -> Agent {
 fn refusal(environments: &mut dyn Environments, assignments: &str) -> String {
     let agent = try_config(assignments).and_then(|config| Agent::new(config, environments));
     agent.err().expect(assignments).to_string()
+}
+
+fn metric(agent: &Agent, key: &str) -> f64 {
+    agent.metrics().get(key).expect(key)
 }
 
 /// Every weight and statistic, bit for bit.

@@ -31,6 +31,7 @@ impl Replay {
         self.unroll_from(starts, self.shape.n_steps, out);
     }
 
+    /// Every transition of a stretch.
     pub fn unroll_stretch(&self, stretch: &Stretch, out: &mut Unrolled) {
         let starts = stretch.slots.iter().map(|&number| self.place(number as usize));
         self.unroll_from(starts.enumerate(), 1, out);

@@ -91,7 +91,8 @@ impl NoiseConfig {
     pub(crate) fn settle(&mut self, defaults: Option<NoiseDefaults>, algo: &str) -> Result<()> {
         let Some(defaults) = defaults else {
             let problem = format!("has no effect on this {algo}, which explores in its own way");
-            return check::that(self.is_unset(), "noise", problem);
+            let off = Self { kind: Some(NoiseKind::Off), ..Self::default() };
+            return check::that(self.is_unset() || *self == off, "noise", problem);
         };
 
         let kind = *self.kind.get_or_insert(defaults.kind);

@@ -1,5 +1,6 @@
 //! DQN, DDPG, TD3, SAC, NAF and RDPG.
 
+mod advice;
 mod exploration;
 mod intervals;
 mod reference_update;
@@ -11,16 +12,17 @@ mod values;
 use rollick::Agent;
 use rollick::env::Space;
 
+use crate::metric;
 use crate::probe::Probe;
 
-const ALGORITHMS: [&str; 6] = ["dqn", "ddpg", "td3", "sac", "naf", "rdpg"];
+pub const ALGORITHMS: [&str; 6] = ["dqn", "ddpg", "td3", "sac", "naf", "rdpg"];
 
 fn continuous() -> impl Iterator<Item = &'static str> {
     ALGORITHMS.into_iter().filter(|&algo| algo != "dqn")
 }
 
 /// Settings under which an algorithm solves a probe in little time.
-fn brisk(algo: &str) -> String {
+pub fn brisk(algo: &str) -> String {
     let own = match algo {
         "dqn" => "algo.target_update_interval=1",
         "sac" => "algo.ent_coef=0.001",
@@ -51,12 +53,8 @@ fn probe_for(algo: &str) -> Probe {
 }
 
 /// A native environment whose actions an algorithm can take.
-fn task_for(algo: &str) -> &'static str {
+pub fn task_for(algo: &str) -> &'static str {
     if algo == "dqn" { "env.id=CartPole-v1" } else { "env.id=Pendulum-v1" }
-}
-
-fn metric(agent: &Agent, key: &str) -> f64 {
-    agent.metrics().get(key).expect(key)
 }
 
 /// The greedy action at the start of an episode.

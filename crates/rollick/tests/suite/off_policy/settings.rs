@@ -15,6 +15,7 @@ pub const COMMON: &[&str] = &[
     "env.n_envs=3",
     "env.max_episode_steps=9",
     "env.frame_stack=2",
+    "env.reward_delay=3",
     "env.normalize_obs=false",
     "env.clip_obs=0.5",
     "env.normalize_reward=false",
@@ -205,6 +206,7 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
             "noise=ou; algo.actor_critic=true; algo.policy=gaussian",
         ],
     );
+    refuses("rdpg", &["network.memory=none"]);
     refuses("ppo", &["noise=ou", "network.action_bounds=[-1, 1]", "noisy=true"]);
 }
 

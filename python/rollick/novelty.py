@@ -1,0 +1,77 @@
+"""Random network distillation on its own, for observations from anywhere."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from rollick import _core, _spaces
+from rollick._layout import Array, Layout
+from rollick._request import DEFAULT, Request
+from rollick.errors import ConfigError
+
+
+class RND:
+    """A measure of how unlike an observation is to the ones that it was fitted on.
+
+    Args:
+        space: A Gymnasium space, or the shape of an observation of floats.
+        statistics: Standardise by all that was fitted so far, or by the first `fit` alone.
+
+    The other settings are those of the same names under `[bonus.rnd]`.
+    """
+
+    def __init__(
+        self,
+        space: Space[Any] | int | tuple[int, ...],
+        *,
+        encoder: str | Sequence[Any] = DEFAULT,
+        features: int = DEFAULT,
+        noisy: bool = DEFAULT,
+        learning_rate: float = DEFAULT,
+        batch_size: int = DEFAULT,
+        statistics: Literal["running", "fixed"] = DEFAULT,
+        mean: Sequence[float] | None = DEFAULT,
+        deviation: Sequence[float] | None = DEFAULT,
+        seed: int = DEFAULT,
+        threads: int | None = DEFAULT,
+    ) -> None:
+        apart = ("self", "space", "seed", "threads")
+        own = {k: v for k, v in locals().items() if k not in apart and v is not DEFAULT}
+        request = Request(_core.Settings())
+        table = {"rnd": own | {"warm_up": 0}}
+        request.apply("unused", {"seed": seed, "threads": threads, "bonus": table})
+
+        description = _spaces.describe(_as_space(space), "obs")
+        self._model = _core.Novelty(description, request.settings)
+        self._layout = Layout("obs", description)
+
+    def fit(self, observations: Any, epochs: int = 1) -> float:
+        """Trains for some passes over a batch, and returns the mean loss of the last pass."""
+        if not isinstance(epochs, int | np.integer) or not 0 < epochs <= 10_000:
+            raise ConfigError(f"epochs must be a whole number from 1 to 10000, not {epochs!r}")
+        batch, leaves = self._flatten(observations)
+        return self._model.fit(math.prod(batch), leaves, epochs)
+
+    def score(self, observations: Any) -> Any:
+        """The predictor's error: a number, or an array for a batch. Asking changes nothing."""
+        batch, leaves = self._flatten(observations)
+        return self._model.score(math.prod(batch), leaves).reshape(batch)[()]
+
+    def _flatten(self, observations: Any) -> tuple[tuple[int, ...], list[Array]]:
+        return self._layout.flatten(observations, self._layout.leaves)
+
+
+def _as_space(space: Any) -> Any:
+    shape = (space,) if isinstance(space, int) else space
+    if not isinstance(shape, tuple):
+        return space
+    if not all(isinstance(n, int) and n > 0 for n in shape) or math.prod(shape) > _spaces.MAX_SIZE:
+        raise ConfigError(
+            f"a shape has whole numbers from 1 up, and {_spaces.MAX_SIZE} entries at most: {space}"
+        )
+    return spaces.Box(-np.inf, np.inf, shape)

@@ -1,0 +1,146 @@
+"""Each bonus's scores against NumPy, from the weights and the transitions in checkpoints."""
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import rollick
+
+COPIES, STEPS, LIMIT = 3, 20, 10
+"""A rollout is two whole episodes of each copy."""
+
+
+def arrays(agent, path):
+    agent.save(path)
+    return {name: array.astype(float) for name, array in load_file(path).items()}
+
+
+class Lesson:
+    """A bonus as some lessons left it, and the rollout that it scored next."""
+
+    def __init__(self, name, keys, path):
+        table = {"every": 1, "warm_up": 0, "learning_rate": 0.01} | keys
+        agent = rollick.PPO(
+            "Pendulum-v1", n_envs=COPIES, n_steps=STEPS, max_episode_steps=LIMIT, bonus={name: table}
+        )
+        own = arrays(agent.learn(4 * COPIES * STEPS), path)
+        self.weights = {key.removeprefix(f"bonus.{name}."): value for key, value in own.items()}
+
+        rows = []
+        agent.learn(1, rows.append)
+        self.mean_score = rows[0][f"bonus/{name}/score"]
+        self.now, self.action, self.next = self._latest(arrays(agent, path))
+
+    def _latest(self, saved):
+        """The history is a ring, in which the fifth rollout follows on from the fourth."""
+        prefix = "learner.bonuses.history."
+        actions = saved[prefix + "actions"]
+        rows = np.arange(4 * COPIES * STEPS, 5 * COPIES * STEPS) % len(actions)
+        now, after = (
+            next(v for k, v in saved.items() if k.startswith(prefix + side)).reshape(-1, 3)[rows]
+            for side in ("before", "after")
+        )
+        mean, deviation = (
+            next(v for k, v in self.weights.items() if k.startswith("obs") and k.endswith(part))
+            for part in ("mean", "deviation")
+        )
+        now, after = (np.clip((x - mean) / deviation, -5, 5) for x in (now, after))
+        return now, actions[rows, None] / 2, after
+
+    def network(self, name, *parts):
+        """Dense layers with a ReLU between each two."""
+        names = [k for k in self.weights if k.startswith(name + ".") and k.endswith(".weight")]
+        x = np.concatenate(parts, axis=-1)
+        for index, key in enumerate(sorted(names)):
+            x = (np.maximum(x, 0) if index else x) @ self.weights[key].T
+            x = x + self.weights[key.replace(".weight", ".bias")]
+        return x
+
+    def episodes(self):
+        """Each episode's observations, from its first to its last."""
+        now, after = (x.reshape(-1, LIMIT, COPIES, 3) for x in (self.now, self.next))
+        return np.concatenate([now[:, :1], after], 1).swapaxes(1, 2).reshape(-1, LIMIT + 1, 3)
+
+
+def softplus(x):
+    return np.logaddexp(0, x)
+
+
+def icm(lesson):
+    now, after = (lesson.network("encoder", x) for x in (lesson.now, lesson.next))
+    return 0.01 * 0.5 * ((lesson.network("forward", now, lesson.action) - after) ** 2).sum(1)
+
+
+def rnd(lesson):
+    return (lesson.network("predictor", lesson.next) - lesson.network("target", lesson.next)) ** 2
+
+
+def episodic(lesson):
+    scores = []
+    for codes in lesson.network("encoder", lesson.episodes()):
+        memory = [codes[0]]
+        for code in codes[1:-1]:
+            logits = 3 - ((np.array(memory) - code) ** 2).mean(1)
+            similarity = np.percentile(1 / (1 + np.exp(-logits)), 90)
+            scores.append(0.5 - similarity)
+            memory += [code] * int(similarity < 0.9)
+        scores.append(0)
+    return scores
+
+
+def dropped(lesson, observations):
+    stays = lesson.weights["drop"] - 0.5 < 0
+    return lesson.network("encoder", observations) * stays * len(stays) / stays.sum()
+
+
+def strangeness(lesson, a, b):
+    return sum(softplus(-lesson.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
+
+
+def drop_bottleneck(lesson):
+    return [
+        np.mean([strangeness(lesson, code, old) for old in codes[:age]] or 0)
+        for codes in dropped(lesson, lesson.episodes()[:, 1:])
+        for age, code in enumerate(codes)
+    ]
+
+
+def drop_transition(lesson):
+    return strangeness(lesson, dropped(lesson, lesson.now), dropped(lesson, lesson.next))
+
+
+def predictions(lesson, age):
+    heads = np.array([lesson.network(f"{age}.{i}", lesson.now, lesson.action) for i in (0, 1)])
+    return lesson.now + heads[..., :3], softplus(heads[..., 3:]) + 0.05
+
+
+def ensemble(lesson):
+    def log_densities(age):
+        mean, deviation = predictions(lesson, age)
+        squares = ((lesson.next - mean) / deviation) ** 2
+        return -0.5 * (squares + np.log(2 * np.pi * deviation**2)).sum(2)
+
+    mixture = np.log(lesson.weights["new.shares"] @ np.exp(log_densities("new")))
+    return (mixture - log_densities("old")).min(0)
+
+
+def disagreement(lesson):
+    return predictions(lesson, "new")[0].var(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "scores"),
+    [
+        ("icm", {}, icm),
+        ("rnd", {"noisy": True}, rnd),
+        ("episodic", {"reach": 1, "gap_factor": 3, "threshold": 0.9}, episodic),
+        ("drop_bottleneck", {}, drop_bottleneck),
+        ("drop_bottleneck", {"mode": "transition"}, drop_transition),
+        ("ensemble", {"form": "min"}, ensemble),
+        ("ensemble", {"form": "disagreement"}, disagreement),
+    ],
+)
+def test_a_bonus_scores_as_its_equations_say(name, keys, scores, tmp_path):
+    lesson = Lesson(name, keys, tmp_path / "agent")
+    assert lesson.mean_score == pytest.approx(np.mean(scores(lesson)), rel=1e-5, abs=1e-6)
+    assert abs(lesson.mean_score) > 1e-4
