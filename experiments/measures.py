@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import tempfile
 import zlib
 from collections.abc import Callable
 from statistics import mean
 
 import numpy as np
+from safetensors.numpy import load_file
 
 import rollick
 
@@ -34,6 +36,33 @@ def _gain(agent: rollick.Agent) -> float:
     return _slope(LQR_STATES, agent.predict(LQR_STATES)[0])
 
 
+def _first_success(rows: Rows) -> float:
+    """In thousands of steps. A run with none counts as having one at its end."""
+    successes = (row for row in rows if row.get("rollout/success_rate", 0) > 0)
+    return next(successes, rows[-1])["step"] / 1_000
+
+
+def _unseen_over_seen(agent: rollick.Agent) -> float:
+    """Fits an RND like the agent's on the cells in the even rows of Rooms."""
+    one_hots = np.eye(15, dtype=np.float32)
+    cells = np.array([[[*row, *column] for column in one_hots] for row in one_hots])
+    seen, unseen = (cells[first::2].reshape(-1, 30) for first in (0, 1))
+
+    # Statistics of the seen cells alone would give the unseen ones away by their size.
+    config, statistics = agent.config, {"mean": [cells.mean()], "deviation": [cells.std()]}
+    rate = config["bonus"]["rnd"]["learning_rate"]
+    rnd = rollick.RND(30, seed=config["seed"], threads=1, learning_rate=rate, **statistics)
+    rnd.fit(seen, epochs=1_000)
+    return float(rnd.score(unseen).mean() / rnd.score(seen).mean())
+
+
+def _drop_probabilities(agent: rollick.Agent) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        agent.save(f"{folder}/agent")
+        logits = load_file(f"{folder}/agent")["bonus.drop_bottleneck.drop"] - 0.5
+    return 1 / (1 + np.exp(-logits))
+
+
 MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "return": lambda agent, _: agent.evaluate(EPISODES, seed=agent.config["seed"]).mean_return,
     "last training return": lambda _, rows: rows[-1]["rollout/ep_rew_mean"],
@@ -49,5 +78,15 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "−V/x²": lambda agent, _: _slope(LQR_STATES**2, agent.value(LQR_STATES)),
     "P": lambda _, rows: rows[-1]["train/precision"],
     "chance of left": lambda agent, _: math.exp(agent.log_prob(0, 0, action_masks=[1, 1, 0, 0])),
+    "success rate": lambda _, rows: rows[-1]["rollout/success_rate"],
+    "mean success rate": lambda _, rows: mean(_column(rows, "rollout/success_rate")),
+    "first success, k steps": lambda _, rows: _first_success(rows),
+    "coverage": lambda _, rows: mean(_column(rows, "info/coverage")),
+    "TV share": lambda _, rows: rows[-1].get("info/tv_share", 0),
+    "pair accuracy": lambda _, rows: mean(_column(rows, "bonus/episodic/accuracy") or [math.nan]),
+    "unseen error over seen": lambda agent, _: _unseen_over_seen(agent),
+    "p of drifting inputs": lambda agent, _: float(_drop_probabilities(agent)[:8].mean()),
+    "p of noise": lambda agent, _: float(_drop_probabilities(agent)[8:].mean()),
+    "advice taken": lambda _, rows: rows[-1].get("advice/count", 0),
     "checksum of the weights": lambda agent, _: _checksum(agent) % 10_000,
 }

@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Runs controlled experiments from shows/, and prints each arm's median and range over the seeds.
 
-Needs Python 3.11 with Rollick installed. An experiment's file has a `base` config, `arms` that
-each change it, and under `expect` some comparisons of medians for each of its measures.
+Needs Python 3.11 with Rollick and safetensors. docs/experiments.md describes an experiment's file.
 """
 
 from __future__ import annotations
@@ -11,9 +10,11 @@ import argparse
 import operator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
+import numpy as np
+import tasks
 import tomllib
 from measures import MEASURES, Rows
 
@@ -39,6 +40,8 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def train(config: dict[str, Any], seed: int, measures: list[str]) -> dict[str, float]:
+    if "advice" in config:
+        config = merged(config, {"advice": {"teacher": getattr(tasks, config["advice"]["teacher"])}})
     rows: Rows = []
     agent = rollick.from_config(config, seed=seed, threads=1).learn(callback=rows.append)
     return {name: MEASURES[name](agent, rows) for name in measures}
@@ -51,6 +54,13 @@ def summary(values: list[float]) -> tuple[float, str]:
     return median(values), f"{median(values):.4g} ({min(values):.4g} to {max(values):.4g})"
 
 
+def mean_with_interval(values: list[float]) -> tuple[float, str]:
+    """Like `summary`, with the mean and its 95% percentile bootstrap interval."""
+    resamples = np.random.default_rng(0).choice(values, (10_000, len(values)))
+    low, high = np.percentile(resamples.mean(axis=1), [2.5, 97.5])
+    return mean(values), f"{mean(values):.3g} ({low:.3g} to {high:.3g})"
+
+
 def holds(comparison: str, results: dict[str, float]) -> bool:
     """Reads `arm > 475`, `arm > other` or `arm > 3 other`."""
     arm, sign, *factors = comparison.split()
@@ -60,10 +70,12 @@ def holds(comparison: str, results: dict[str, float]) -> bool:
     return bool(COMPARISONS[sign](results[arm], bound))
 
 
-def show(name: str, seeds: range, pool: Executor) -> list[str]:
+def show(name: str, first_seed: int, count: int | None, pool: Executor) -> list[str]:
     """Prints an experiment's table, and returns the comparisons that did not hold."""
     experiment = tomllib.loads((FOLDER / f"{name}.toml").read_text())
     measures = list(experiment["expect"])
+    seeds = range(first_seed, first_seed + (count or experiment.get("seeds", 5)))
+    summarize = mean_with_interval if experiment.get("intervals") else summary
     runs = {
         arm: [pool.submit(train, merged(experiment["base"], own), seed, measures) for seed in seeds]
         for arm, own in experiment["arms"].items()
@@ -75,7 +87,7 @@ def show(name: str, seeds: range, pool: Executor) -> list[str]:
     for arm, futures in runs.items():
         cells = []
         for measure in measures:
-            results[measure][arm], cell = summary([run.result()[measure] for run in futures])
+            results[measure][arm], cell = summarize([run.result()[measure] for run in futures])
             cells.append(cell)
         print(f"| {arm} | {' | '.join(cells)} |", flush=True)
 
@@ -91,16 +103,16 @@ def main() -> None:
     names = sorted(file.stem for file in FOLDER.glob("*.toml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=names, metavar="NAME", help=", ".join(names))
-    parser.add_argument("--seeds", type=int, default=5, help="how many seeds each arm gets")
+    parser.add_argument("--seeds", type=int, help="for each arm; five unless the file says")
     parser.add_argument("--first-seed", type=int, default=1000, help="tune on seeds below 100")
     parser.add_argument("--jobs", type=int, help="runs at a time; by default one for each core")
     args = parser.parse_args()
     if unknown := set(args.names) - set(names):
         parser.error(f"{unknown.pop()} is not one of {', '.join(names)}")
 
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:
-        missed = [miss for name in args.names for miss in show(name, seeds, pool)]
+        shows = [show(name, args.first_seed, args.seeds, pool) for name in args.names]
+    missed = [miss for misses in shows for miss in misses]
     if missed:
         raise SystemExit("missed: " + "; ".join(missed))
 

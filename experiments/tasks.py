@@ -50,5 +50,59 @@ def cart_pole(
     return TransformObservation(rollick.make_env("CartPole-v1"), regroup, space)
 
 
+class Drift(gymnasium.Env[Any, Any]):
+    """Eight inputs that drift slowly and eight of white noise, all of unit variance."""
+
+    observation_space, action_space = Box(-np.inf, np.inf, (16,)), Discrete(2)
+    PERSISTENCE = np.repeat([0.95, 0], 8)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.inputs = self.np_random.normal(size=16)
+        return self.inputs, {}
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        news = np.sqrt(1 - self.PERSISTENCE**2) * self.np_random.normal(size=16)
+        self.inputs = self.PERSISTENCE * self.inputs + news
+        return self.inputs, 0.0, False, False, {}
+
+
+def _cell(observation: Any) -> tuple[int, int]:
+    return int(observation[:15].argmax()), int(observation[15:30].argmax())
+
+
+class PaidFirstVisits(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """RoomsTV with what episodic bonuses must guess: pay for an episode's first visit to a cell."""
+
+    def __init__(self) -> None:
+        super().__init__(rollick.make_env("RoomsTV-v0"))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.visited = {(0, 0)}
+        return self.env.reset(seed=seed)
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, _ = self.env.step(action)
+        pay = 0.03 * (_cell(observation) not in self.visited)
+        self.visited.add(_cell(observation))
+        info = {"is_success": terminated, "coverage": len(self.visited) / 225}
+        return observation, float(reward) + pay, terminated, truncated, info
+
+
+def rooms_teacher(observation: Any) -> int:
+    """A move on a shortest way through Rooms: to the door that leads on, and through it."""
+    up, right, down, left = range(4)
+    row, column = _cell(observation)
+    exits = [[right, down, down], [down, left, left], [right, right, None]]
+    exit_ = exits[row // 5][column // 5]
+    if exit_ is None:
+        return down if row < 14 else right
+    if exit_ == down:
+        return [right, right, down, left, left][column % 5]
+    return [down, down, exit_, up, up][row % 5]
+
+
+gymnasium.register("Drift-v0", Drift)
 gymnasium.register("Fork-v0", Fork)
+gymnasium.register("PaidFirstVisits-v0", PaidFirstVisits)
 gymnasium.register("RegroupedCartPole-v0", cart_pole)

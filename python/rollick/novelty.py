@@ -40,11 +40,11 @@ class RND:
         seed: int = DEFAULT,
         threads: int | None = DEFAULT,
     ) -> None:
-        apart = ("self", "space", "seed", "threads")
-        own = {k: v for k, v in locals().items() if k not in apart and v is not DEFAULT}
+        arguments, apart = dict(locals()), ("self", "space", "seed", "threads")
+        own = {k: v for k, v in arguments.items() if k not in apart and v is not DEFAULT}
         request = Request(_core.Settings())
         table = {"rnd": own | {"warm_up": 0}}
-        request.apply("unused", {"seed": seed, "threads": threads, "bonus": table})
+        request.apply("RND", {"seed": seed, "threads": threads, "bonus": table})
 
         description = _spaces.describe(_as_space(space), "obs")
         self._model = _core.Novelty(description, request.settings)
