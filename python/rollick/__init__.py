@@ -12,6 +12,7 @@ from rollick._envs.native import register_native_envs
 from rollick.agent import Agent
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 from rollick.evaluation import Evaluation
+from rollick.imitation import BC
 from rollick.loading import from_config, from_recipe, load
 from rollick.novelty import RND
 from rollick.off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
@@ -19,6 +20,7 @@ from rollick.on_policy import A2C, PPO, TRPO, VPG
 
 __all__ = [
     "A2C",
+    "BC",
     "DDPG",
     "DQN",
     "NAF",

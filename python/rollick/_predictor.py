@@ -25,7 +25,7 @@ class Predictor(ABC):
         self._spaces = policy.spaces
         self._observations = Layout("obs", self._spaces["observation"])
         self._actions = Layout("action", self._spaces["action"])
-        self._random = _core.Random(seed)
+        self._seed, self._random = seed, _core.Random(seed)
         leaves = zip(self._observations.leaves, policy.acts_on, strict=True)
         self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
 
@@ -95,6 +95,34 @@ class Predictor(ABC):
         actions = self._actions.join(action, batch).ravel()
         return self._policy().log_prob(inputs, actions).reshape(batch)[()]
 
+    def log_prob_gradient(
+        self,
+        observation: Any,
+        action: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+        action_masks: Any = None,
+    ) -> Floats:
+        """∇ log π(action | observation), summed over a batch, laid out like `flat_parameters()`.
+
+        A state counts as given: no gradient flows into earlier steps.
+        """
+        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
+        actions = self._actions.join(action, batch).ravel()
+        slopes = self._policy().log_prob_gradient(inputs, actions)
+        return np.concatenate([slope for _, slope in slopes])
+
+    def probabilities(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+        action_masks: Any = None,
+    ) -> Floats:
+        """For discrete actions, the probability of each value of each choice, and of each bit."""
+        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
+        return self._policy().probabilities(inputs).reshape(*batch, -1)
+
     def features(
         self,
         observation: Any,
@@ -108,6 +136,26 @@ class Predictor(ABC):
     def parameters(self) -> dict[str, Floats]:
         """Copies of the weights, and of the normaliser's statistics, by name."""
         return {name: values.reshape(shape) for name, shape, values in self._policy().parameters()}
+
+    def flat_parameters(self) -> Floats:
+        """The actor's weights as one vector, in the order of `parameters()`."""
+        named = self._policy().parameters()
+        return np.concatenate([values for name, _, values in named if name.startswith("policy.act")])
+
+    def for_task(self, task: int) -> Predictor:
+        """A copy of a multi-task policy that acts, exports and is saved for one task or head."""
+        if not isinstance(task, int | np.integer) or not 0 <= task < 2**32:
+            raise ConfigError(f"a task is a whole number from 0 up, not {task!r}")
+        return Frozen(self._policy().for_task(task), self._seed)
+
+    def for_latent(self, latent: ArrayLike) -> Predictor:
+        """Like `for_task`, for any point in the space of a task embedding."""
+        return Frozen(self._policy().for_latent(np.ravel(latent).tolist()), self._seed)
+
+    def task_latents(self) -> Floats:
+        """The mean latent of each task of a task embedding, as `[task, number]`."""
+        tasks, latents = self._policy().task_latents()
+        return latents.reshape(tasks, -1)
 
     def save_policy(self, path: str | PathLike[str]) -> None:
         """Writes all that acting needs, and nothing for training."""
@@ -139,6 +187,17 @@ class Predictor(ABC):
             return self._actions.flatten_mask(action_masks, batch).ravel()
         except MisfitError as misfit:
             raise ConfigError(f"action_masks is {misfit}") from None
+
+
+class Frozen(Predictor):
+    """A policy that no training changes."""
+
+    def __init__(self, policy: _core.Policy, seed: int) -> None:
+        super().__init__(policy, seed)
+        self._frozen = policy
+
+    def _policy(self) -> _core.Policy:
+        return self._frozen
 
 
 def _memory(state: ArrayLike, episode_start: ArrayLike | None, rows: int) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rollick import _core
+from rollick import _core, _dataset
 from rollick._envs import Environments, Origin
 from rollick._envs.gymnasium_ids import is_storable, make_by_id
 from rollick._envs.origin import Maker
@@ -46,6 +46,7 @@ class Request:
         """Whether the settings began in a saved file, rather than with the user."""
         self.functions: dict[str, Callable[[float], float]] = {}
         self.teacher: Callable[[Any], Any] | None = None
+        self.dataset: bytes | None = None
         self.environments = Environments()
         self.out: str | PathLike[str] | None = None
         self.changed: set[str] = set()
@@ -84,6 +85,8 @@ class Request:
                 "that you build yourself"
             )
 
+        if self.environments.tasks:
+            self._give_tasks(has_environment=environment is not None or "env.id" in self.changed or bool(kwargs))
         if environment is not None:
             self._give_environment(Origin.of(environment))
         if eval_env is not None and self.settings.get("eval") is None:
@@ -96,6 +99,11 @@ class Request:
             self.functions[key], value = value, "function"
         if key.lower() == "advice.teacher" and callable(value):
             self.teacher, value = value, "function"
+        if key.lower() == "algo.dataset" and not isinstance(value, str | PathLike):
+            self.dataset, value = _dataset.archive(value), "given"
+        if key.lower() == "env.tasks" and not _are_keywords(value):
+            self.environments.tasks = [Origin.of(task) for task in value]
+            value = [{}] * len(value)
         self.settings.set(key, _plain(key, value))
         self.changed.add(key)
 
@@ -138,8 +146,15 @@ class Request:
         if self.settings.get("env.id") != env_id or self.settings.get("env.source") == "given":
             self.settings.remove("env.source")
             self.settings.remove("env.kwargs")
+            self.settings.remove("env.tasks")
         self.settings.set("env.id", env_id)
         self.changed.add("env.id")
+
+    def _give_tasks(self, has_environment: bool) -> None:
+        if has_environment and self.settings.get("env.id") != "tasks":
+            raise ConfigError("tasks that are environments take the place of the first argument")
+        self.settings.remove("env.kwargs")
+        self.settings.set("env", {"id": "tasks", "source": "given"})
 
     def _give_environment(self, origin: Origin) -> None:
         self.environments.training = origin
@@ -156,6 +171,14 @@ class Request:
             self.settings.remove(key)
         if origin.count and self.settings.get("env.n_envs") is None:
             self.settings.set("env.n_envs", origin.count)
+
+
+def _are_keywords(tasks: Any) -> bool:
+    """What is no list at all is left for the core to refuse."""
+    are_tables = {isinstance(task, Mapping) for task in tasks} if isinstance(tasks, list | tuple) else set()
+    if len(are_tables) > 1:
+        raise ConfigError("tasks must be all dicts of keywords, or all environments")
+    return False not in are_tables
 
 
 def _plain(key: str, value: Any, depth: int = 0) -> Any:

@@ -125,6 +125,8 @@ class Agent(Predictor):
         deterministic: bool = True,
         seed: int = 0,
         max_steps: int | None = None,
+        task: int | None = None,
+        record_to: str | PathLike[str] | None = None,
     ) -> Evaluation:
         """Scores the policy. Equal arguments play the same episodes, and training is undisturbed.
 
@@ -134,29 +136,35 @@ class Agent(Predictor):
             deterministic: Take the most likely actions, rather than sampling.
             seed: The seed of the episodes.
             max_steps: Where an episode that has not ended is cut short; by default 30,000.
+            task: Play only this task, or with this head. By default the tasks take turns.
+            record_to: An `.npz` file to write the episodes to, as demonstrations.
         """
         request, ours = Request(_core.Settings()), self._request
         table = {"episodes": episodes, "deterministic": deterministic}
         table |= {} if max_steps is None else {"max_steps": max_steps}
+        table |= {} if task is None else {"task": task}
         request.apply(None, {"seed": seed, "eval": table})
 
-        environments = Environments(ours.environments.training, ours.environments.evaluation)
         if env is not None:
             environments = Environments(evaluation=Origin.of(env))
         else:
+            environments = Environments(ours.environments.training, ours.environments.evaluation)
+            environments.tasks = ours.environments.tasks
             keys = ours.changed & {
                 "env.source",
                 "env.kwargs",
+                "env.tasks",
                 "env.max_episode_steps",
                 "env.action_masks",
             }
             for key in keys | {"env.id"} if ours.trusts_id else keys:
                 request.settings.set(key, ours.settings.get(key))
-        if environments.training or environments.evaluation:
+        if environments.training or environments.evaluation or environments.tasks:
             request.settings.set("env", {"id": "given", "source": "given"})
 
         try:
-            fields = self._policy().evaluate(request.settings, environments)
+            file = in_existing_folder(record_to) if record_to else None
+            fields = self._policy().evaluate(request.settings, environments, file)
         finally:
             environments.close_made_from_ids()
         if notice := fields.pop("notice"):
@@ -233,7 +241,9 @@ class Agent(Predictor):
                 self._started = _core.Trainer(settings, environments)
             if teacher := self._request.teacher:
                 self._started.supply_teacher(on_leaves(teacher, self._started.policy().spaces))
-            self._saved = None
+            if self._request.dataset:
+                self._started.supply_dataset(self._request.dataset)
+            self._saved = self._request.dataset = None
         return self._started
 
     def _require_checkpoint(self) -> None:

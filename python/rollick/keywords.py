@@ -28,7 +28,11 @@ class RunKeywords(TypedDict, total=False):
     device: str
     out: str | PathLike[str] | None
     """A run folder for logs and checkpoints. Without it nothing is written to disk."""
+    start_from: str | PathLike[str] | None
+    """A saved policy or run folder whose weights the run starts with."""
 
+    tasks: Sequence[Table | EnvLike]
+    """For each task, keywords for the environment; or else, with no first argument, its own."""
     n_envs: int
     """Copies of the environment; more than one needs an id or a function."""
     workers: int
@@ -37,7 +41,7 @@ class RunKeywords(TypedDict, total=False):
     replay_limit: int
     source: str
     env_kwargs: Table
-    """Keywords for `gymnasium.make`."""
+    """Keywords for `gymnasium.make`, or for a native environment."""
     max_episode_steps: int | None
     frame_stack: int
     action_masks: bool
@@ -57,6 +61,9 @@ class RunKeywords(TypedDict, total=False):
     """The `[network]` table, such as `{"hidden": [64], "memory": {"kind": "lstm"}}`."""
     bonus: Table
     """The `[bonus]` table, such as `{"rnd": {}}`."""
+    regularizer: Table
+    """The `[regularizer]` table, such as `{"mirror": {}}`."""
+    task_embedding: Table | None
     advice: Table | None
     """For DQN, the `[advice]` table. Its `teacher` is a path, or a function of an observation."""
     eval: Table | None

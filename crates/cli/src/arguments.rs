@@ -15,6 +15,8 @@ pub enum Command {
     Resume(Resume),
     /// Score a policy.
     Eval(Eval),
+    /// Write a policy's episodes as demonstrations.
+    Record(Record),
     /// Write the whole observation-to-action function for use elsewhere.
     Export(Export),
     /// Show what is built in.
@@ -100,12 +102,24 @@ pub struct Eval {
     /// Sample actions, rather than taking the most likely.
     #[arg(long)]
     pub stochastic: bool,
+    /// Play only this task, or with this head. By default the tasks take turns.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub task: Option<i64>,
     /// Change the environment or the step cap, such as env.max_episode_steps=1000.
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// Print the result as one JSON object.
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Record {
+    #[command(flatten)]
+    pub eval: Eval,
+    /// The file to write.
+    #[arg(long, value_name = "FILE.npz")]
+    pub out: PathBuf,
 }
 
 #[derive(Args)]
@@ -116,6 +130,18 @@ pub struct Export {
     /// The ONNX file to write.
     #[arg(long, value_name = "FILE")]
     pub onnx: PathBuf,
+    /// For a multi-task policy, the task or the head.
+    #[arg(long, value_name = "N")]
+    pub task: Option<usize>,
+    /// For a task embedding, any latent, such as 0.5,-1.
+    #[arg(
+        long,
+        value_name = "Z",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        conflicts_with = "task"
+    )]
+    pub latent: Option<Vec<f32>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

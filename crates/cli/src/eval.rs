@@ -1,4 +1,6 @@
-//! `rollick eval`
+//! `rollick eval` and `rollick record`
+
+use std::path::PathBuf;
 
 use rollick::{Environments, Evaluator, Policy, Result, Settings};
 use serde_json::json;
@@ -6,16 +8,25 @@ use serde_json::json;
 use crate::arguments::Eval;
 use crate::{Status, console};
 
-pub fn eval(arguments: Eval, environments: &mut dyn Environments) -> Result<Status> {
+/// Given `out`, the episodes are written there.
+pub fn eval(
+    arguments: Eval,
+    out: Option<PathBuf>,
+    environments: &mut dyn Environments,
+) -> Result<Status> {
     let mut changes = Settings::default();
     arguments.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
     changes.set_some("env.id", arguments.env)?;
     changes.set_some("eval.episodes", arguments.episodes)?;
     changes.set_some("eval.deterministic", arguments.stochastic.then_some(false))?;
+    changes.set_some("eval.task", arguments.task)?;
     changes.set_some("seed", arguments.seed)?;
 
     let mut policy = Policy::load(&arguments.policy)?;
-    let evaluation = Evaluator::once(&mut policy, changes, environments)?;
+    let evaluation = match out {
+        Some(path) => rollick::record(&mut policy, changes, environments, path)?,
+        None => Evaluator::once(&mut policy, changes, environments)?,
+    };
     if let Some(notice) = evaluation.cap_notice() {
         console::note(format_args!("note: {notice}"));
     }

@@ -11,9 +11,9 @@ mod train;
 use std::ffi::OsString;
 
 use clap::Parser;
-use rollick::{Environments, Policy, Result};
+use rollick::{Choice, Environments, Policy, Result};
 
-use arguments::{Command, Export};
+use arguments::{Command, Export, Record};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy)]
@@ -46,9 +46,13 @@ fn execute(command: Command, environments: &mut dyn Environments) -> Result<Stat
     match command {
         Command::Train(arguments) => train::train(arguments, environments),
         Command::Resume(arguments) => train::resume(arguments, environments),
-        Command::Eval(arguments) => eval::eval(arguments, environments),
-        Command::Export(Export { policy, onnx }) => {
-            Policy::load(policy)?.export_onnx(onnx).map(|()| Status::Done)
+        Command::Eval(arguments) => eval::eval(arguments, None, environments),
+        Command::Record(Record { eval, out }) => eval::eval(eval, Some(out), environments),
+        Command::Export(Export { policy, onnx, task, latent }) => {
+            let policy = Policy::load(policy)?;
+            let choice = task.map(Choice::Task).or(latent.as_deref().map(Choice::Latent));
+            let chosen = choice.map(|choice| policy.choose(choice)).transpose()?;
+            chosen.unwrap_or(policy).export_onnx(onnx).map(|()| Status::Done)
         }
         Command::List { what } => console::answer(list::list(what)),
         Command::Schema => console::answer(format_args!("{:#}", rollick::config::schema())),

@@ -22,8 +22,10 @@ pub fn list(what: Catalogue) -> String {
 }
 
 fn describe(native: &Native) -> String {
+    let keywords: String =
+        native.settings.iter().map(|each| format!(", {} = {}", each.name, each.default)).collect();
     format!(
-        "{}: {}, up to {} steps",
+        "{}: {}, up to {} steps{keywords}",
         native.summary,
         native.make(1, None).spaces(),
         native.time_limit

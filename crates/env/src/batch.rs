@@ -118,15 +118,20 @@ impl Batch {
 
     /// Takes one copy's observation and mask from a batch of the same space.
     pub fn copy_from(&mut self, other: &Self, copy: usize) {
-        self.copy_mask_from(other, copy);
-        self.observation(copy).copy_from(other.view(copy));
+        self.put(copy, other.view(copy));
     }
 
-    /// Takes one copy's mask from another batch. If that has none, everything is allowed.
-    pub(crate) fn copy_mask_from(&mut self, other: &Self, copy: usize) {
-        match other.masks() {
+    /// Gives one copy an observation of the same space, with its mask.
+    pub fn put(&mut self, copy: usize, other: View<'_>) {
+        self.put_mask(copy, other);
+        self.observation(copy).copy_from(other);
+    }
+
+    /// Gives one copy another observation's mask. If that has none, everything is allowed.
+    pub fn put_mask(&mut self, copy: usize, other: View<'_>) {
+        match other.batch.masks() {
             Some(masks) => {
-                let mask = &masks[other.mask_span(copy)];
+                let mask = &masks[other.batch.mask_span(other.copy)];
                 self.observation(copy).mask(mask.len()).copy_from_slice(mask);
             }
             None => self.allow_everything(copy),

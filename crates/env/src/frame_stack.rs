@@ -62,7 +62,7 @@ impl Batch {
     /// Takes the newest frame of each stack of these observations, and its mask.
     pub fn take_newest_frames(&mut self, stacks: &Self) {
         for stack in stacks.views() {
-            self.copy_mask_from(stacks, stack.copy);
+            self.put_mask(stack.copy, stack);
             for (leaf, values) in self.leaves_mut().iter_mut().enumerate() {
                 let (frames, stack_bytes) = (values.as_bytes_mut(), stack.bytes(leaf));
                 let size = frames.len() / stacks.copies();
@@ -140,7 +140,7 @@ fn enter(stacks: &mut Batch, newest: &Batch, copy: usize, entry: Entry) {
         stack[kept..].chunks_mut(frame.len()).for_each(|slot| slot.copy_from_slice(frame));
     }
 
-    stacks.copy_mask_from(newest, copy);
+    stacks.put_mask(copy, newest.view(copy));
     for (leaf, values) in newest.leaves().iter().enumerate() {
         let span = newest.span(leaf, copy..copy + 1);
         match values {

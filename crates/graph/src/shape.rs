@@ -58,7 +58,7 @@ impl Shape {
 
     /// The length of the last axis.
     #[track_caller]
-    pub(crate) fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.dims[self.last_axis()]
     }
 

@@ -28,7 +28,7 @@ impl Environments for PythonEnvironments {
         let spaces = self.ask(|python| {
             let spaces = python.call_method1(
                 "spaces",
-                (convert::serialize(python.py(), config)?, is_native(config)),
+                (convert::serialize(python.py(), config)?, is_native(config), config.task),
             )?;
             (!spaces.is_none()).then(|| convert::deserialize(&spaces)).transpose()
         });
@@ -41,7 +41,7 @@ impl Environments for PythonEnvironments {
                 if purpose == Purpose::Training { "for_training" } else { "for_evaluation" };
             let copies = python.call_method1(
                 method,
-                (convert::serialize(python.py(), config)?, is_native(&config.env)),
+                (convert::serialize(python.py(), config)?, is_native(&config.env), config.env.task),
             )?;
             (!copies.is_none()).then(|| PythonCopies::new(&copies)).transpose()
         });

@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use rollick::Error;
+use rollick::config::EnvConfig;
 use rollick::env::{Native, Step, VectorEnv};
 
 use crate::convert;
@@ -20,11 +21,13 @@ pub struct NativeEnv {
 #[pymethods]
 impl NativeEnv {
     #[new]
-    fn new(id: &str) -> PyResult<Self> {
+    fn new(id: &str, kwargs: &Bound<'_, PyAny>) -> PyResult<Self> {
         let native = Native::find(id)
             .ok_or_else(|| ConfigError::new_err(format!("{id:?} is not a native environment")))?;
+        let mut config = EnvConfig::default();
+        config.kwargs = convert::deserialize(kwargs)?;
         // Gymnasium adds the time limit, as a wrapper.
-        let env = native.make(1, Some(u64::MAX));
+        let env = native.make_with(&config.values_for(&native).or_raise()?, 1, Some(u64::MAX));
         Ok(Self { step: Step::new(&*env), env: Mutex::new(env) })
     }
 

@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rollick::env::Batch;
-use rollick::{Evaluator, Memory};
+use rollick::{Choice, Evaluator, Memory};
 
 use crate::convert;
 use crate::environments::PythonEnvironments;
@@ -106,6 +106,35 @@ impl Policy {
         ))
     }
 
+    fn probabilities<'py>(&mut self, py: Python<'py>, input: Input<'py>) -> PyResult<Floats<'py>> {
+        let (observations, memory) = input.copied()?;
+        Ok(PyArray1::from_slice(py, self.0.probabilities(&observations, &memory).or_raise()?))
+    }
+
+    fn log_prob_gradient<'py>(
+        &mut self,
+        py: Python<'py>,
+        input: Input<'py>,
+        actions: PyReadonlyArray1<'py, f32>,
+    ) -> PyResult<Vec<(String, Floats<'py>)>> {
+        let (observations, memory) = input.copied()?;
+        let slopes =
+            self.0.log_prob_gradient(&observations, &memory, actions.as_slice()?).or_raise()?;
+        Ok(slopes.into_iter().map(|(name, slope)| (name, PyArray1::from_vec(py, slope))).collect())
+    }
+
+    fn for_task(&self, task: usize) -> PyResult<Self> {
+        self.0.choose(Choice::Task(task)).map(Self).or_raise()
+    }
+
+    fn for_latent(&self, latent: Vec<f32>) -> PyResult<Self> {
+        self.0.choose(Choice::Latent(&latent)).map(Self).or_raise()
+    }
+
+    fn task_latents<'py>(&self, py: Python<'py>) -> PyResult<(usize, Floats<'py>)> {
+        Ok((self.0.tasks(), PyArray1::from_vec(py, self.0.task_latents().or_raise()?)))
+    }
+
     fn parameters<'py>(&self, py: Python<'py>) -> Vec<(String, Vec<usize>, Floats<'py>)> {
         self.0
             .parameters()
@@ -118,11 +147,15 @@ impl Policy {
         this: &Bound<'py, Self>,
         changes: &Settings,
         environments: Py<PyAny>,
+        record_to: Option<PathBuf>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, mut policy, changes) = (this.py(), this.borrow().0.clone(), changes.0.clone());
-        let evaluation = py
-            .detach(|| Evaluator::once(&mut policy, changes, &mut PythonEnvironments(environments)))
-            .or_raise()?;
+        let environments = &mut PythonEnvironments(environments);
+        let evaluation = py.detach(|| match record_to {
+            Some(path) => rollick::record(&mut policy, changes, environments, path),
+            None => Evaluator::once(&mut policy, changes, environments),
+        });
+        let evaluation = evaluation.or_raise()?;
 
         let fields = PyDict::new(py);
         fields.set_item("mean_return", evaluation.mean_return())?;

@@ -57,9 +57,7 @@ impl Trainer {
         trusts_id: bool,
     ) -> PyResult<Self> {
         Self::build(settings, |config| {
-            if !trusts_id {
-                config.env.ensure_safe_to_load()?;
-            }
+            config.ensure_safe_to_load(trusts_id)?;
             Agent::restore(&saved.0, config, &mut PythonEnvironments(environments))
         })
     }
@@ -107,6 +105,10 @@ impl Trainer {
             })
         };
         self.agent()?.supply_teacher(ask).or_raise()
+    }
+
+    fn supply_dataset(&self, npz: &[u8]) -> PyResult<()> {
+        self.agent()?.supply_dataset(npz).or_raise()
     }
 
     fn update(&self, py: Python<'_>) -> PyResult<Vec<String>> {

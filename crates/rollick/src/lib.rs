@@ -15,19 +15,21 @@
 //!
 //! A training step reads in the order of the modules: `experience` acts in the environments,
 //! a [`bonus`] may add to the rewards, `on_policy` or `off_policy` turns that into a loss for a
-//! `network`, and `run` records the result.
+//! `network`, which a `regularizer` may change, and `run` records the result.
 
 pub mod bonus;
 pub mod config;
 mod error;
 mod experience;
 mod export;
+mod imitation;
 mod learning;
 mod network;
 mod off_policy;
 mod on_policy;
 mod policy;
 mod recipe;
+mod regularizer;
 mod run;
 
 pub use rollick_env as env;
@@ -37,7 +39,8 @@ pub use rollick_state::{Random, State, StateError, stream};
 pub use config::{Config, Settings};
 pub use error::{Error, Result};
 pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
-pub use policy::{Memory, Policy};
+pub use imitation::record;
+pub use policy::{Choice, Memory, Policy};
 pub use recipe::Recipe;
 pub use run::{Agent, Design, Evaluation, Evaluator, Finish, Metrics, Saved};
 

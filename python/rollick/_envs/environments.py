@@ -34,19 +34,23 @@ class Environments:
     ) -> None:
         self.training, self.evaluation = training, evaluation
         self._import_folder = import_folder
-        self._by_id: Origin | None = None
+        self.tasks: list[Origin] = []
+        """An environment for each task, if they were given as objects."""
+        self._by_id: dict[str, Origin] = {}
         self._made: list[tuple[Origin, Copies]] = []
-        self._exposed: LocalCopies | VectorCopies | None = None
+        self._exposed: list[LocalCopies | VectorCopies] = []
         """The training copies, if the user may hold them too."""
         self._training_envs: list[Env] = []
 
-    def spaces(self, env: dict[str, Any], is_native: bool) -> Description | None:
-        origin = self._origin(env, is_native)
+    def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
+        origin = self._origin(env, is_native, task)
         return origin.spaces if origin else None
 
-    def for_training(self, config: dict[str, Any], is_native: bool) -> Copies | None:
+    def for_training(self, config: dict[str, Any], is_native: bool, task: int | None) -> Copies | None:
         env = config["env"]
-        if not (origin := self._origin(env, is_native)):
+        if not task:
+            self._exposed, self._training_envs = [], []
+        if not (origin := self._origin(env, is_native, task)):
             return None
 
         count, limit = env["n_envs"], env.get("max_episode_steps")
@@ -75,9 +79,10 @@ class Environments:
             limit, env["replay_limit"], config["log"]["info_keys"], env["action_masks"]
         )
         if not env["workers"]:
-            self._training_envs = [] if origin.vector else origin.envs(count)
-            copies = self._in_process(origin, self._training_envs, options)
-            self._exposed = None if origin.is_by_id else copies
+            envs = [] if origin.vector else origin.envs(count)
+            copies = self._in_process(origin, envs, options)
+            self._training_envs += envs
+            self._exposed += [] if origin.is_by_id else [copies]
             return copies
 
         # Imported here because few programs need it, and it is slow to import.
@@ -90,8 +95,15 @@ class Environments:
         origin.discard_sample()
         return workers
 
-    def for_evaluation(self, config: dict[str, Any], is_native: bool) -> Copies | None:
-        if not (origin := self.evaluation or self._origin(config["env"], is_native)):
+    def for_evaluation(self, config: dict[str, Any], is_native: bool, task: int | None) -> Copies | None:
+        own = config.get("eval", {}).get("env", {})
+        if own and self.evaluation:
+            raise ConfigError("eval.env has no effect on an eval_env that you build yourself")
+        if own.keys() & {"id", "kwargs"}:
+            origin = None if is_native else self._of_id(config["env"])
+        else:
+            origin = self.evaluation or self._origin(config["env"], is_native, task)
+        if not origin:
             return None
 
         if origin is self.evaluation and origin.env_id and suites.is_atari(origin.env_id):
@@ -106,8 +118,7 @@ class Environments:
         shares_vector = (
             origin.vector
             and self._exposed
-            and self.training
-            and origin.vector is self.training.vector
+            and any(origin.vector is own.vector for own in [self.training, *self.tasks] if own)
         )
         if shares_copy or shares_vector:
             raise ConfigError(
@@ -121,11 +132,12 @@ class Environments:
         )
 
     def park(self) -> None:
-        if self._exposed:
-            self._exposed.park()
+        for copies in self._exposed:
+            copies.park()
 
     def unpark(self) -> str | None:
-        return self._exposed.unpark() if self._exposed else None
+        obstacles = [copies.unpark() for copies in self._exposed]
+        return next(filter(None, obstacles), None)
 
     def close(self) -> None:
         """Closes all that was made here."""
@@ -151,19 +163,23 @@ class Environments:
             self._made.append((origin, copies))
         return copies
 
-    def _origin(self, env: dict[str, Any], is_native: bool) -> Origin | None:
-        if self.training or is_native:
-            return self.training
+    def _origin(self, env: dict[str, Any], is_native: bool, task: int | None) -> Origin | None:
+        if self.tasks:
+            return self.tasks[task or 0]
+        if self.training and task is not None:
+            raise ConfigError(
+                "env.tasks have no effect on an environment that you build yourself; give its id, "
+                "or an environment for each task"
+            )
+        return self.training if self.training or is_native else self._of_id(env)
 
-        if self._by_id is None:
+    def _of_id(self, env: dict[str, Any]) -> Origin:
+        limit = {key: env[key] for key in env.keys() & {"max_episode_steps"}}
+        recipe = env["id"], env.get("kwargs", {}) | limit, env["atari"]
+        if repr(recipe) not in self._by_id:
             if env["source"] == "gymnasium" and is_only_native(env["id"]):
                 raise ConfigError(f'env.source cannot be "gymnasium": only Rollick has {env["id"]}')
             if self._import_folder and ":" in env["id"]:
                 sys.path.append(self._import_folder)
-            limit = (
-                {"max_episode_steps": env["max_episode_steps"]}
-                if "max_episode_steps" in env
-                else {}
-            )
-            self._by_id = Origin.by_id(env["id"], env.get("kwargs", {}) | limit, env["atari"])
-        return self._by_id
+            self._by_id[repr(recipe)] = Origin.by_id(*recipe)
+        return self._by_id[repr(recipe)]

@@ -42,8 +42,6 @@ def make_by_id(env_id: str, /, *, atari: bool | None = None, **kwargs: Any) -> E
 def _make(env_id: str, kwargs: dict[str, Any], atari: bool | None) -> Env:
     """Gymnasium's complaints about the id or the keywords become `ConfigError`."""
     if is_only_native(env_id):
-        if kwargs.keys() - {"max_episode_steps", "render_mode"}:
-            raise ConfigError(f"env.kwargs are not taken by {env_id}, which has no settings")
         env_id = f"rollick/{NATIVE_IDS[env_id.lower()]}"
 
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from rollick import _core, _spaces
 from rollick._layout import Layout
@@ -14,11 +15,11 @@ from rollick.errors import ConfigError
 class NativeEnv(gymnasium.Env[Any, Any]):
     """One copy of a native environment."""
 
-    def __init__(self, native_id: str, render_mode: None = None) -> None:
+    def __init__(self, native_id: str, render_mode: None = None, **kwargs: Any) -> None:
         if render_mode is not None:
             raise ConfigError(f"rollick/{native_id} cannot render; no native environment can")
 
-        self._env = _core.NativeEnv(native_id)
+        self._env = _core.NativeEnv(native_id, {key: np.asarray(value).tolist() for key, value in kwargs.items()})
         spaces = self._env.spaces
         self.observation_space = _spaces.build(spaces["observation"])
         self.action_space = _spaces.build(spaces["action"])

@@ -11,7 +11,10 @@ const FLOOR: u8 = SCREEN.rows - 1;
 
 /// Move left (0), stay (1) or move right (2). The landing pays 1 for a catch and −1 for a miss.
 #[derive(Clone, Copy, Debug)]
-pub struct Catch;
+pub struct Catch {
+    /// The ball falls in one of these two columns, or in one between them.
+    pub columns: [u8; 2],
+}
 
 impl Simulation for Catch {
     /// The ball's row and column, then the paddle's column.
@@ -22,7 +25,8 @@ impl Simulation for Catch {
     }
 
     fn start(&self, random: &mut Random) -> [u8; 3] {
-        [0, random.random_range(0..SCREEN.columns), SCREEN.columns / 2]
+        let [a, b] = self.columns;
+        [0, random.random_range(a.min(b)..=a.max(b)), SCREEN.columns / 2]
     }
 
     fn step(

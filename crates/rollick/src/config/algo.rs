@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
-use crate::config::{A2c, Activation, Config, Ddpg, Dqn, Naf, Ppo, Rdpg, Sac, Td3, Trpo, Vpg};
+use crate::config::{A2c, Activation, Bc, Config, Ddpg, Dqn, Naf, Ppo, Rdpg, Sac, Td3, Trpo, Vpg};
 use crate::network::{Builder, Model, Network, NoiseDefaults};
 use crate::policy::PolicySpec;
 use crate::run::Learner;
@@ -110,11 +110,26 @@ algorithms! {
     "ddpg" => Ddpg: "Deep deterministic policy gradient: TD3's simpler forerunner",
     "rdpg" => Rdpg: "Recurrent DDPG, trained on whole episodes",
     "naf" => Naf: "Normalised advantage functions: Q-learning for continuous actions",
+    "bc" => Bc: "Behaviour cloning: imitation of recorded demonstrations",
+}
+
+/// The algorithms that take the same add-ons.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    OnPolicy,
+    Dqn,
+    ContinuousOffPolicy,
+    Imitation,
 }
 
 impl Algo {
-    pub(crate) fn is_on_policy(&self) -> bool {
-        matches!(self.demands().model, Model::ActorCritic { .. })
+    pub(crate) fn family(&self) -> Family {
+        match (self, self.demands().model) {
+            (Self::Bc(_), _) => Family::Imitation,
+            (_, Model::ActorCritic { .. }) => Family::OnPolicy,
+            (_, Model::Q { .. }) => Family::Dqn,
+            _ => Family::ContinuousOffPolicy,
+        }
     }
 }
 

@@ -16,11 +16,19 @@ pub struct EnvConfig {
     pub id: String,
     /// Whose version of the id to use.
     pub source: Source,
-    /// Keywords for the constructor of a Gymnasium environment.
+    /// Keywords for the environment's constructor.
     #[serde(skip_serializing_if = "toml::Table::is_empty")]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub kwargs: toml::Table,
-    /// Copies of the environment that step together.
+    /// A table of further keywords for each task. The tasks share the copies equally. By default,
+    /// a native environment's own tasks if it has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
+    pub tasks: Vec<toml::Table>,
+    /// In the settings that an environment is made from, which of the tasks it is.
+    #[serde(skip)]
+    pub task: Option<usize>,
+    /// Copies of the environment that step together; by default one for each task.
     pub n_envs: usize,
     /// The steps after which an episode is truncated, in place of the environment's own limit.
     pub max_episode_steps: Option<u64>,
@@ -58,7 +66,7 @@ pub struct EnvConfig {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
-    /// The native environment if there is one and no `kwargs` are given, else Gymnasium's.
+    /// The native environment if there is one, but Gymnasium's own version if there are `kwargs`.
     Auto,
     /// The native environment.
     Native,
@@ -74,6 +82,8 @@ impl Default for EnvConfig {
             id: String::new(),
             source: Source::Auto,
             kwargs: toml::Table::new(),
+            tasks: Vec::new(),
+            task: None,
             n_envs: 1,
             max_episode_steps: None,
             action_masks: true,
@@ -95,15 +105,23 @@ impl Default for EnvConfig {
 impl EnvConfig {
     /// The native environment that these settings select, if they select one.
     pub fn native(&self) -> Option<Native> {
-        let may_be_native =
-            matches!(self.source, Source::Auto | Source::Native) && self.kwargs.is_empty();
-        Native::find(&self.id).filter(|_| may_be_native)
+        let has_keywords = self.tasks.iter().chain([&self.kwargs]).any(|table| !table.is_empty());
+        Native::find(&self.id)
+            .filter(|_| matches!(self.source, Source::Auto | Source::Native))
+            .filter(|native| !(native.is_in_gymnasium && has_keywords))
     }
 
     /// Fills in the defaults that depend on the id. `is_set` says whether the user gave a key.
     pub(super) fn imply_defaults(&mut self, is_set: impl Fn(&str) -> bool) {
         if let Some(native) = self.native() {
             native.id.clone_into(&mut self.id);
+        }
+
+        if !is_set("env.tasks") {
+            self.tasks = self.native_tasks();
+        }
+        if !is_set("env.n_envs") {
+            self.n_envs = self.tasks.len().max(1);
         }
 
         if !is_set("env.atari") {
@@ -129,7 +147,8 @@ impl EnvConfig {
 
     /// These settings without the ones that only training uses.
     pub(crate) fn for_acting(&self) -> Self {
-        let Self { n_envs, sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
+        let Self { sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
+        let n_envs = self.tasks.len().max(1);
         let rest = Self { reward_delay: None, ..self.without_plumbing() };
         Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..rest }
     }
@@ -158,6 +177,7 @@ impl EnvConfig {
             "is missing; pass --env, or set id under [env]",
         )?;
         check::count("env.n_envs", self.n_envs as u64)?;
+        self.validate_tasks()?;
         check::optional_count("env.max_episode_steps", self.max_episode_steps)?;
         check::optional_count("env.reward_delay", self.reward_delay)?;
 

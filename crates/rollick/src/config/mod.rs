@@ -13,13 +13,14 @@ mod schedule;
 mod schema;
 mod settings;
 mod spelling;
+mod tasks;
 mod word_or;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use algo::Algo;
-pub(crate) use algo::{Declared, Demands};
+pub(crate) use algo::{Declared, Demands, Family};
 pub(crate) use count::count;
 pub use count::parse_count;
 pub use env::{EnvConfig, Source};
@@ -29,6 +30,7 @@ pub use schedule::{Schedule, Supplied};
 pub use schema::{keys, schema};
 pub use settings::Settings;
 pub(crate) use spelling::suggestion;
+pub use tasks::EvalEnvConfig;
 pub(crate) use word_or::word_or;
 
 use crate::Result;
@@ -36,15 +38,21 @@ pub use crate::bonus::{
     BonusConfig, DropBottleneck, DropMode, Ensemble, EnsembleForm, Episodic, Icm, Normalization,
     OwnBonus, Replacement, Rnd, Similarity, Statistics,
 };
+pub use crate::imitation::Bc;
 pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
-    MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, Pooling,
+    MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
 };
 pub use crate::off_policy::{
     AdviceConfig, AskRule, Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned,
 };
 pub use crate::on_policy::{
-    A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, Trpo, Vpg,
+    A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, TaskEmbedding,
+    Trpo, Vpg,
+};
+pub use crate::regularizer::{
+    Bottleneck, BottleneckNoise, Flip, Mirror, MirrorLoss, MixMode, Mixreg, Randomize,
+    RegularizerConfig,
 };
 
 /// Every setting of a run.
@@ -59,6 +67,9 @@ pub struct Config {
     pub seed: u64,
     /// Threads to compute on; by default one for each core, up to 8. It never changes a result.
     pub threads: Option<usize>,
+    /// A saved policy or run folder whose weights the run starts with. It also gives the network's
+    /// settings, where they are left out.
+    pub start_from: Option<String>,
     /// The environment, and what is done to its observations and rewards.
     pub env: EnvConfig,
     /// The learning algorithm.
@@ -71,6 +82,12 @@ pub struct Config {
     /// Exploration bonuses. Each is on when its table is present.
     #[serde(skip_serializing_if = "BonusConfig::is_unset")]
     pub bonus: BonusConfig,
+    /// Regularisers. Each is on when its table is present.
+    #[serde(skip_serializing_if = "RegularizerConfig::is_unset")]
+    pub regularizer: RegularizerConfig,
+    /// One policy for all of `env.tasks`, told which by a learned latent. It is on when this table
+    /// is present.
+    pub task_embedding: Option<TaskEmbedding>,
     /// A teacher for DQN. It is on when this table is present.
     pub advice: Option<AdviceConfig>,
     /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
@@ -89,11 +106,14 @@ impl Default for Config {
             steps: 100_000,
             seed: 0,
             threads: None,
+            start_from: None,
             env: EnvConfig::default(),
             algo: Algo::default(),
             network: NetworkConfig::default(),
             noise: NoiseConfig::default(),
             bonus: BonusConfig::default(),
+            regularizer: RegularizerConfig::default(),
+            task_embedding: None,
             advice: None,
             eval: None,
             stop: StopConfig::default(),
@@ -113,7 +133,9 @@ impl Config {
         self.env.validate()?;
         self.algo.validate(self)?;
         self.network.validate()?;
-        self.bonus.validate(self.algo.is_on_policy())?;
+        self.bonus.validate(self.algo.family() == Family::OnPolicy)?;
+        self.regularizer.validate(self)?;
+        self.task_embedding.as_ref().map_or(Ok(()), |embedding| embedding.validate(self))?;
         self.advice.as_ref().map_or(Ok(()), |advice| advice.validate(&self.algo))?;
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;
@@ -124,6 +146,24 @@ impl Config {
     /// The config as a file, from which training repeats the run.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("every setting has a TOML form")
+    }
+
+    /// Refuses ids that were read from a saved file, if making them would import a module.
+    pub fn ensure_safe_to_load(&self, trusts_id: bool) -> Result<()> {
+        let for_scoring = self.for_evaluation().env;
+        if for_scoring.id != self.env.id && for_scoring.ensure_safe_to_load().is_err() {
+            let problem = "would import a module, which a saved run never does; name that module's \
+                environment in env.id too, or set eval to \"none\"";
+            return Err(crate::Error::setting("eval.env.id", problem));
+        }
+        if trusts_id { Ok(()) } else { self.env.ensure_safe_to_load() }
+    }
+
+    /// These settings with the environment that policies are scored on.
+    pub(crate) fn for_evaluation(&self) -> Self {
+        let changes = self.eval.as_ref().and_then(|eval| eval.env.as_ref());
+        let env = changes.map_or_else(|| self.env.clone(), |changes| changes.apply(&self.env));
+        Self { env, ..self.clone() }
     }
 
     /// The config without the settings of bonuses that a trained agent may change.

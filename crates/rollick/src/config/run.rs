@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check;
+use super::{EvalEnvConfig, check};
 use crate::Result;
 
 /// How a policy is scored.
@@ -19,11 +19,22 @@ pub struct EvalConfig {
     pub deterministic: bool,
     /// The steps after which an episode that has not ended is cut short, and reported as capped.
     pub max_steps: u64,
+    /// Score only this task, or this head. By default the tasks take turns.
+    pub task: Option<usize>,
+    /// How the environment differs from training's.
+    pub env: Option<EvalEnvConfig>,
 }
 
 impl Default for EvalConfig {
     fn default() -> Self {
-        Self { every_steps: 10_000, episodes: 10, deterministic: true, max_steps: 30_000 }
+        Self {
+            every_steps: 10_000,
+            episodes: 10,
+            deterministic: true,
+            max_steps: 30_000,
+            task: None,
+            env: None,
+        }
     }
 }
 
@@ -31,6 +42,8 @@ impl EvalConfig {
     pub(crate) fn validate(&self) -> Result<()> {
         check::count("eval.every_steps", self.every_steps)?;
         check::within("eval.episodes", self.episodes, 1..=1_000_000)?;
+        let limit = self.env.as_ref().and_then(|env| env.max_episode_steps);
+        check::optional_count("eval.env.max_episode_steps", limit)?;
         check::count("eval.max_steps", self.max_steps)
     }
 }

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::{Algo, Config};
+use super::{Algo, Config, TaskEmbedding};
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
@@ -29,7 +29,11 @@ pub fn keys() -> Vec<(String, String)> {
         let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
         // These are left out of a config while they are empty.
         top["env"]["kwargs"] = Value::Null;
+        top["env"]["tasks"] = Value::Null;
         top["network"]["encoders"] = Value::Null;
+        top["network"]["output"] = Value::Null;
+        top["task_embedding"] = json!(TaskEmbedding::default());
+        top.insert("regularizer".into(), json!(config.regularizer));
         top.insert("noise".into(), json!(config.noise));
         top.insert("bonus".into(), json!(config.bonus));
 

@@ -14,8 +14,8 @@ use super::{Algo, Config, check, keys, suggestion};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// The table that belongs to the user at every depth, and so keeps its letter case.
-const VERBATIM: &str = "kwargs";
+/// The keys whose values belong to the user at every depth, and so keep their letter case.
+const VERBATIM: [&str; 2] = ["kwargs", "tasks"];
 /// The table whose own keys name the user's observations, and so keep their letter case.
 const BY_OBSERVATION: &str = "encoders";
 
@@ -203,7 +203,7 @@ fn lowercased(prefix: &str, table: Table, keys: Keys) -> Result<Table> {
         let name = if keys == Keys::Settings { name.to_lowercase() } else { name };
         let below = format!("{prefix}{name}.");
         let value = match (keys, name.as_str()) {
-            (Keys::Settings, VERBATIM) => value,
+            (Keys::Settings, name) if VERBATIM.contains(&name) => value,
             (Keys::Settings, BY_OBSERVATION) => {
                 lowercased_within(&below, value, Keys::Observations)?
             }

@@ -2,6 +2,7 @@
 
 mod checked;
 mod collector;
+mod conditions;
 mod episodes;
 mod memories;
 mod moments;
@@ -19,3 +20,4 @@ pub use normalizer::{ObservationStatistics, RewardScaler, signs};
 pub use replay::{Minibatch, Replay, ReplayShape, Stretch, Unrolled};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
 pub use source::{Environments, NativeEnvironments, Purpose, Simulated};
+pub(crate) use source::{spaces_of_tasks, training_copies};

@@ -32,6 +32,14 @@ impl Moments {
         self.squares.fill(0.0);
     }
 
+    /// As if `count` rows had had these means and deviations.
+    pub fn assume(&mut self, count: u64, means: &[f32], deviations: &[f32]) {
+        let square = |&deviation| (f64::from(deviation).powi(2) - VARIANCE_FLOOR).max(0.0);
+        self.count = count;
+        self.means = means.iter().map(|&mean| mean.into()).collect();
+        self.squares = deviations.iter().map(|each| count as f64 * square(each)).collect();
+    }
+
     /// The mean of the first number, if there has been any.
     pub fn mean(&self) -> Option<f64> {
         (!self.is_empty()).then(|| self.means[0])

@@ -42,6 +42,13 @@ impl ObservationStatistics {
         }
     }
 
+    /// Goes on from the statistics that the network has, as if they came from `count` samples.
+    pub fn adopt(&mut self, executor: &dyn Executor, count: u64) {
+        for (Standardizer { mean, deviation, .. }, moments) in &mut self.leaves {
+            moments.assume(count, &executor.to_vec(*mean), &executor.to_vec(*deviation));
+        }
+    }
+
     pub fn publish(&mut self, executor: &mut dyn Executor) {
         for (standardizer, moments) in &self.leaves {
             let width = moments.means().len();

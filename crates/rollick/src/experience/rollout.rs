@@ -7,10 +7,12 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor,
 use rollick_state::Random;
 
 use super::Collector;
+use super::conditions::Conditions;
 use super::memories::Memories;
 use crate::Result;
 use crate::bonus::Bonuses;
 use crate::network::{Actions, ActorCritic, Inputs, Network, ObservationColumns, Prediction};
+use crate::regularizer::{Regularizers, Stage};
 use crate::run::Phase;
 
 /// The warm-up has at least this many samples, and this many steps of each copy.
@@ -45,6 +47,8 @@ pub struct RolloutPlan<'a> {
     /// The steps for which a draw of state-dependent noise lasts.
     pub noise_period: usize,
     pub extras: Vec<(Column, Extra<'a>)>,
+    pub regularizers: &'a Regularizers,
+    pub seed: u64,
 }
 
 /// Row `step × copies + copy` is one transition. Inputs and values go on for two more steps: one
@@ -52,6 +56,7 @@ pub struct RolloutPlan<'a> {
 pub struct Rollout {
     pub shape: RolloutShape,
     pub memories: Memories,
+    pub conditions: Conditions,
     /// Raw actions, before any clipping.
     pub actions: Column,
     pub log_probs: Column,
@@ -83,13 +88,16 @@ impl Rollout {
         network: &ActorCritic,
         plan: RolloutPlan<'_>,
     ) -> Self {
-        let RolloutPlan { shape, noise_period, extras } = plan;
+        let RolloutPlan { shape, noise_period, extras, regularizers, seed } = plan;
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
         let (input_rows, flags) = (rows + 2 * copies, network.senses.mask_width);
 
         let observations =
             ObservationColumns::declare(blueprint, &network.senses.input, flags, input_rows);
-        let memories = Memories::declare(blueprint, &network.state_widths(), input_rows, copies);
+        let memories =
+            Memories::declare(blueprint, &regularizers.state_widths(), input_rows, copies);
+        let conditions =
+            Conditions::declare(blueprint, network.conditioning(), input_rows, copies, seed);
         let restarts = blueprint.column(Element::U8, &[], input_rows);
         let value_column = blueprint.column(Element::F32, &[], input_rows);
         let actions = blueprint.column(Element::F32, &[family.action_width()], rows);
@@ -98,26 +106,31 @@ impl Rollout {
         let env_actions = blueprint.batch_column(Element::F32, &[family.action_width()], copies);
 
         let values_while_acting = network.shares_work || !memories.is_empty();
-        let predict = || network.forward(&inputs(&observations, &memories, restarts));
+        let inputs = || inputs(&observations, &memories, &conditions, restarts);
+        let predict = |stage| network.predict(&regularizers.pass(&inputs(), stage));
         let act = blueprint.program(copies, |outputs| {
-            let now = predict();
+            let now = predict(Stage::Acting);
             let action = now.sample(noise.read());
 
             outputs.store(actions, action);
             outputs.store(log_probs, now.policy.log_prob(action));
             outputs.store(env_actions, family.to_env(action));
-            memories.store(outputs, &now.states);
+            let twins = regularizers
+                .twin_states(&inputs(), Stage::Replaying, &|pass| network.predict(pass).reply());
+            memories.store(outputs, &[now.states.clone(), twins].concat());
             extras.iter().for_each(|(column, extra)| outputs.store(*column, extra(&now, action)));
             if values_while_acting {
                 outputs.store(value_column, now.value);
             }
         });
-        let appraise = blueprint
-            .program(rows + copies, |outputs| outputs.store(value_column, predict().value));
+        let appraise = blueprint.program(rows + copies, |outputs| {
+            outputs.store(value_column, predict(Stage::Replaying).value)
+        });
 
         Self {
             shape,
             memories,
+            conditions,
             actions,
             log_probs,
             value_column,
@@ -139,7 +152,7 @@ impl Rollout {
 
     /// What the network read at each row.
     pub fn inputs(&self) -> Inputs {
-        inputs(&self.observations, &self.memories, self.restarts.0)
+        inputs(&self.observations, &self.memories, &self.conditions, self.restarts.0)
     }
 
     /// Gives the observation statistics a start, with steps that count for nothing else.
@@ -148,13 +161,15 @@ impl Rollout {
         collector: &mut Collector,
         executor: &mut dyn Executor,
         random: &mut Random,
+        regularizers: &mut Regularizers,
     ) -> Result<()> {
         collector.prepare()?;
         for step in 0..WARM_UP.0.div_ceil(self.shape.copies).max(WARM_UP.1) {
+            regularizers.before_acting(executor, self.shape.copies);
             let actions =
                 self.act(executor, step % self.shape.steps, collector.observations(), random);
             let step = collector.rehearse(actions)?;
-            self.memories.forget_ended(&step.outcomes);
+            self.follow_endings(&step.outcomes);
         }
         collector.statistics.publish(executor);
         collector.abandon_episodes();
@@ -167,6 +182,7 @@ impl Rollout {
         executor: &mut dyn Executor,
         random: &mut Random,
         bonuses: &mut Bonuses,
+        regularizers: &mut Regularizers,
     ) -> Result<()> {
         let (rows, copies) = (self.shape.rows(), self.shape.copies);
         self.values.resize(rows + copies, 0.0);
@@ -175,6 +191,7 @@ impl Rollout {
         self.final_values.resize(rows, 0.0);
 
         for step in 0..self.shape.steps {
+            regularizers.before_acting(executor, copies);
             let actions = self.act(executor, step, collector.observations(), random);
             bonuses.before_step(collector.observations(), actions);
             let result = collector.advance(actions)?;
@@ -244,7 +261,12 @@ impl Rollout {
                 executor.read_rows(self.value_column, row, value);
             }
         }
-        self.memories.forget_ended(&step.outcomes);
+        self.follow_endings(&step.outcomes);
+    }
+
+    fn follow_endings(&mut self, outcomes: &[Outcome]) {
+        self.memories.forget_ended(outcomes);
+        self.conditions.follow(outcomes);
     }
 
     fn write_inputs(
@@ -255,15 +277,18 @@ impl Rollout {
         copies: Range<usize>,
     ) {
         self.observations.write(executor, first_row, observations, copies.clone());
+        self.conditions.write(executor, first_row, copies.clone());
         self.memories.write(executor, first_row, copies);
     }
 }
 
-fn inputs(observations: &ObservationColumns, memories: &Memories, restarts: Column) -> Inputs {
-    Inputs {
-        leaves: observations.read(),
-        legal: observations.masks.map(Column::read),
-        states: memories.read(),
-        restart: restarts.read(),
-    }
+fn inputs(
+    observations: &ObservationColumns,
+    memories: &Memories,
+    conditions: &Conditions,
+    restarts: Column,
+) -> Inputs {
+    let legal = observations.masks.map(Column::read);
+    let plain = Inputs::new(observations.read(), legal, memories.read(), restarts.read());
+    Inputs { condition: conditions.read(), ..plain }
 }

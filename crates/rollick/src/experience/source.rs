@@ -1,17 +1,55 @@
 //! Where environments come from.
 
-use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
+use rollick_env::{
+    Copies, DelayedReward, FrameStack, Joined, Native, Simulation, Spaces, Unmasked, VectorEnv,
+};
 
 use crate::config::{Config, EnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
 
-/// Makes the environments that a config describes.
+/// Makes the environments that a config describes. With `env.tasks`, it is asked for each task
+/// apart, with the settings of [`EnvConfig::by_task`].
 pub trait Environments {
     /// The spaces of one copy. They come first, so that memory is planned before any is used.
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces>;
 
     /// New copies of the environment.
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
+}
+
+/// The spaces that all tasks share.
+pub(crate) fn spaces_of_tasks(
+    environments: &mut dyn Environments,
+    env: &EnvConfig,
+) -> Result<Spaces> {
+    let tasks = env.by_task();
+    let first = environments.spaces(&tasks[0])?;
+    for (index, task) in tasks.iter().enumerate().skip(1) {
+        let own = environments.spaces(task)?;
+        let problem =
+            format!("must share their spaces, but task 0 has {first}, and task {index} has {own}");
+        check::that(first.suit(&own), "env.tasks", problem)?;
+    }
+    Ok(first)
+}
+
+/// The copies to train on: each task's share in turn.
+pub(crate) fn training_copies(
+    environments: &mut dyn Environments,
+    config: &Config,
+) -> Result<Box<dyn VectorEnv>> {
+    let make = |env| environments.make(&Config { env, ..config.clone() }, Purpose::Training);
+    let mut parts = config.env.by_task().into_iter().map(make).collect::<Result<Vec<_>>>()?;
+    let mut env = if parts.len() == 1 { parts.remove(0) } else { Box::new(Joined::new(parts)) };
+    assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
+
+    if let Some(interval) = config.env.reward_delay {
+        env = Box::new(DelayedReward::new(env, interval));
+    }
+    if config.env.frame_stack > 1 {
+        env = Box::new(FrameStack::new(env, config.env.frame_stack));
+    }
+    Ok(env)
 }
 
 /// What copies are for.
@@ -61,10 +99,6 @@ impl NativeEnvironments {
                     config.id
                 ),
             ),
-            _ if only_native => Error::setting(
-                "env.kwargs",
-                format_args!("are not taken by {}, which has no settings", config.id),
-            ),
             _ if Native::find(&config.id).is_some() => Error::setting(
                 "env.kwargs",
                 format_args!("are not taken by the native {}; {PYTHON}", config.id),
@@ -85,12 +119,13 @@ impl Environments for NativeEnvironments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
         let native = Self::find(config)?;
         config.ensure_no_plumbing()?;
-        Ok(native.make(1, None).spaces().clone())
+        Ok(native.make_with(&config.values_for(&native)?, 1, None).spaces().clone())
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
         let native = Self::find(&config.env)?;
-        let env = native.make(purpose.copies(config)?, config.env.max_episode_steps);
+        let (values, limit) = (config.env.values_for(&native)?, config.env.max_episode_steps);
+        let env = native.make_with(&values, purpose.copies(config)?, limit);
         Ok(with_or_without_masks(env, &config.env))
     }
 }

@@ -4,11 +4,16 @@ use rollick_env::{Kind, Space};
 use rollick_graph::{Executor, Group, Tensor, Variable};
 use rollick_state::Random;
 
-use super::builder::{Builder, Dense};
-use super::critic::{ActorTrace, CriticNetwork, regressors};
-use super::encoder::Branches;
+use super::builder::{Builder, Dense, Start};
+use super::conditioning::Condition;
+use super::critic::{ActorPlan, ActorTrace, CriticNetwork, regressors};
+use super::encoder::{Branches, join, widened};
+use super::latent::Latent;
 use super::tower::Tower;
-use super::{ACTION_HEAD_GAIN, Actions, Critic, Distribution, Inputs, Network, Question, Senses};
+use super::{
+    Actions, Conditioning, Critic, Distribution, Filters, Inputs, Network, Normal, OutputConfig,
+    Pass, Question, Reply, Senses,
+};
 use crate::Result;
 use crate::config::check;
 use crate::policy::PolicySpec;
@@ -23,64 +28,110 @@ pub struct ActorCritic {
     /// Whether a value costs little beside an action, because the two share their work.
     pub shares_work: bool,
     encoder: Branches,
-    actor: Tower,
-    action_head: Dense,
-    critic: CriticNetwork,
+    bottleneck: Option<Latent>,
+    conditioning: Option<Conditioning>,
+    heads: Vec<Head>,
+    output: OutputConfig,
     has_q_head: bool,
+    /// What a finished policy averages its probabilities over.
+    filters: Vec<Filters>,
+}
+
+#[derive(Clone)]
+struct Head {
+    tower: Tower,
+    output: Dense,
+    critic: CriticNetwork,
 }
 
 /// All that the network says about a batch. A program computes only the parts that it uses.
 pub struct Prediction<'a> {
     /// The actor's last hidden layer.
     pub features: Tensor,
+    /// What follows it: logits, and the means of continuous actions.
+    pub outputs: Tensor,
     pub policy: Distribution<'a>,
     /// `[batch]`
     pub value: Tensor,
     /// What is remembered after each row.
     pub states: Vec<Tensor>,
+    /// With a task embedding, p(z | task) and z.
+    pub latent: Option<(Normal, Tensor)>,
+    bottleneck: Option<Normal>,
     /// With a Q head, `[batch, actions]`.
     action_values: Option<Tensor>,
 }
 
 impl ActorCritic {
     pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        let PolicySpec { spaces, network: config, .. } = spec;
+        let PolicySpec { spaces, network: config, add_ons, .. } = spec;
         let senses = Senses::declare(builder, spec)?;
         let problem = "applies to off-policy algorithms; a Gaussian policy needs no bounds";
         check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
 
         let (actor_weights, plan) = (builder.start_group(), config.actor());
         let encoder = Branches::declare(builder, "actor", &plan.encoder, &senses.encodings)?;
-        let actor = Tower::declare(builder, "actor", &plan, encoder.output())?;
-        let features = actor.layers.width();
+        let bottleneck =
+            add_ons.bottleneck.map(|shape| Latent::declare(builder, shape, encoder.output()));
+        let encoded = bottleneck.map_or(encoder.output().to_vec(), |latent| vec![latent.size]);
+        let conditioning = Conditioning::declare(builder, spec)?;
+        let problem = "cannot be \"linear\" with network.heads or a task embedding";
+        check::that(
+            conditioning.is_none() || config.critic != Some(Critic::Linear),
+            "network.critic",
+            problem,
+        )?;
+
+        let embedding = conditioning.as_ref().filter(|own| own.latent_size > 0);
+        let (latent_size, beside) =
+            embedding.map_or((0, 0), |own| (own.latent_size, own.count + own.latent_size));
+        let name =
+            |role: &str, head| if head == 0 { role.to_owned() } else { format!("{role}{head}") };
+        let tower = |head| {
+            Tower::declare(builder, &name("actor", head), &plan, &widened(&encoded, latent_size))
+        };
+        let towers = (0..config.heads).map(tower).collect::<Result<Vec<_>>>()?;
+
+        let features = towers[0].layers.width();
         let noisy_features = spec.model.uses_sde().then_some(features);
         let actions = Actions::declare(builder, &spaces.action, config, noisy_features)?;
-        let action_head =
-            builder.dense("actor.head", features, actions.head_width(), ACTION_HEAD_GAIN);
+        let widths = [features, actions.head_width()];
+        let output =
+            |head| config.output.declare(builder, &(name("actor", head) + ".head"), widths);
+        let outputs: Vec<_> = (0..config.heads).map(output).collect();
 
-        let critic_weights = builder.start_group();
-        let values = if config.q_head { single_choice(&spaces.action)? } else { 1 };
-        let critic =
-            CriticNetwork::declare(builder, config, &senses.encodings, (&encoder, &actor), values)?;
+        let (critic_weights, mut heads) = (builder.start_group(), Vec::<Head>::new());
+        let values =
+            if config.q_head { single_choice(&spaces.action, "network.q_head")? } else { 1 };
+        for (tower, output) in towers.into_iter().zip(outputs) {
+            let (encodings, encoder, encoded) = (&senses.encodings[..], &encoder, &encoded[..]);
+            let plan = ActorPlan { encodings, encoder, encoded, beside, tower: &tower };
+            let (name, first) =
+                (name("critic", heads.len()), heads.first().map(|head| &head.critic));
+            let critic = CriticNetwork::declare(builder, (&name, first), config, &plan, values)?;
+            heads.push(Head { tower, output, critic });
+        }
 
         Ok(Self {
             shares_work: config.q_head
                 || config.critic.as_ref().is_some_and(Critic::shares_weights),
             has_q_head: config.q_head,
+            output: config.output,
+            filters: fixed_filters(builder, spec, &senses)?,
             senses,
             actions,
             actor_weights,
             critic_weights,
             encoder,
-            actor,
-            action_head,
-            critic,
+            bottleneck,
+            conditioning,
+            heads,
         })
     }
 
     /// The coefficients of the critic, if it is the linear baseline.
     pub fn linear_baseline(&self) -> Option<Variable> {
-        if let CriticNetwork::Linear(coefficients) = self.critic {
+        if let CriticNetwork::Linear(coefficients) = self.heads[0].critic {
             Some(coefficients)
         } else {
             None
@@ -89,31 +140,83 @@ impl ActorCritic {
 
     /// What the linear baseline's coefficients multiply.
     pub fn regressors(&self, inputs: &Inputs) -> Tensor {
-        regressors(&self.senses.encode(inputs), *inputs.states.last().expect("the episode's age"))
+        let age = inputs.states[self.state_widths().len() - 1];
+        regressors(&self.senses.encode(inputs).0.leaves, age)
     }
 
     pub fn forward(&self, inputs: &Inputs) -> Prediction<'_> {
-        let (leaves, mut states, mut maps) =
-            (self.senses.encode(inputs), inputs.states.clone(), Vec::new());
-        let encoded = self.encoder.forward(&leaves, &mut maps);
-        let features = self.actor.forward(encoded, states.first_mut(), inputs.restart, &mut maps);
-        let policy =
-            self.actions.distribution(self.action_head.forward(features), features, inputs.legal);
+        self.predict(&self.senses.encode(inputs))
+    }
 
-        let trace = ActorTrace { leaves: &leaves, encoded, maps: &maps, features };
-        let values = self.critic.forward(&trace, states.last_mut(), inputs.restart);
+    pub fn predict(&self, Pass(inputs): &Pass) -> Prediction<'_> {
+        let (leaves, mut maps) = (&inputs.leaves[..], Vec::new());
+        let plain = self.encoder.forward(leaves, &mut maps);
+        let encoded = self.bottleneck.map_or(plain, |latent| latent.forward(plain, inputs.noise));
+        let condition = self.conditioning.as_ref().map(|own| own.forward(inputs));
+        let latent = condition.and_then(|condition| condition.latent);
+        let input = join([encoded].into_iter().chain(latent.map(|(_, z)| z)).collect());
+        let beside = (condition.zip(latent))
+            .map(|(condition, (_, z))| Tensor::concat(&[condition.task, z.stop_gradient()]));
+
+        // One head acts for a whole episode, so all of them can keep their state in one place.
+        let of_head = |head: &Head| -> Vec<_> {
+            let (mut states, mut maps) = (inputs.states.clone(), maps.clone());
+            let features = head.tower.forward(input, states.first_mut(), inputs.restart, &mut maps);
+            let trace = ActorTrace { leaves, encoded, maps: &maps, features, beside };
+            let values = head.critic.forward(&trace, states.last_mut(), inputs.restart);
+            [features, self.output.forward(&head.output, features), values]
+                .into_iter()
+                .chain(states)
+                .collect()
+        };
+        let results: Vec<_> = self.heads.iter().map(of_head).collect();
+        let pick = |part: usize| Condition::pick(condition, results.iter().map(|each| each[part]));
+
+        let [features, outputs, values] = [0, 1, 2].map(pick);
+        let policy = self.actions.distribution(outputs, features, inputs.legal);
         let value = match self.has_q_head {
             true => (policy.parameters().exp() * values).sum(),
             false => values.reshape(&[]),
         };
         Prediction {
+            states: (3..results[0].len()).map(pick).collect(),
+            bottleneck: self.bottleneck.and_then(|latent| latent.distribution(plain)),
+            action_values: self.has_q_head.then_some(values),
             features,
+            outputs,
             policy,
             value,
-            states,
-            action_values: self.has_q_head.then_some(values),
+            latent,
         }
     }
+
+    /// The mean of the policies on randomly filtered images, if there are such filters.
+    fn averaged(&self, inputs: &Inputs) -> Option<Distribution<'_>> {
+        let probabilities = self.filters.iter().map(|filters| {
+            let mut pass = self.senses.encode(inputs);
+            filters.apply(&mut pass);
+            self.predict(&pass).policy.expectation()
+        });
+        let total = probabilities.reduce(|sum, term| sum + term)?;
+        let logits = total.max(f32::MIN_POSITIVE).log();
+        Some(self.actions.with_parameters(logits.log_softmax()))
+    }
+}
+
+fn fixed_filters(
+    builder: &mut Builder<'_>,
+    spec: &PolicySpec,
+    senses: &Senses,
+) -> Result<Vec<Filters>> {
+    if spec.add_ons.filters > 0 {
+        single_choice(&spec.spaces.action, "regularizer.randomize.eval_draws")?;
+    }
+    let draw = |draw| {
+        Filters::declare(senses, |leaf, dims, deviation| {
+            builder.untrained(&format!("filter.{draw}.{leaf}"), dims, Start::Normal { deviation })
+        })
+    };
+    Ok((0..spec.add_ons.filters).map(draw).collect())
 }
 
 impl Network for ActorCritic {
@@ -126,15 +229,16 @@ impl Network for ActorCritic {
     }
 
     fn feature_width(&self) -> usize {
-        self.actor.layers.width()
+        self.heads[0].tower.layers.width()
     }
 
     fn state_widths(&self) -> Vec<usize> {
-        self.actor.state_width().into_iter().chain(self.critic.state_width()).collect()
+        let Head { tower, critic, .. } = &self.heads[0];
+        tower.state_width().into_iter().chain(critic.state_width()).collect()
     }
 
     fn actor_states(&self) -> usize {
-        self.actor.state_width().is_some().into()
+        self.heads[0].tower.state_width().is_some().into()
     }
 
     fn noise_width(&self) -> usize {
@@ -149,10 +253,22 @@ impl Network for ActorCritic {
         true
     }
 
+    fn has_probabilities(&self) -> bool {
+        self.actions.is_discrete()
+    }
+
+    fn conditioning(&self) -> Option<&Conditioning> {
+        self.conditioning.as_ref()
+    }
+
     fn answer(&self, inputs: &Inputs, question: Question) -> (Tensor, Vec<Tensor>) {
-        let now = self.forward(inputs);
+        let mut now = self.forward(inputs);
+        if !matches!(question, Question::Export) {
+            now.policy = self.averaged(inputs).unwrap_or(now.policy);
+        }
         let answer = match question {
-            Question::Act => self.actions.to_env(now.policy.mode()),
+            Question::Probabilities => now.policy.expectation(),
+            Question::Act | Question::Export => self.actions.to_env(now.policy.mode()),
             Question::Sample(noise) => self.actions.to_env(now.sample(noise)),
             Question::Value => now.value,
             Question::Features => now.features,
@@ -168,19 +284,30 @@ impl Prediction<'_> {
         self.policy.sample(noise, self.features)
     }
 
+    pub fn reply(&self) -> Reply {
+        Reply {
+            features: self.features,
+            preferences: self.policy.expectation(),
+            values: Some(self.value.with_last_axis()),
+            bottleneck: self.bottleneck,
+            embedding: self.latent.map(|(distribution, _)| distribution),
+            states: self.states.clone(),
+        }
+    }
+
     /// What the critic regresses on the return that followed a raw action: V, or that action's Q.
     pub fn estimate(&self, action: Tensor) -> Tensor {
         self.action_values.map_or(self.value, |values| values.gather(action.reshape(&[])))
     }
 }
 
-/// The number of actions in a space that is one discrete choice.
-fn single_choice(space: &Space) -> Result<usize> {
+/// The number of actions in a space that is one discrete choice, which `key` needs.
+pub fn single_choice(space: &Space, key: &str) -> Result<usize> {
     let is_choice =
         matches!(space.leaves("")[..], [(_, leaf)] if matches!(leaf.kind, Kind::Choice { .. }));
     check::that(
         is_choice && space.size() == 1,
-        "network.q_head",
+        key,
         format_args!("needs one discrete action, not {space}"),
     )?;
     Ok(space.width())

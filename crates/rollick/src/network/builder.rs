@@ -1,6 +1,7 @@
 //! Declaring weights, with a record of how each one starts.
 
 use rand::RngExt;
+use rand_distr::StandardNormal;
 use rollick_graph::{Blueprint, Executor, Group, Tensor, Variable};
 use rollick_state::stream;
 
@@ -31,6 +32,9 @@ pub enum Start {
     Constant(f32),
     Uniform {
         bound: f32,
+    },
+    Normal {
+        deviation: f32,
     },
     /// As a matrix whose columns are the last axis.
     Orthogonal {
@@ -86,7 +90,11 @@ impl<'a> Builder<'a> {
     }
 
     pub fn statistic(&mut self, name: &str, len: usize, start: f32) -> Variable {
-        self.variable(self.statistics, name, &[len], Start::Constant(start))
+        self.untrained(name, &[len], Start::Constant(start))
+    }
+
+    pub fn untrained(&mut self, name: &str, dims: &[usize], start: Start) -> Variable {
+        self.variable(self.statistics, name, dims, start)
     }
 
     pub fn bias(&mut self, layer: &str, len: usize) -> Variable {
@@ -115,6 +123,10 @@ impl Initializer {
             Start::Constant(value) => vec![value; shape.size()],
             Start::Uniform { bound } => {
                 (0..shape.size()).map(|_| random.random_range(-bound..=bound)).collect()
+            }
+            Start::Normal { deviation } => {
+                let draw = |_| deviation * random.sample::<f32, _>(StandardNormal);
+                (0..shape.size()).map(draw).collect()
             }
             Start::Orthogonal { gain } => {
                 let columns = *shape.dims().last().expect("a weight has axes");

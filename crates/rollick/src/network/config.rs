@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoder::EncoderPlan;
 use super::tower::TowerPlan;
-use super::{Activation, Channels, Critic, Encoder, Layer, MemoryConfig};
+use super::{Activation, Channels, Critic, Encoder, Layer, MemoryConfig, OutputConfig};
 use crate::Result;
 use crate::config::check;
 
@@ -44,6 +44,12 @@ pub struct NetworkConfig {
     pub critic: Option<Critic>,
     /// Give the critic an output Q for each discrete action, so that V = Σ π Q.
     pub q_head: bool,
+    /// Branches of memory and hidden layers on one encoder, each with its critic. Each of
+    /// `env.tasks` has its own, or without tasks each episode draws one.
+    pub heads: usize,
+    /// The actor's last layer.
+    #[serde(skip_serializing_if = "OutputConfig::is_unset")]
+    pub output: OutputConfig,
     /// The log deviation with which continuous actions start. The default is 0, but −3 for SAC's
     /// state-dependent noise and −1 for NAF.
     pub log_std_init: Option<f64>,
@@ -68,6 +74,8 @@ impl Default for NetworkConfig {
             layers: None,
             critic: None,
             q_head: false,
+            heads: 1,
+            output: OutputConfig::default(),
             log_std_init: None,
             action_bounds: None,
             scale_actions: true,
@@ -82,6 +90,8 @@ impl NetworkConfig {
             Layer::validate_all(&encoder.layers(), &format!("network.encoders.{key}"))?;
         }
         self.memory.as_ref().map_or(Ok(()), MemoryConfig::validate)?;
+        check::within("network.heads", self.heads, 1..=256)?;
+        self.output.validate()?;
         check::within("network.log_std_init", self.log_std_init.unwrap_or(0.0), -20.0..=20.0)?;
         for bound in self.action_bounds.into_iter().flatten() {
             check::finite("network.action_bounds", bound)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::builder::{Builder, Dense};
 use super::config::{hidden_layers, validate_layers};
-use super::encoder::{Branches, EncoderPlan, join};
+use super::encoder::{Branches, EncoderPlan, join, widened};
 use super::encoding::Encoding;
 use super::tower::{Tower, TowerPlan};
 use super::{Activation, Encoder, Layer, NetworkConfig};
@@ -123,6 +123,18 @@ pub struct ActorTrace<'a> {
     pub encoded: Tensor,
     pub maps: &'a [Tensor],
     pub features: Tensor,
+    /// What a critic with layers of its own reads beside its encoder's features.
+    pub beside: Option<Tensor>,
+}
+
+/// What the actor has declared that a critic may build on.
+pub struct ActorPlan<'a> {
+    pub encodings: &'a [Encoding],
+    pub encoder: &'a Branches,
+    /// The shapes of [`ActorTrace::encoded`] and [`ActorTrace::beside`].
+    pub encoded: &'a [usize],
+    pub beside: usize,
+    pub tower: &'a Tower,
 }
 
 #[derive(Clone)]
@@ -140,15 +152,18 @@ pub enum CriticNetwork {
 }
 
 impl CriticNetwork {
+    /// The critic of a further head reads the `first` one's encoder.
     pub fn declare(
         builder: &mut Builder<'_>,
+        (name, first): (&str, Option<&Self>),
         config: &NetworkConfig,
-        encodings: &[Encoding],
-        (actor_encoder, actor): (&Branches, &Tower),
+        plan: &ActorPlan<'_>,
         outputs: usize,
     ) -> Result<Self> {
-        let head =
-            |builder: &mut Builder<'_>, inputs| builder.dense("critic.head", inputs, outputs, 1.0);
+        let ActorPlan { encodings, encoder: actor_encoder, encoded, beside, tower: actor } = *plan;
+        let head = |builder: &mut Builder<'_>, inputs| {
+            builder.dense(&format!("{name}.head"), inputs, outputs, 1.0)
+        };
 
         let shares_encoder = match config.critic.as_ref().unwrap_or(&Critic::Copy) {
             Critic::Copy => false,
@@ -175,11 +190,13 @@ impl CriticNetwork {
         };
 
         let plan = config.own_critic();
-        let encoder = (!shares_encoder)
-            .then(|| Branches::declare(builder, "critic", &plan.encoder, encodings))
-            .transpose()?;
-        let input = encoder.as_ref().unwrap_or(actor_encoder).output();
-        let tower = Tower::declare(builder, "critic", &plan, input)?;
+        let encoder = match first {
+            Some(Self::Own { encoder, .. }) => encoder.clone(),
+            _ if shares_encoder => None,
+            _ => Some(Branches::declare(builder, name, &plan.encoder, encodings)?),
+        };
+        let input = widened(encoder.as_ref().map_or(encoded, Branches::output), beside);
+        let tower = Tower::declare(builder, name, &plan, &input)?;
         Ok(Self::Own { head: head(builder, tower.layers.width()), encoder, tower: Box::new(tower) })
     }
 
@@ -207,7 +224,8 @@ impl CriticNetwork {
                 let maps = &mut Vec::new();
                 let encoded =
                     encoder.as_ref().map_or(actor.encoded, |own| own.forward(actor.leaves, maps));
-                head.forward(tower.forward(encoded, state, restart, maps))
+                let input = join([encoded].into_iter().chain(actor.beside).collect());
+                head.forward(tower.forward(input, state, restart, maps))
             }
             Self::Linear(weights) => {
                 let age = state.expect("the linear baseline is given the episode's age");

@@ -198,6 +198,11 @@ pub fn join(parts: Vec<Tensor>) -> Tensor {
     }
 }
 
+/// The shape of features once `more` numbers have joined them.
+pub fn widened(dims: &[usize], more: usize) -> Vec<usize> {
+    if more == 0 { dims.into() } else { joined_dims([dims, &[more]].into_iter()) }
+}
+
 fn joined_dims<'a>(parts: impl Iterator<Item = &'a [usize]>) -> Vec<usize> {
     match parts.collect::<Vec<_>>()[..] {
         [alone] => alone.into(),

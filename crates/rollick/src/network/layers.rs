@@ -80,7 +80,7 @@ pub enum Activation {
 
 impl Activation {
     /// Dense layers of these widths, each followed by this function.
-    pub(super) fn after_each(self, widths: &[usize]) -> Vec<Layer> {
+    pub(crate) fn after_each(self, widths: &[usize]) -> Vec<Layer> {
         let function = match self {
             Self::Tanh => Layer::Tanh,
             Self::Relu => Layer::Relu,
@@ -94,7 +94,7 @@ impl Layer {
         self.window().is_some()
     }
 
-    pub(super) fn validate_all(layers: &[Self], key: &str) -> Result<()> {
+    pub(crate) fn validate_all(layers: &[Self], key: &str) -> Result<()> {
         check::that(layers.len() <= MAX_LAYERS, key, "has too many layers")?;
         layers.iter().try_for_each(|layer| layer.validate(key))
     }

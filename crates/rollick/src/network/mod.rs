@@ -5,19 +5,25 @@
 //! `critic`. The networks of off-policy learners are under `control`.
 
 mod actor_critic;
+mod add_ons;
 mod builder;
 mod columns;
+mod conditioning;
 mod config;
 mod control;
 mod critic;
 mod distribution;
 mod encoder;
 mod encoding;
+mod filters;
 mod image;
+mod latent;
 mod layers;
 mod memory;
 mod model;
 mod orthogonal;
+mod output;
+mod pass;
 mod senses;
 mod settling;
 mod side;
@@ -30,9 +36,11 @@ mod weight_noise;
 use rollick_graph::{Executor, Tensor};
 use rollick_state::Random;
 
-pub use actor_critic::{ActorCritic, Prediction};
+pub use actor_critic::{ActorCritic, Prediction, single_choice};
+pub use add_ons::{AddOns, MAX_DRAWS};
 pub use builder::{Builder, Dense, Initializer, Start};
 pub use columns::ObservationColumns;
+pub use conditioning::{Conditioning, EmbeddingShape, Told};
 pub use config::NetworkConfig;
 pub use control::{
     ActorAndCritics, Body, Context, Controller, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind,
@@ -42,11 +50,15 @@ pub use critic::{Critic, CriticConfig};
 pub use distribution::{Actions, Distribution};
 pub use encoder::Encoder;
 pub use encoding::Standardizer;
-pub use image::Channels;
+pub use filters::Filters;
+pub use image::{Channels, Image};
+pub use latent::LatentShape;
 pub use layers::{Activation, Convolution, Layer, Pooling};
 pub use memory::{MemoryConfig, MemoryKind};
 pub use model::Model;
-pub use senses::{Inputs, Senses};
+pub use output::OutputConfig;
+pub use pass::{Inputs, Normal, Pass, Reply};
+pub use senses::Senses;
 pub use side::{Embedder, Reading, Scene};
 use tower::TowerPlan;
 
@@ -77,6 +89,16 @@ pub trait Network: Send + Sync {
     /// Whether [`Question::LogProb`] has an answer.
     fn has_density(&self) -> bool;
 
+    /// Whether [`Question::Probabilities`] has one.
+    fn has_probabilities(&self) -> bool {
+        false
+    }
+
+    /// How it is told of its task, if it is.
+    fn conditioning(&self) -> Option<&Conditioning> {
+        None
+    }
+
     /// The answer for each row, and the states after it.
     fn answer(&self, inputs: &Inputs, question: Question) -> (Tensor, Vec<Tensor>);
 }
@@ -85,9 +107,12 @@ pub trait Network: Send + Sync {
 #[derive(Clone, Copy)]
 pub enum Question {
     Act,
+    /// The same, without averaging over random filters.
+    Export,
     /// An action, given a row of noise.
     Sample(Tensor),
     Value,
     Features,
     LogProb(Tensor),
+    Probabilities,
 }

@@ -1,11 +1,10 @@
 //! What every network starts from: the spaces, and how each leaf of an observation is read.
 
 use rollick_env::{Space, Spaces};
-use rollick_graph::Tensor;
 
-use super::Standardizer;
 use super::builder::Builder;
 use super::encoding::Encoding;
+use super::{Image, Inputs, Pass, Standardizer};
 use crate::policy::PolicySpec;
 use crate::{Error, Result};
 
@@ -17,18 +16,6 @@ pub struct Senses {
     /// The flags in an action mask, or 0 if masks are ignored.
     pub mask_width: usize,
     pub(super) encodings: Vec<Encoding>,
-}
-
-/// What a network reads of a batch.
-pub struct Inputs {
-    /// The raw leaves of the observations, each with its frames stacked, flat.
-    pub leaves: Vec<Tensor>,
-    /// Which actions are legal.
-    pub legal: Option<Tensor>,
-    /// What was remembered before each row, in the order of the network's `state_widths`.
-    pub states: Vec<Tensor>,
-    /// Where a row does not follow on from the one before it in its sequence.
-    pub restart: Tensor,
 }
 
 impl Senses {
@@ -61,7 +48,18 @@ impl Senses {
         self.encodings.iter().filter(|leaf| leaf.image.is_some()).map(Encoding::to_string)
     }
 
-    pub(super) fn encode(&self, inputs: &Inputs) -> Vec<Tensor> {
-        self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x)).collect()
+    /// Each image, with the number of its leaf.
+    pub fn images(&self) -> impl Iterator<Item = (usize, Image)> {
+        self.encodings.iter().enumerate().filter_map(|(leaf, each)| Some((leaf, each.image?)))
+    }
+
+    /// The shape of each encoded leaf.
+    pub fn encoded_dims(&self) -> impl Iterator<Item = &[usize]> {
+        self.encodings.iter().map(|leaf| &leaf.dims[..])
+    }
+
+    pub fn encode(&self, inputs: &Inputs) -> Pass {
+        let leaves = self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x));
+        Pass(Inputs { leaves: leaves.collect(), ..inputs.clone() })
     }
 }

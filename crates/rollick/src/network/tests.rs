@@ -67,12 +67,7 @@ impl<N> Bench<N> {
         let (mut blueprint, (column, observations)) = (self.blueprint.clone(), &self.observations);
         let rows = observations.len() / column.shape().size();
         let answer = || {
-            let inputs = Inputs {
-                leaves: vec![column.read()],
-                legal: None,
-                states: Vec::new(),
-                restart: 0.0.into(),
-            };
+            let inputs = Inputs::new(vec![column.read()], None, Vec::new(), 0.0.into());
             compute(&inputs).flatten()
         };
 

@@ -7,6 +7,7 @@ use rollick_state::Random;
 
 use crate::experience::Memories;
 use crate::network::{Controller, Inputs, ObservationColumns};
+use crate::regularizer::{Regularizers, Stage};
 
 pub struct Acting {
     pub memories: Memories,
@@ -24,7 +25,12 @@ pub struct Acting {
 }
 
 impl Acting {
-    pub fn declare(blueprint: &mut Blueprint, network: &dyn Controller, copies: usize) -> Self {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        network: &dyn Controller,
+        regularizers: &Regularizers,
+        copies: usize,
+    ) -> Self {
         let (body, actuator) = (network.body(), &network.body().actuator);
         let observations = ObservationColumns::declare(
             blueprint,
@@ -32,7 +38,7 @@ impl Acting {
             body.senses.mask_width,
             copies,
         );
-        let memories = Memories::declare(blueprint, &body.state_widths, copies, copies);
+        let memories = Memories::declare(blueprint, &regularizers.state_widths(), copies, copies);
         let [noise, uniform, raw, actions] =
             [body.noise_width(), actuator.choices(), actuator.width(), actuator.width()]
                 .map(|width| blueprint.column(Element::F32, &[width], copies));
@@ -46,7 +52,9 @@ impl Acting {
             let action = is_random.read().select(actuator.at_random(uniform.read(), legal), chosen);
             outputs.store(raw, action);
             outputs.store(actions, actuator.to_env(action));
-            memories.store(outputs, &context.states_after(action));
+            let twins =
+                regularizers.twin_states(&inputs, Stage::Clean, &|pass| network.reply(pass));
+            memories.store(outputs, &[context.states_after(action), twins].concat());
         });
 
         Self {
@@ -104,10 +112,6 @@ impl Acting {
 
 /// A single step reads no `restart`, so any column will do for its shape.
 fn inputs(observations: &ObservationColumns, memories: &Memories, any: Column) -> Inputs {
-    Inputs {
-        leaves: observations.read(),
-        legal: observations.masks.map(Column::read),
-        states: memories.read(),
-        restart: any.read().sum(),
-    }
+    let legal = observations.masks.map(Column::read);
+    Inputs::new(observations.read(), legal, memories.read(), any.read().sum())
 }

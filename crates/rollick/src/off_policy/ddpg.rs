@@ -135,15 +135,17 @@ impl DdpgUpdate {
         let critic_gradient = lesson.program(blueprint, body, |outputs, now| {
             let q = network.action_values(now, lesson.actions());
             let loss = lesson.regression(outputs, &q, Tensor::square);
-            outputs.gradients(critic.optimizer, loss);
+            outputs.gradients(critic.optimizer, lesson.penalties(network).added_to(loss));
             critic_averages
                 .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
         let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
             let action = network.greedy(now);
             let loss = -network.action_values(now, action)[0].batch_mean();
-            outputs.gradients(actor.optimizer, loss);
-            actor_averages.track(outputs, &[("train/actor_loss", loss)]);
+            let penalties = lesson.penalties(network);
+            outputs.gradients(actor.optimizer, penalties.added_to(loss));
+            let statistics = penalties.statistics().chain([("train/actor_loss", loss)]);
+            actor_averages.track(outputs, &Vec::from_iter(statistics));
         });
 
         Self {

@@ -8,7 +8,7 @@ use super::settings::settings;
 use super::{Interval, Lesson, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, Schedule, check};
 use crate::learning::{Averages, Descent};
-use crate::network::{Builder, Controller, Model, QNetwork};
+use crate::network::{Builder, Context, Controller, Model, QNetwork};
 use crate::policy::PolicySpec;
 use crate::{Metrics, Result};
 
@@ -135,10 +135,16 @@ impl DqnUpdate {
             config.next_value(network.action_values(next), target.action_values(next), next.legal)
         });
         let gradient = lesson.program(blueprint, network.body(), |outputs, now| {
-            let q = network.action_values(now).gather(lesson.actions().reshape(&[]));
+            let estimate = |now: &mut Context| {
+                network.action_values(now).gather(lesson.actions().reshape(&[]))
+            };
+            let (q, penalties) = (estimate(now), lesson.penalties(&network));
             let loss = lesson.regression(outputs, &[q], huber);
-            outputs.gradients(descent.optimizer, loss);
-            averages.track(outputs, &[("train/loss", loss), ("train/q", q.batch_mean())]);
+            let loss = lesson.with_noise(network.body(), loss, estimate, huber);
+            outputs.gradients(descent.optimizer, penalties.added_to(loss));
+
+            let statistics = [("train/loss", loss), ("train/q", q.batch_mean())];
+            averages.track(outputs, &Vec::from_iter(penalties.statistics().chain(statistics)));
         });
         Self {
             config: config.clone(),

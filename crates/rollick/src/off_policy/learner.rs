@@ -17,6 +17,7 @@ use super::{Lesson, Update};
 use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Collector, Replay, ReplayShape};
 use crate::network::{Body, Builder, Controller, NoiseKind};
+use crate::regularizer::{Place, Regularizers};
 use crate::run::{Histogram, Learner, Phase, REPLAY};
 use crate::{Metrics, Result};
 
@@ -54,19 +55,28 @@ impl OffPolicy {
         declare_update: impl FnOnce(&mut Blueprint, &N, &Lesson) -> U,
     ) -> Result<Declared> {
         let (body, env) = (network.body().clone(), &config.env);
-        let shape = replay_shape(&settings, config, &body)?;
-        let len = if settings.batches_sequences { 1 } else { shape.sequence_length };
+        let length = config.network.sequence_length();
+        let len = if settings.batches_sequences { 1 } else { length };
         let sequences = ((settings.batch_size + len / 2) / len).max(1);
-        let rows = sequences as u128 * shape.target_length() as u128;
-        check::that(rows <= 1 << 30, "algo.batch_size", "is too large for sequences this long")?;
+        let rows = sequences * length;
+        let place = Place { senses: &body.senses, rows, recalls_action: body.recalled() > 0 };
+        let regularizers =
+            Regularizers::declare(builder.blueprint, config, place, body.state_widths.clone())?;
+        let shape = replay_shape(&settings, config, &body, &regularizers.state_widths())?;
+        let input_rows = sequences as u128 * shape.target_length() as u128;
+        check::that(
+            input_rows <= 1 << 30,
+            "algo.batch_size",
+            "is too large for sequences this long",
+        )?;
 
         let rewards = Rewards::declare(builder, config, &settings, &body)?;
-        let acting = Acting::declare(builder.blueprint, &network, env.n_envs);
-        let trained_rows = sequences * shape.sequence_length;
-        let advice = Advice::declare(builder, config, &network, &acting, trained_rows)?;
+        let acting = Acting::declare(builder.blueprint, &network, &regularizers, env.n_envs);
+        let advice = Advice::declare(builder, config, &network, &acting, rows)?;
 
         let blueprint = &mut *builder.blueprint;
-        let lesson = Lesson::declare(blueprint, &body, &shape, sequences, config.seed);
+        let lesson =
+            Lesson::declare(blueprint, &body, &shape, sequences, regularizers, config.seed);
         let distance = (config.noise.kind == Some(NoiseKind::Adaptive)).then(|| {
             let distance = blueprint.scratch(&[]);
             let measure = lesson.program(blueprint, &body, |outputs, context| {
@@ -269,6 +279,7 @@ impl Learner for OffPolicy {
         state.put_child("memories", self.acting.memories.save());
         state.put_child("exploration", self.exploration.save());
         state.put_child("update", self.update.save());
+        state.put_child("regularizers", self.lesson.regularizers.save());
         self.rewards.save(&mut state);
         self.advice.iter().for_each(|advice| state.put_child("advice", advice.save()));
         state
@@ -290,6 +301,7 @@ impl Learner for OffPolicy {
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
         state.fill_streams("streams", &mut self.streams)?;
+        self.lesson.regularizers.restore_streams(&state.child("regularizers"))?;
         self.rewards.bonuses.restore_streams(&state.child("bonuses"))?;
         if let Some(advice) = &mut self.advice {
             state.fill_streams("advice.stream", std::slice::from_mut(&mut advice.random))?;
@@ -298,7 +310,12 @@ impl Learner for OffPolicy {
     }
 }
 
-fn replay_shape(settings: &LoopSettings, config: &Config, body: &Body) -> Result<ReplayShape> {
+fn replay_shape(
+    settings: &LoopSettings,
+    config: &Config,
+    body: &Body,
+    state_widths: &[usize],
+) -> Result<ReplayShape> {
     let shape = ReplayShape {
         capacity: settings.buffer_size,
         copies: config.env.n_envs,
@@ -306,7 +323,7 @@ fn replay_shape(settings: &LoopSettings, config: &Config, body: &Body) -> Result
         frame_stack: config.env.frame_stack,
         mask_width: body.senses.mask_width,
         action_width: body.actuator.width(),
-        state_width: body.state_widths.iter().sum::<usize>() - body.recalled(),
+        state_width: state_widths.iter().sum::<usize>() - body.recalled(),
         sequence_length: config.network.sequence_length(),
         n_steps: settings.n_steps,
         gamma: settings.gamma as f32,

@@ -8,7 +8,8 @@ use rollick_graph::{
 use rollick_state::{Random, stream};
 
 use crate::experience::{Minibatch, ReplayShape};
-use crate::network::{Body, Context, Inputs, ObservationColumns};
+use crate::network::{Body, Context, Controller, Inputs, ObservationColumns};
+use crate::regularizer::{Penalties, Regularizers, Stage};
 
 pub struct Lesson {
     pub minibatch: Minibatch,
@@ -17,6 +18,7 @@ pub struct Lesson {
     /// The gradient steps so far, with this one.
     pub number: u64,
     pub sequences: usize,
+    pub regularizers: Regularizers,
     /// The steps in a sequence that is trained on, and in one that is bootstrapped from.
     lengths: [usize; 2],
     observations: ObservationColumns,
@@ -38,6 +40,7 @@ impl Lesson {
         body: &Body,
         shape: &ReplayShape,
         sequences: usize,
+        regularizers: Regularizers,
         seed: u64,
     ) -> Self {
         let (rows, recalled) = (shape.input_rows(sequences), body.recalled());
@@ -45,7 +48,7 @@ impl Lesson {
             ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
 
-        Self {
+        let mut lesson = Self {
             minibatch: Minibatch::default(),
             random: stream(seed, "updates"),
             number: 0,
@@ -53,7 +56,7 @@ impl Lesson {
             lengths: [shape.sequence_length, shape.target_length()],
             observations,
             previous_actions: (recalled > 0).then(|| column(&[recalled])),
-            states: body.state_widths[usize::from(recalled > 0)..]
+            states: regularizers.state_widths()[usize::from(recalled > 0)..]
                 .iter()
                 .map(|&width| column(&[width]))
                 .collect(),
@@ -63,7 +66,12 @@ impl Lesson {
             targets: column(&[]),
             priorities: shape.priority_exponent.map(|_| (column(&[]), column(&[]))),
             buffers: Default::default(),
-        }
+            regularizers,
+        };
+
+        let mut regularizers = lesson.regularizers.take();
+        regularizers.attach(blueprint, &|| lesson.inputs(), &[lesson.targets]);
+        Self { regularizers, ..lesson }
     }
 
     /// Traces a program over the transitions.
@@ -74,7 +82,10 @@ impl Lesson {
         trace: impl FnOnce(&mut Outputs<'_>, &mut Context),
     ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[0], |outputs| {
-            trace(outputs, &mut body.context(&self.inputs()));
+            trace(
+                outputs,
+                &mut body.context_of(&self.regularizers.pass(&self.inputs(), Stage::Training)),
+            );
         })
     }
 
@@ -107,13 +118,32 @@ impl Lesson {
         estimates: &[Tensor],
         loss: fn(Tensor) -> Tensor,
     ) -> Tensor {
-        let total = |measure: fn(Tensor) -> Tensor| {
-            let each = estimates.iter().map(|&estimate| measure(estimate - self.targets.read()));
-            each.reduce(|sum, term| sum + term).expect("an estimate")
+        if let Some((_, errors)) = self.priorities {
+            outputs.store(errors, self.total(estimates, Tensor::abs) / estimates.len() as f32);
+        }
+        self.weighted_mean(self.total(estimates, loss))
+    }
+
+    /// Blends a [`Lesson::regression`] with the same on any passes that have noise in them.
+    pub fn with_noise(
+        &self,
+        body: &Body,
+        plain: Tensor,
+        estimate: impl Fn(&mut Context) -> Tensor,
+        loss: fn(Tensor) -> Tensor,
+    ) -> Tensor {
+        let Some((share, passes)) = self.regularizers.noisy_passes(&self.inputs()) else {
+            return plain;
         };
-        let Some((weights, errors)) = self.priorities else { return total(loss).batch_mean() };
-        outputs.store(errors, total(Tensor::abs) / estimates.len() as f32);
-        (weights.read() * total(loss)).batch_mean()
+        let estimates: Vec<_> =
+            passes.iter().map(|pass| estimate(&mut body.context_of(pass))).collect();
+        let noisy = self.weighted_mean(self.total(&estimates, loss)) / passes.len() as f32;
+        (1.0 - share) * plain + share * noisy
+    }
+
+    /// What the regularisers charge the network for these transitions.
+    pub fn penalties(&self, network: &dyn Controller) -> Penalties {
+        self.regularizers.penalties(&self.inputs(), &|pass| network.reply(pass))
     }
 
     /// Hands the executor a newly sampled minibatch.
@@ -165,6 +195,8 @@ impl Lesson {
             targets[row] = reward + later;
         }
         executor.write_rows(self.targets, 0, Values::F32(targets));
+        self.regularizers.begin_round(executor);
+        self.regularizers.before_learning(executor, &batch.rows);
     }
 
     pub fn run(&self, executor: &mut dyn Executor, program: Program) {
@@ -179,17 +211,23 @@ impl Lesson {
         Some((&self.minibatch, errors))
     }
 
+    fn total(&self, estimates: &[Tensor], measure: fn(Tensor) -> Tensor) -> Tensor {
+        let target = self.regularizers.target(self.targets);
+        let each = estimates.iter().map(|&estimate| measure(estimate - target));
+        each.reduce(|sum, term| sum + term).expect("an estimate")
+    }
+
+    fn weighted_mean(&self, losses: Tensor) -> Tensor {
+        self.priorities.map_or(losses, |(weights, _)| weights.read() * losses).batch_mean()
+    }
+
     fn inputs(&self) -> Inputs {
         let executed = self.previous_actions.map(|raw| raw.read().clamp(-1.0, 1.0));
-        Inputs {
-            leaves: self.observations.read(),
-            // A sequence never crosses into another episode.
-            restart: Tensor::from(0.0).broadcast_to(*self.targets.shape()),
-            legal: self.observations.masks.map(Column::read),
-            states: executed
-                .into_iter()
-                .chain(self.states.iter().map(|state| state.read()))
-                .collect(),
-        }
+        let states = executed.into_iter().chain(self.states.iter().map(|state| state.read()));
+        // A sequence never crosses into another episode.
+        let restart = Tensor::from(0.0).broadcast_to(*self.targets.shape());
+        let legal = self.observations.masks.map(Column::read);
+        let plain = Inputs::new(self.observations.read(), legal, states.collect(), restart);
+        Inputs { action: Some(self.actions.read()), ..plain }
     }
 }

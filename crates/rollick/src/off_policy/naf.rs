@@ -62,6 +62,7 @@ impl Naf {
             ("algo.tau", self.tau != default.tau),
             ("algo.n_steps", self.n_steps != default.n_steps),
             ("algo.prioritized", self.prioritized),
+            ("regularizer", !config.regularizer.is_unset()),
         ];
         for (key, is_changed) in of_q_learning {
             check::that(
@@ -146,7 +147,8 @@ impl NafUpdate {
             let parabola = network.parabola(now);
             let q = parabola.action_value(lesson.actions().clamp(-1.0, 1.0));
             let loss = lesson.regression(outputs, &[q], Tensor::square);
-            outputs.gradients(descent.optimizer, loss);
+            let penalties = lesson.penalties(network);
+            outputs.gradients(descent.optimizer, penalties.added_to(loss));
 
             let mut statistics = vec![
                 ("train/loss", loss),
@@ -156,6 +158,7 @@ impl NafUpdate {
             if body.has_density && !config.actor_critic {
                 statistics.push(("train/std", parabola.deviation().batch_mean()));
             }
+            statistics.extend(penalties.statistics());
             averages.track(outputs, &statistics);
         });
 

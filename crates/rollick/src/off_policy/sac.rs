@@ -149,7 +149,7 @@ impl SacUpdate {
         let critic_gradient = lesson.program(blueprint, body, |outputs, now| {
             let q = network.action_values(now, lesson.actions());
             let loss = 0.5 * lesson.regression(outputs, &q, Tensor::square);
-            outputs.gradients(critic.optimizer, loss);
+            outputs.gradients(critic.optimizer, lesson.penalties(network).added_to(loss));
             averages[0]
                 .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
@@ -157,7 +157,8 @@ impl SacUpdate {
             let (action, log_prob) = network.reparameterised(now, lesson.normal());
             let weight = config.alpha(log_change);
             let loss = (weight * log_prob - network.cautious_value(now, action)).batch_mean();
-            outputs.gradients(actor.optimizer, loss);
+            let penalties = lesson.penalties(network);
+            outputs.gradients(actor.optimizer, penalties.added_to(loss));
 
             let entropy = -log_prob.batch_mean();
             let wanted = match config.target_entropy {
@@ -165,14 +166,12 @@ impl SacUpdate {
                 Tuned::Auto(_) => -(body.actuator.width() as f32),
             };
             outputs.gradients(alpha.optimizer, log_change.read() * (entropy - wanted));
-            averages[1].track(
-                outputs,
-                &[
-                    ("train/actor_loss", loss),
-                    ("train/entropy", entropy),
-                    ("train/ent_coef", weight),
-                ],
-            );
+            let statistics = [
+                ("train/actor_loss", loss),
+                ("train/entropy", entropy),
+                ("train/ent_coef", weight),
+            ];
+            averages[1].track(outputs, &Vec::from_iter(penalties.statistics().chain(statistics)));
         });
 
         let (config, target) = (config.clone(), (target.critic_weights, network.critic_weights));

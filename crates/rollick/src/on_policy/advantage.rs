@@ -5,8 +5,6 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Tensor, Variable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::minibatches::valid;
-
 const EPSILON: f64 = 1e-8;
 
 /// What the critic is fitted to.
@@ -79,36 +77,40 @@ impl Advantages {
         }
     }
 
-    /// `[batch]`
-    pub fn read(&self) -> Tensor {
+    /// Takes `[batch]` raw advantages.
+    pub fn rescaled(&self, raw: Tensor) -> Tensor {
         let [origin, factor] = [0, 1].map(|i| self.rescaling.read().slice(i, 1).reshape(&[]));
-        let rescaled = (self.column.read() - origin) * factor;
+        let rescaled = (raw - origin) * factor;
         if self.makes_positive { rescaled + EPSILON as f32 } else { rescaled }
     }
 
-    /// Makes [`Advantages::read`] centred or positive over these rows.
-    pub fn rescale_over(&self, executor: &mut dyn Executor, rows: &[u32]) {
+    /// Makes [`Advantages::rescaled`] centred or positive over these raw advantages.
+    pub fn rescale_over(
+        &self,
+        executor: &mut dyn Executor,
+        raw: impl Iterator<Item = f32> + Clone,
+    ) {
         let (mut origin, mut factor) = (0.0, 1.0);
         if self.centres {
-            let (mean, variance) = mean_and_variance(&self.raw, rows);
+            let (mean, variance) = mean_and_variance(raw.clone());
             (origin, factor) = (mean as f32, (variance.sqrt() + EPSILON).recip() as f32);
         }
         if self.makes_positive {
-            origin = valid(rows).map(|row| self.raw[row]).fold(f32::INFINITY, f32::min);
+            origin = raw.fold(f32::INFINITY, f32::min);
         }
         executor.write(self.rescaling, &[origin, factor]);
     }
 }
 
-pub fn mean_and_variance(values: &[f32], rows: &[u32]) -> (f64, f64) {
-    let values = valid(rows).map(|row| f64::from(values[row]));
+pub fn mean_and_variance(values: impl Iterator<Item = f32> + Clone) -> (f64, f64) {
+    let values = values.map(f64::from);
     let (count, sum) = values.clone().fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
     (sum / count, values.map(|x| (x - sum / count).powi(2)).sum::<f64>() / count)
 }
 
 #[cfg(test)]
 mod tests {
-    use rollick_graph::{Cpu, NO_ROW, Rows, Values};
+    use rollick_graph::{Cpu, Rows, Values};
 
     use super::*;
     use Outcome::{Continued, Terminated, Truncated};
@@ -152,12 +154,14 @@ mod tests {
             let mut blueprint = Blueprint::default();
             let mut advantages = Advantages::declare(&mut blueprint, 3, centres, positive);
             let seen = blueprint.column(Element::F32, &[], 3);
-            let program = blueprint.program(3, |outputs| outputs.store(seen, advantages.read()));
+            let program = blueprint.program(3, |outputs| {
+                outputs.store(seen, advantages.rescaled(advantages.column.read()))
+            });
 
             let (mut cpu, mut values) = (Cpu::new(&blueprint, 1), [0.0; 2]);
             advantages.raw = vec![3.0, 7.0, -1e9];
             cpu.write_rows(advantages.column, 0, Values::F32(&advantages.raw));
-            advantages.rescale_over(&mut cpu, &[0, 1, NO_ROW]);
+            advantages.rescale_over(&mut cpu, advantages.raw[..2].iter().copied());
             cpu.run(program, Rows::Range(0..2));
             cpu.read_rows(seen, 0, &mut values);
             assert_eq!(values, expected);

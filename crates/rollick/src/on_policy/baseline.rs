@@ -64,7 +64,7 @@ impl StandAlone {
 
         let gradient = samples.program(blueprint, network, settings.batch_size, |outputs, now| {
             let loss = samples.value_loss(samples.estimate(&now));
-            outputs.gradients(descent.optimizer, loss);
+            outputs.gradients(descent.optimizer, now.penalties.added_to(loss));
             averages.track(outputs, &[("train/value_loss", loss)]);
         });
         Self { settings: settings.clone(), gradient, descent, averages }
@@ -82,6 +82,7 @@ impl Update for StandAlone {
         self.averages.clear(executor);
         for _ in 0..self.settings.passes {
             for rows in samples.minibatches.epoch(self.settings.batch_size) {
+                samples.regularizers.before_learning(executor, rows);
                 executor.run(self.gradient, Rows::Indices(rows));
                 self.descent.step(executor, clock)?;
             }

@@ -5,6 +5,7 @@ use rollick_state::{Random, State, StateError, stream};
 
 use super::minibatches::valid;
 use super::settings::LoopSettings;
+use super::task_embedding::Inference;
 use super::{Samples, Update, baseline};
 use crate::config::{Clock, Config};
 use crate::experience::{Collector, RewardScaler, signs};
@@ -18,6 +19,7 @@ pub struct OnPolicy {
     samples: Samples,
     update: Box<dyn Update>,
     baseline: Option<Box<dyn Update>>,
+    inference: Option<Inference>,
     /// What measures how far an update moved the policy, and where it puts that.
     kl: Option<(Program, Variable)>,
     signs_rewards: bool,
@@ -27,13 +29,27 @@ pub struct OnPolicy {
 
 impl OnPolicy {
     pub(super) fn declare<U: Update + 'static>(
-        settings: LoopSettings,
+        mut settings: LoopSettings,
         config: &Config,
         network: &ActorCritic,
         builder: &mut Builder<'_>,
         declare_update: impl FnOnce(&mut Blueprint, &Samples) -> U,
     ) -> Result<Box<dyn Learner>> {
+        settings.log_kl |= config.task_embedding.is_some();
+        settings.keeps_distributions |= settings.log_kl;
         let samples = Samples::declare(builder, network, &settings, config)?;
+        let inference = (config.task_embedding.as_ref())
+            .map(|embedding| {
+                Inference::declare(
+                    builder,
+                    embedding,
+                    network,
+                    &samples,
+                    settings.gamma,
+                    config.seed,
+                )
+            })
+            .transpose()?;
         let blueprint = &mut *builder.blueprint;
         let update = Box::new(declare_update(blueprint, &samples));
         let baseline =
@@ -58,21 +74,24 @@ impl OnPolicy {
             samples,
             update,
             baseline,
+            inference,
             kl,
         }))
     }
 
     fn collect(&mut self, collector: &mut Collector, executor: &mut dyn Executor) -> Result<()> {
-        let Samples { rollout, bonuses, .. } = &mut self.samples;
+        let Samples { rollout, bonuses, regularizers, .. } = &mut self.samples;
+        regularizers.begin_round(executor);
         if collector.statistics.need_samples() {
-            rollout.warm_up(collector, executor, &mut self.action_random)?;
+            rollout.warm_up(collector, executor, &mut self.action_random, regularizers)?;
         }
         if collector.prepare()? {
             rollout.memories.forget_all();
+            rollout.conditions.forget_all();
             bonuses.forget_episodes();
             self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
         }
-        rollout.collect(collector, executor, &mut self.action_random, bonuses)?;
+        rollout.collect(collector, executor, &mut self.action_random, bonuses, regularizers)?;
 
         if self.signs_rewards {
             signs(&mut rollout.rewards);
@@ -87,6 +106,7 @@ impl OnPolicy {
             scaler.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
             scaler.apply(&mut rollout.rewards);
         }
+        self.inference.iter_mut().for_each(|inference| inference.reward(executor, rollout));
         Ok(())
     }
 }
@@ -107,6 +127,9 @@ impl Learner for OnPolicy {
             self.update.improve(executor, &mut self.samples, clock)?;
             if let Some((measure, _)) = self.kl {
                 executor.run(measure, Rows::Indices(self.samples.minibatches.all()));
+            }
+            if let Some(inference) = &mut self.inference {
+                inference.learn(executor, &self.samples.rollout.outcomes, clock)?;
             }
             collector.timeline.lap(Phase::Update);
 
@@ -129,6 +152,7 @@ impl Learner for OnPolicy {
         }
         metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());
+        self.inference.iter().for_each(|inference| inference.report(executor, metrics));
         self.samples.bonuses.report(metrics);
         self.samples.bonus_critics.iter().for_each(|critic| critic.report(metrics));
     }
@@ -158,6 +182,11 @@ impl Learner for OnPolicy {
         state.put_streams("action_stream", std::slice::from_ref(&self.action_random));
         state.put_streams("minibatch_stream", std::slice::from_ref(minibatch_random));
         state.put_child("memories", self.samples.rollout.memories.save());
+        state.put_child("conditions", self.samples.rollout.conditions.save());
+        state.put_child("regularizers", self.samples.regularizers.save());
+        if let Some(inference) = &self.inference {
+            state.put_streams("inference_stream", std::slice::from_ref(&inference.random));
+        }
         state.put_child("bonuses", self.samples.bonuses.save());
         for critic in &self.samples.bonus_critics {
             state.put_streams(&critic.table, std::slice::from_ref(&critic.random));
@@ -170,11 +199,17 @@ impl Learner for OnPolicy {
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.samples.rollout.memories.restore(&state.child("memories"))?;
+        self.samples.rollout.conditions.restore(&state.child("conditions"))?;
         self.samples.bonuses.restore(&state.child("bonuses"))?;
         self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.samples.rollout.conditions.restore_stream(&state.child("conditions"))?;
+        self.samples.regularizers.restore_streams(&state.child("regularizers"))?;
+        if let Some(inference) = &mut self.inference {
+            state.fill_streams("inference_stream", std::slice::from_mut(&mut inference.random))?;
+        }
         self.samples.bonuses.restore_streams(&state.child("bonuses"))?;
         for critic in &mut self.samples.bonus_critics {
             state.fill_streams(&critic.table, std::slice::from_mut(&mut critic.random))?;

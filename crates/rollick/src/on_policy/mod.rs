@@ -10,9 +10,11 @@ mod minibatches;
 mod natural_gradient;
 mod objective;
 mod optimizer;
+mod outlook;
 mod ppo;
 mod samples;
 mod settings;
+mod task_embedding;
 mod trpo;
 mod vpg;
 
@@ -23,11 +25,13 @@ pub use advantage::{AdvantageScope, CriticTarget};
 pub use entropy::{EntropyEstimate, EntropyMode};
 pub use objective::Objective;
 pub use ppo::Ppo;
+pub use task_embedding::TaskEmbedding;
 pub use trpo::Trpo;
 pub use vpg::Vpg;
 
 use crate::config::Clock;
 use crate::{Metrics, Result};
+use outlook::Outlook;
 use samples::Samples;
 
 /// The part that makes the loop one algorithm or another.

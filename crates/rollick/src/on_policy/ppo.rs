@@ -121,7 +121,7 @@ impl Ppo {
             passes: self.n_critic_updates,
             batch_size: self.batch_size,
         });
-        LoopSettings { stand_alone_critic, ..self.common() }
+        LoopSettings { stand_alone_critic, largest_batch: self.batch_size, ..self.common() }
     }
 }
 
@@ -149,20 +149,23 @@ impl PpoUpdate {
         let mut averages = Averages::declare(blueprint);
 
         let gradient = samples.program(blueprint, network, config.batch_size, |outputs, now| {
-            let (log_prob, advantage) = (samples.log_prob(&now), samples.advantages.read());
-            let log_ratio = objective::log_ratio(log_prob, samples.rollout.log_probs.read());
-            let ratio = log_ratio.exp();
-            let objective = match config.objective {
-                Objective::Clip => objective::clipped(ratio, advantage, clip_range.read()),
-                Objective::Surrogate => objective::surrogate(ratio, advantage),
-                Objective::Vanilla => objective::vanilla(log_prob, advantage),
+            let log_ratio_of = |log_prob| objective::log_ratio(log_prob, samples.old_log_prob());
+            let objective = |log_prob| {
+                let (ratio, advantage) = (log_ratio_of(log_prob).exp(), samples.advantage());
+                match config.objective {
+                    Objective::Clip => objective::clipped(ratio, advantage, clip_range.read()),
+                    Objective::Surrogate => objective::surrogate(ratio, advantage),
+                    Objective::Vanilla => objective::vanilla(log_prob, advantage),
+                }
             };
-            let mut loss = -samples.with_entropy(objective, &now).batch_mean();
+            let mut loss = now.penalties.added_to(-samples.gain(&now, objective));
 
+            let log_ratio = log_ratio_of(samples.log_prob(&now));
+            let ratio = log_ratio.exp();
             let kl_estimate = (ratio - 1.0 - log_ratio).batch_mean();
             let mut statistics = vec![
-                ("train/policy_gradient_loss", -objective.batch_mean()),
-                ("train/entropy_loss", -now.policy.entropy().batch_mean()),
+                ("train/policy_gradient_loss", -objective(samples.log_prob(&now)).batch_mean()),
+                ("train/entropy_loss", -now.trained.policy.entropy().batch_mean()),
                 ("train/approx_kl", kl_estimate),
                 ("train/half_squared_log_ratio", 0.5 * log_ratio.square().batch_mean()),
                 ("train/clip_fraction", clip_range.read().less((ratio - 1.0).abs()).batch_mean()),
@@ -171,8 +174,8 @@ impl PpoUpdate {
             if samples.trains_critic {
                 let mut value = samples.estimate(&now);
                 if config.clip_range_vf.is_some() {
-                    let old_value = samples.rollout.value_column.read();
-                    value = objective::clipped_value(value, old_value, clip_range_vf.read());
+                    value =
+                        objective::clipped_value(value, samples.old_value(), clip_range_vf.read());
                 }
                 let value_loss = samples.value_loss(value);
                 loss = loss + config.vf_coef as f32 * value_loss;
@@ -180,6 +183,7 @@ impl PpoUpdate {
             }
 
             statistics.push(("train/loss", loss));
+            statistics.extend(now.penalties.statistics());
             outputs.gradients(descent.optimizer, samples.bonuses.with_joint_losses(loss));
             outputs.assign(approx_kl, kl_estimate);
             averages.track(outputs, &statistics);
@@ -209,8 +213,10 @@ impl Update for PpoUpdate {
 
         for _ in 0..config.n_epochs {
             for rows in samples.minibatches.epoch(config.batch_size) {
+                samples.regularizers.before_learning(executor, rows);
                 if config.advantage_scope == AdvantageScope::Minibatch {
-                    samples.advantages.rescale_over(executor, rows);
+                    let raw = samples.regularizers.targets(&samples.advantages.raw, rows);
+                    samples.advantages.rescale_over(executor, raw);
                 }
                 executor.run(self.gradient, Rows::Indices(rows));
 

@@ -3,22 +3,25 @@
 use rollick_graph::{Blueprint, Column, Element, Executor, Outputs, Program, Tensor, Values};
 use rollick_state::stream;
 
-use super::CriticTarget;
 use super::advantage::{Advantages, Trajectories, mean_and_variance};
 use super::bonus_critic::BonusCritic;
 use super::entropy::Entropy;
-use super::minibatches::Minibatches;
+use super::minibatches::{Minibatches, valid};
+use super::outlook::log_mean_exp;
 use super::settings::LoopSettings;
+use super::{CriticTarget, Outlook};
 use crate::Result;
 use crate::bonus::{Bonuses, Pace};
 use crate::config::Config;
 use crate::experience::{Extra, Rollout, RolloutPlan, RolloutShape};
-use crate::network::{ActorCritic, Builder, Prediction};
+use crate::network::{ActorCritic, Builder, Network};
+use crate::regularizer::{Place, Regularizers};
 
 pub struct Samples {
     pub rollout: Rollout,
     pub bonuses: Bonuses,
     pub bonus_critics: Vec<BonusCritic>,
+    pub regularizers: Regularizers,
     pub advantages: Advantages,
     /// The critic's targets.
     pub returns: Vec<f32>,
@@ -55,8 +58,18 @@ impl Samples {
             (distributions, &|now, _| now.policy.parameters()),
             (entropy_rewards, &|now, action| entropy.weighted(&now.policy, action)),
         ];
+        let largest_batch = shape.sequences_in(settings.largest_batch) * sequence_length;
+        let place = Place {
+            senses: &network.senses,
+            rows: largest_batch.max(shape.copies),
+            recalls_action: false,
+        };
+        let mut regularizers =
+            Regularizers::declare(builder.blueprint, config, place, network.state_widths())?;
         let plan = RolloutPlan {
             shape,
+            regularizers: &regularizers,
+            seed: config.seed,
             noise_period: usize::try_from(settings.sde_sample_freq).unwrap_or(steps),
             extras: extras
                 .into_iter()
@@ -73,11 +86,16 @@ impl Samples {
         let bonus_critics = bonuses.streams().map(critic).collect::<Result<_>>()?;
 
         let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
+        let advantages = Advantages::declare(builder.blueprint, shape.rows(), centres, positive);
+        let targets = [advantages.column, return_column, rollout.value_column, rollout.log_probs];
+        regularizers.attach(builder.blueprint, &|| rollout.inputs(), &targets);
+
         Ok(Self {
             rollout,
             bonuses,
             bonus_critics,
-            advantages: Advantages::declare(builder.blueprint, shape.rows(), centres, positive),
+            regularizers,
+            advantages,
             returns: Vec::new(),
             minibatches: Minibatches::new(shape, stream(config.seed, "minibatches")),
             trains_critic: settings.stand_alone_critic.is_none()
@@ -95,38 +113,69 @@ impl Samples {
         blueprint: &mut Blueprint,
         network: &ActorCritic,
         size: usize,
-        body: impl FnOnce(&mut Outputs<'_>, Prediction<'_>),
+        body: impl FnOnce(&mut Outputs<'_>, Outlook<'_>),
     ) -> Program {
         let shape = self.rollout.shape;
         blueprint.sequence_program(shape.sequences_in(size), shape.sequence_length, |outputs| {
-            body(outputs, network.forward(&self.rollout.inputs()));
+            body(outputs, Outlook::of(network, &self.rollout.inputs(), &self.regularizers));
         })
     }
 
     /// log π now, of the actions that were taken.
-    pub fn log_prob(&self, now: &Prediction<'_>) -> Tensor {
-        now.policy.log_prob(self.rollout.actions.read())
+    pub fn log_prob(&self, now: &Outlook<'_>) -> Tensor {
+        now.trained.policy.log_prob(self.rollout.actions.read())
     }
 
-    /// An objective for each sample, with whatever it gains from the entropy.
-    pub fn with_entropy(&self, objective: Tensor, now: &Prediction<'_>) -> Tensor {
-        let bonus = self.entropy.bonus(&now.policy, self.rollout.actions.read());
-        bonus.map_or(objective, |bonus| objective + bonus)
+    pub fn old_log_prob(&self) -> Tensor {
+        self.regularizers.target(self.rollout.log_probs)
+    }
+
+    pub fn old_value(&self) -> Tensor {
+        self.regularizers.target(self.rollout.value_column)
+    }
+
+    pub fn advantage(&self) -> Tensor {
+        self.advantages.rescaled(self.regularizers.target(self.advantages.column))
+    }
+
+    /// The mean of an objective of log π, with whatever the entropy adds.
+    pub fn gain(&self, now: &Outlook<'_>, objective: impl Fn(Tensor) -> Tensor) -> Tensor {
+        let action = self.rollout.actions.read();
+        let plain = objective(self.log_prob(now));
+        let plain =
+            self.entropy.bonus(&now.trained.policy, action).map_or(plain, |bonus| plain + bonus);
+        let Some((share, noisy)) = &now.noisy else { return plain.batch_mean() };
+
+        let log_probs = noisy.iter().map(|each| each.policy.log_prob(action));
+        let bonuses = noisy.iter().filter_map(|each| self.entropy.bonus(&each.policy, action));
+        let shaken = bonuses.fold(objective(log_mean_exp(log_probs)), |sum, bonus| {
+            sum + bonus / noisy.len() as f32
+        });
+        ((1.0 - *share) * plain + *share * shaken).batch_mean()
     }
 
     /// What the critic now makes of each sample.
-    pub fn estimate(&self, now: &Prediction<'_>) -> Tensor {
-        now.estimate(self.rollout.actions.read())
+    pub fn estimate(&self, now: &Outlook<'_>) -> Tensor {
+        now.trained.estimate(self.rollout.actions.read())
     }
 
     pub fn value_loss(&self, estimate: Tensor) -> Tensor {
-        (estimate - self.return_column.read()).square().batch_mean()
+        (estimate - self.regularizers.target(self.return_column)).square().batch_mean()
+    }
+
+    /// Readies every `nth` sequence of the rollout as one batch.
+    pub fn take_every(&mut self, executor: &mut dyn Executor, nth: usize) -> &[u32] {
+        let rows = self.minibatches.every(nth);
+        self.regularizers.before_learning(executor, rows);
+        self.advantages
+            .rescale_over(executor, self.regularizers.targets(&self.advantages.raw, rows));
+        rows
     }
 
     /// The mean KL from the policy that collected the samples to the present one.
-    pub fn kl(&self, network: &ActorCritic, now: &Prediction<'_>) -> Tensor {
+    pub fn kl(&self, network: &ActorCritic, now: &Outlook<'_>) -> Tensor {
         let old = self.distributions.expect("the settings keep distributions").read();
-        network.actions.with_parameters(old).kl(&now.policy).batch_mean()
+        network.actions.with_parameters(old).kl(&now.acted.policy).batch_mean()
     }
 
     /// Turns a finished rollout into advantages and targets.
@@ -155,19 +204,15 @@ impl Samples {
         executor.write_rows(self.advantages.column, 0, Values::F32(advantages));
         executor.write_rows(self.return_column, 0, Values::F32(returns));
         self.minibatches.cut(&self.rollout.outcomes);
-        self.advantages.rescale_over(executor, self.minibatches.all());
+        let raw = valid(self.minibatches.all()).map(|row| self.advantages.raw[row]);
+        self.advantages.rescale_over(executor, raw);
         Ok(())
     }
 
     /// The share of the targets' variance that the rollout's values accounted for.
     pub fn explained_variance(&self) -> f64 {
-        let errors: Vec<_> = self
-            .returns
-            .iter()
-            .zip(&self.rollout.values)
-            .map(|(target, value)| target - value)
-            .collect();
-        let variance = |values| mean_and_variance(values, self.minibatches.all()).1;
-        1.0 - variance(&errors) / variance(&self.returns)
+        let rows = valid(self.minibatches.all());
+        let errors = rows.clone().map(|row| self.returns[row] - self.rollout.values[row]);
+        1.0 - mean_and_variance(errors).1 / mean_and_variance(rows.map(|row| self.returns[row])).1
     }
 }

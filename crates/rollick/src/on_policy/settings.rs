@@ -93,8 +93,9 @@ macro_rules! settings {
                     use_sde: self.use_sde,
                     sde_sample_freq: self.sde_sample_freq,
                     log_kl: self.log_kl,
-                    keeps_distributions: self.log_kl,
+                    keeps_distributions: false,
                     has_optimizer: true,
+                    largest_batch: usize::MAX,
                     stand_alone_critic: None,
                 }
             }
@@ -137,6 +138,8 @@ pub struct LoopSettings {
     pub keeps_distributions: bool,
     /// Whether the policy follows a loss's gradient, so that other losses can join that one.
     pub has_optimizer: bool,
+    /// The most samples that a loss is taken over.
+    pub largest_batch: usize,
     /// Without this, the algorithm's own loss trains a critic that is a network.
     pub stand_alone_critic: Option<StandAloneSettings>,
 }

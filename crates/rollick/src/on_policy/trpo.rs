@@ -6,9 +6,10 @@ use super::baseline::StandAloneSettings;
 use super::learner::OnPolicy;
 use super::natural_gradient::{Flat, TrustRegion, fisher_product, plus};
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
-use super::{Samples, Update, objective};
+use super::{Outlook, Samples, Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
-use crate::network::{ActorCritic, Builder, Prediction};
+use crate::learning::Averages;
+use crate::network::{ActorCritic, Builder};
 use crate::run::Learner;
 use crate::{Error, Metrics, Result};
 
@@ -101,7 +102,7 @@ struct TrpoUpdate {
     measure: Program,
     objective: Variable,
     kl: Variable,
-    entropy: Variable,
+    averages: Averages,
     /// The share of the proposed step that the last update took; 0 if it was rejected.
     step_share: f64,
 }
@@ -115,22 +116,25 @@ impl TrpoUpdate {
     ) -> Self {
         let weights = Flat::of(blueprint, network.actor_weights);
         let [direction, result] = [(); 2].map(|()| weights.twin(blueprint));
-        let [objective, kl, entropy] = [(); 3].map(|()| blueprint.scratch(&[]));
-        let surrogate = |now: &Prediction<'_>| {
-            let log_ratio =
-                objective::log_ratio(samples.log_prob(now), samples.rollout.log_probs.read());
-            let surrogate = objective::surrogate(log_ratio.exp(), samples.advantages.read());
-            samples.with_entropy(surrogate, now).batch_mean()
+        let [objective, kl] = [(); 2].map(|()| blueprint.scratch(&[]));
+        let surrogate = |now: &Outlook<'_>| {
+            let gain = samples.gain(now, |log_prob| {
+                let ratio = objective::log_ratio(log_prob, samples.old_log_prob()).exp();
+                objective::surrogate(ratio, samples.advantage())
+            });
+            -now.penalties.added_to(-gain)
         };
 
+        let mut averages = Averages::declare(blueprint);
         let gradient = samples.program(blueprint, network, usize::MAX, |outputs, now| {
             result.assign(outputs, gradients(surrogate(&now), &weights.tensors()));
-            outputs.assign(entropy, now.policy.entropy().batch_mean());
+            let entropy = ("train/entropy_loss", -now.trained.policy.entropy().batch_mean());
+            averages.track(outputs, &Vec::from_iter(now.penalties.statistics().chain([entropy])));
         });
         let fisher = samples.program(blueprint, network, usize::MAX, |outputs, now| {
             result.assign(
                 outputs,
-                fisher_product(&now.policy, &weights.tensors(), &direction.tensors()),
+                fisher_product(&now.acted.policy, &weights.tensors(), &direction.tensors()),
             );
         });
         let measure = samples.program(blueprint, network, usize::MAX, |outputs, now| {
@@ -149,7 +153,7 @@ impl TrpoUpdate {
             measure,
             objective,
             kl,
-            entropy,
+            averages,
             step_share,
         }
     }
@@ -201,8 +205,8 @@ impl Update for TrpoUpdate {
         samples: &mut Samples,
         _: &Clock,
     ) -> Result<()> {
-        let rows = samples.minibatches.every(self.config.sub_sampling_factor);
-        samples.advantages.rescale_over(executor, rows);
+        self.averages.clear(executor);
+        let rows = samples.take_every(executor, self.config.sub_sampling_factor);
         let step = self.propose(executor, rows)?;
         self.step_share = self.search(executor, rows, step);
         Ok(())
@@ -211,7 +215,7 @@ impl Update for TrpoUpdate {
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         metrics.set("train/policy_objective", executor.scalar(self.objective));
         metrics.set("train/kl_divergence_loss", executor.scalar(self.kl));
-        metrics.set("train/entropy_loss", -executor.scalar(self.entropy));
+        self.averages.report(executor, metrics);
         metrics.set("train/is_line_search_success", self.step_share.ceil());
         metrics.set("train/step_share", self.step_share);
     }

@@ -90,12 +90,13 @@ impl PolicyGradient {
     ) -> Self {
         let mut averages = Averages::declare(blueprint);
         let gradient = samples.program(blueprint, network, usize::MAX, |outputs, now| {
-            let objective = objective::vanilla(samples.log_prob(&now), samples.advantages.read());
-            let mut loss = -samples.with_entropy(objective, &now).batch_mean();
+            let objective = |log_prob| objective::vanilla(log_prob, samples.advantage());
+            let mut loss = now.penalties.added_to(-samples.gain(&now, objective));
             let mut statistics = vec![
-                ("train/policy_loss", -objective.batch_mean()),
-                ("train/entropy_loss", -now.policy.entropy().batch_mean()),
+                ("train/policy_loss", -objective(samples.log_prob(&now)).batch_mean()),
+                ("train/entropy_loss", -now.trained.policy.entropy().batch_mean()),
             ];
+            statistics.extend(now.penalties.statistics());
 
             if samples.trains_critic {
                 let value_loss = samples.value_loss(samples.estimate(&now));
@@ -118,7 +119,8 @@ impl Update for PolicyGradient {
     ) -> Result<()> {
         self.descent.clear();
         self.averages.clear(executor);
-        executor.run(self.gradient, Rows::Indices(samples.minibatches.all()));
+        let rows = samples.take_every(executor, 1);
+        executor.run(self.gradient, Rows::Indices(rows));
         self.descent.step(executor, clock)
     }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::Recall;
 use crate::Result;
-use crate::config::{Config, EnvConfig, NetworkConfig, NoiseConfig};
-use crate::network::{Builder, Model, Network, ObservationColumns, Question};
+use crate::config::{Config, EnvConfig, NetworkConfig, NoiseConfig, TaskEmbedding};
+use crate::network::{AddOns, Builder, Model, Network, ObservationColumns, Question};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
@@ -24,6 +24,8 @@ pub struct PolicySpec {
     pub spaces: Spaces,
     pub model: Model,
     pub noise: NoiseConfig,
+    #[serde(default)]
+    pub add_ons: AddOns,
     /// Whether training has met action masks, so that an export must ask for them.
     pub has_met_masks: bool,
 }
@@ -37,6 +39,10 @@ impl PolicySpec {
             spaces,
             model: config.algo.demands().model,
             noise: config.noise.clone(),
+            add_ons: AddOns {
+                embedding: config.task_embedding.as_ref().map(TaskEmbedding::shape),
+                ..config.regularizer.add_ons()
+            },
             has_met_masks: false,
         }
     }
@@ -55,6 +61,7 @@ pub struct PolicyDesign {
     pub value: Query,
     pub features: Query,
     pub log_prob: Option<Query>,
+    pub probabilities: Option<Query>,
     /// Acting with nothing of the critic's: without masks, and with them.
     pub exports: [Query; 2],
 }
@@ -86,6 +93,7 @@ impl PolicyDesign {
         let mut column = |width| blueprint.column(Element::F32, &[width], rows);
         let (noise, features) = (column(network.noise_width()), column(network.feature_width()));
         let (given, actions) = (column(action_width), column(action_width));
+        let chances = network.has_probabilities().then(|| column(spec.spaces.action.width()));
         let [whole, actors] = [whole, actors].map(|recall| {
             let width = Some(recall.width()).filter(|&width| width > 0);
             (recall, width.map(|width| (column(width), column(width))))
@@ -110,7 +118,7 @@ impl PolicyDesign {
         };
 
         let exports = [None, observations.masks]
-            .map(|masks| trace(&actors, masks, None, actions, &|| Question::Act));
+            .map(|masks| trace(&actors, masks, None, actions, &|| Question::Export));
         let mut query = |argument, answer, question: &dyn Fn() -> Question| {
             trace(&whole, observations.masks, argument, answer, question)
         };
@@ -122,6 +130,7 @@ impl PolicyDesign {
             log_prob: network
                 .has_density()
                 .then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),
+            probabilities: chances.map(|chances| query(None, chances, &|| Question::Probabilities)),
             exports,
             spec,
             blueprint,

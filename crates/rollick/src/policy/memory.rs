@@ -88,7 +88,7 @@ impl<'a> Recall<'a> {
                 zero * Tensor::constant(&vec![0.0; width])
             }
         });
-        let inputs = Inputs { leaves, legal, states: states.collect(), restart: zero.reshape(&[]) };
+        let inputs = Inputs::new(leaves, legal, states.collect(), zero.reshape(&[]));
 
         let (answer, states) = self.network.answer(&inputs, question);
         remembered.extend(&states[..self.state_count()]);

@@ -1,6 +1,8 @@
 //! A network with its weights and normaliser: all that acting needs.
 
+mod choice;
 mod design;
+mod gradient;
 mod memory;
 
 use std::path::Path;
@@ -9,6 +11,7 @@ use rollick_env::{Batch, Spaces};
 use rollick_graph::{Column, Cpu, Executor, Rows, Values};
 use rollick_state::{Random, write_atomically};
 
+pub use choice::Choice;
 pub(crate) use design::{PolicyDesign, PolicySpec};
 pub use memory::Memory;
 
@@ -17,6 +20,7 @@ use crate::experience::ObservationCheck;
 use crate::run::{Saved, variables};
 use crate::{Error, Result, export};
 use design::Query;
+use gradient::Gradient;
 
 /// A trained policy. Using it never changes it.
 ///
@@ -30,6 +34,8 @@ pub struct Policy {
     noise: Vec<f32>,
     answers: Vec<f32>,
     next_memory: Memory,
+    /// Few programs ask for a gradient, so it is traced on first use.
+    gradient: Option<Box<Gradient>>,
 }
 
 impl Policy {
@@ -41,6 +47,7 @@ impl Policy {
             noise: Vec::new(),
             answers: Vec::new(),
             next_memory: Memory::default(),
+            gradient: None,
             design,
         }
     }
@@ -58,6 +65,7 @@ impl Policy {
 
     /// Writes [`Policy::act`] as an ONNX model.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.ensure_chosen()?;
         write_atomically(path.as_ref(), &export::onnx(self)?).map_err(Error::writing(path.as_ref()))
     }
 
@@ -108,7 +116,20 @@ impl Policy {
 
     /// V, or Q at the greedy action, in the units of the rewards that it was trained on.
     pub fn value(&mut self, observations: &Batch, memory: &Memory) -> Result<&[f32]> {
+        if !self.has_critic() {
+            return Err(Error::Input("a cloned policy has no value: bc trains no critic".into()));
+        }
         self.ask(self.design.value, observations, memory, &[])
+    }
+
+    /// For discrete actions, the probability of each value of each choice, and of each bit.
+    pub fn probabilities(&mut self, observations: &Batch, memory: &Memory) -> Result<&[f32]> {
+        let Some(query) = self.design.probabilities else {
+            let problem =
+                "only an on-policy or cloned policy with discrete actions has probabilities";
+            return Err(Error::Input(problem.into()));
+        };
+        self.ask(query, observations, memory, &[])
     }
 
     /// The actor's last hidden layer.
@@ -147,6 +168,16 @@ impl Policy {
         })
     }
 
+    pub(crate) fn has_critic(&self) -> bool {
+        self.algo() != "bc"
+    }
+
+    fn copy_weights_to(&self, other: &mut Self) {
+        for (_, variable) in self.design.blueprint.named_variables() {
+            other.executor.write(variable, &self.executor.to_vec(variable));
+        }
+    }
+
     fn ask(
         &mut self,
         query: Query,
@@ -156,7 +187,7 @@ impl Policy {
     ) -> Result<&[f32]> {
         let count = observations.copies();
         let memory_len = query.memory.map_or(0, |(before, _)| count * before.shape().size());
-        self.check_input(observations, memory, memory_len)?;
+        self.check_input(observations, memory, memory_len).and(self.ensure_chosen())?;
 
         self.answers.resize(count * query.answer.shape().size(), 0.0);
         self.next_memory.0.clone_from(&memory.0);
@@ -211,9 +242,7 @@ impl Policy {
 impl Clone for Policy {
     fn clone(&self) -> Self {
         let mut twin = Self::allocate(self.design.clone());
-        for (_, variable) in self.design.blueprint.named_variables() {
-            twin.executor.write(variable, &self.executor.to_vec(variable));
-        }
+        self.copy_weights_to(&mut twin);
         twin
     }
 }

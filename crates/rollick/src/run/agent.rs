@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rollick_env::{DelayedReward, FrameStack, View};
+use rollick_env::View;
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
 use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, variables};
 use crate::config::{Clock, check};
-use crate::experience::Collector;
-use crate::{Config, Environments, Error, Metrics, Policy, Purpose, Result};
+use crate::experience::{Collector, training_copies};
+use crate::{Config, Environments, Error, Metrics, Policy, Result};
 
 /// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
 const MAX_WEIGHT: f32 = 1e5;
@@ -72,8 +72,12 @@ impl Agent {
     pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
         let mut design = Design::new(config, environments)?;
         let initializers = std::mem::take(&mut design.initializers);
+        let inheritance = design.inheritance.take();
         let mut agent = Self::allocate(design, environments)?;
         initializers.iter().for_each(|each| each.apply(&mut *agent.executor, agent.config.seed));
+        if let Some(inheritance) = inheritance {
+            inheritance.apply(&mut *agent.executor, &mut agent.collector.statistics);
+        }
         Ok(agent)
     }
 
@@ -83,14 +87,7 @@ impl Agent {
         let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
         executor.time_operations(config.log.timings);
 
-        let mut env = environments.make(&config, Purpose::Training)?;
-        assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
-        if let Some(interval) = config.env.reward_delay {
-            env = Box::new(DelayedReward::new(env, interval));
-        }
-        if config.env.frame_stack > 1 {
-            env = Box::new(FrameStack::new(env, config.env.frame_stack));
-        }
+        let env = training_copies(environments, &config)?;
 
         let ours: HashMap<_, _> = blueprint.named_variables().collect();
         let mirrored = policy
@@ -99,9 +96,7 @@ impl Agent {
             .map(|(name, theirs)| (ours[&name], theirs))
             .collect();
         let policy = Policy::allocate(policy);
-        let evaluator = config.eval.as_ref().map(|eval| {
-            Evaluator::new(environments.make(&config, Purpose::Evaluation(eval.episodes))?, &policy)
-        });
+        let evaluator = config.eval.as_ref().map(|_| Evaluator::of(&config, &policy, environments));
 
         let mut collector = Collector::new(env, network.senses(), config.seed);
         collector.timeline = Timeline::new(&config.log);
@@ -221,6 +216,12 @@ impl Agent {
     ) -> Result<()> {
         let missing = || Error::setting("advice", "is missing, so a teacher would have no effect");
         self.learner.teacher().ok_or_else(missing)?.supply(Box::new(function))
+    }
+
+    /// Gives the demonstrations of a run whose `algo.dataset` is `"given"`, as an NPZ file's bytes.
+    pub fn supply_dataset(&mut self, npz: &[u8]) -> Result<()> {
+        let missing = || Error::setting("algo.dataset", "applies to bc alone");
+        self.learner.dataset().ok_or_else(missing)?.supply(npz)
     }
 
     /// Makes the next update start new episodes, because something else has used the environment.

@@ -27,6 +27,8 @@ const SHAPE_THE_STATE: &[&str] = &[
     "algo.policy",
     "algo.baseline",
     "noise.kind",
+    "regularizer.",
+    "task_embedding.",
     "advice.rule",
     "advice.encoder",
     "advice.features",
@@ -43,6 +45,8 @@ const SHAPE_THE_LEARNING: &[&str] = &[
     "network.",
     "noise.",
     "bonus.",
+    "regularizer.",
+    "task_embedding.",
     "advice.budget",
     "advice.start",
     "advice.probability",
@@ -110,9 +114,7 @@ impl Agent {
         settings.merge(changes);
 
         let config = settings.resolve()?;
-        if !names_env {
-            config.env.ensure_safe_to_load()?;
-        }
+        config.ensure_safe_to_load(names_env)?;
         let unchanged = ensure_unchanged(&stored, &config, SHAPE_THE_LEARNING, "when resuming");
         unchanged.map_err(|error| settings.locate(error))?;
 
@@ -233,7 +235,7 @@ impl Agent {
 }
 
 /// Refuses a change to any key that starts with one of `prefixes`.
-fn ensure_unchanged(
+pub(super) fn ensure_unchanged(
     stored: &Config,
     new: &Config,
     prefixes: &[&str],

@@ -6,7 +6,11 @@ use std::sync::Arc;
 use rollick_graph::{Blueprint, Cpu, SimdLevel};
 use sysinfo::{MemoryRefreshKind, System};
 
+use super::inheritance::{Forebear, Inheritance};
 use super::{Learner, variables};
+use crate::config::Family;
+use crate::experience::spaces_of_tasks;
+use crate::imitation::Dataset;
 use crate::network::{Builder, Initializer, Network, Scene, Senses};
 use crate::off_policy::Teacher;
 use crate::policy::{PolicyDesign, PolicySpec};
@@ -21,6 +25,7 @@ pub struct Design {
     pub(super) blueprint: Blueprint,
     pub(super) network: Arc<dyn Network>,
     pub(super) initializers: Vec<Initializer>,
+    pub(super) inheritance: Option<Inheritance>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) policy: PolicyDesign,
 }
@@ -28,29 +33,34 @@ pub struct Design {
 impl Design {
     /// Checks `config` against the environment's spaces and the machine's memory.
     /// It also settles what the config leaves to be chosen from the spaces.
-    pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
+    pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
+        let forebear = Forebear::of(&mut config)?;
         let mut design = Self::declare(config, environments)?;
+        design.inheritance = forebear.map(|forebear| forebear.bequeath(&design)).transpose()?;
         design.learner.teacher().map_or(Ok(()), Teacher::load)?;
+        design.learner.dataset().map_or(Ok(()), Dataset::load)?;
         Ok(design)
     }
 
-    /// Reads no file, so that a saved run opens whatever has become of its teacher.
+    /// Reads no file, so that a saved run opens whatever has become of the files that it names.
     pub(super) fn declare(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
         config.validate()?;
-        let spaces = environments.spaces(&config.env)?;
+        let spaces = spaces_of_tasks(environments, &config.env)?;
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let demands = config.algo.demands();
         config.network.settle(&spaces.observation, &demands)?;
         config.noise.settle(demands.noise, config.algo.name())?;
         let scene = Scene::of(&spaces.observation, &config.network);
-        config.bonus.settle(scene, config.algo.is_on_policy());
+        config.bonus.settle(scene, config.algo.family() == Family::OnPolicy);
+        config.regularizer.settle(&config.env);
         config.advice.iter_mut().for_each(|advice| advice.settle(scene));
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
         let mut builder = Builder::new(&mut blueprint);
         let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
         let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
-        let design = Self { config, blueprint, network, initializers, learner, policy };
+        let design =
+            Self { config, blueprint, network, initializers, inheritance: None, learner, policy };
 
         let sizes =
             "env.n_envs, algo.n_steps, algo.buffer_size or the sizes under [network] or [bonus]";

@@ -7,6 +7,7 @@ mod design;
 mod evaluation;
 mod folder;
 mod histogram;
+mod inheritance;
 mod journal;
 mod metrics;
 mod saved;
@@ -24,12 +25,14 @@ pub use metrics::Metrics;
 pub use saved::Saved;
 
 pub(crate) use design::ensure_fits;
+pub(crate) use evaluation::Move;
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 
 use crate::Result;
 use crate::config::Clock;
 use crate::experience::Collector;
+use crate::imitation::Dataset;
 use crate::off_policy::Teacher;
 
 /// Where a learner's state has the replay, if it has one.
@@ -57,6 +60,11 @@ pub(crate) trait Learner: Send {
 
     /// Whom it asks for advice, if anyone.
     fn teacher(&mut self) -> Option<&mut Teacher> {
+        None
+    }
+
+    /// The demonstrations that it learns from, if any.
+    fn dataset(&mut self) -> Option<&mut Dataset> {
         None
     }
 

@@ -57,7 +57,7 @@ impl Saved {
             return Err(self.fault("it is too small for the spaces that it describes"));
         }
 
-        let checked = spec.env.validate().and(spec.network.validate());
+        let checked = spec.env.validate().and(spec.network.validate()).and(spec.add_ons.validate());
         let design = checked
             .and_then(|()| PolicyDesign::new(spec.clone()))
             .map_err(|error| self.fault(error))?;

@@ -73,7 +73,11 @@ const IN_CONTEXT: &[(&str, &[&str])] = &[
             "network.critic={memoryless=true}",
         ],
     ),
-    ("algo.n_epochs=1; env.id=CartPole-v1", &["network.q_head=true"]),
+    (
+        "algo.n_epochs=1; env.id=CartPole-v1",
+        &["network.q_head=true", "network.output.inverse_temperature=2"],
+    ),
+    ("algo.n_epochs=1; env.id=Goals-v0; env.n_envs=4", &["env.tasks=[{task=0}, {task=2}]"]),
 ];
 
 /// These are tried with every algorithm.
@@ -108,6 +112,12 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "network.hidden=[8, 4]",
     "network.activation=relu",
     "network.critic={hidden=[3]}",
+    "network.heads=2",
+    "network.output.gain=1",
+    "network.output.bias=0.5",
+    "network.output.freeze_bias=true",
+    "network.output.freeze_log_std=true",
+    "network.output.clip_mean=0.001",
     "network.log_std_init=-1",
     "network.scale_actions=false",
     "stop.eval_return=-1e6",
@@ -121,6 +131,7 @@ const CHANGE_ONLY_THE_FILES: &[&str] = &[
     "eval.episodes=3",
     "eval.deterministic=false",
     "eval.max_steps=5",
+    "eval.env.max_episode_steps=5",
     "log.every_steps=600",
     "log.episodes=true",
     "log.tensorboard=false",
@@ -139,6 +150,7 @@ const REFUSED_HERE: &[&str] = &[
     "env.replay_limit=0",
     "log.info_keys=['x']",
     "env.atari=true",
+    "eval.task=0",
     "network.keys=['x']",
     "network.encoders={x='mlp'}",
     "network.channels=first",
@@ -152,10 +164,15 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "env.action_masks=",
     "log.histograms=",
     "network.action_bounds=",
+    "start_from=",
+    "algo.dataset=",
+    "algo.validation=",
+    "algo.class_weights=",
+    "algo.logit_penalty=",
 ];
 
 /// The tables whose settings are tried with their own methods.
-const ADD_ONS: [&str; 2] = ["bonus", "advice"];
+const ADD_ONS: [&str; 4] = ["bonus", "advice", "regularizer", "task_embedding"];
 
 /// The weights, and what the folder holds just before the run's final save.
 fn outcome(change: &str) -> (Vec<u32>, String) {
@@ -259,6 +276,9 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
         "network.critic=shared; algo.name=trpo",
         "network.critic=shared; algo.name=vpg",
         "network.critic=gap",
+        "network.output.clip_mean=1",
+        "network.output.freeze_log_std=true",
+        "network.output.inverse_temperature=2; env.id=Pendulum-v1",
         "network.critic.memoryless=true",
         "network.encoder=small_cnn",
         "network.layers=['relu']; network.hidden=[4]",

@@ -3,14 +3,18 @@
 mod bonuses;
 mod config;
 mod every_setting;
+mod imitation;
 mod learning;
 mod networks;
 mod off_policy;
 mod on_policy;
 mod probe;
 mod reference_update;
+mod regularizers;
 mod resuming;
 mod spaces;
+mod starting;
+mod tasks;
 mod values;
 mod walk;
 

@@ -45,9 +45,30 @@ pub fn contents(folder: &Path) -> (Vec<Vec<u8>>, Vec<Map<String, Value>>) {
     };
     let metrics = fs::read_to_string(folder.join("metrics.jsonl")).unwrap();
     (
-        exact.map(|name| fs::read(folder.join(name)).unwrap()).into(),
+        exact.map(|name| fs::read(folder.join(name)).unwrap_or_default()).into(),
         metrics.lines().map(timeless).collect(),
     )
+}
+
+/// Trains a run whole, and again with a stop and a loss of work every `period` steps.
+pub fn assert_resumes_exactly(settings: &str, period: usize) -> Agent {
+    let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [mut agent, _] = [&whole, &broken].map(|folder| {
+        let mut agent = Agent::new(config(settings), &mut NativeEnvironments).unwrap();
+        agent.record_to(folder).and_then(|()| agent.release_folder()).unwrap();
+        agent
+    });
+    agent.train().unwrap();
+
+    let total = agent.config().steps;
+    for step in (0..total).step_by(period).skip(1).chain([total]) {
+        let mut agent = resumed(broken.path());
+        update_until(&mut agent, step);
+        agent.checkpoint().unwrap();
+        update_until(&mut agent, total.min(step + period as u64));
+    }
+    assert!(contents(broken.path()) == contents(whole.path()), "{settings}");
+    agent
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl ActorAndCritics {
         body.has_density = is_stochastic;
 
         let (critic_weights, plan) = (builder.start_group(), spec.network.own_critic());
-        let extras = Extras { recalled: body.recalled(), beside: width };
+        let extras = Extras { recalled: body.recalled(), beside: width, bottleneck: None };
         let count = if spec.model == (Model::Deterministic { twin: false }) { 1 } else { 2 };
         let critics = ["critic", "twin"][..count].iter().map(|name| {
             let trunk =
@@ -157,6 +157,13 @@ impl Controller for ActorAndCritics {
     fn value(&self, context: &mut Context) -> Tensor {
         let action = self.greedy(context);
         self.cautious_value(context, action)
+    }
+
+    fn judge(&self, context: &mut Context, action: Option<Tensor>) -> (Tensor, Option<Tensor>) {
+        let best = self.greedy(context);
+        let values = self.action_values(context, action.unwrap_or(best));
+        let values: Vec<_> = values.into_iter().map(Tensor::with_last_axis).collect();
+        (best, Some(Tensor::concat(&values)))
     }
 
     fn explore(&self, context: &mut Context, normal: Option<Tensor>) -> Tensor {

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::config::check;
 use crate::network::builder::{Builder, Dense};
 use crate::network::weight_noise::WeightNoise;
-use crate::network::{Critic, Inputs, NetworkConfig, Senses};
+use crate::network::{Critic, Inputs, NetworkConfig, Pass, Senses};
 use crate::policy::PolicySpec;
 
 #[derive(Clone)]
@@ -51,7 +51,8 @@ impl Body {
         let recalled = if is_continuous && config.memory.is_some() { actuator.width() } else { 0 };
         let mut state_widths: Vec<_> = Some(recalled).into_iter().filter(|&len| len > 0).collect();
 
-        let (weights, extras) = (builder.start_group(), Extras { recalled, beside: 0 });
+        let weights = builder.start_group();
+        let extras = Extras { recalled, beside: 0, bottleneck: spec.add_ons.bottleneck };
         let trunk =
             Trunk::declare(builder, "actor", &config.actor(), &senses, extras, &mut state_widths)?;
         Ok(Self {
@@ -98,12 +99,18 @@ impl Body {
     }
 
     pub fn context(&self, inputs: &Inputs) -> Context {
+        self.context_of(&self.senses.encode(inputs))
+    }
+
+    pub fn context_of(&self, Pass(inputs): &Pass) -> Context {
+        let states = &inputs.states[..self.state_widths.len()];
         Context {
-            leaves: self.senses.encode(inputs),
+            leaves: inputs.leaves.clone(),
             legal: inputs.legal,
             restart: inputs.restart,
-            before: inputs.states.clone(),
-            after: inputs.states.clone(),
+            noise: inputs.noise,
+            before: states.into(),
+            after: states.into(),
             recalls_action: self.recalled() > 0,
         }
     }
@@ -194,6 +201,8 @@ impl Body {
 fn refuse_on_policy_settings(config: &NetworkConfig, algo: &str) -> Result<()> {
     let problem = format!("applies to on-policy algorithms, not to {algo}");
     check::that(!config.q_head, "network.q_head", &problem)?;
+    check::that(config.heads == 1, "network.heads", &problem)?;
+    check::that(config.output.is_unset(), "network.output", &problem)?;
     check::that(config.scale_actions, "network.scale_actions", &problem)?;
     check::that(
         config

@@ -22,7 +22,7 @@ pub use q::QNetwork;
 pub use quadratic::{NafPolicy, Quadratic};
 pub use trunk::Context;
 
-use super::{Inputs, Network, Question, Senses};
+use super::{Inputs, Network, Pass, Question, Reply, Senses};
 
 /// An off-policy network. Tensors are `[batch, n]`, or `[batch]` for a single number.
 pub trait Controller: Send + Sync {
@@ -33,6 +33,22 @@ pub trait Controller: Send + Sync {
 
     /// Q at the greedy action.
     fn value(&self, context: &mut Context) -> Tensor;
+
+    /// [`Reply::preferences`], and the values of a raw action or else of the greedy one.
+    fn judge(&self, context: &mut Context, action: Option<Tensor>) -> (Tensor, Option<Tensor>);
+
+    fn reply(&self, pass: &Pass) -> Reply {
+        let (body, mut context) = (self.body(), self.body().context_of(pass));
+        let (preferences, values) = self.judge(&mut context, pass.0.action);
+        Reply {
+            features: body.trunk.forward(&mut context, None),
+            bottleneck: body.trunk.bottleneck(&context),
+            embedding: None,
+            states: context.after,
+            preferences,
+            values,
+        }
+    }
 
     /// A raw action to explore with, before any action noise. `noise` is [`Body::own_noise`] wide.
     fn explore(&self, context: &mut Context, noise: Option<Tensor>) -> Tensor;
@@ -98,7 +114,8 @@ impl<C: Controller> Network for C {
         };
 
         let answer = match question {
-            Question::Act | Question::Sample(_) => body.actuator.to_env(action),
+            Question::Probabilities => unreachable!("this network has no probabilities"),
+            Question::Act | Question::Export | Question::Sample(_) => body.actuator.to_env(action),
             Question::Value => value,
             Question::Features => body.trunk.forward(&mut context, None),
             Question::LogProb(given) => {

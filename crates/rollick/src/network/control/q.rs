@@ -84,6 +84,10 @@ impl Controller for QNetwork {
         values.gather(Self::best(values, context.legal))
     }
 
+    fn judge(&self, context: &mut Context, _: Option<Tensor>) -> (Tensor, Option<Tensor>) {
+        (self.action_values(context), None)
+    }
+
     fn uncertainty(&self, context: &mut Context) -> Tensor {
         let (variances, count) = (self.body.head_variances(context), self.body.actuator.choices());
         let own = variances.slice(0, count).gather(self.greedy(context).reshape(&[]));

@@ -195,6 +195,12 @@ impl Controller for Quadratic {
         parabola.baseline.filter(|_| !self.learns_q).unwrap_or(parabola.value)
     }
 
+    fn judge(&self, context: &mut Context, action: Option<Tensor>) -> (Tensor, Option<Tensor>) {
+        let parabola = self.parabola(context);
+        let value = parabola.action_value(action.unwrap_or(parabola.mean).clamp(-1.0, 1.0));
+        (parabola.mean, Some(value.with_last_axis()))
+    }
+
     fn explore(&self, context: &mut Context, normal: Option<Tensor>) -> Tensor {
         let parabola = self.read(self.body.forward_noisily(context));
         normal.map_or(parabola.mean, |normal| parabola.sample(normal))

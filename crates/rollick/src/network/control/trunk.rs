@@ -5,15 +5,17 @@ use rollick_graph::Tensor;
 use crate::Result;
 use crate::network::builder::{Builder, Dense};
 use crate::network::encoder::{Branches, join};
+use crate::network::latent::Latent;
 use crate::network::memory::Recurrent;
 use crate::network::stack::Stack;
-use crate::network::{Senses, TowerPlan};
+use crate::network::{LatentShape, Normal, Senses, TowerPlan};
 
 /// A batch on its way through trunks, which each move their own state on.
 pub struct Context {
     pub(super) leaves: Vec<Tensor>,
     pub legal: Option<Tensor>,
     pub(super) restart: Tensor,
+    pub(super) noise: Option<Tensor>,
     pub(super) before: Vec<Tensor>,
     pub(super) after: Vec<Tensor>,
     /// Whether the first state is the previous action.
@@ -33,18 +35,21 @@ impl Context {
 #[derive(Clone)]
 pub struct Trunk {
     encoder: Branches,
+    bottleneck: Option<Latent>,
     /// The cell, and which of the network's states is its own.
     memory: Option<(Recurrent, usize)>,
     layers: Stack,
 }
 
-/// What a trunk reads besides the observations.
+/// What a trunk has besides what its plan says.
 #[derive(Clone, Copy)]
 pub struct Extras {
     /// The numbers of the previous action, which go into the memory.
     pub recalled: usize,
     /// The numbers that join after the memory.
     pub beside: usize,
+    /// The layer between its encoder and the rest.
+    pub bottleneck: Option<LatentShape>,
 }
 
 impl Trunk {
@@ -58,7 +63,9 @@ impl Trunk {
         state_widths: &mut Vec<usize>,
     ) -> Result<Self> {
         let encoder = Branches::declare(builder, name, &plan.encoder, &senses.encodings)?;
-        let mut input = encoder.output().to_vec();
+        let bottleneck =
+            extras.bottleneck.map(|shape| Latent::declare(builder, shape, encoder.output()));
+        let mut input = bottleneck.map_or(encoder.output().to_vec(), |latent| vec![latent.size]);
         let size = |dims: &[usize]| dims.iter().product::<usize>();
 
         let memory = plan.memory.map(|config| {
@@ -74,7 +81,7 @@ impl Trunk {
 
         let key = format!("{}.layers", plan.table);
         let layers = Stack::declare(builder, name, &key, &plan.layers, &input)?;
-        Ok(Self { encoder, memory, layers })
+        Ok(Self { encoder, bottleneck, memory, layers })
     }
 
     pub fn width(&self) -> usize {
@@ -95,9 +102,15 @@ impl Trunk {
         self.encoder.dense_layers().chain(self.layers.dense_layers())
     }
 
+    /// The distribution of its bottleneck, if that is stochastic.
+    pub fn bottleneck(&self, context: &Context) -> Option<Normal> {
+        self.bottleneck?.distribution(self.encoder.forward(&context.leaves, &mut Vec::new()))
+    }
+
     /// The last hidden layer.
     pub fn forward(&self, context: &mut Context, beside: Option<Tensor>) -> Tensor {
         let mut x = self.encoder.forward(&context.leaves, &mut Vec::new());
+        x = self.bottleneck.map_or(x, |latent| latent.forward(x, context.noise));
         if let Some((cell, index)) = &self.memory {
             let recalled = context.recalls_action.then(|| context.before[0]);
             let input = join([x].into_iter().chain(recalled).collect());

@@ -38,6 +38,10 @@ impl Factor for Bernoulli {
         (-logits).less(0.0)
     }
 
+    fn expectation(&self, logits: Tensor) -> Tensor {
+        logits.sigmoid()
+    }
+
     /// Linear in the bits, so their probabilities in their place give its expectation.
     fn log_prob(&self, logits: Tensor, bits: Tensor) -> Tensor {
         (bits * logits - logits.softplus()).sum()

@@ -40,6 +40,10 @@ impl Factor for Categorical {
         log_p.argmax().with_last_axis()
     }
 
+    fn expectation(&self, log_p: Tensor) -> Tensor {
+        log_p.exp()
+    }
+
     fn log_prob(&self, log_p: Tensor, index: Tensor) -> Tensor {
         log_p.gather(index.reshape(&[]))
     }

@@ -11,6 +11,7 @@ use rollick_graph::{Tensor, Variable};
 use rollick_state::Random;
 
 use super::{Factor, Widths};
+use crate::network::{NetworkConfig, Normal, OutputConfig};
 
 /// ½ ln 2π
 pub const HALF_LOG_TAU: f32 = 0.918_938_5;
@@ -28,10 +29,12 @@ pub struct Gaussian {
     low: Vec<f32>,
     high: Vec<f32>,
     is_integer: bool,
+    output: OutputConfig,
 }
 
 impl Gaussian {
-    pub fn new(leaf: &Leaf, log_std: Variable, scale_actions: bool) -> Self {
+    pub fn new(leaf: &Leaf, log_std: Variable, config: &NetworkConfig) -> Self {
+        let NetworkConfig { scale_actions, output, .. } = *config;
         let bounds = || (0..leaf.size()).map(|index| leaf.bounds(index));
         let placement = |(low, high): (f64, f64)| match high - low {
             width if scale_actions && width > 0.0 && width <= WIDEST_SCALED_RANGE => {
@@ -43,17 +46,11 @@ impl Gaussian {
         let narrow = |(a, b): (f64, f64)| (a as f32, b as f32);
         let (centre, scale) = bounds().map(placement).map(narrow).unzip();
         let (low, high) = bounds().map(narrow).unzip();
-        Self { log_std, centre, scale, low, high, is_integer: !leaf.dtype.is_float() }
+        Self { log_std, centre, scale, low, high, is_integer: !leaf.dtype.is_float(), output }
     }
 
     fn depends_on_state(&self) -> bool {
         self.log_std.shape().dims().len() == 2
-    }
-
-    /// The means and the log deviations.
-    fn split(&self, parameters: Tensor) -> (Tensor, Tensor) {
-        let count = self.centre.len();
-        (parameters.slice(0, count), parameters.slice(count, count))
     }
 }
 
@@ -70,7 +67,12 @@ impl Factor for Gaussian {
         } else {
             self.log_std.read().broadcast_to(mean.shape())
         };
-        Tensor::concat(&[mean, log_std])
+        let OutputConfig { freeze_log_std, clip_mean, .. } = self.output;
+        Normal {
+            mean: clip_mean.map_or(mean, |limit| mean.clamp(-limit as f32, limit as f32)),
+            log_std: if freeze_log_std { log_std.stop_gradient() } else { log_std },
+        }
+        .parameters()
     }
 
     fn holds_noise(&self) -> bool {
@@ -82,37 +84,35 @@ impl Factor for Gaussian {
     }
 
     fn sample(&self, parameters: Tensor, noise: Tensor, features: Tensor) -> Tensor {
-        let (mean, log_std) = self.split(parameters);
         if self.depends_on_state() {
-            mean + state_dependent_noise(self.log_std, noise, features)
+            self.mode(parameters) + state_dependent_noise(self.log_std, noise, features)
         } else {
-            mean + log_std.exp() * noise
+            Normal::of(parameters).sample(noise)
         }
     }
 
     fn mode(&self, parameters: Tensor) -> Tensor {
-        self.split(parameters).0
+        Normal::of(parameters).mean
+    }
+
+    fn expectation(&self, parameters: Tensor) -> Tensor {
+        self.mode(parameters)
     }
 
     fn log_prob(&self, parameters: Tensor, raw: Tensor) -> Tensor {
-        let (mean, log_std) = self.split(parameters);
-        let deviations = (raw - mean) / log_std.exp();
-        -(0.5 * deviations.square() + log_std + HALF_LOG_TAU).sum()
+        Normal::of(parameters).log_prob(raw)
     }
 
     fn entropy(&self, parameters: Tensor) -> Tensor {
-        (self.split(parameters).1 + (0.5 + HALF_LOG_TAU)).sum()
+        Normal::of(parameters).entropy()
     }
 
     fn kl(&self, old: Tensor, new: Tensor) -> Tensor {
-        let ((old_mean, old_log_std), (mean, log_std)) = (self.split(old), self.split(new));
-        let log_ratio = old_log_std - log_std;
-        let shift = (old_mean - mean) / log_std.exp();
-        (0.5 * ((2.0 * log_ratio).exp() + shift.square() - 1.0) - log_ratio).sum()
+        Normal::of(old).kl(Normal::of(new))
     }
 
     fn information(&self, parameters: Tensor) -> Tensor {
-        let log_std = self.split(parameters).1;
+        let log_std = Normal::of(parameters).log_std;
         Tensor::concat(&[(-2.0 * log_std).exp(), Tensor::from(2.0).broadcast_to(log_std.shape())])
     }
 

@@ -42,6 +42,9 @@ trait Factor: Send + Sync {
     /// The most likely raw action.
     fn mode(&self, parameters: Tensor) -> Tensor;
 
+    /// The probability of each value or bit, or the mean of each quantity.
+    fn expectation(&self, parameters: Tensor) -> Tensor;
+
     fn log_prob(&self, parameters: Tensor, raw: Tensor) -> Tensor;
 
     fn entropy(&self, parameters: Tensor) -> Tensor;

@@ -20,6 +20,7 @@ use crate::network::builder::{Builder, Start};
 pub struct Actions {
     factors: Vec<Arc<dyn Factor>>,
     log_stds: Vec<Variable>,
+    inverse_temperature: f32,
 }
 
 /// A distribution over actions for each row of a batch.
@@ -52,7 +53,7 @@ impl Actions {
                     );
                     let dims: Vec<_> = [leaf.size()].into_iter().chain(noisy_features).collect();
                     let log_std = builder.weight(&name, &dims, start);
-                    factors.push(Arc::new(Gaussian::new(leaf, log_std, config.scale_actions)));
+                    factors.push(Arc::new(Gaussian::new(leaf, log_std, config)));
                     log_stds.push(log_std);
                 }
                 Kind::Box { .. } | Kind::Binary => {
@@ -78,7 +79,13 @@ impl Actions {
                 &problem,
             )?;
         }
-        Ok(Self { factors, log_stds })
+        config.output.check_kinds(log_stds.len() < factors.len(), !log_stds.is_empty())?;
+        let inverse_temperature = config.output.inverse_temperature as f32;
+        Ok(Self { factors, log_stds, inverse_temperature })
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        self.log_stds.is_empty()
     }
 
     pub fn head_width(&self) -> usize {
@@ -125,6 +132,9 @@ impl Actions {
     ) -> Distribution<'_> {
         let mut next_flag = 0;
         let parts = self.split(head, |widths| widths.head).map(|(factor, mut head)| {
+            if factor.widths().mask > 0 && self.inverse_temperature != 1.0 {
+                head = self.inverse_temperature * head;
+            }
             if let (Some(legal), flags @ 1..) = (legal, factor.widths().mask) {
                 head = factor.masked(head, legal.slice(next_flag, flags));
                 next_flag += flags;
@@ -178,6 +188,11 @@ impl Distribution<'_> {
     /// The most likely raw action.
     pub fn mode(&self) -> Tensor {
         join(self.factors().map(|(factor, part)| factor.mode(part)))
+    }
+
+    /// The probability of each value or bit, and the mean of each quantity, as `[batch, n]`.
+    pub fn expectation(&self) -> Tensor {
+        join(self.factors().map(|(factor, part)| factor.expectation(part)))
     }
 
     pub fn log_prob(&self, raw: Tensor) -> Tensor {

@@ -107,12 +107,7 @@ impl ActorCriticUpdate {
 
         let gradient = blueprint.program(rows, |outputs| {
             let returns = return_column.read();
-            let inputs = Inputs {
-                leaves: observations.read(),
-                legal: None,
-                states: Vec::new(),
-                restart: returns,
-            };
+            let inputs = Inputs::new(observations.read(), None, Vec::new(), returns);
             let now = &mut body.context(&inputs);
             let parabola = network.parabola(now);
 

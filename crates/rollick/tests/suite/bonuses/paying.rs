@@ -102,8 +102,8 @@ fn the_learned_value_has_both_rewards_and_the_logged_return_only_the_tasks() {
 #[test]
 fn replay_keeps_an_episodic_bonus_and_pays_any_other_anew() {
     // All of the first 4,000 steps earn 1 when they are taken, and the last 2,000 nothing.
-    let settings =
-        brisk("dqn") + "; steps=6k; algo.batch_size=128; bonus={task_weight=0, own.known.every=4000}";
+    let settings = brisk("dqn")
+        + "; steps=6k; algo.batch_size=128; bonus={task_weight=0, own.known.every=4000}";
     let fading = Known::new(|next, lessons| f32::from(next == 1.0 && lessons == 0));
     assert_first_value(&mut trained(fading, &settings), 0.0);
     assert_first_value(&mut trained(Known { is_episodic: true, ..fading }, &settings), 0.69);

@@ -4,7 +4,7 @@ use rollick::{Agent, NativeEnvironments, Saved};
 
 use super::{BONUSES, all_eager, eager};
 use crate::off_policy::{ALGORITHMS, brisk, task_for};
-use crate::resuming::{contents, resumed, update_until};
+use crate::resuming::assert_resumes_exactly;
 use crate::{bits, config, metric, trained};
 
 /// Memories and the history wrap around, and stops fall inside episodes and between lessons.
@@ -28,22 +28,8 @@ fn stacked() -> [String; 3] {
 #[test]
 fn all_five_on_a_recurrent_policy_resume_to_the_same_files() {
     for settings in stacked() {
-        let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let [mut agent, _] = [&whole, &broken].map(|folder| {
-            let mut agent = Agent::new(config(&settings), &mut NativeEnvironments).unwrap();
-            agent.record_to(folder).and_then(|()| agent.release_folder()).unwrap();
-            agent
-        });
-        agent.train().unwrap();
+        let agent = assert_resumes_exactly(&settings, 100);
         assert!(BONUSES.iter().all(|name| metric(&agent, &format!("bonus/{name}/reward")) != 0.0));
-
-        for step in (100..=900).step_by(100) {
-            let mut agent = resumed(broken.path());
-            update_until(&mut agent, step);
-            agent.checkpoint().unwrap();
-            update_until(&mut agent, 900.min(step + 100));
-        }
-        assert!(contents(broken.path()) == contents(whole.path()), "{settings}");
     }
 }
 

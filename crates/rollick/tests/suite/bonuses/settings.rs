@@ -54,7 +54,11 @@ const OWN: &[(&str, &str, &[&str])] = &[
             "buffer_size=150",
         ],
     ),
-    ("episodic", "threshold=1, memory_size=4", &["similarity='max'", "similarity='tenth_largest'", "memory_size=5", "replacement='fifo'"]),
+    (
+        "episodic",
+        "threshold=1, memory_size=4",
+        &["similarity='max'", "similarity='tenth_largest'", "memory_size=5", "replacement='fifo'"],
+    ),
     (
         "drop_bottleneck",
         "learning_rate=0.01",

@@ -8,7 +8,7 @@ use rollick::env::games::Rooms;
 use rollick::{Agent, NativeEnvironments, Saved};
 use tempfile::NamedTempFile;
 
-use crate::resuming::{contents, resumed, update_until};
+use crate::resuming::assert_resumes_exactly;
 use crate::{bits, config, metric, refusal, trained};
 
 const STUDENT: &str =
@@ -127,21 +127,7 @@ fn a_run_with_a_saved_recurrent_teacher_resumes_to_the_same_files() {
             advice={{teacher={:?}, rule='{rule}', start=150, budget=700}}",
             teacher.path()
         );
-        let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let [mut agent, _] = [&whole, &broken].map(|folder| {
-            let mut agent = Agent::new(config(&settings), &mut NativeEnvironments).unwrap();
-            agent.record_to(folder).and_then(|()| agent.release_folder()).unwrap();
-            agent
-        });
-        agent.train().unwrap();
-        assert!(metric(&agent, "advice/count") > 10.0, "{rule}");
-
-        for step in (100..=1200).step_by(100) {
-            let mut agent = resumed(broken.path());
-            update_until(&mut agent, step);
-            agent.checkpoint().unwrap();
-        }
-        assert!(contents(broken.path()) == contents(whole.path()), "{rule}");
+        assert!(metric(&assert_resumes_exactly(&settings, 100), "advice/count") > 10.0, "{rule}");
     }
 }
 

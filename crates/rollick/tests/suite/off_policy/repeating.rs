@@ -1,11 +1,9 @@
 //! Threads and interruptions change no byte.
 
-use std::path::Path;
-
 use rollick::{Agent, NativeEnvironments, Saved};
 
 use super::{ALGORITHMS, brisk, metric, task_for};
-use crate::resuming::{contents, resumed, update_until};
+use crate::resuming::{assert_resumes_exactly, update_until};
 use crate::{bits, config, trained};
 
 /// Replay wraps around, and every stop falls inside episodes and between turns to learn.
@@ -39,28 +37,11 @@ fn cases() -> Vec<String> {
     ]
 }
 
-fn recording(settings: &str, folder: &Path) -> Agent {
-    let mut agent = Agent::new(config(settings), &mut NativeEnvironments).unwrap();
-    agent.record_to(folder).unwrap();
-    agent
-}
-
 #[test]
 fn a_run_that_is_stopped_and_lost_at_every_update_ends_with_the_same_files() {
     for settings in cases() {
-        let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let mut agent = recording(&settings, whole.path());
-        agent.train().unwrap();
+        let agent = assert_resumes_exactly(&settings, 100);
         assert!(metric(&agent, "train/n_updates") > 20.0, "{settings}");
-
-        drop(recording(&settings, broken.path()));
-        for step in (100..=900).step_by(100) {
-            let mut agent = resumed(broken.path());
-            update_until(&mut agent, step);
-            agent.checkpoint().unwrap();
-            update_until(&mut agent, 900.min(step + 100));
-        }
-        assert!(contents(broken.path()) == contents(whole.path()), "{settings}");
     }
 }
 

@@ -155,6 +155,8 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
         "algo.train_freq=[1, 'epoch']",
         "algo.tau=0",
         "network.q_head=true",
+        "network.heads=2",
+        "network.output={gain=1}",
         "network.scale_actions=false",
         "network.critic=shared",
         "network.critic=linear",

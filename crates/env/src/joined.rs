@@ -1,0 +1,78 @@
+//! Copies of several environments as one vector.
+
+use rollick_state::State;
+
+use crate::{Batch, EnvError, Report, Restored, Spaces, Step, VectorEnv};
+
+/// The copies of each part in turn. All parts have spaces that suit the first one's.
+pub struct Joined(Vec<(Box<dyn VectorEnv>, Step)>);
+
+impl Joined {
+    /// Takes at least one part.
+    pub fn new(parts: Vec<Box<dyn VectorEnv>>) -> Self {
+        let with_room = |env: Box<dyn VectorEnv>| {
+            let step = Step::new(&*env);
+            (env, step)
+        };
+        Self(parts.into_iter().map(with_room).collect())
+    }
+}
+
+impl VectorEnv for Joined {
+    fn spaces(&self) -> &Spaces {
+        self.0[0].0.spaces()
+    }
+
+    fn copies(&self) -> usize {
+        self.0.iter().map(|(env, _)| env.copies()).sum()
+    }
+
+    fn reset(&mut self, seeds: &[u64], observations: &mut Batch) -> Result<(), EnvError> {
+        let mut first = 0;
+        for (env, own) in &mut self.0 {
+            env.reset(&seeds[first..][..env.copies()], &mut own.observations)?;
+            own.observations.views().for_each(|view| observations.put(first + view.copy, view));
+            first += env.copies();
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, actions: &[f32], step: &mut Step) -> Result<(), EnvError> {
+        let (width, mut first) = (actions.len() / self.copies(), 0);
+        step.reports.clear();
+        for (env, own) in &mut self.0 {
+            let copies = first..first + env.copies();
+            env.step(&actions[width * copies.start..width * copies.end], own)?;
+
+            step.rewards[copies.clone()].copy_from_slice(&own.rewards);
+            step.outcomes[copies.clone()].copy_from_slice(&own.outcomes);
+            for (copy, outcome) in own.outcomes.iter().enumerate() {
+                step.observations.put(first + copy, own.observations.view(copy));
+                if outcome.is_ending() {
+                    step.final_observations.put(first + copy, own.final_observations.view(copy));
+                }
+            }
+            let renumber = |report: Report| Report { copy: first + report.copy, ..report };
+            step.reports.extend(own.reports.drain(..).map(renumber));
+            first = copies.end;
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<State<'_>, EnvError> {
+        let mut state = State::default();
+        for (index, (env, _)) in self.0.iter().enumerate() {
+            state.put_child(&index.to_string(), env.save()?);
+        }
+        Ok(state)
+    }
+
+    fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
+        for (index, (env, _)) in self.0.iter_mut().enumerate() {
+            if let inexact @ Restored::No(_) = env.restore(&state.child(&index.to_string()))? {
+                return Ok(inexact);
+            }
+        }
+        Ok(Restored::Exactly)
+    }
+}

@@ -1,0 +1,257 @@
+//! The observation map M and the action map S. Each is its own inverse.
+
+use rollick_env::{Kind, Space};
+use rollick_graph::Tensor;
+
+use super::{Flip, Mirror, MirrorLoss};
+use crate::Result;
+use crate::config::check;
+use crate::network::{Channels, Image, Senses};
+
+const TABLE: &str = "regularizer.mirror";
+
+/// Number `i` of the result is `signs[i] × x[order[i]]`.
+struct SignedPermutation {
+    order: Vec<usize>,
+    signs: Vec<f32>,
+}
+
+/// Numbers may take each other's place only if they have the same role.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Quantity,
+    Bit,
+    /// In an observation, a category with this many values. In an action, a value of the choice
+    /// that starts at this position and has this many.
+    Choice(usize, usize),
+}
+
+impl SignedPermutation {
+    /// Checks the keys `{subject}_order` and `{subject}_signs`.
+    fn new(
+        subject: &str,
+        order: &Option<Vec<usize>>,
+        signs: &Option<Vec<i64>>,
+        roles: &[Role],
+    ) -> Result<Self> {
+        let (len, [order_key, signs_key]) =
+            (roles.len(), ["order", "signs"].map(|name| format!("{TABLE}.{subject}_{name}")));
+        let order = order.clone().unwrap_or_else(|| (0..len).collect());
+        let signs = signs.clone().unwrap_or_else(|| vec![1; len]);
+        for (key, given) in [(&order_key, order.len()), (&signs_key, signs.len())] {
+            check::that(given == len, key, format_args!("must have {len} entries, not {given}"))?;
+        }
+
+        for (here, &there) in order.iter().enumerate() {
+            let problem = format!(
+                "must be its own inverse, but entry {here} is {there} and that one is not {here}"
+            );
+            check::that(order.get(there) == Some(&here), &order_key, problem)?;
+            let are_alike = match (roles[here], roles[there]) {
+                // All values of one choice go to one choice.
+                (Role::Choice(first, count), Role::Choice(_, other)) if subject == "action" => {
+                    count == other
+                        && order.get(first).and_then(|&to| roles.get(to)) == Some(&roles[there])
+                }
+                (own, other) => own == other,
+            };
+            check::that(
+                are_alike,
+                &order_key,
+                format_args!("swaps {here} and {there}, which differ in kind"),
+            )?;
+
+            check::that(signs[here].abs() == 1, &signs_key, "must hold only 1 and -1")?;
+            let problem =
+                format!("must be equal at {here} and {there}, for the map to be its own inverse");
+            check::that(signs[here] == signs[there], &signs_key, problem)?;
+            let problem = format!("cannot be -1 at {here}, which is discrete");
+            check::that(signs[here] == 1 || roles[here] == Role::Quantity, &signs_key, problem)?;
+        }
+        Ok(Self { order, signs: signs.into_iter().map(|sign| sign as f32).collect() })
+    }
+
+    fn is_identity(&self) -> bool {
+        self.order.is_sorted() && !self.signs.contains(&-1.0)
+    }
+
+    /// Along the last axis.
+    fn apply(&self, x: Tensor) -> Tensor {
+        let moved = permuted(x, &self.order);
+        if self.signs.contains(&-1.0) { moved * Tensor::constant(&self.signs) } else { moved }
+    }
+}
+
+fn permuted(x: Tensor, order: &[usize]) -> Tensor {
+    let runs = order.chunk_by(|a, b| a + 1 == *b).map(|run| x.slice(run[0], run.len()));
+    Tensor::concat(&runs.collect::<Vec<_>>())
+}
+
+/// Takes stacked frames, flat.
+fn flipped(x: Tensor, image: &Image, flip: Flip) -> Tensor {
+    let pixel = if image.order == Channels::Last { image.channels } else { 1 };
+    let (count, run) = match flip {
+        Flip::Horizontal => (image.width, pixel),
+        Flip::Vertical => (image.height, image.width * pixel),
+    };
+    let lines = x.reshape(&[x.shape().size() / (count * run), count * run]);
+    let reversed: Vec<_> = (0..count).rev().map(|place| lines.slice(place * run, run)).collect();
+    Tensor::concat(&reversed).flatten()
+}
+
+pub struct ObservationMap {
+    flip: Option<Flip>,
+    /// For each leaf, its image, and the numbers in one of its frames.
+    leaves: Vec<(Option<Image>, usize)>,
+    /// Of all the leaves that are no images, joined.
+    others: SignedPermutation,
+}
+
+impl ObservationMap {
+    pub fn new(config: &Mirror, senses: &Senses) -> Result<Self> {
+        let (space, mut leaves, mut roles) = (&senses.spaces.observation, Vec::new(), Vec::new());
+        for (index, (_, leaf)) in space.leaves("").into_iter().enumerate() {
+            let image = senses.images().find_map(|(own, image)| (own == index).then_some(image));
+            leaves.push((image, leaf.size()));
+            roles.extend((0..leaf.size()).filter(|_| image.is_none()).map(
+                |number| match &leaf.kind {
+                    Kind::Choice { counts, starts } => {
+                        Role::Choice(starts[number] as usize, counts[number])
+                    }
+                    _ if leaf.mask_groups().is_empty() => Role::Quantity,
+                    _ => Role::Bit,
+                },
+            ));
+        }
+
+        let others = SignedPermutation::new(
+            "observation",
+            &config.observation_order,
+            &config.observation_signs,
+            &roles,
+        )?;
+        let problem = format!("has no effect: {space} has no image");
+        check::that(
+            config.flip.is_none() || senses.images().next().is_some(),
+            &format!("{TABLE}.flip"),
+            problem,
+        )?;
+        let problem = "needs a map of the observations, and this environment declares none; set flip, observation_order or observation_signs";
+        check::that(config.flip.is_some() || !others.is_identity(), TABLE, problem)?;
+        Ok(Self { flip: config.flip, leaves, others })
+    }
+
+    /// Takes raw leaves with their frames stacked.
+    pub fn apply(&self, leaves: &[Tensor]) -> Vec<Tensor> {
+        let plain = self.leaves.iter().zip(leaves).filter(|((image, _), _)| image.is_none());
+        let frames: Vec<_> =
+            plain.map(|(&(_, size), x)| x.reshape(&[x.shape().size() / size, size])).collect();
+        let (mapped, mut end) =
+            ((!frames.is_empty()).then(|| self.others.apply(Tensor::concat(&frames))), 0);
+
+        let map = |(&(image, size), &x): (&(Option<Image>, usize), &Tensor)| match (image, mapped) {
+            (Some(image), _) => self.flip.map_or(x, |flip| flipped(x, &image, flip)),
+            (None, mapped) => {
+                end += size;
+                mapped.expect("a leaf that is no image").slice(end - size, size).flatten()
+            }
+        };
+        self.leaves.iter().zip(leaves).map(map).collect()
+    }
+}
+
+pub struct ActionMap {
+    map: SignedPermutation,
+    /// The same order, for the flags of a mask.
+    flags: Vec<usize>,
+}
+
+impl ActionMap {
+    pub fn new(config: &Mirror, space: &Space) -> Result<Self> {
+        let mut roles = Vec::new();
+        for (_, leaf) in space.leaves("") {
+            match &leaf.kind {
+                Kind::Choice { counts, .. } => counts.iter().for_each(|&count| {
+                    roles.extend(std::iter::repeat_n(Role::Choice(roles.len(), count), count));
+                }),
+                _ if leaf.mask_groups().is_empty() => {
+                    roles.extend(vec![Role::Quantity; leaf.size()])
+                }
+                _ => roles.extend(vec![Role::Bit; leaf.size()]),
+            }
+        }
+        let has_only_choices = roles.iter().all(|role| matches!(role, Role::Choice(..)));
+        let problem = format!("cannot be \"kl\" for {space}, which has more than choices");
+        check::that(
+            has_only_choices || config.loss == MirrorLoss::Squared,
+            &format!("{TABLE}.loss"),
+            problem,
+        )?;
+        let problem = "is missing, and so is action_signs; if the mirror leaves the actions as they are, list them in order";
+        check::that(
+            config.action_order.is_some() || config.action_signs.is_some(),
+            &format!("{TABLE}.action_order"),
+            problem,
+        )?;
+
+        let mut end = 0;
+        let spans = roles.iter().map(|role| {
+            let start = end;
+            end += [Role::Quantity, Role::Bit]
+                .iter()
+                .position(|each| each == role)
+                .map_or(1, |bits| 2 * bits);
+            start..end
+        });
+        let spans: Vec<_> = spans.collect();
+        let map =
+            SignedPermutation::new("action", &config.action_order, &config.action_signs, &roles)?;
+        Ok(Self { flags: map.order.iter().flat_map(|&entry| spans[entry].clone()).collect(), map })
+    }
+
+    /// Takes a number for each value of a choice, each bit and each quantity.
+    pub fn apply(&self, preferences: Tensor) -> Tensor {
+        self.map.apply(preferences)
+    }
+
+    /// The mirror image of a raw action, if all of it is continuous.
+    pub fn of_continuous(&self, action: Tensor) -> Option<Tensor> {
+        self.flags.is_empty().then(|| self.apply(action))
+    }
+
+    pub fn of_mask(&self, legal: Tensor) -> Tensor {
+        permuted(legal, &self.flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::tests::evaluate;
+
+    #[test]
+    fn a_flip_moves_whole_pixels_in_either_channel_order_and_undoes_itself() {
+        let numbers: Vec<_> = (0..12u8).map(f32::from).collect();
+        let cases = [
+            (Channels::Last, Flip::Horizontal, [4, 5, 2, 3, 0, 1, 10, 11, 8, 9, 6, 7]),
+            (Channels::Last, Flip::Vertical, [6, 7, 8, 9, 10, 11, 0, 1, 2, 3, 4, 5]),
+            (Channels::First, Flip::Horizontal, [2, 1, 0, 5, 4, 3, 8, 7, 6, 11, 10, 9]),
+            (Channels::First, Flip::Vertical, [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8u8]),
+        ];
+        for (order, flip, expected) in cases {
+            let image = Image { height: 2, width: 3, channels: 2, order, has_pixels: false };
+            let once = || flipped(Tensor::constant(&numbers), &image, flip);
+            assert_eq!(evaluate(once), expected.map(f32::from));
+            assert_eq!(evaluate::<12>(|| flipped(once(), &image, flip)), numbers[..]);
+        }
+    }
+
+    #[test]
+    fn a_signed_permutation_undoes_itself() {
+        let (order, signs) = (Some(vec![2, 1, 0]), Some(vec![-1, 1, -1]));
+        let map = SignedPermutation::new("action", &order, &signs, &[Role::Quantity; 3]).unwrap();
+        let once = || map.apply(Tensor::constant(&[1.0, 2.0, 3.0]));
+        assert_eq!(evaluate(once), [-3.0, 2.0, -1.0]);
+        assert_eq!(evaluate(|| map.apply(once())), [1.0, 2.0, 3.0]);
+    }
+}

@@ -1,0 +1,129 @@
+//! Regularisers: changes to a batch, an input or a latent, and losses beside the algorithm's own.
+//!
+//! They stack, in the order of `config`'s list. A [`Regularizer`] sees networks only as a [`Pass`]
+//! in and a [`Reply`] out, so each one is written once for both loops.
+
+mod bottleneck;
+mod config;
+mod mirror;
+mod mixreg;
+mod randomize;
+mod regularizers;
+
+use rollick_graph::{Blueprint, Column, Executor, Tensor};
+use rollick_state::Random;
+
+pub use bottleneck::{Bottleneck, BottleneckNoise};
+pub use config::RegularizerConfig;
+pub use mirror::{Flip, Mirror, MirrorLoss};
+pub use mixreg::{MixMode, Mixreg};
+pub use randomize::Randomize;
+pub use regularizers::{Penalties, Regularizers};
+
+use crate::network::{Inputs, Pass, Reply, Senses};
+
+/// What a pass is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Nothing is changed, as in evaluation and exports.
+    Clean,
+    /// Choosing the actions of a rollout.
+    Acting,
+    /// The same, without any noise that is drawn for each step.
+    Replaying,
+    /// Taking the algorithm's losses.
+    Training,
+}
+
+/// The loop that a regulariser is declared for.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub senses: &'a Senses,
+    /// The most rows in a batch.
+    pub rows: usize,
+    /// Whether the network's first state is its previous action.
+    pub recalls_action: bool,
+}
+
+/// The methods that take no executor trace a graph. Most regularisers need only a few.
+pub trait Regularizer: Send {
+    /// Meets the loop's stored inputs, and the columns that its losses aim for.
+    fn attach(
+        &mut self,
+        _blueprint: &mut Blueprint,
+        _pass: &dyn Fn() -> Pass,
+        _targets: &[Column],
+    ) {
+    }
+
+    /// Changes what the network reads.
+    fn alter(&self, _pass: &mut Pass, _stage: Stage) {}
+
+    /// Changes what a loss aims for, given one of the attached columns and what that is so far.
+    fn target(&self, _column: Column, value: Tensor) -> Tensor {
+        value
+    }
+
+    /// The same on the host, for the row at a position in the latest batch.
+    fn host_target(&self, _column: &[f32], _position: usize, value: f32) -> f32 {
+        value
+    }
+
+    /// Noisy versions of the training pass, and the share of the objective that they get.
+    fn noisy_passes(&self, _pass: &Pass) -> Option<(f32, Vec<Pass>)> {
+        None
+    }
+
+    /// Whether it compares the network's reply with the reply to a twin, which has a memory of its own.
+    fn has_twin(&self) -> bool {
+        false
+    }
+
+    /// Changes raw inputs into the twin's, and says whether other regularisers then alter them.
+    fn twin(&self, _inputs: &mut Inputs) -> bool {
+        false
+    }
+
+    /// Its terms of the loss.
+    fn losses(&self, _trial: &Trial<'_>) -> Vec<Loss> {
+        Vec::new()
+    }
+
+    /// Starts a rollout, or off-policy a gradient step.
+    fn begin_round(&mut self, _executor: &mut dyn Executor, _random: &mut Random) {}
+
+    /// Precedes each step of the copies in a rollout.
+    fn before_acting(
+        &mut self,
+        _executor: &mut dyn Executor,
+        _random: &mut Random,
+        _copies: usize,
+    ) {
+    }
+
+    /// Precedes the losses on these rows.
+    fn before_learning(
+        &mut self,
+        _executor: &mut dyn Executor,
+        _random: &mut Random,
+        _rows: &[u32],
+    ) {
+    }
+}
+
+/// The network's replies to a minibatch.
+pub struct Trial<'a> {
+    /// At [`Stage::Replaying`].
+    pub acted: &'a Reply,
+    /// At [`Stage::Training`].
+    pub trained: &'a Reply,
+    /// To this regulariser's twin.
+    pub twin: Option<Reply>,
+}
+
+/// A scalar that is logged under its name, and joins the loss with its weight.
+pub struct Loss {
+    pub name: &'static str,
+    pub weight: f64,
+    pub value: Tensor,
+}

@@ -1,0 +1,135 @@
+//! Starting a run from a saved policy's weights.
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+
+use rollick_graph::{Executor, Variable};
+
+use super::Design;
+use super::checkpoint::ensure_unchanged;
+use crate::config::{EnvConfig, NetworkConfig, check};
+use crate::experience::ObservationStatistics;
+use crate::network::Model;
+use crate::{Config, Error, Policy, Result};
+
+const KEY: &str = "start_from";
+/// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
+const SAMPLES: u64 = 100_000;
+
+/// The keys, or their starts, that decide what an actor's weights mean.
+const SHAPE_THE_ACTOR: &[&str] = &[
+    "env.frame_stack",
+    "env.normalize_obs",
+    "env.clip_obs",
+    "network.encoder",
+    "network.encoders.",
+    "network.keys",
+    "network.channels",
+    "network.pixels",
+    "network.memory.kind",
+    "network.memory.size",
+    "network.hidden",
+    "network.layers",
+    "network.activation",
+    "network.heads",
+    "network.action_bounds",
+    "network.scale_actions",
+];
+
+/// The policy that a run starts from.
+pub struct Forebear(Policy);
+
+/// Variables of a run, with the values that they start with.
+pub struct Inheritance(Vec<(Variable, Vec<f32>)>);
+
+impl Forebear {
+    /// Loads the policy that `config` names, and takes from it the settings that are left out.
+    pub fn of(config: &mut Config) -> Result<Option<Self>> {
+        let Some(path) = &config.start_from else { return Ok(None) };
+        let policy = Policy::load(path)
+            .map_err(|error| Error::setting(KEY, format_args!("is unusable: {error}")))?;
+
+        let (spec, model) = (&policy.design.spec, config.algo.demands().model);
+        let scores_choices = |model| matches!(model, Model::ActorCritic { .. } | Model::Q { .. });
+        check::that(
+            discriminant(&spec.model) == discriminant(&model)
+                || scores_choices(spec.model) && scores_choices(model),
+            KEY,
+            format_args!(
+                "is a {} policy, whose outputs mean something else to {}; bc and the on-policy \
+                 algorithms start each other, and ddpg, td3 and rdpg do",
+                spec.algo,
+                config.algo.name()
+            ),
+        )?;
+
+        macro_rules! inherit {
+            ($table:ident: $type:ty; $($field:ident)*) => {$(
+                if config.$table.$field == <$type>::default().$field {
+                    config.$table.$field.clone_from(&spec.$table.$field);
+                }
+            )*};
+        }
+        if config.network.hidden.is_none() && config.network.layers.is_none() {
+            inherit!(network: NetworkConfig; hidden layers);
+        }
+        inherit!(network: NetworkConfig; encoder encoders keys channels pixels memory activation);
+        inherit!(network: NetworkConfig; heads action_bounds scale_actions);
+        config.network.output.inherit(&spec.network.output);
+        inherit!(env: EnvConfig; frame_stack normalize_obs clip_obs);
+        Ok(Some(Self(policy)))
+    }
+
+    /// All of its actor and its normaliser, and its critic too if that is trained and fits.
+    pub fn bequeath(self, design: &Design) -> Result<Inheritance> {
+        let (old, new) = (&self.0.design.spec, &design.policy.spec);
+        let problem = format!("is for {}, but the environment has {}", old.spaces, new.spaces);
+        check::that(old.spaces.suit(&new.spaces), KEY, problem)?;
+        let before =
+            Config { env: old.env.clone(), network: old.network.clone(), ..<_>::default() };
+        ensure_unchanged(
+            &before,
+            &design.config,
+            SHAPE_THE_ACTOR,
+            "from the policy in start_from",
+        )?;
+
+        let (theirs, ours) = (&self.0.design.blueprint, &design.blueprint);
+        let [theirs, ours] =
+            [theirs, ours].map(|each| HashMap::<_, _>::from_iter(each.named_variables()));
+        let misfit = |part: &str| {
+            let shape = |all: &HashMap<_, Variable>, name| all.get(name).map(|each| *each.shape());
+            let names = theirs.keys().chain(ours.keys()).filter(|name| name.starts_with(part));
+            names.filter(|name| shape(&theirs, *name) != shape(&ours, *name)).min()
+        };
+        if let Some(name) = misfit("policy.actor").or(misfit("policy.action")) {
+            let problem = format!(
+                "differs from this run's network in {name}; keep options such as algo.dueling, \
+                 algo.use_sde and [regularizer.bottleneck] as that policy had them"
+            );
+            return Err(Error::setting(KEY, problem));
+        }
+
+        let mut parts = vec!["policy.actor", "policy.action", "normalizer.obs"];
+        if self.0.has_critic() && old.network.critic == new.network.critic {
+            parts.extend(
+                ["policy.critic", "policy.twin"].into_iter().filter(|part| misfit(part).is_none()),
+            );
+        }
+        let taken =
+            theirs.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part)));
+        let heirs = taken.flat_map(|(name, &variable)| {
+            let names = [name.clone(), name.replacen("policy", "target", 1)];
+            let values = self.0.executor.to_vec(variable);
+            names.map(|name| Some((*ours.get(&name)?, values.clone())))
+        });
+        Ok(Inheritance(heirs.flatten().collect()))
+    }
+}
+
+impl Inheritance {
+    pub fn apply(self, executor: &mut dyn Executor, statistics: &mut ObservationStatistics) {
+        self.0.iter().for_each(|(variable, values)| executor.write(*variable, values));
+        statistics.adopt(executor, SAMPLES);
+    }
+}
