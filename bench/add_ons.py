@@ -63,7 +63,9 @@ def main() -> None:
     missed = []
     for name, seconds in times.items():
         share = median(times["none"]) / median(seconds)
-        print(f"| {name} | {median(seconds):.1f} ({min(seconds):.1f}–{max(seconds):.1f}) | {share:.2f} |")
+        print(
+            f"| {name} | {median(seconds):.1f} ({min(seconds):.1f}–{max(seconds):.1f}) | {share:.2f} |"
+        )
         if share < LEAST_SHARES.get(name, 0) or median(seconds) > MOST_SECONDS:
             missed.append(name)
 

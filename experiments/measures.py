@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from statistics import mean
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -17,6 +18,7 @@ Rows = list[dict[str, float]]
 EPISODES = 100
 LQR_STATES = np.linspace(-1, 1, 41, dtype=np.float32)[:, None]
 LQR_GAIN = 0.588403
+GOALS = np.array([[3, 0], [0, 3], [-3, 0], [0, -3]])
 
 
 def _column(rows: Rows, key: str) -> list[float]:
@@ -63,14 +65,46 @@ def _drop_probabilities(agent: rollick.Agent) -> np.ndarray:
     return 1 / (1 + np.exp(-logits))
 
 
+def _late(rows: Rows, key: str) -> float:
+    return mean(_column(rows[-10:], key) or [math.nan])
+
+
+def _destination(policy: Any) -> np.ndarray:
+    """Where a policy ends up in Goals, whose dynamics are the same in every task."""
+    place = np.zeros(2)
+    for _ in range(100):
+        place = place + policy.predict(place)[0]
+    return place
+
+
+def _largest_final_distance(agent: rollick.Agent) -> float:
+    is_told = "task_embedding" in agent.config or agent.config["network"]["heads"] > 1
+    places = [_destination(agent.for_task(task) if is_told else agent) for task in range(4)]
+    return float(np.linalg.norm(places - GOALS, axis=1).max())
+
+
+def _midpoints_between(agent: rollick.Agent) -> float:
+    """Of four pairs of neighbouring goals, those that their latents' midpoint heads between."""
+    if "task_embedding" not in agent.config:
+        return math.nan
+    midpoints = (agent.task_latents() + np.roll(agent.task_latents(), 1, axis=0)) / 2
+    places = np.array([_destination(agent.for_latent(latent)) for latent in midpoints])
+    directions = places / np.linalg.norm(places, axis=1, keepdims=True)
+    bisectors = (GOALS + np.roll(GOALS, 1, axis=0)) / math.sqrt(18)
+    return int(((directions * bisectors).sum(axis=1) > math.cos(math.radians(30))).sum())
+
+
 MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "return": lambda agent, _: agent.evaluate(EPISODES, seed=agent.config["seed"]).mean_return,
     "last training return": lambda _, rows: rows[-1]["rollout/ep_rew_mean"],
     "mean training return": lambda _, rows: mean(_column(rows, "rollout/ep_rew_mean")),
     "mean KL": lambda _, rows: mean(_column(rows, "train/kl")),
     "largest KL": lambda _, rows: max(_column(rows, "train/kl")),
-    # MountainCarContinuous ends before its 999 steps only at the flag.
-    "reached the flag": lambda _, rows: min(_column(rows, "rollout/ep_len_mean")) < 999,
+    # MountainCarContinuous ends before its time limit only at the flag.
+    "reached the flag": lambda agent, rows: (
+        min(_column(rows, "rollout/ep_len_mean"))
+        < agent.config["env"].get("max_episode_steps", 999)
+    ),
     # Chain's best return is 11, and 1 or more needs its far end.
     "solved the chain": lambda agent, _: bool(agent.evaluate(1).mean_return >= 1),
     "gain": lambda agent, _: _gain(agent),
@@ -79,7 +113,6 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "P": lambda _, rows: rows[-1]["train/precision"],
     "chance of left": lambda agent, _: math.exp(agent.log_prob(0, 0, action_masks=[1, 1, 0, 0])),
     "success rate": lambda _, rows: rows[-1]["rollout/success_rate"],
-    "mean success rate": lambda _, rows: mean(_column(rows, "rollout/success_rate")),
     "first success, k steps": lambda _, rows: _first_success(rows),
     "coverage": lambda _, rows: mean(_column(rows, "info/coverage")),
     "TV share": lambda _, rows: rows[-1].get("info/tv_share", 0),
@@ -88,5 +121,15 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "p of drifting inputs": lambda agent, _: float(_drop_probabilities(agent)[:8].mean()),
     "p of noise": lambda agent, _: float(_drop_probabilities(agent)[8:].mean()),
     "advice taken": lambda _, rows: rows[-1].get("advice/count", 0),
+    "sampled return": lambda agent, _: agent.evaluate(EPISODES, deterministic=False).mean_return,
+    "held-out return": lambda _, rows: rows[-1]["eval/mean_reward"],
+    "training success": lambda agent, _: agent.evaluate(1_000).success_rate or 0.0,
+    "held-out success": lambda _, rows: rows[-1]["eval/success_rate"],
+    "largest final distance": lambda agent, _: _largest_final_distance(agent),
+    "midpoints that go between": lambda agent, _: _midpoints_between(agent),
+    "log q": lambda _, rows: _late(rows, "task_embedding/log_q"),
+    "log q beyond the task's": lambda _, rows: (
+        _late(rows, "task_embedding/log_q") + _late(rows, "task_embedding/encoder_entropy")
+    ),
     "checksum of the weights": lambda agent, _: _checksum(agent) % 10_000,
 }

@@ -21,6 +21,7 @@ TARGETS = {
     "ppo/CartPoleNoVel-v1": 450,
     "ppo/Cue-v0": 0.9,
     "ppo/Catch-v0": 0.9,
+    "ppo/Goals-v0": -70,
     "a2c/CartPole-v1": 400,
     "vpg/CartPole-v1": 400,
     "trpo/CartPole-v1": 475,

@@ -41,7 +41,11 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def train(config: dict[str, Any], seed: int, measures: list[str]) -> dict[str, float]:
     if "advice" in config:
-        config = merged(config, {"advice": {"teacher": getattr(tasks, config["advice"]["teacher"])}})
+        config = merged(
+            config, {"advice": {"teacher": getattr(tasks, config["advice"]["teacher"])}}
+        )
+    if dataset := config["algo"].get("dataset"):
+        config = merged(config, {"algo": {"dataset": getattr(tasks, dataset)(seed)}})
     rows: Rows = []
     agent = rollick.from_config(config, seed=seed, threads=1).learn(callback=rows.append)
     return {name: MEASURES[name](agent, rows) for name in measures}

@@ -1,7 +1,8 @@
-"""Environments that only the experiments use. Configs name them as `tasks:<id>`."""
+"""What only the experiments use: environments, named as `tasks:<id>`, a teacher and datasets."""
 
 from __future__ import annotations
 
+import tempfile
 from typing import Any
 
 import gymnasium
@@ -53,7 +54,7 @@ def cart_pole(
 class Drift(gymnasium.Env[Any, Any]):
     """Eight inputs that drift slowly and eight of white noise, all of unit variance."""
 
-    observation_space, action_space = Box(-np.inf, np.inf, (16,)), Discrete(2)
+    observation_space, action_space = Box(-np.inf, np.inf, (16,), np.float64), Discrete(2)
     PERSISTENCE = np.repeat([0.95, 0], 8)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -100,6 +101,27 @@ def rooms_teacher(observation: Any) -> int:
     if exit_ == down:
         return [right, right, down, left, left][column % 5]
     return [down, down, exit_, up, up][row % 5]
+
+
+def _recorded(env_id: str, episodes: int, seed: int) -> dict[str, Any]:
+    """The episodes of an expert that its recipe trained."""
+    expert = rollick.from_recipe("ppo", env_id, seed=seed, threads=1).learn()
+    with tempfile.TemporaryDirectory() as folder:
+        expert.evaluate(episodes, seed=seed + 1, record_to=f"{folder}/episodes.npz")
+        return dict(np.load(f"{folder}/episodes.npz"))
+
+
+def cart_pole_episodes(seed: int) -> dict[str, Any]:
+    return _recorded("CartPole-v1", 20, seed)
+
+
+def shuffled_cart_pole_episodes(seed: int) -> dict[str, Any]:
+    arrays = cart_pole_episodes(seed)
+    return arrays | {"actions": np.random.default_rng(seed).permutation(arrays["actions"])}
+
+
+def acrobot_episodes(seed: int) -> dict[str, Any]:
+    return _recorded("Acrobot-v1", 40, seed)
 
 
 gymnasium.register("Drift-v0", Drift)

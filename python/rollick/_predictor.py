@@ -140,7 +140,9 @@ class Predictor(ABC):
     def flat_parameters(self) -> Floats:
         """The actor's weights as one vector, in the order of `parameters()`."""
         named = self._policy().parameters()
-        return np.concatenate([values for name, _, values in named if name.startswith("policy.act")])
+        return np.concatenate(
+            [values for name, _, values in named if name.startswith("policy.act")]
+        )
 
     def for_task(self, task: int) -> Predictor:
         """A copy of a multi-task policy that acts, exports and is saved for one task or head."""

@@ -85,8 +85,15 @@ class Request:
                 "that you build yourself"
             )
 
+        if environment is not None and "env.tasks" in self.changed and not self.environments.tasks:
+            raise ConfigError(
+                "tasks that are keywords have no effect on an environment that you build yourself; "
+                "give its id, or an environment for each task"
+            )
         if self.environments.tasks:
-            self._give_tasks(has_environment=environment is not None or "env.id" in self.changed or bool(kwargs))
+            self._give_tasks(
+                has_environment=environment is not None or "env.id" in self.changed or bool(kwargs)
+            )
         if environment is not None:
             self._give_environment(Origin.of(environment))
         if eval_env is not None and self.settings.get("eval") is None:
@@ -158,6 +165,7 @@ class Request:
 
     def _give_environment(self, origin: Origin) -> None:
         self.environments.training = origin
+        self.settings.remove("env.tasks")
         self.settings.remove("env.kwargs")
         for key, value in origin.identity().items():
             if key != "max_episode_steps" or self.settings.get(f"env.{key}") is None:
@@ -175,7 +183,9 @@ class Request:
 
 def _are_keywords(tasks: Any) -> bool:
     """What is no list at all is left for the core to refuse."""
-    are_tables = {isinstance(task, Mapping) for task in tasks} if isinstance(tasks, list | tuple) else set()
+    are_tables = (
+        {isinstance(task, Mapping) for task in tasks} if isinstance(tasks, list | tuple) else set()
+    )
     if len(are_tables) > 1:
         raise ConfigError("tasks must be all dicts of keywords, or all environments")
     return False not in are_tables

@@ -21,7 +21,11 @@ class Lesson:
     def __init__(self, name, keys, path):
         table = {"every": 1, "warm_up": 0, "learning_rate": 0.01} | keys
         agent = rollick.PPO(
-            "Pendulum-v1", n_envs=COPIES, n_steps=STEPS, max_episode_steps=LIMIT, bonus={name: table}
+            "Pendulum-v1",
+            n_envs=COPIES,
+            n_steps=STEPS,
+            max_episode_steps=LIMIT,
+            bonus={name: table},
         )
         own = arrays(agent.learn(4 * COPIES * STEPS), path)
         self.weights = {key.removeprefix(f"bonus.{name}."): value for key, value in own.items()}

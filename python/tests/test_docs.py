@@ -45,6 +45,13 @@ def test_the_config_page_is_current_and_its_example_reaches_its_target(tmp_path,
     assert rollick.from_config(tmp_path / "example.toml").learn().evaluate().mean_return > -150
 
 
+def test_the_table_of_combinations_is_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import combinations
+
+    assert combinations.page() == combinations.PAGE.read_text(), "run scripts/combinations.py"
+
+
 def test_links_between_pages_lead_somewhere():
     for page in [*PAGES, ROOT / "ARCHITECTURE.md"]:
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):

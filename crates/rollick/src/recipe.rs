@@ -34,6 +34,7 @@ impl Recipe {
         "ppo" / "CartPoleNoVel-v1",
         "ppo" / "Cue-v0",
         "ppo" / "Catch-v0",
+        "ppo" / "Goals-v0",
         "ppo" / "LunarLander-v3",
         "ppo" / "InvertedPendulum-v5",
         "a2c" / "CartPole-v1",

@@ -46,7 +46,9 @@ class Environments:
         origin = self._origin(env, is_native, task)
         return origin.spaces if origin else None
 
-    def for_training(self, config: dict[str, Any], is_native: bool, task: int | None) -> Copies | None:
+    def for_training(
+        self, config: dict[str, Any], is_native: bool, task: int | None
+    ) -> Copies | None:
         env = config["env"]
         if not task:
             self._exposed, self._training_envs = [], []
@@ -95,7 +97,9 @@ class Environments:
         origin.discard_sample()
         return workers
 
-    def for_evaluation(self, config: dict[str, Any], is_native: bool, task: int | None) -> Copies | None:
+    def for_evaluation(
+        self, config: dict[str, Any], is_native: bool, task: int | None
+    ) -> Copies | None:
         own = config.get("eval", {}).get("env", {})
         if own and self.evaluation:
             raise ConfigError("eval.env has no effect on an eval_env that you build yourself")
@@ -166,11 +170,6 @@ class Environments:
     def _origin(self, env: dict[str, Any], is_native: bool, task: int | None) -> Origin | None:
         if self.tasks:
             return self.tasks[task or 0]
-        if self.training and task is not None:
-            raise ConfigError(
-                "env.tasks have no effect on an environment that you build yourself; give its id, "
-                "or an environment for each task"
-            )
         return self.training if self.training or is_native else self._of_id(env)
 
     def _of_id(self, env: dict[str, Any]) -> Origin:

@@ -19,7 +19,9 @@ class NativeEnv(gymnasium.Env[Any, Any]):
         if render_mode is not None:
             raise ConfigError(f"rollick/{native_id} cannot render; no native environment can")
 
-        self._env = _core.NativeEnv(native_id, {key: np.asarray(value).tolist() for key, value in kwargs.items()})
+        self._env = _core.NativeEnv(
+            native_id, {key: np.asarray(value).tolist() for key, value in kwargs.items()}
+        )
         spaces = self._env.spaces
         self.observation_space = _spaces.build(spaces["observation"])
         self.action_space = _spaces.build(spaces["action"])

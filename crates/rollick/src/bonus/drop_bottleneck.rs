@@ -25,7 +25,7 @@ settings! {
         pub mode: DropMode = DropMode::Episodic,
         /// The weight of the compression, which is a mean over the features.
         pub beta: f64 = 0.001 => check::non_negative,
-        /// The discriminator's own steps before each step of the whole model.
+        /// The discriminator's own steps between two steps of the whole model.
         pub discriminator_steps: usize = 8 => width_or_zero,
         /// The most observations that an episode remembers. The oldest gives way.
         pub memory_size: usize = 2_000 => width,
@@ -176,11 +176,13 @@ impl Bonus for Bottleneck {
         let passes = (self.config.n_epochs(), self.config.batch_size());
         in_passes(tools, past.fresh, passes, |tools, batch| {
             self.model.prepare(tools, batch);
-            for _ in 0..self.config.discriminator_steps {
-                self.discriminator_fitting.step(tools.executor, batch.len())?;
+            self.fitting.step(tools.executor, batch.len())?;
+            // Before that step, these would let the discriminator learn the batch by heart, and
+            // noise would then seem worth keeping.
+            (0..self.config.discriminator_steps).try_for_each(|_| {
                 self.model.draw_masks(tools, batch.len());
-            }
-            self.fitting.step(tools.executor, batch.len())
+                self.discriminator_fitting.step(tools.executor, batch.len())
+            })
         })?;
 
         self.fitting.conclude(tools.executor, notes);

@@ -38,8 +38,8 @@ settings! {
         encoder: Encoder = usual_encoders(128),
         /// Their outputs: by default 6, or 128 for large images.
         features: usize = [6, 6, 128] => width,
-        /// Adam's step size: by default 1e-3, or 1e-4 for large images.
-        learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
+        /// Adam's step size: by default 3e-4, or 1e-4 for large images.
+        learning_rate: f64 = [3e-4, 3e-4, 1e-4] => check::non_negative,
         /// Observations in each gradient step: by default 128.
         batch_size: usize = [128; 3] => width,
     }

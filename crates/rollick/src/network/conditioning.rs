@@ -10,6 +10,9 @@ use crate::Result;
 use crate::config::check;
 use crate::policy::PolicySpec;
 
+/// The tasks' means start far enough apart to be told through the noise, and their deviations alike.
+const LOG_STD_GAIN: f32 = 0.1;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EmbeddingShape {
     pub size: usize,
@@ -63,7 +66,7 @@ impl Conditioning {
         let encoder = shape.as_ref().map(|shape| -> Result<_> {
             let (name, layers) = ("actor.embedding", Activation::Tanh.after_each(&shape.hidden));
             let stack = Stack::declare(builder, name, "task_embedding.hidden", &layers, &[count])?;
-            let head = builder.dense(&format!("{name}.head"), stack.width(), 2 * latent_size, 0.1);
+            let head = builder.dense(&format!("{name}.head"), stack.width(), 2 * latent_size, 1.0);
             Ok((stack, head, shape.deviations.map(|deviation| deviation.ln() as f32)))
         });
         Ok(Some(Self {
@@ -103,7 +106,7 @@ impl Conditioning {
     fn embed(&self, one_hot: Tensor) -> Option<Normal> {
         let (stack, head, [start, limit]) = self.encoder.as_ref()?;
         let raw = Normal::of(head.forward(stack.forward(one_hot, &mut Vec::new())));
-        Some(Normal { log_std: (raw.log_std + *start).min(*limit), ..raw })
+        Some(Normal { log_std: (LOG_STD_GAIN * raw.log_std + *start).min(*limit), ..raw })
     }
 }
 

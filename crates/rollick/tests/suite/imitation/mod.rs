@@ -174,7 +174,8 @@ fn images_dicts_masks_and_composite_actions_are_recorded_and_cloned() {
                 "validation/loss",
             )
         };
-        assert!(loss(8_000) < loss(1) - 0.3);
+        let (before, after) = (loss(1), loss(8_000));
+        assert!(after < 0.7 * before, "{before} {after}");
     }
 }
 

@@ -9,9 +9,10 @@ const CLEAN: &str =
     "episode,obs_0,obs_1,action,reward\n0,-0.5,0.01,2,-1\n0,-0.25,0.02,0,-1\n1,0.125,-0.03,1,-1\n";
 
 fn cloned(text: &str) -> Vec<u32> {
+    let data = Dataset::of_text(text);
     bits(&mut trained(&format!(
         "env={{id='MountainCar-v0', frame_stack=2}}; steps=30; {}",
-        Dataset::of_text(text).1
+        data.1
     )))
 }
 
@@ -63,9 +64,10 @@ fn a_fault_is_reported_with_its_line() {
     for (text, cause) in
         cases.into_iter().chain([(vec![0xff, 0xfe, b'o', 0], "save it as CSV UTF-8")])
     {
+        let data = Dataset::of_text(text);
         let error = refusal(
             &mut NativeEnvironments,
-            &format!("env.id=MountainCar-v0; {}", Dataset::of_text(text).1),
+            &format!("env.id=MountainCar-v0; {}", data.1),
         );
         assert!(error.contains("demonstrations.CSV") && error.contains(cause), "{error}");
     }

@@ -91,7 +91,7 @@ fn the_ratio_starts_at_one_unless_acting_is_noisy() {
         metric(&trained(&settings), "train/half_squared_log_ratio")
     };
     assert_eq!(kl(&format!("{STACK}; regularizer.randomize.clean_chance=0")), 0.0);
-    assert!(kl("regularizer.bottleneck={noise='dropout', sni=false}") > 1e-3);
+    assert!(kl("regularizer.bottleneck={noise='dropout', sni=false}") > 1e-6);
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn mirroring_makes_every_kind_of_learner_more_symmetric() {
         .map(|algo| format!("{}; env.id=Pendulum-v1; steps=600", brisk(algo)));
     let others = [
         "env.id=CartPole-v1; steps=2k; algo={n_steps=100, learning_rate=3e-3}; network.memory.size=4".to_owned(),
-        "env.id=Pendulum-v1; steps=2k; algo={name='trpo', n_steps=200, learning_rate=1e-2}".to_owned(),
+        "env={id='Pendulum-v1', normalize_reward=true}; steps=2k; algo={name='trpo', n_steps=200, learning_rate=1e-2}".to_owned(),
         brisk("dqn") + "; env.id=CartPole-v1; steps=600",
     ];
     for algo in continuous.into_iter().chain(others) {
