@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What each bonus costs, with its defaults, on Rooms with the `ppo-small` settings."""
+"""What each bonus and each regulariser costs, with its defaults and the `ppo-small` settings."""
 
 from __future__ import annotations
 
@@ -14,14 +14,33 @@ from peer_rollick import timed_run, training
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOAD = WORKLOADS["ppo-small"]
-BONUSES = ["icm", "rnd", "episodic", "drop_bottleneck", "ensemble"]
-STEPS = 300_000
-LEAST_SHARES = {"icm": 1 / 3, "rnd": 1 / 3}
+BONUSES = [f"bonus.{name}" for name in ("icm", "rnd", "episodic", "drop_bottleneck", "ensemble")]
+REGULARIZERS = [f"regularizer.{name}" for name in ("bottleneck", "randomize", "mixreg", "mirror")]
+LEAST_SHARES = {"bonus.icm": 1 / 3, "bonus.rnd": 1 / 3}
 MOST_SECONDS = 60
 
 
-def switch(bonus: str) -> str:
-    return f"--set=bonus.{bonus}={{}}"
+def switch(table: str) -> str:
+    return f"--set={table}={{}}"
+
+
+def compare(command: str, env: str, steps: int, tables: list[str], rounds: int) -> list[str]:
+    """Prints a table, and returns the add-ons that cost too much."""
+    arms = {"none": []} | {table: [switch(table)] for table in tables}
+    times: dict[str, list[float]] = {name: [] for name in arms}
+    for _ in range(rounds):
+        for name, flags in arms.items():
+            _, seconds = timed_run(command, WORKLOAD, f"--env={env}", f"--steps={steps}", *flags)
+            times[name].append(seconds)
+
+    print(f"\n| {env}, {steps:,} steps | Seconds | Share of plain PPO's rate |\n|---|--:|--:|")
+    missed = []
+    for name, each in times.items():
+        share, spread = median(times["none"]) / median(each), f"{min(each):.1f}–{max(each):.1f}"
+        print(f"| {name} | {median(each):.1f} ({spread}) | {share:.2f} |", flush=True)
+        if share < LEAST_SHARES.get(name, 0) or median(each) > MOST_SECONDS:
+            missed.append(name)
+    return missed
 
 
 def memory_on_endless_episodes(command: str, seconds: float) -> list[float]:
@@ -52,25 +71,10 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
         args.rollick = str(ROOT / "target/release/rollick")
 
-    arms = {"none": []} | {bonus: [switch(bonus)] for bonus in BONUSES}
-    times: dict[str, list[float]] = {name: [] for name in arms}
-    for _ in range(args.rounds):
-        for name, flags in arms.items():
-            run = timed_run(args.rollick, WORKLOAD, "--env=Rooms-v0", f"--steps={STEPS}", *flags)
-            times[name].append(run[1])
-
-    print(f"| Bonus | Seconds for {STEPS:,} steps | Share of plain PPO's rate |\n|---|--:|--:|")
-    missed = []
-    for name, seconds in times.items():
-        share = median(times["none"]) / median(seconds)
-        print(
-            f"| {name} | {median(seconds):.1f} ({min(seconds):.1f}–{max(seconds):.1f}) | {share:.2f} |"
-        )
-        if share < LEAST_SHARES.get(name, 0) or median(seconds) > MOST_SECONDS:
-            missed.append(name)
-
+    missed = compare(args.rollick, "Rooms-v0", 300_000, BONUSES, args.rounds)
+    missed += compare(args.rollick, "Catch-v0", 50_000, REGULARIZERS, args.rounds)
     early, late = memory_on_endless_episodes(args.rollick, 8)
-    print(f"\nAll five on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s")
+    print(f"\nAll five bonuses on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s")
     if missed or late > 1.1 * early:
         raise SystemExit("missed: " + (", ".join(missed) or "flat memory"))
 

@@ -152,8 +152,8 @@ impl Config {
     pub fn ensure_safe_to_load(&self, trusts_id: bool) -> Result<()> {
         let for_scoring = self.for_evaluation().env;
         if for_scoring.id != self.env.id && for_scoring.ensure_safe_to_load().is_err() {
-            let problem = "would import a module, which a saved run never does; name that module's \
-                environment in env.id too, or set eval to \"none\"";
+            let problem = "would import a module, which a saved run never does; set it to an id \
+                without one, or set eval to \"none\"";
             return Err(crate::Error::setting("eval.env.id", problem));
         }
         if trusts_id { Ok(()) } else { self.env.ensure_safe_to_load() }

@@ -1,14 +1,12 @@
 //! The loop of behaviour cloning: an update is one pass over the demonstrations.
 
 use rand::seq::SliceRandom;
-use rollick_env::{Batch, Space};
-use rollick_graph::{
-    Adam, Blueprint, Column, Element, Executor, NO_ROW, Program, Rows, Tensor, Values,
-};
+use rollick_env::Batch;
+use rollick_graph::{Adam, Blueprint, Column, Element, Executor, Program, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
-use super::dataset::{Chunk, Split};
-use super::demonstrations::Demonstrations;
+use super::dataset::Split;
+use super::desk::{Desk, Tally};
 use super::{Bc, Dataset};
 use crate::config::Clock;
 use crate::experience::Collector;
@@ -28,20 +26,6 @@ pub struct Cloner {
     measures: [&'static str; 3],
     /// Their means in the last pass, over the training samples and over the held-out ones.
     means: [[f64; 3]; 2],
-}
-
-/// Where a minibatch of chunks is laid out, as `[chunk][step]`.
-struct Desk {
-    /// The chunks in a minibatch, and the rows in a chunk.
-    shape: [usize; 2],
-    space: Space,
-    stacks: Batch,
-    rows: Vec<u32>,
-    observations: ObservationColumns,
-    actions: Column,
-    /// The actor's state before each row and after it, if it has one.
-    memory: Option<[Column; 2]>,
-    measures: Column,
 }
 
 impl Cloner {
@@ -112,115 +96,6 @@ impl Cloner {
             gradient,
             measure,
             descent,
-        }
-    }
-}
-
-/// Sums of the three measures, and the samples that they are over.
-#[derive(Default)]
-struct Tally([f64; 3], usize);
-
-impl Tally {
-    fn means(&self) -> [f64; 3] {
-        self.0.map(|sum| sum / self.1 as f64)
-    }
-}
-
-impl Desk {
-    /// Runs a program on some chunks, each with the state that it starts from, and tallies its rows.
-    fn run<'a>(
-        &mut self,
-        executor: &mut dyn Executor,
-        program: Program,
-        data: &Demonstrations,
-        chunks: impl Iterator<Item = (&'a Chunk, &'a [f32])>,
-        tally: &mut Tally,
-    ) {
-        let ([most, len], width) = (self.shape, self.actions.shape().size());
-        self.stacks.fit(&self.space, most * len);
-        self.rows.clear();
-        for (chunk, state) in chunks {
-            let first = self.rows.len();
-            chunk
-                .rows
-                .clone()
-                .zip(first..)
-                .for_each(|(row, place)| data.stack(chunk, row, &mut self.stacks, place));
-            executor.write_rows(
-                self.actions,
-                first,
-                Values::F32(&data.actions[chunk.rows.start * width..chunk.rows.end * width]),
-            );
-            self.memory
-                .iter()
-                .for_each(|[before, _]| executor.write_rows(*before, first, Values::F32(state)));
-            self.rows.extend((first..first + chunk.rows.len()).map(|place| place as u32));
-            self.rows.resize(first + len, NO_ROW);
-        }
-        self.observations.write(executor, 0, &self.stacks, 0..self.rows.len());
-        executor.run(program, Rows::Indices(&self.rows));
-
-        for &row in self.rows.iter().filter(|&&row| row != NO_ROW) {
-            let mut measures = [0.0; 3];
-            executor.read_rows(self.measures, row as usize, &mut measures);
-            tally.0.iter_mut().zip(measures).for_each(|(sum, measure)| *sum += f64::from(measure));
-            tally.1 += 1;
-        }
-    }
-
-    /// Goes through the episodes in order, and gives the state that each chunk starts from.
-    fn sweep(
-        &mut self,
-        executor: &mut dyn Executor,
-        program: Program,
-        data: &Demonstrations,
-        chunks: &[Chunk],
-    ) -> (Vec<Vec<f32>>, Tally) {
-        let ([most, len], mut tally) = (self.shape, Tally::default());
-        let mut states = vec![
-            vec![0.0; self.memory.map_or(0, |[before, _]| before.shape().size())];
-            chunks.len()
-        ];
-        let depth = |&index: &usize| {
-            self.memory.map_or(0, |_| chunks[index].rows.start - chunks[index].origin)
-        };
-        let mut order: Vec<_> = (0..chunks.len()).collect();
-        order.sort_by_key(depth);
-
-        let batches: Vec<_> = order
-            .chunk_by(|a, b| depth(a) == depth(b))
-            .flat_map(|level| level.chunks(most))
-            .collect();
-        for batch in batches {
-            self.run(
-                executor,
-                program,
-                data,
-                batch.iter().map(|&index| (&chunks[index], &states[index][..])),
-                &mut tally,
-            );
-            let Some([_, after]) = self.memory else { continue };
-            for (place, &index) in batch.iter().enumerate() {
-                if chunks.get(index + 1).is_some_and(|next| next.origin == chunks[index].origin) {
-                    executor.read_rows(after, (place + 1) * len - 1, &mut states[index + 1]);
-                }
-            }
-        }
-        (states, tally)
-    }
-
-    /// Gives the observation statistics every training sample.
-    fn observe(
-        &mut self,
-        collector: &mut Collector,
-        Split { demonstrations, training, .. }: &Split,
-    ) {
-        self.stacks.fit(&self.space, 1);
-        for chunk in training {
-            for row in chunk.rows.clone() {
-                demonstrations.stack(chunk, row, &mut self.stacks, 0);
-                collector.statistics.observe(&self.stacks);
-            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod cloner;
 mod csv;
 mod dataset;
 mod demonstrations;
+mod desk;
 mod npz;
 mod record;
 

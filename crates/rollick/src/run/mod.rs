@@ -5,6 +5,7 @@ mod checkpoint;
 mod claim;
 mod design;
 mod evaluation;
+mod evaluator;
 mod folder;
 mod histogram;
 mod inheritance;
@@ -20,12 +21,13 @@ use rollick_state::{State, StateError};
 
 pub use agent::{Agent, Finish};
 pub use design::Design;
-pub use evaluation::{Evaluation, Evaluator};
+pub use evaluation::Evaluation;
+pub use evaluator::Evaluator;
 pub use metrics::Metrics;
 pub use saved::Saved;
 
 pub(crate) use design::ensure_fits;
-pub(crate) use evaluation::Move;
+pub(crate) use evaluator::Move;
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 

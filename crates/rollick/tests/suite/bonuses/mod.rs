@@ -64,6 +64,27 @@ fn every_bonus_pays_on_images_dicts_masks_and_any_actions() {
 }
 
 #[test]
+fn histograms_show_the_rewards_and_the_drop_probabilities() {
+    let settings = "env.id=Rooms-v0; steps=200; algo.n_steps=100; log.histograms=true";
+    let config = crate::config(&format!("{settings}; {}", eager("drop_bottleneck")));
+    let (mut agent, folder) = (
+        rollick::Agent::new(config, &mut rollick::NativeEnvironments).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
+    agent.record_to(&folder).and_then(|()| agent.train()).unwrap();
+
+    let mut files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let events =
+        std::fs::read(files.find(|path| path.to_string_lossy().contains("tfevents")).unwrap())
+            .unwrap();
+    for name in ["rewards", "drop_probabilities"] {
+        assert!(
+            String::from_utf8_lossy(&events).contains(&format!("bonus/drop_bottleneck/{name}"))
+        );
+    }
+}
+
+#[test]
 fn a_policy_file_holds_nothing_of_the_bonuses() {
     let file = |bonuses: &str| {
         let (settings, file) = (

@@ -10,10 +10,7 @@ const CLEAN: &str =
 
 fn cloned(text: &str) -> Vec<u32> {
     let data = Dataset::of_text(text);
-    bits(&mut trained(&format!(
-        "env={{id='MountainCar-v0', frame_stack=2}}; steps=30; {}",
-        data.1
-    )))
+    bits(&mut trained(&format!("env={{id='MountainCar-v0', frame_stack=2}}; steps=30; {}", data.1)))
 }
 
 #[test]
@@ -65,10 +62,7 @@ fn a_fault_is_reported_with_its_line() {
         cases.into_iter().chain([(vec![0xff, 0xfe, b'o', 0], "save it as CSV UTF-8")])
     {
         let data = Dataset::of_text(text);
-        let error = refusal(
-            &mut NativeEnvironments,
-            &format!("env.id=MountainCar-v0; {}", data.1),
-        );
+        let error = refusal(&mut NativeEnvironments, &format!("env.id=MountainCar-v0; {}", data.1));
         assert!(error.contains("demonstrations.CSV") && error.contains(cause), "{error}");
     }
 }

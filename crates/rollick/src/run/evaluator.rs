@@ -1,0 +1,229 @@
+//! Scoring a policy on episodes of its own, apart from training.
+
+use rollick_env::{Outcome, Report, VectorEnv, View};
+use rollick_state::{Random, derive_seed, stream};
+
+use crate::config::{EnvConfig, EvalConfig, Source, check};
+use crate::experience::CheckedEnv;
+use crate::{
+    Choice, Config, Environments, Error, Evaluation, Memory, Policy, Purpose, Result, Settings,
+};
+
+/// The settings that bear on scoring a finished policy.
+const CHANGEABLE: &[&str] = &[
+    "seed",
+    "env.id",
+    "env.source",
+    "env.kwargs",
+    "env.tasks",
+    "env.max_episode_steps",
+    "env.action_masks",
+    "eval.episodes",
+    "eval.deterministic",
+    "eval.max_steps",
+    "eval.task",
+];
+
+/// An environment that is set aside for scoring policies.
+pub struct Evaluator {
+    /// For each task, what the policy is told of it, and its environment.
+    parts: Vec<(Option<usize>, CheckedEnv)>,
+}
+
+/// One step of an episode that is being scored.
+pub struct Move<'a> {
+    pub episode: usize,
+    pub observation: View<'a>,
+    pub action: &'a [f32],
+    pub reward: f64,
+    pub outcome: Outcome,
+}
+
+type Watcher<'a, 'b> = Option<&'a mut (dyn FnMut(Move<'_>) + 'b)>;
+
+impl Evaluator {
+    /// Takes copies of an environment, which must suit `policy`.
+    pub fn new(env: Box<dyn VectorEnv>, policy: &Policy) -> Result<Self> {
+        Ok(Self { parts: vec![(None, checked(env, policy)?)] })
+    }
+
+    /// Makes the environments that `config` scores a policy on.
+    pub(crate) fn of(
+        config: &Config,
+        policy: &Policy,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
+        let (config, eval) = (config.for_evaluation(), config.eval.clone().unwrap_or_default());
+        let (mut tasks, count) = (config.env.by_task(), config.env.tasks.len().max(policy.tasks()));
+        if let Some(task) = eval.task {
+            check::that(
+                count > 0,
+                "eval.task",
+                "has no effect without env.tasks or network.heads",
+            )?;
+            check::within("eval.task", task, 0..=count - 1)?;
+            tasks.retain(|env| env.task.is_none_or(|own| own == task));
+            check::that(!tasks.is_empty(), "eval.task", "is not among env.tasks")?;
+        }
+
+        let purpose = Purpose::Evaluation(eval.episodes.div_ceil(tasks.len()));
+        let parts = tasks.into_iter().map(|env| {
+            let task = env.task.or(eval.task).filter(|_| policy.tasks() > 0);
+            let env = environments.make(&Config { env, ..config.clone() }, purpose)?;
+            Ok((task, checked(env, policy)?))
+        });
+        Ok(Self { parts: parts.collect::<Result<_>>()? })
+    }
+
+    /// Scores `policy` on the environment that it was trained on, with `changes` to that
+    /// environment, the `[eval]` table or the seed.
+    pub fn once(
+        policy: &mut Policy,
+        changes: Settings,
+        environments: &mut dyn Environments,
+    ) -> Result<Evaluation> {
+        Self::watch_once(policy, changes, environments, None)
+    }
+
+    pub(crate) fn watch_once(
+        policy: &mut Policy,
+        changes: Settings,
+        environments: &mut dyn Environments,
+        watcher: Watcher<'_, '_>,
+    ) -> Result<Evaluation> {
+        let config = changed(policy.env().clone(), changes)?;
+        let eval = config.eval.clone().unwrap_or_default();
+        Self::of(&config, policy, environments)?.watch(policy, &eval, config.seed, watcher)
+    }
+
+    /// Plays `config.episodes` episodes, of which any tasks take turns. Each starts from its own
+    /// seed, derived from `seed`, and is played to its end, so short episodes are not favoured.
+    pub fn run(
+        &mut self,
+        policy: &mut Policy,
+        config: &EvalConfig,
+        seed: u64,
+    ) -> Result<Evaluation> {
+        self.watch(policy, config, seed, None)
+    }
+
+    fn watch(
+        &mut self,
+        policy: &mut Policy,
+        config: &EvalConfig,
+        seed: u64,
+        watcher: Watcher<'_, '_>,
+    ) -> Result<Evaluation> {
+        config.validate()?;
+        let evaluation = Evaluation {
+            returns: vec![0.0; config.episodes],
+            lengths: vec![0; config.episodes],
+            ..Evaluation::default()
+        };
+        let mut round =
+            Round { config, seed, random: stream(seed, "eval/actions"), watcher, evaluation };
+
+        let count = self.parts.len();
+        for (index, (task, env)) in self.parts.iter_mut().enumerate() {
+            let mut chosen = task.map(|task| policy.choose(Choice::Task(task))).transpose()?;
+            let episodes: Vec<_> = (index..config.episodes).step_by(count).collect();
+            for episodes in episodes.chunks(env.copies()) {
+                round.play(chosen.as_mut().unwrap_or(policy), env, episodes)?;
+            }
+        }
+        Ok(round.evaluation)
+    }
+}
+
+fn checked(env: Box<dyn VectorEnv>, policy: &Policy) -> Result<CheckedEnv> {
+    let (ours, theirs) = (policy.spaces(), env.spaces());
+    match ours.suit(theirs) {
+        true => Ok(CheckedEnv::new(env)),
+        false => {
+            Err(Error::Input(format!("the policy is for {ours}, but the environment has {theirs}")))
+        }
+    }
+}
+
+/// The settings for scoring a policy that was trained on `env`.
+fn changed(mut env: EnvConfig, changes: Settings) -> Result<Config> {
+    match changes.get("env.id").and_then(|id| id.as_str()) {
+        None => env.ensure_safe_to_load()?,
+        Some(id) if id == env.id && env.source != Source::Given => {}
+        // The stored source and keywords are for the stored environment.
+        Some(_) => (env.source, env.kwargs, env.tasks) = (Source::Auto, <_>::default(), Vec::new()),
+    }
+
+    let (keys, mut settings) =
+        (changes.keys(), Settings::from(&Config { env, ..Config::default() }));
+    settings.remove("env.n_envs");
+    settings.merge(changes);
+    let config = settings.resolve()?;
+
+    for key in keys {
+        let applies = CHANGEABLE.iter().any(|prefix| key.starts_with(prefix));
+        check::that(
+            applies,
+            &key,
+            format_args!("has no effect on an evaluation; these do: {}", CHANGEABLE.join(", ")),
+        )?;
+    }
+    Ok(config)
+}
+
+/// An evaluation in progress.
+struct Round<'a, 'b, 'c> {
+    config: &'a EvalConfig,
+    seed: u64,
+    random: Random,
+    watcher: Watcher<'b, 'c>,
+    evaluation: Evaluation,
+}
+
+impl Round<'_, '_, '_> {
+    /// Plays some episodes side by side, at most one in each copy.
+    fn play(
+        &mut self,
+        policy: &mut Policy,
+        env: &mut CheckedEnv,
+        episodes: &[usize],
+    ) -> Result<()> {
+        let seed = |episode| derive_seed(self.seed, &format!("eval/{episode}"));
+        env.reset(&episodes.iter().cycle().take(env.copies()).map(seed).collect::<Vec<_>>())?;
+
+        let (evaluation, mut memory) = (&mut self.evaluation, Memory::default());
+        let mut playing: Vec<_> = (0..episodes.len()).collect();
+        for _ in 0..self.config.max_steps {
+            let actions = match self.config.deterministic {
+                true => policy.act(&env.step.observations, &mut memory)?,
+                false => policy.sample(&env.step.observations, &mut memory, &mut self.random)?,
+            };
+            let before = self.watcher.is_some().then(|| env.step.observations.clone());
+            env.advance(actions)?;
+
+            let (step, width) = (&env.step, actions.len() / env.copies());
+            let counts =
+                |report: &&Report| report.key == Report::SUCCESS && playing.contains(&report.copy);
+            let successes = step.reports.iter().filter(counts).map(|report| report.value != 0.0);
+            evaluation.successes.extend(successes);
+
+            playing.retain(|&copy| {
+                let (episode, reward, outcome) =
+                    (episodes[copy], step.rewards[copy], step.outcomes[copy]);
+                if let (Some(watcher), Some(before)) = (&mut self.watcher, &before) {
+                    let (observation, action) =
+                        (before.view(copy), &actions[copy * width..][..width]);
+                    watcher(Move { episode, observation, action, reward, outcome });
+                }
+                evaluation.returns[episode] += reward;
+                evaluation.lengths[episode] += 1;
+                !outcome.is_ending()
+            });
+            if playing.is_empty() {
+                break;
+            }
+        }
+        evaluation.capped += playing.len();
+        Ok(())
+    }
+}
