@@ -167,14 +167,15 @@ fn images_dicts_masks_and_composite_actions_are_recorded_and_cloned() {
             &mut walk,
             "env.id=walk; steps=1; algo={n_steps=8, n_epochs=1}; network.output.gain=1",
         );
-        let data = Dataset::recorded(&mut teacher, &mut walk, 60);
+        // The pictures are chaotic, so a few hundred of them would only be learned by heart.
+        let data = Dataset::recorded(&mut teacher, &mut walk, 1_000);
         let mut loss = |steps| {
             metric(
                 &trained_on(&mut walk, &format!("env.id=walk; steps={steps}; {}", data.1)),
                 "validation/loss",
             )
         };
-        let (before, after) = (loss(1), loss(8_000));
+        let (before, after) = (loss(1), loss(40_000));
         assert!(after < 0.7 * before, "{before} {after}");
     }
 }
