@@ -89,7 +89,7 @@ def transitions(given, **settings):
     """For each copy at each step: its outcome, its count and mask, and its final mask."""
     origin, config = Origin.of(given), rollick._core.Settings()
     config.set("env", {"id": "given", "source": "given", "n_envs": origin.count} | settings)
-    copies = Environments(origin).for_training(config.resolve(), False)
+    copies = Environments(origin).for_training(config.resolve(), False, None)
     buffers, rows = copies.buffers, []
 
     copies.reset(list(range(buffers.count)))

@@ -246,9 +246,13 @@ fn explain(Fault { key, problem }: Fault) -> Error {
         Problem::UnknownKey { name, known } => (name, known),
     };
 
-    let help = match home_of(&name) {
-        Some(home) if home != table => format!("it belongs {}", place_name(&home)),
-        _ => suggestion(&name, known),
+    let homes: Vec<_> =
+        keys().into_iter().filter(|(_, key)| *key == name).map(|(home, _)| home).collect();
+    let help = if homes.is_empty() || homes.contains(&table) {
+        suggestion(&name, known)
+    } else {
+        let places: Vec<_> = homes.iter().map(|home| place_name(home)).collect();
+        format!("it belongs {}", places.join(" or "))
     };
     let message = format!("unknown key {name:?} {}; {help}", place_name(&table));
     Error::Setting { key: if table.is_empty() { name } else { format!("{table}.{name}") }, message }
@@ -256,10 +260,4 @@ fn explain(Fault { key, problem }: Fault) -> Error {
 
 fn place_name(table: &str) -> String {
     if table.is_empty() { "at the top level".to_owned() } else { format!("in [{table}]") }
-}
-
-/// The only table that has a key called `name`, if just one has.
-fn home_of(name: &str) -> Option<String> {
-    let homes: Vec<_> = keys().into_iter().filter(|(_, key)| key == name).collect();
-    <[_; 1]>::try_from(homes).ok().map(|[(table, _)]| table)
 }
