@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use rollick::Agent;
+use rollick::config::Algo;
 
 use crate::console;
 
@@ -50,10 +51,14 @@ impl Progress {
         }
     }
 
-    /// The returns and the speed, in words.
+    /// The returns, or a clone's loss, and the speed, in words.
     pub fn status(&self, agent: &Agent) -> String {
-        let training =
-            agent.mean_return().map_or("no episode yet".into(), |mean| format!("return {mean:.1}"));
+        let training = if let Algo::Bc(_) = agent.config().algo {
+            let loss = agent.metrics().get("train/loss");
+            loss.map_or("no pass yet".into(), |loss| format!("loss {loss:.3}"))
+        } else {
+            agent.mean_return().map_or("no episode yet".into(), |mean| format!("return {mean:.1}"))
+        };
         let evaluation =
             agent.eval_return().map_or(String::new(), |mean| format!(" (evaluation {mean:.1})"));
         format!(

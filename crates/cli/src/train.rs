@@ -53,6 +53,10 @@ pub fn resume(arguments: Resume, environments: &mut dyn Environments) -> Result<
     drive(agent, &arguments.run, &arguments.session)
 }
 
+/// What a recipe leaves to the policy that a run starts from.
+const COME_WITH_A_POLICY: [&str; 4] =
+    ["network", "env.frame_stack", "env.normalize_obs", "env.clip_obs"];
+
 /// The config file, or else the recipe, with the flags laid over it.
 fn gather_settings(arguments: &Train) -> Result<Settings> {
     let mut flags = Settings::default();
@@ -73,7 +77,11 @@ fn gather_settings(arguments: &Train) -> Result<Settings> {
                 "Using the bundled {} recipe for {}.",
                 recipe.algo, recipe.env
             ));
-            recipe.settings()?
+            let mut settings = recipe.settings()?;
+            if flags.get("start_from").is_some() {
+                COME_WITH_A_POLICY.iter().for_each(|key| settings.remove(key));
+            }
+            settings
         }
         (None, None) => Settings::default(),
     };

@@ -121,6 +121,23 @@ fn threads_stops_and_the_saved_config_all_give_the_same_run() {
 }
 
 #[test]
+fn a_clone_reports_its_loss_and_starts_a_recipe_that_would_normalise() {
+    let desk = Desk::new();
+    desk.run("train --env Acrobot-v1 --steps 1 --out expert");
+    desk.run("record expert --episodes 2 --out demos.npz");
+    let clone =
+        "train --algo bc --env Acrobot-v1 --set algo.dataset=demos.npz --steps 1k --out clone";
+    assert!(stderr(&desk.command(clone).output().unwrap()).contains(" s: loss "));
+
+    desk.run("train --env Acrobot-v1 --steps 1 --set start_from=clone --out heir");
+    let normalises = |run: &str| {
+        let config = String::from_utf8(desk.read(&format!("{run}/config.toml"))).unwrap();
+        config.contains("normalize_obs = true")
+    };
+    assert!(normalises("expert") && !normalises("heir"));
+}
+
+#[test]
 fn evaluation_flags_each_change_the_episodes() {
     let desk = Desk::new();
     desk.run(&format!("{TRAIN} --steps 1 --out run"));
