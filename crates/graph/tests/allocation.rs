@@ -1,4 +1,5 @@
-//! Counts every thread's allocations, so it is the only test in its process.
+//! Running a program allocates nothing.
+//! Every thread is counted, so this runs without the test harness, whose own thread allocates.
 
 mod network;
 
@@ -10,8 +11,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-#[test]
-fn running_allocates_nothing() {
+fn main() {
     // On macOS a new mutex allocates, and threads take chunks of a large buffer through one.
     let threads = if cfg!(target_os = "macos") { 1 } else { 2 };
 

@@ -1,4 +1,5 @@
-//! A steady-state update allocates nothing. Alone in its binary, since it counts every thread.
+//! A steady-state update allocates nothing.
+//! Every thread is counted, so this runs without the test harness, whose own thread allocates.
 
 use std::alloc::System;
 
@@ -8,8 +9,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-#[test]
-fn a_steady_state_update_allocates_nothing() {
+fn main() {
     let cases = [
         ("CartPole-v1", "env.normalize_obs = true"),
         ("Pendulum-v1", "env.normalize_obs = true"),

@@ -1,4 +1,5 @@
-//! A replay buffer in use allocates nothing. Alone in its binary, since it counts every thread.
+//! A replay buffer in use allocates nothing.
+//! Every thread is counted, so this runs without the test harness, whose own thread allocates.
 
 use std::alloc::System;
 
@@ -9,8 +10,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-#[test]
-fn filling_and_sampling_allocate_nothing_after_first_use() {
+fn main() {
     for (state_width, sequence_length, priority_exponent) in [(0, 1, None), (2, 4, Some(0.5))] {
         let mut env = Native::find("Chain-v0").unwrap().make(1, None);
         let mut replay = Replay::new(ReplayShape {
