@@ -3,6 +3,7 @@
 mod checked;
 mod collector;
 mod conditions;
+mod discounted;
 mod episodes;
 mod memories;
 mod moments;
@@ -13,6 +14,7 @@ mod source;
 
 pub use checked::{CheckedEnv, ObservationCheck};
 pub use collector::Collector;
+pub use discounted::DiscountedSums;
 pub use episodes::Episode;
 pub use memories::Memories;
 pub use moments::Moments;

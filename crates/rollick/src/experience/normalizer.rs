@@ -6,6 +6,7 @@ use rollick_env::{Batch, Outcome, Values};
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
+use super::DiscountedSums;
 use super::moments::Moments;
 use crate::network::Standardizer;
 
@@ -88,54 +89,47 @@ pub fn signs(rewards: &mut [f32]) {
 
 /// Divides rewards by the running deviation of their discounted sum, and clips them.
 pub struct RewardScaler {
-    gamma: f64,
     clip: f32,
-    moments: Moments,
-    /// The discounted sum so far in each copy's episode.
-    sums: Vec<f64>,
+    /// They restart with each episode.
+    sums: DiscountedSums,
 }
 
 impl RewardScaler {
     pub fn new(gamma: f64, clip: f64) -> Self {
-        Self { gamma, clip: clip as f32, moments: Moments::new(1), sums: Vec::new() }
+        Self { clip: clip as f32, sums: DiscountedSums::new(gamma) }
     }
 
     pub fn forget_episodes(&mut self) {
-        self.sums.clear();
+        self.sums.resize(0);
     }
 
     /// Takes in a `[step][copy]` stretch of experience.
     pub fn observe(&mut self, rewards: &[f32], outcomes: &[Outcome], copies: usize) {
-        self.sums.resize(copies, 0.0);
+        self.sums.resize(copies);
         for (index, (&reward, &outcome)) in rewards.iter().zip(outcomes).enumerate() {
             if outcome == Outcome::Idle {
                 continue;
             }
-            let sum = &mut self.sums[index % copies];
-            *sum = self.gamma * *sum + f64::from(reward);
-            self.moments.add(&[*sum]);
+            self.sums.add(index % copies, reward);
             if outcome.is_ending() {
-                *sum = 0.0;
+                self.sums.restart(index % copies);
             }
         }
     }
 
     pub fn apply(&self, rewards: &mut [f32]) {
-        let deviation = self.moments.deviation(0) as f32;
+        let deviation = self.sums.moments.deviation(0) as f32;
         rewards
             .iter_mut()
             .for_each(|reward| *reward = (*reward / deviation).clamp(-self.clip, self.clip));
     }
 
     pub fn save(&self) -> State<'_> {
-        let mut state = self.moments.save();
-        state.put("sums", &self.sums);
-        state
+        self.sums.save()
     }
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.sums = state.get("sums")?;
-        self.moments.restore(state)
+        self.sums.restore(state)
     }
 }
 
