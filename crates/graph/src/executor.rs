@@ -75,17 +75,6 @@ impl Rows<'_> {
             Self::Indices(indices) => indices.len(),
         }
     }
-
-    /// The row at a position in the batch, unless that is padding.
-    #[inline]
-    pub(crate) fn at(&self, position: usize) -> Option<usize> {
-        match self {
-            Self::Range(range) => Some(range.start + position),
-            Self::Indices(indices) => {
-                (indices[position] != NO_ROW).then_some(indices[position] as usize)
-            }
-        }
-    }
 }
 
 /// Row-major data for a column of the same element type.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::memory::MAX_LANES;
 use super::plan::Plan;
 use crate::{NO_ROW, Rows};
 
@@ -79,19 +80,36 @@ impl<S: Simd> Tiles<'_, S> {
         self.steps * self.per_step
     }
 
-    /// Each lane of a tile that is not padding, with its row, or with its position in the batch.
-    #[inline]
-    pub fn rows(
-        &self,
-        tile: usize,
-        by_position: bool,
-    ) -> impl Iterator<Item = (usize, usize)> + Clone {
+    /// The row in each lane of a tile, or its position in the batch. Padding has [`NO_ROW`].
+    #[inline(always)]
+    pub fn rows(&self, tile: usize, by_position: bool) -> [u32; MAX_LANES] {
         let (step, sequences) = self.locate(tile);
-        sequences.enumerate().filter_map(move |(lane, sequence)| {
-            let position = sequence * self.batch.steps + step;
-            let row = self.batch.rows.at(position)?;
-            Some((lane, if by_position { position } else { row }))
-        })
+        let (mut rows, stride) = ([NO_ROW; MAX_LANES], self.batch.steps);
+        let first = sequences.start * stride + step;
+
+        let lanes = rows[..S::F32_LANES].iter_mut().enumerate().take(sequences.len());
+        let positions = lanes.map(|(lane, row)| (first + lane * stride, row));
+        match &self.batch.rows {
+            Rows::Range(range) => {
+                let start = if by_position { 0 } else { range.start };
+                positions.for_each(|(position, row)| *row = (start + position) as u32);
+            }
+            Rows::Indices(indices) if by_position => positions
+                .filter(|&(position, _)| indices[position] != NO_ROW)
+                .for_each(|(position, row)| *row = position as u32),
+            Rows::Indices(indices) => {
+                positions.for_each(|(position, row)| *row = indices[position])
+            }
+        }
+        rows
+    }
+
+    /// The scattered rows that the next block will gather.
+    #[inline]
+    pub fn upcoming_rows(&self) -> &[u32] {
+        let Rows::Indices(indices) = self.batch.rows else { return &[] };
+        let rest = &indices[self.sequences.end * self.batch.steps..];
+        &rest[..rest.len().min(self.sequences.len() * self.batch.steps)]
     }
 
     /// Whether every lane is sure to hold a row.

@@ -18,10 +18,10 @@ pub fn padded(len: usize) -> usize {
 /// The most chunks that [`chunk_len`] cuts a buffer into.
 pub const MAX_CHUNKS: usize = 16;
 
-/// The floats in each thread's share of a sweep over `len`. A buffer that fits in one core's cache
-/// stays whole.
+/// The floats in each thread's share of a sweep over `len`. A short sweep stays whole, because
+/// sharing it would cost what it saves.
 pub fn chunk_len(len: usize) -> usize {
-    const WORTH_SHARING: usize = 1 << 18;
+    const WORTH_SHARING: usize = 1 << 16;
     if len < WORTH_SHARING { WORTH_SHARING } else { padded(len.div_ceil(MAX_CHUNKS)) }
 }
 

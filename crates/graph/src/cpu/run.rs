@@ -89,12 +89,7 @@ fn add_up_lanes<S: Simd>(
         let chunks = shared[*start..][..part.len()].chunks_mut(len).enumerate();
         pool.for_each(chunks, |(chunk, total)| {
             let first = part.start + chunk * len;
-            clock.time(LANE_SUMS, || {
-                total.copy_from_slice(&buffers[0][first..][..total.len()]);
-                for lane in &buffers[1..] {
-                    kernels::rows::add(simd, total, &lane[first..]);
-                }
-            });
+            clock.time(LANE_SUMS, || kernels::rows::add_up(simd, total, buffers, first));
         });
     }
 }

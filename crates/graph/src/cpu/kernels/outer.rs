@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::product::{Initial, Product, Strided};
 use super::table::floats;
 use super::vector::Vector;
-use super::{Lines, Vectors, transpose};
+use super::{Lines, Vectors, rows, transpose};
 
 /// The right factor of outer products, with a copy whose lanes are features rather than rows.
 #[derive(Clone, Copy)]
@@ -77,24 +77,21 @@ fn dot_products<S: Simd>(
     (wide, wide_stride): (Lines<S>, usize),
     total: &[Cell<f32>],
 ) {
-    const INDEPENDENT_SUMS: usize = 4;
     vectorized!(simd, {
-        for fixed in 0..narrow.width {
-            for first in (0..wide.width).step_by(INDEPENDENT_SUMS) {
-                let count = (wide.width - first).min(INDEPENDENT_SUMS);
-                let mut sums = [Vector::splat(simd, 0.0); INDEPENDENT_SUMS];
+        for first in (0..wide.width).step_by(S::F32_LANES) {
+            let features = wide.part(first, S::F32_LANES.min(wide.width - first));
+            for fixed in 0..narrow.width {
+                let factors = &narrow.vectors[fixed..];
+                let mut sums = rows::weighted_sums(
+                    simd,
+                    features,
+                    #[inline(always)]
+                    |line| Vector::load(simd, &factors[line * narrow.stride]),
+                );
 
-                for line in 0..narrow.count {
-                    let factor = Vector::load(simd, &narrow.vectors[line * narrow.stride + fixed]);
-                    let others = &wide.vectors[line * wide.stride + first..][..count];
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        *sum =
-                            factor.mul_add(Vector::load(simd, &others[index.min(count - 1)]), *sum);
-                    }
-                }
-                for (index, sum) in sums.iter().enumerate().take(count) {
-                    let total = &total[fixed * narrow_stride + (first + index) * wide_stride];
-                    total.set(total.get() + sum.sum());
+                let total = &total[fixed * narrow_stride + first * wide_stride..];
+                for (index, sum) in sums.lanes_mut()[..features.width].iter().enumerate() {
+                    total[index * wide_stride].update(|total| total + sum);
                 }
             }
         }

@@ -82,6 +82,15 @@ impl<S: Simd, T: Float> Product<'_, S, T> {
 
         // SAFETY: the operands were checked above, and each strip stays within `columns`.
         unsafe {
+            // With so few rows, only more columns give the multipliers enough independent sums.
+            while rows == 1 && column + 8 <= columns {
+                self.patch::<1, 8>(0, column);
+                column += 8;
+            }
+            while rows == 2 && column + 4 <= columns {
+                self.patch::<2, 4>(0, column);
+                column += 4;
+            }
             while has_32_registers && column + 4 <= columns {
                 self.strip::<6, 4>(column);
                 column += 4;
