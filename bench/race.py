@@ -10,10 +10,16 @@ import os
 import subprocess
 import tempfile
 from collections import defaultdict
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import fields
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE
 from typing import Any
 
+import arithmetic
+import chart
 import peer_rollick
 from harness import WORKLOADS, Measurement
 
@@ -31,31 +37,56 @@ RIVALS = {
 }
 USUAL_RIVALS = ["rltools", "rejax"]
 SOLVERS = {"sb3": "stable-baselines3", "rejax": "rejax"}
-GOALS = ["ppo-small=1.5", "ppo-wide=1.5", "ppo-lstm=20", "trpo=10", "ppo-minatar=1.5", "solve"]
-GOALS += ["sac-64=1.5", "td3-64=1.5", "sac-256=0.9", "td3-256=0.9"]
+GOALS = {
+    "ppo-small": 2.5,
+    "ppo-wide": 2,
+    "ppo-mujoco": 5,
+    "ppo-lstm": 35,
+    "ppo-minatar": 2,
+    "ppo-atari": 2,
+    "trpo": 20,
+    "sac-64": 2,
+    "td3-64": 2,
+    "sac-256": 1.1,
+    "td3-256": 1.1,
+    "solve": 20,
+}
+THREADS = (1, 2)
+BINARY, PACKAGE = ROOT / "target/release/rollick", ROOT / ".venv/bin/rollick"
+NEED_PYTHON = ("ppo-mujoco", "ppo-atari")
 
 
-def run_peer(peer: str, script: str, *arguments: str) -> Any:
+def peer_turns(peer: str, script: str, *arguments: str) -> Generator[Any]:
+    """The records that a peer's script prints. It sleeps between one and the next."""
     python = HOME / ENVIRONMENTS[peer] / "bin/python"
     if not python.exists():
         raise SystemExit(f"{python} is missing; run bench/install")
-    done = subprocess.run(
-        [python, ROOT / "bench" / script, *arguments], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        raise SystemExit(f"{peer} failed: {done.stderr.strip()[-300:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+
+    command = [python, ROOT / "bench" / script, *arguments]
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors, text=True) as process,
+    ):
+        assert process.stdout
+        for line in process.stdout:
+            if line.startswith('{"peer"'):
+                yield json.loads(line)
+                print(file=process.stdin, flush=True)
+        errors.seek(0)
+        raise SystemExit(f"{peer} failed: {errors.read().strip()[-300:]}")
 
 
-def measure(name: str, workload: str, threads: int, args: argparse.Namespace) -> Measurement:
+def turns(
+    name: str, workload: str, threads: int, args: argparse.Namespace
+) -> Generator[Measurement]:
     if name == "rollick":
-        return peer_rollick.measure(args.rollick, WORKLOADS[workload], args.seconds, threads)
-    record = run_peer(
-        name, f"peer_{name}.py", workload, f"--seconds={args.seconds}", f"--threads={threads}"
-    )
-    return Measurement(
-        record["steps_per_second"], record["startup_seconds"], record["peak_rss_mib"]
-    )
+        command = args.rollick or str(PACKAGE if workload in NEED_PYTHON else BINARY)
+        yield from peer_rollick.turns(command, WORKLOADS[workload], args.seconds, threads)
+        return
+    flags = [workload, f"--seconds={args.seconds}", f"--threads={threads}"]
+    with closing(peer_turns(name, f"peer_{name}.py", *flags)) as records:
+        for record in records:
+            yield Measurement(*(record[field.name] for field in fields(Measurement)))
 
 
 def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
@@ -65,24 +96,36 @@ def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
         *([] if args.peers_only else ["rollick"]),
     ]
     runs: defaultdict[tuple[str, int], list[Measurement]] = defaultdict(list)
-    for _ in range(args.rounds):
-        for threads in (1, 2):
-            for name in names:
-                runs[name, threads].append(measure(name, workload, threads, args))
+    peaks: defaultdict[int, list[float]] = defaultdict(list)
+    with ExitStack() as stack:
+        contestants = {
+            (name, threads): stack.enter_context(closing(turns(name, workload, threads, args)))
+            for threads in THREADS
+            for name in names
+        }
+        for _ in range(args.rounds):
+            for entry, contestant in contestants.items():
+                runs[entry].append(next(contestant))
+            for threads in THREADS:
+                peaks[threads].append(arithmetic.peak(threads))
 
-    print(f"\n| `{workload}` | Steps/s, 1 thread | Steps/s, 2 threads | Start-up, s | Peak MiB |")
-    print("|---|--:|--:|--:|--:|")
-    best = {}
+    print(f"\n| `{workload}` | Steps/s, 1 thread | 2 threads | Share of peak | Start-up, s | MiB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    work, best = arithmetic.per_step(WORKLOADS[workload]), {}
     for name in names:
-        rates = [[run.steps_per_second for run in runs[name, threads]] for threads in (1, 2)]
-        cells = [f"{median(each):,.0f} ({min(each):,.0f}–{max(each):,.0f})" for each in rates]
-        both = runs[name, 1] + runs[name, 2]
-        startup, peak = (
-            median(run.startup_seconds for run in both),
-            median(run.peak_rss_mib for run in both),
-        )
-        print(f"| {name} | {' | '.join(cells)} | {startup:.2f} | {peak:.0f} |", flush=True)
-        best[name] = max(map(median, rates))
+        rates = {each: [run.steps_per_second for run in runs[name, each]] for each in THREADS}
+        both = [run for threads in THREADS for run in runs[name, threads]]
+        cells = [
+            *(f"{median(r):,.0f} ({min(r):,.0f}–{max(r):,.0f})" for r in rates.values()),
+            ", ".join(f"{median(rates[t]) * work / median(peaks[t]):.0%}" for t in THREADS),
+            f"{median(run.startup_seconds for run in both):.2f}",
+            f"{median(run.peak_rss_mib for run in both):.0f}",
+        ]
+        print(f"| {name} | {' | '.join(cells)} |")
+        best[name] = max(map(median, rates.values()))
+
+    billions = " and ".join(f"{median(peaks[threads]) / 1e9:.1f}" for threads in THREADS)
+    print(f"\n{work:,.0f} multiply-adds a step, of a peak of {billions} billion a second")
     return best
 
 
@@ -91,10 +134,13 @@ def race_to_solve(args: argparse.Namespace) -> dict[str, float]:
     times = defaultdict(list)
     for seed in range(5):
         for peer, distribution in SOLVERS.items():
-            record = run_peer(peer, "peer_solve.py", distribution, f"--seed={seed}")
+            with closing(peer_turns(peer, "peer_solve.py", distribution, f"--seed={seed}")) as run:
+                record = next(run)
             times[peer].append(record["seconds"] if record["solved"] else math.inf)
         if not args.peers_only:
-            times["rollick"].append(peer_rollick.seconds_to_solve(args.rollick, seed))
+            times["rollick"].append(
+                peer_rollick.seconds_to_solve(args.rollick or str(BINARY), seed)
+            )
 
     print("\n| `solve` | Seconds |\n|---|--:|")
     for name, seconds in times.items():
@@ -110,13 +156,14 @@ def main() -> None:
     parser.add_argument(
         "goals", nargs="*", default=GOALS, metavar="WORKLOAD[=RATIO]", help="a missed ratio fails"
     )
-    parser.add_argument("--rollick", help="the command to time; by default this checkout is built")
+    parser.add_argument("--rollick", help="the command to time; by default this checkout's")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draws the ratios")
     parser.add_argument(
         "--peer", action="append", choices=ENVIRONMENTS, help="instead of the fastest peers"
     )
     parser.add_argument("--peers-only", action="store_true")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=4.0)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=3.0)
     args = parser.parse_args()
 
     goals = [goal.partition("=")[::2] for goal in args.goals]
@@ -125,17 +172,22 @@ def main() -> None:
             f"unknown workload {unknown.pop()}; choose from {', '.join(WORKLOADS)} and solve"
         )
     if not args.rollick and not args.peers_only:
+        if not PACKAGE.exists() and any(workload in NEED_PYTHON for workload, _ in goals):
+            parser.error(f"{PACKAGE} is missing; run scripts/test, or give --rollick")
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
-        args.rollick = str(ROOT / "target/release/rollick")
 
-    missed = []
-    for workload, wanted in goals:
+    missed, ratios = [], {}
+    for workload, given in goals:
         speeds = race_to_solve(args) if workload == "solve" else race(workload, args)
         if not args.peers_only:
-            ratio = speeds.pop("rollick") / max(speeds.values())
+            ratio = ratios[workload] = speeds.pop("rollick") / max(speeds.values())
             print(f"\n{workload}: {ratio:.2f} times the fastest peer", flush=True)
-            if wanted and ratio < float(wanted):
+            wanted = float(given or GOALS.get(workload, 0))
+            if ratio < wanted:
                 missed.append(f"{workload} {ratio:.2f} < {wanted}")
+
+    if args.chart and ratios:
+        args.chart.write_text(chart.bars(ratios))
     if missed:
         raise SystemExit("missed: " + "; ".join(missed))
 
