@@ -4,7 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use rand::SeedableRng;
 use rollick_state::{Random, State};
 
-use crate::{Batch, EnvError, Observation, Outcome, Report, Restored, Spaces, Step, VectorEnv};
+use crate::{
+    Batch, Canvas, EnvError, Frame, Observation, Outcome, Report, Restored, Spaces, Step, VectorEnv,
+};
 
 /// The rules of an environment. `self` holds its settings, and all that changes is in `State`.
 pub trait Simulation: Send {
@@ -26,6 +28,11 @@ pub trait Simulation: Send {
     /// Gives any named numbers that describe a finished episode, such as [`Report::SUCCESS`].
     /// Their means are logged.
     fn report(&self, _state: &Self::State, _report: &mut dyn FnMut(&str, f64)) {}
+
+    /// A picture for people to watch, if the simulation has one.
+    fn draw(&self, _state: &Self::State) -> Option<Canvas> {
+        None
+    }
 }
 
 /// The result of one action.
@@ -45,6 +52,8 @@ pub struct Copies<S: Simulation> {
     states: Vec<S::State>,
     ages: Vec<u64>,
     streams: Vec<Random>,
+    /// How the first copy's last episode ended, for its picture.
+    first_copys_ending: Option<S::State>,
 }
 
 impl<S: Simulation> Copies<S> {
@@ -57,6 +66,7 @@ impl<S: Simulation> Copies<S> {
             states: vec![S::State::zeroed(); copies],
             ages: vec![0; copies],
             streams: vec![Random::seed_from_u64(0); copies],
+            first_copys_ending: None,
         }
     }
 
@@ -81,6 +91,7 @@ impl<S: Simulation> VectorEnv for Copies<S> {
     }
 
     fn reset(&mut self, seeds: &[u64], observations: &mut Batch) -> Result<(), EnvError> {
+        self.first_copys_ending = None;
         for (copy, &seed) in seeds.iter().enumerate() {
             self.streams[copy] = Random::seed_from_u64(seed);
             self.restart(copy);
@@ -110,6 +121,9 @@ impl<S: Simulation> VectorEnv for Copies<S> {
                 self.simulation.report(&self.states[copy], &mut |key, value| {
                     step.reports.push(Report { copy, key: key.to_owned(), value });
                 });
+                if copy == 0 {
+                    self.first_copys_ending = Some(self.states[0]);
+                }
                 self.restart(copy);
             }
             self.observe(copy, &mut step.observations);
@@ -130,5 +144,10 @@ impl<S: Simulation> VectorEnv for Copies<S> {
         state.fill("ages", &mut self.ages)?;
         state.fill_streams("streams", &mut self.streams)?;
         Ok(Restored::Exactly)
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        let ended = self.first_copys_ending.as_ref().filter(|_| self.ages[0] == 0);
+        Ok(self.simulation.draw(ended.unwrap_or(&self.states[0])).map(Frame::from))
     }
 }

@@ -2,7 +2,7 @@
 
 use rollick_state::State;
 
-use crate::{Batch, EnvError, Restored, Spaces, Step, VectorEnv};
+use crate::{Batch, EnvError, Frame, Restored, Spaces, Step, VectorEnv};
 
 /// The same environment, with every action allowed.
 pub struct Unmasked(pub Box<dyn VectorEnv>);
@@ -35,5 +35,9 @@ impl VectorEnv for Unmasked {
 
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
         self.0.restore(state)
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        self.0.render()
     }
 }

@@ -2,7 +2,7 @@
 
 use rollick_state::State;
 
-use crate::{Batch, Spaces};
+use crate::{Batch, Frame, Spaces};
 
 /// Whatever an environment raises. It reaches the caller of training unchanged.
 pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
@@ -27,6 +27,12 @@ pub trait VectorEnv: Send {
 
     /// Returns to a saved moment, if it can.
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError>;
+
+    /// A picture of the first copy, if it has one. After an ending, it shows that episode's last
+    /// moment.
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        Ok(None)
+    }
 }
 
 /// What one step of every copy produced. The caller owns and reuses it.

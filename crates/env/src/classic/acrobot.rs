@@ -8,7 +8,7 @@ use std::f64::consts::{PI, TAU};
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 9.8;
 const TIME_STEP: f64 = 0.2;
@@ -53,6 +53,18 @@ impl Simulation for Acrobot {
         let seen =
             [shoulder.cos(), shoulder.sin(), elbow.cos(), elbow.sin(), shoulder_spin, elbow_spin];
         observation.floats(0).copy_from_slice(&seen.map(|x| x as f32));
+    }
+
+    fn draw(&self, &[shoulder, elbow, ..]: &Joints) -> Option<Canvas> {
+        let mut canvas = Canvas::new([0.0; 2], [4.4; 2], TIME_STEP / 3.0);
+        let middle = [shoulder.sin(), -shoulder.cos()];
+        let tip = [middle[0] + (shoulder + elbow).sin(), middle[1] - (shoulder + elbow).cos()];
+
+        canvas.line(&[[-2.1, 1.0], [2.1, 1.0]], 0.04, Canvas::GOAL);
+        canvas.line(&[[0.0; 2], middle], 0.18, Canvas::OBJECT);
+        canvas.line(&[middle, tip], 0.18, Canvas::AGENT);
+        canvas.disc([0.0; 2], 0.06, Canvas::SCENERY);
+        Some(canvas)
     }
 }
 

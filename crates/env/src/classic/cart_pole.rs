@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -53,5 +53,16 @@ impl Simulation for CartPole {
 
     fn observe(&self, state: &[f64; 4], mut observation: Observation<'_>) {
         observation.floats(0).copy_from_slice(&state.map(|x| x as f32));
+    }
+
+    fn draw(&self, &[position, _, angle, _]: &[f64; 4]) -> Option<Canvas> {
+        let mut canvas = Canvas::new([0.0, 0.5], [2.0 * MAX_POSITION + 0.8, 2.4], TIME_STEP);
+        let (hinge, length) = ([position, 0.1], 2.0 * HALF_LENGTH);
+        let tip = [position + length * angle.sin(), hinge[1] + length * angle.cos()];
+
+        canvas.line(&[[-MAX_POSITION, -0.18], [MAX_POSITION, -0.18]], 0.05, Canvas::SCENERY);
+        canvas.block([position, 0.0], [0.6, 0.3], Canvas::AGENT);
+        canvas.line(&[hinge, tip], 0.09, Canvas::OBJECT);
+        Some(canvas)
     }
 }

@@ -3,10 +3,12 @@
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const LEFT_WALL: f64 = -1.2;
 const RIGHT_END: f64 = 0.6;
+const FLAG: f64 = 0.5;
+const CONTINUOUS_FLAG: f64 = 0.45;
 const MAX_SPEED: f64 = 0.07;
 const GRAVITY: f64 = 0.0025;
 
@@ -34,11 +36,15 @@ impl Simulation for MountainCar {
 
     fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
         drive(car, 0.001 * (f64::from(action[0]) - 1.0));
-        Transition { reward: -1.0, terminated: has_passed(car, 0.5) }
+        Transition { reward: -1.0, terminated: has_passed(car, FLAG) }
     }
 
     fn observe(&self, car: &Car, mut observation: Observation<'_>) {
         observation.floats(0).copy_from_slice(&car.map(|x| x as f32));
+    }
+
+    fn draw(&self, car: &Car) -> Option<Canvas> {
+        Some(valley(car, FLAG))
     }
 }
 
@@ -56,7 +62,7 @@ impl Simulation for MountainCarContinuous {
     fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
         let throttle = f64::from(action[0]);
         drive(car, 0.0015 * throttle.clamp(-1.0, 1.0));
-        let terminated = has_passed(car, 0.45);
+        let terminated = has_passed(car, CONTINUOUS_FLAG);
 
         // Gymnasium keeps this variant's state in single precision.
         *car = car.map(|x| f64::from(x as f32));
@@ -65,6 +71,10 @@ impl Simulation for MountainCarContinuous {
 
     fn observe(&self, car: &Car, observation: Observation<'_>) {
         MountainCar.observe(car, observation);
+    }
+
+    fn draw(&self, car: &Car) -> Option<Canvas> {
+        Some(valley(car, CONTINUOUS_FLAG))
     }
 }
 
@@ -87,4 +97,16 @@ fn drive([position, velocity]: &mut Car, force: f64) {
 
 fn has_passed(&[position, velocity]: &Car, flag: f64) -> bool {
     position >= flag && velocity >= 0.0
+}
+
+fn valley(&[position, _]: &Car, flag: f64) -> Canvas {
+    let above = |x: f64, height: f64| [x, 0.3 * (3.0 * x).sin() + height];
+    let along = |percent| LEFT_WALL + (RIGHT_END - LEFT_WALL) * f64::from(percent) / 100.0;
+    let road: Vec<_> = (0..=100).map(|percent| above(along(percent), 0.0)).collect();
+
+    let mut canvas = Canvas::new([along(50), 0.05], [2.0, 1.0], 0.03);
+    canvas.line(&road, 0.02, Canvas::SCENERY);
+    canvas.line(&[above(flag, 0.0), above(flag, 0.18)], 0.02, Canvas::GOAL);
+    canvas.disc(above(position, 0.06), 0.05, Canvas::AGENT);
+    canvas
 }

@@ -3,7 +3,7 @@
 use rollick_state::Random;
 
 use super::{CartPole, Pendulum};
-use crate::{Observation, Simulation, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Spaces, Transition};
 
 /// A task with the same rules and spaces, whose velocities always read zero.
 #[derive(Clone, Copy, Debug)]
@@ -42,5 +42,9 @@ impl<S: Simulation> Simulation for NoVelocity<S> {
         self.task.observe(state, observation.reborrow());
         let numbers = observation.floats(0);
         self.velocities.iter().for_each(|&index| numbers[index] = 0.0);
+    }
+
+    fn draw(&self, state: &S::State) -> Option<Canvas> {
+        self.task.draw(state)
     }
 }

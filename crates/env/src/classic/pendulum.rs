@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 10.0;
 const TIME_STEP: f64 = 0.05;
@@ -44,5 +44,13 @@ impl Simulation for Pendulum {
 
     fn observe(&self, &[angle, spin]: &[f64; 2], mut observation: Observation<'_>) {
         observation.floats(0).copy_from_slice(&[angle.cos(), angle.sin(), spin].map(|x| x as f32));
+    }
+
+    fn draw(&self, &[angle, _]: &[f64; 2]) -> Option<Canvas> {
+        let mut canvas = Canvas::new([0.0; 2], [2.5; 2], TIME_STEP);
+        canvas.disc([0.0, 1.0], 0.14, Canvas::GOAL);
+        canvas.line(&[[0.0; 2], [-angle.sin(), angle.cos()]], 0.16, Canvas::AGENT);
+        canvas.disc([0.0; 2], 0.05, Canvas::SCENERY);
+        Some(canvas)
     }
 }

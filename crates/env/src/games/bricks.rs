@@ -5,7 +5,7 @@ use rand::RngExt;
 use rollick_state::Random;
 
 use super::screen::Screen;
-use crate::{Observation, Simulation, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Spaces, Transition};
 
 const SCREEN: Screen = Screen { rows: 10, columns: 10, channels: 4 };
 const FLOOR: u8 = SCREEN.rows - 1;
@@ -87,14 +87,27 @@ impl Simulation for Bricks {
             [court.row, court.column, BALL],
             [court.trail[0], court.trail[1], TRAIL],
         ];
-        let bricks = (0..BRICK_ROWS * SCREEN.columns)
-            .filter(|bit| court.bricks >> bit & 1 == 1)
-            .map(|bit| [FIRST_BRICK_ROW + bit / SCREEN.columns, bit % SCREEN.columns, BRICK]);
-        SCREEN.draw(observation, moving.into_iter().chain(bricks));
+        let bricks = court.bricks().map(|[row, column]| [row, column, BRICK]);
+        SCREEN.light(observation, moving.into_iter().chain(bricks));
+    }
+
+    fn draw(&self, court: &Court) -> Option<Canvas> {
+        let mut canvas = SCREEN.picture(court.paddle, [court.row, court.column]);
+        for [row, column] in court.bricks() {
+            canvas.block(Canvas::cell(row.into(), column.into()), [0.85, 0.7], Canvas::GOAL);
+        }
+        Some(canvas)
     }
 }
 
 impl Court {
+    /// The row and column of each brick that stands.
+    fn bricks(&self) -> impl Iterator<Item = [u8; 2]> {
+        (0..BRICK_ROWS * SCREEN.columns)
+            .filter(|bit| self.bricks >> bit & 1 == 1)
+            .map(|bit| [FIRST_BRICK_ROW + bit / SCREEN.columns, bit % SCREEN.columns])
+    }
+
     /// Turning at a side wall costs the sideways move, so the ball can reach every cell.
     fn move_ball(&mut self) {
         self.trail = [self.row, self.column];

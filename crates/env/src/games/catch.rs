@@ -4,7 +4,7 @@ use rand::RngExt;
 use rollick_state::Random;
 
 use super::screen::Screen;
-use crate::{Observation, Simulation, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Spaces, Transition};
 
 const SCREEN: Screen = Screen { rows: 10, columns: 7, channels: 1 };
 const FLOOR: u8 = SCREEN.rows - 1;
@@ -44,6 +44,10 @@ impl Simulation for Catch {
     }
 
     fn observe(&self, &[row, column, paddle]: &[u8; 3], observation: Observation<'_>) {
-        SCREEN.draw(observation, [[row, column, 0], [FLOOR, paddle, 0]]);
+        SCREEN.light(observation, [[row, column, 0], [FLOOR, paddle, 0]]);
+    }
+
+    fn draw(&self, &[row, column, paddle]: &[u8; 3]) -> Option<Canvas> {
+        Some(SCREEN.picture(paddle, [row, column]))
     }
 }

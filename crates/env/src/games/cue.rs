@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 /// Observations are `[cue, flag]`. The cue is ±1 at step 0, and the flag is 1 at step `delay`;
 /// both are 0 otherwise. The answer to the flag earns cue × answer, and ends the episode.
@@ -17,9 +17,13 @@ pub enum Cue {
 }
 
 impl Cue {
-    fn is_flagged(self, age: f32) -> bool {
+    fn delay(self) -> u16 {
         let (Self::Discrete { delay } | Self::Continuous { delay }) = self;
-        age == f32::from(delay)
+        delay
+    }
+
+    fn is_flagged(self, age: f32) -> bool {
+        age == f32::from(self.delay())
     }
 }
 
@@ -53,5 +57,18 @@ impl Simulation for Cue {
     fn observe(&self, &[cue, age]: &[f32; 2], mut observation: Observation<'_>) {
         let shown = if age == 0.0 { cue } else { 0.0 };
         observation.floats(0).copy_from_slice(&[shown, f32::from(self.is_flagged(age))]);
+    }
+
+    /// A row of steps, with the cue above or below its start for as long as it is shown.
+    fn draw(&self, &[cue, age]: &[f32; 2]) -> Option<Canvas> {
+        let flagged = f64::from(self.delay());
+        let mut canvas = Canvas::new([(flagged + 1.0) / 2.0, 0.0], [flagged + 3.0, 4.0], 0.4);
+        canvas.line(&[[0.0; 2], [flagged + 1.0, 0.0]], 0.06, Canvas::SCENERY);
+        canvas.line(&[[flagged, -1.0], [flagged, 1.0]], 0.12, Canvas::GOAL);
+
+        let colour = if age == 0.0 { Canvas::OBJECT } else { Canvas::SCENERY };
+        canvas.block([0.0, 1.2 * f64::from(cue)], [0.7; 2], colour);
+        canvas.disc([age.into(), 0.0], 0.3, Canvas::AGENT);
+        Some(canvas)
     }
 }

@@ -2,7 +2,7 @@
 
 use rollick_state::Random;
 
-use crate::{Observation, Report, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Report, Simulation, Space, Spaces, Transition};
 
 const GOALS: [[f32; 2]; 4] = [[3.0, 0.0], [0.0, 3.0], [-3.0, 0.0], [0.0, -3.0]];
 const STRIDE: f32 = 0.1;
@@ -48,5 +48,15 @@ impl Simulation for Goals {
     fn report(&self, place: &[f32; 2], report: &mut dyn FnMut(&str, f64)) {
         report(Report::SUCCESS, f64::from(self.distance(*place) < NEAR));
         report("distance", self.distance(*place));
+    }
+
+    fn draw(&self, place: &[f32; 2]) -> Option<Canvas> {
+        let mut canvas = Canvas::new([0.0; 2], [8.0; 2], 0.04);
+        for (task, goal) in GOALS.iter().enumerate() {
+            let colour = if task == self.task { Canvas::GOAL } else { Canvas::SCENERY };
+            canvas.disc(goal.map(f64::from), NEAR, colour);
+        }
+        canvas.disc(place.map(f64::from), 0.2, Canvas::AGENT);
+        Some(canvas)
     }
 }

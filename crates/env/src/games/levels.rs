@@ -7,7 +7,9 @@ use rand::RngExt;
 use rand::seq::index;
 use rollick_state::{Random, stream};
 
-use crate::{DType, Kind, Leaf, Observation, Report, Simulation, Space, Spaces, Transition};
+use crate::{
+    Canvas, Colour, DType, Kind, Leaf, Observation, Report, Simulation, Space, Spaces, Transition,
+};
 
 const WALL_CHANCE: f64 = 0.2;
 /// Up, right, down and left.
@@ -50,6 +52,27 @@ pub struct Maze {
 impl Levels {
     fn side(&self) -> usize {
         if matches!(self.look, Look::Textured) { 7 } else { 5 }
+    }
+
+    fn pixels_in_a_side(&self) -> usize {
+        if matches!(self.look, Look::Textured) { 7 } else { 15 }
+    }
+
+    /// The colour of a pixel. They are numbered row by row.
+    fn pixel(&self, maze: &Maze, index: usize) -> Colour {
+        match self.look {
+            Look::Textured => {
+                let mut colour = maze.colours[index];
+                colour.get_mut(3 - maze.thing_at(index)).into_iter().for_each(|own| *own = 255);
+                colour
+            }
+            Look::Glyphs(_) => {
+                let (row, column) = (index / 15, index % 15);
+                let thing = maze.thing_at(row / 3 * 5 + column / 3);
+                let is_lit = GLYPHS[thing] >> (row % 3 * 3 + column % 3) & 1 == 1;
+                maze.colours[if is_lit { thing } else { 0 }]
+            }
+        }
     }
 
     /// A maze whose goal can be reached.
@@ -114,7 +137,7 @@ impl Simulation for Levels {
     type State = Maze;
 
     fn spaces(&self) -> Spaces {
-        let pixels = if matches!(self.look, Look::Textured) { 7 } else { 15 };
+        let pixels = self.pixels_in_a_side();
         let (shape, kind) =
             (vec![pixels, pixels, 3], Kind::Box { low: vec![0.0], high: vec![1.0] });
         let observation = Space::Leaf(Leaf { dtype: DType::Float32, shape, kind });
@@ -137,24 +160,23 @@ impl Simulation for Levels {
 
     fn observe(&self, maze: &Maze, mut observation: Observation<'_>) {
         for (index, pixel) in observation.floats(0).chunks_mut(3).enumerate() {
-            let colour = match self.look {
-                Look::Textured => {
-                    let mut colour = maze.colours[index];
-                    colour.get_mut(3 - maze.thing_at(index)).into_iter().for_each(|own| *own = 255);
-                    colour
-                }
-                Look::Glyphs(_) => {
-                    let (row, column) = (index / 15, index % 15);
-                    let thing = maze.thing_at(row / 3 * 5 + column / 3);
-                    let is_lit = GLYPHS[thing] >> (row % 3 * 3 + column % 3) & 1 == 1;
-                    maze.colours[if is_lit { thing } else { 0 }]
-                }
-            };
+            let colour = self.pixel(maze, index);
             pixel.copy_from_slice(&colour.map(|level| f32::from(level) / 255.0));
         }
     }
 
     fn report(&self, maze: &Maze, report: &mut dyn FnMut(&str, f64)) {
         report(Report::SUCCESS, f64::from(maze.agent == maze.goal));
+    }
+
+    /// What the agent sees, enlarged.
+    fn draw(&self, maze: &Maze) -> Option<Canvas> {
+        let side = self.pixels_in_a_side();
+        let mut canvas = Canvas::grid(side, side, 0.25);
+        for index in 0..side * side {
+            let place = Canvas::cell(index / side, index % side);
+            canvas.block(place, [1.0; 2], self.pixel(maze, index));
+        }
+        Some(canvas)
     }
 }

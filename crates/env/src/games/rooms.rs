@@ -17,7 +17,7 @@ use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Report, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Colour, Observation, Report, Simulation, Space, Spaces, Transition};
 
 const SIDE: usize = 15;
 const ROOM: usize = 5;
@@ -135,5 +135,32 @@ impl Simulation for Rooms {
         if self.has_tv() {
             report("tv_share", f64::from(visit.switchings) / f64::from(visit.steps));
         }
+    }
+
+    /// The maze with the cells seen so far, and any TV beside it.
+    fn draw(&self, visit: &Visit) -> Option<Canvas> {
+        const SEEN: Colour = [222, 237, 247];
+        let mut canvas = Canvas::grid(SIDE, SIDE + if self.has_tv() { 5 } else { 0 }, 0.08);
+        let cells = || (0..SIDE * SIDE).map(|index| [index / SIDE, index % SIDE]);
+        let centre = |[row, column]: Cell| Canvas::cell(row, column);
+
+        for cell in cells().filter(|&[row, column]| visit.visited[row] >> column & 1 == 1) {
+            canvas.block(centre(cell), [1.0; 2], SEEN);
+        }
+        for cell in cells() {
+            for step in MOVES.into_iter().filter(|&step| moved(cell, step) == cell) {
+                let ([x, y], [down, right]) = (centre(cell), step.map(|each| each as f64 / 2.0));
+                let ends = [1.0, -1.0].map(|way| [x + right + way * down, y - down + way * right]);
+                canvas.line(&ends, 0.15, Canvas::SCENERY);
+            }
+        }
+        for bit in (0..TV_BITS).filter(|_| self.has_tv()) {
+            let colour = if visit.picture >> bit & 1 == 1 { Canvas::OBJECT } else { SEEN };
+            canvas.block(centre([bit / 4, SIDE + 1 + bit % 4]), [1.0; 2], colour);
+        }
+
+        canvas.block(centre(GOAL), [0.7; 2], Canvas::GOAL);
+        canvas.disc(centre(visit.cell.map(usize::from)), 0.35, Canvas::AGENT);
+        Some(canvas)
     }
 }

@@ -1,6 +1,6 @@
 //! The grid on which a ball and a paddle move.
 
-use crate::{Observation, Space, Spaces};
+use crate::{Canvas, Observation, Space, Spaces};
 
 /// An image of booleans, as `[row][column][channel]`.
 pub struct Screen {
@@ -26,9 +26,27 @@ impl Screen {
         self.beside(column, (action[0] - 1.0) as i8)
     }
 
+    /// A picture of the court, with the paddle in a column and the ball in a cell.
+    pub fn picture(&self, paddle: u8, [row, column]: [u8; 2]) -> Canvas {
+        let [rows, columns] = [self.rows, self.columns].map(usize::from);
+        let mut canvas = Canvas::grid(rows, columns, 0.12);
+        let [right, bottom] = Canvas::cell(rows, columns);
+        let walls = [[0.0, bottom], [0.0, 0.0], [right, 0.0], [right, bottom]];
+        canvas.line(&walls.map(|[x, y]| [x - 0.5, y + 0.5]), 0.08, Canvas::SCENERY);
+
+        let [x, y] = Canvas::cell(rows - 1, paddle.into());
+        canvas.block([x, y - 0.45], [1.0, 0.25], Canvas::AGENT);
+        canvas.disc(Canvas::cell(row.into(), column.into()), 0.32, Canvas::OBJECT);
+        canvas
+    }
+
     /// Lights these `[row, column, channel]` cells and no others.
     #[inline]
-    pub fn draw(&self, mut observation: Observation<'_>, cells: impl IntoIterator<Item = [u8; 3]>) {
+    pub fn light(
+        &self,
+        mut observation: Observation<'_>,
+        cells: impl IntoIterator<Item = [u8; 3]>,
+    ) {
         let [columns, channels] = [self.columns, self.channels].map(usize::from);
         let pixels = observation.bytes(0);
         pixels.fill(0);

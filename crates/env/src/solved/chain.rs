@@ -2,7 +2,7 @@
 
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const STATES: u8 = 20;
 const START: u8 = 2;
@@ -44,5 +44,15 @@ impl Simulation for Chain {
         for (level, number) in (1..=STATES).zip(observation.floats(0)) {
             *number = f32::from(level <= state);
         }
+    }
+
+    fn draw(&self, &state: &u8) -> Option<Canvas> {
+        let last = f64::from(STATES);
+        let mut canvas = Canvas::new([(1.0 + last) / 2.0, 0.0], [last + 1.0, 4.0], 0.15);
+        (2..STATES).for_each(|each| canvas.disc([each.into(), 0.0], 0.12, Canvas::SCENERY));
+        canvas.block([1.0, 0.0], [0.3; 2], Canvas::GOAL);
+        canvas.block([last, 0.0], [1.0; 2], Canvas::GOAL);
+        canvas.disc([state.into(), 0.0], 0.38, Canvas::AGENT);
+        Some(canvas)
     }
 }

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rollick_state::Random;
 
-use crate::{Observation, Simulation, Space, Spaces, Transition};
+use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 /// Steer a point to the origin from between −1 and 1, with actions from −1 to 1.
 ///
@@ -36,5 +36,13 @@ impl Simulation for Lqr {
 
     fn observe(&self, &position: &f64, mut observation: Observation<'_>) {
         observation.floats(0)[0] = position as f32;
+    }
+
+    fn draw(&self, &position: &f64) -> Option<Canvas> {
+        let mut canvas = Canvas::new([0.0; 2], [4.0, 0.8], 0.2);
+        canvas.line(&[[-1.9, 0.0], [1.9, 0.0]], 0.02, Canvas::SCENERY);
+        canvas.line(&[[0.0, -0.2], [0.0, 0.2]], 0.04, Canvas::GOAL);
+        canvas.disc([position, 0.0], 0.08, Canvas::AGENT);
+        Some(canvas)
     }
 }
