@@ -1,0 +1,23 @@
+//! Compares runs: groups them by their settings, and sums each group up with intervals.
+//!
+//! ```no_run
+//! let report = rollick_report::Report::of(&["runs/grid"], None)?;
+//! println!("{report}");
+//! std::fs::write("report.html", report.to_html())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod arms;
+mod chart;
+mod curve;
+mod figures;
+mod log;
+mod page;
+mod report;
+mod run;
+mod statistics;
+mod tables;
+
+pub use log::Log;
+pub use report::Report;
+pub use statistics::{Estimate, Statistic, probability_of_higher};

@@ -1,0 +1,112 @@
+//! The summary for a terminal, and for a spreadsheet.
+
+use std::fmt;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use crate::figures::{chance, figure, interval, printable};
+use crate::report::{Contest, Entry, Report};
+use crate::statistics::Statistic;
+
+impl Report {
+    /// A row for each arm. `beats_N` is the chance of a higher score than the arm of rank N.
+    pub fn to_csv(&self) -> String {
+        let rivals = self.contests.iter().map(|contest| contest.leaders().len()).max().unwrap_or(0);
+        let head = "env rank arm metric runs unfinished iqm iqm_low iqm_high mean median folders";
+        let head = head.split(' ').map(String::from);
+        let mut rows = vec![head.chain((1..=rivals).map(|rank| format!("beats_{rank}"))).collect()];
+
+        let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
+        for Contest { env, entries } in &self.contests {
+            for (rank, entry @ Entry { arm, estimate, .. }) in (1..).zip(entries) {
+                let end = |end: usize| estimate.and_then(|own| Some(own.interval?[end]));
+                let folders: Vec<_> = arm.runs.iter().map(|run| as_text(&run.name)).collect();
+                let mut row = vec![
+                    as_text(env),
+                    rank.to_string(),
+                    as_text(&arm.name),
+                    as_text(&self.metric),
+                    arm.runs.len().to_string(),
+                    entry.unfinished().to_string(),
+                    number(estimate.map(|own| own.value)),
+                    number(end(0)),
+                    number(end(1)),
+                    number(entry.summary(Statistic::Mean)),
+                    number(entry.summary(Statistic::Median)),
+                    folders.join(" | "),
+                ];
+                let against = |rival| entry.chance_against(entries.get(rival)?);
+                row.extend((0..rivals).map(against).map(number));
+                rows.push(row);
+            }
+        }
+
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        rows.iter().try_for_each(|row: &Vec<_>| csv.write_record(row)).expect("equal rows");
+        String::from_utf8(csv.into_inner().expect("a vector takes anything")).expect("text")
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for contest in &self.contests {
+            let rivals = contest.rivals();
+            let head = ["", "Arm", "Runs", "IQM", "95% interval", "Mean"].map(String::from);
+            let ranks = (1..=rivals.len()).map(|rank| format!("> {rank}"));
+
+            let mut table = Table::new();
+            table.load_style(presets::NOTHING).set_header(head.into_iter().chain(ranks));
+            for (rank, entry) in (1..).zip(&contest.entries) {
+                let own = [
+                    rank.to_string(),
+                    printable(&entry.arm.name),
+                    entry.count(),
+                    figure(entry.estimate.map(|own| own.value)),
+                    interval(entry.estimate),
+                    figure(entry.summary(Statistic::Mean)),
+                ];
+                let chances = rivals.iter().map(|rival| chance(entry.chance_against(rival)));
+                table.add_row(own.into_iter().chain(chances));
+            }
+            table
+                .column_iter_mut()
+                .skip(2)
+                .for_each(|own| own.set_cell_alignment(CellAlignment::Right));
+
+            let (env, metric) = (printable(&contest.env), printable(&self.metric));
+            writeln!(f, "{env}, by each run's last {metric}\n{}\n", table.trim_fmt())?;
+        }
+
+        write!(f, "IQM is the mean of an arm's middle half of runs.")?;
+        if self.contests.iter().any(|contest| !contest.rivals().is_empty()) {
+            write!(f, " \"> N\" is the chance that a run scores higher than one of arm N.")?;
+        }
+        Ok(())
+    }
+}
+
+impl Contest {
+    /// The arms that each is compared with.
+    pub fn rivals(&self) -> &[Entry] {
+        if self.entries.len() > 1 { self.leaders() } else { &[] }
+    }
+}
+
+impl Entry {
+    pub fn summary(&self, statistic: Statistic) -> Option<f64> {
+        self.estimate.map(|_| statistic.of(&self.scores))
+    }
+
+    pub fn count(&self) -> String {
+        match self.unfinished() {
+            0 => self.arm.runs.len().to_string(),
+            unfinished => format!("{} ({unfinished} unfinished)", self.arm.runs.len()),
+        }
+    }
+}
+
+/// Keeps a spreadsheet from taking text for a formula.
+fn as_text(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
