@@ -14,6 +14,7 @@ mod schema;
 mod settings;
 mod spelling;
 mod tasks;
+mod tune;
 mod word_or;
 
 use schemars::JsonSchema;
@@ -31,6 +32,7 @@ pub use schema::{keys, schema};
 pub use settings::Settings;
 pub(crate) use spelling::suggestion;
 pub use tasks::EvalEnvConfig;
+pub use tune::{Candidates, Dimension, TuneConfig};
 pub(crate) use word_or::word_or;
 
 use crate::Result;
@@ -98,6 +100,8 @@ pub struct Config {
     pub log: LogConfig,
     /// When the run is saved, besides at its start and end.
     pub checkpoint: CheckpointConfig,
+    /// What `rollick tune` searches, and how. Training leaves it aside.
+    pub tune: Option<TuneConfig>,
 }
 
 impl Default for Config {
@@ -119,6 +123,7 @@ impl Default for Config {
             stop: StopConfig::default(),
             log: LogConfig::default(),
             checkpoint: CheckpointConfig::default(),
+            tune: None,
         }
     }
 }
@@ -140,6 +145,7 @@ impl Config {
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;
         self.log.validate()?;
+        self.tune.as_ref().map_or(Ok(()), TuneConfig::validate)?;
         self.checkpoint.validate()
     }
 

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::{Algo, Config, TaskEmbedding};
+use super::{Algo, Config, TaskEmbedding, TuneConfig};
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
@@ -33,6 +33,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["network"]["encoders"] = Value::Null;
         top["network"]["output"] = Value::Null;
         top["task_embedding"] = json!(TaskEmbedding::default());
+        top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));
         top.insert("noise".into(), json!(config.noise));
         top.insert("bonus".into(), json!(config.bonus));

@@ -131,6 +131,11 @@ impl Settings {
         below("", &self.table)
     }
 
+    /// The settings as a file.
+    pub fn to_toml(&self) -> String {
+        self.table.to_string()
+    }
+
     /// Fills in the defaults, and checks the result.
     pub fn resolve(&self) -> Result<Config> {
         let mut table = self.table.clone();

@@ -59,6 +59,8 @@ pub enum Purpose {
     Training,
     /// Scoring this many episodes, on any number of copies.
     Evaluation(usize),
+    /// Showing episodes, on one copy that can [render](VectorEnv::render).
+    Filming,
 }
 
 impl Purpose {
@@ -72,6 +74,7 @@ impl Purpose {
         Ok(match self {
             Self::Training => config.env.n_envs,
             Self::Evaluation(episodes) => episodes.min(64),
+            Self::Filming => 1,
         })
     }
 }

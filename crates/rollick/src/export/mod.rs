@@ -1,7 +1,7 @@
 //! The whole observation-to-action function, written out from the acting graph.
 
-mod interface;
-mod operations;
-mod proto;
+mod c;
+mod onnx;
 
-pub use interface::onnx;
+pub use c::c;
+pub use onnx::onnx;

@@ -8,7 +8,7 @@ use rollick_state::write_atomically;
 
 use super::Field;
 use super::npz::Writer;
-use crate::run::Move;
+use crate::run::{Move, Watcher};
 use crate::{Environments, Error, Evaluation, Evaluator, Policy, Result, Settings};
 
 /// Scores a policy as [`Evaluator::once`] does, and writes its episodes to an NPZ file.
@@ -32,8 +32,8 @@ pub fn record(
         actions: Vec::new(),
         steps: Vec::new(),
     };
-    let evaluation =
-        Evaluator::watch_once(policy, changes, environments, Some(&mut |each| tape.add(each)))?;
+    let watcher = Watcher::OfMoves(&mut |each| tape.add(each));
+    let evaluation = Evaluator::watch_once(policy, changes, environments, watcher)?;
     tape.archive()
         .and_then(|bytes| write_atomically(path, &bytes))
         .map_err(Error::writing(path))?;

@@ -4,6 +4,7 @@ mod choice;
 mod design;
 mod gradient;
 mod memory;
+mod single;
 
 use std::path::Path;
 
@@ -67,6 +68,14 @@ impl Policy {
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_chosen()?;
         write_atomically(path.as_ref(), &export::onnx(self)?).map_err(Error::writing(path.as_ref()))
+    }
+
+    /// Writes [`Policy::act`] as one C99 file, whose names start with the file's own.
+    pub fn export_c(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.ensure_chosen()?;
+        let path = path.as_ref();
+        let source = export::c(self, &path.file_stem().unwrap_or_default().to_string_lossy());
+        write_atomically(path, source.as_bytes()).map_err(Error::writing(path))
     }
 
     /// The spaces that the policy was trained on.

@@ -42,6 +42,7 @@ pub struct Agent {
     evaluator: Option<Evaluator>,
     /// The evaluation that followed the latest update, if one did.
     evaluation: Option<Evaluation>,
+    has_new_row: bool,
     /// The steps taken and the time spent in this process.
     effort: (u64, Duration),
 }
@@ -112,6 +113,7 @@ impl Agent {
             buffer: Vec::new(),
             evaluator: evaluator.transpose()?,
             evaluation: None,
+            has_new_row: false,
             effort: (0, Duration::ZERO),
             config,
             blueprint,
@@ -274,6 +276,11 @@ impl Agent {
         metrics
     }
 
+    /// Whether [`Agent::metrics`] of the latest update are a row of the log, by `log.every_steps`.
+    pub fn has_new_row(&self) -> bool {
+        self.has_new_row
+    }
+
     /// With `log.timings`, tables of where the time has gone since this agent was made.
     pub fn timings(&self) -> Option<String> {
         let tables = || self.collector.timeline.tables(self.executor.operation_times());
@@ -298,6 +305,14 @@ impl Agent {
             }
         }
         &mut self.policy
+    }
+
+    /// Scores the policy as `[eval]` would, or by that table's defaults. It changes nothing.
+    pub fn score(&mut self, environments: &mut dyn Environments) -> Result<Evaluation> {
+        self.policy();
+        let eval = self.config.eval.clone().unwrap_or_default();
+        let mut evaluator = Evaluator::of(&self.config, &self.policy, environments)?;
+        evaluator.run(&mut self.policy, &eval, self.config.seed)
     }
 
     fn check_weights(&mut self) -> Result<()> {
@@ -347,9 +362,9 @@ impl Agent {
     fn record(&mut self, has_passed: impl Fn(u64) -> bool) -> Result<()> {
         let Config { log, checkpoint, steps, .. } = &self.config;
         let log_interval = log.every_steps.unwrap_or(steps.div_ceil(DEFAULT_LOG_ROWS));
-        let row_is_due =
+        self.has_new_row =
             has_passed(log_interval) || self.evaluation.is_some() || self.finished().is_some();
-        let row = (self.folder.is_some() && row_is_due).then(|| self.metrics());
+        let row = (self.folder.is_some() && self.has_new_row).then(|| self.metrics());
         let histograms =
             if row.is_some() && log.histograms { self.histograms() } else { Vec::new() };
         let checkpoint_is_due = checkpoint.every_steps.is_some_and(&has_passed)

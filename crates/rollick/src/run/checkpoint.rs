@@ -38,7 +38,7 @@ const SHAPE_THE_STATE: &[&str] = &[
 const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
 
 /// The keys, or their starts, that decide what is learned. A teacher's file may move.
-const SHAPE_THE_LEARNING: &[&str] = &[
+pub(super) const SHAPE_THE_LEARNING: &[&str] = &[
     "seed",
     "env.",
     "algo.",

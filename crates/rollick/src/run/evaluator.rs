@@ -1,6 +1,6 @@
 //! Scoring a policy on episodes of its own, apart from training.
 
-use rollick_env::{Outcome, Report, VectorEnv, View};
+use rollick_env::{EnvError, Frame, Outcome, Report, VectorEnv, View};
 use rollick_state::{Random, derive_seed, stream};
 
 use crate::config::{EnvConfig, EvalConfig, Source, check};
@@ -39,7 +39,23 @@ pub struct Move<'a> {
     pub outcome: Outcome,
 }
 
-type Watcher<'a, 'b> = Option<&'a mut (dyn FnMut(Move<'_>) + 'b)>;
+/// Who looks on while episodes are played.
+pub enum Watcher<'a> {
+    Nobody,
+    OfMoves(&'a mut dyn FnMut(Move<'_>)),
+    OfPictures(&'a mut dyn FnMut(Frame) -> Result<()>),
+}
+
+impl Watcher<'_> {
+    fn take_picture(&mut self, env: &mut CheckedEnv) -> Result<()> {
+        let Self::OfPictures(show) = self else { return Ok(()) };
+        // An environment that cannot render may refuse with an error of this library's.
+        let as_ours =
+            |error: EnvError| error.downcast().map_or_else(Error::Environment, |ours| *ours);
+        let frame = env.env.render().map_err(as_ours)?;
+        show(frame.ok_or_else(|| Error::Input("this environment draws no pictures".into()))?)
+    }
+}
 
 impl Evaluator {
     /// Takes copies of an environment, which must suit `policy`.
@@ -49,6 +65,15 @@ impl Evaluator {
 
     /// Makes the environments that `config` scores a policy on.
     pub(crate) fn of(
+        config: &Config,
+        policy: &Policy,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
+        Self::before(&Watcher::Nobody, config, policy, environments)
+    }
+
+    fn before(
+        watcher: &Watcher<'_>,
         config: &Config,
         policy: &Policy,
         environments: &mut dyn Environments,
@@ -66,7 +91,10 @@ impl Evaluator {
             check::that(!tasks.is_empty(), "eval.task", "is not among env.tasks")?;
         }
 
-        let purpose = Purpose::Evaluation(eval.episodes.div_ceil(tasks.len()));
+        let purpose = match watcher {
+            Watcher::OfPictures(_) => Purpose::Filming,
+            _ => Purpose::Evaluation(eval.episodes.div_ceil(tasks.len())),
+        };
         let parts = tasks.into_iter().map(|env| {
             let task = env.task.or(eval.task).filter(|_| policy.tasks() > 0);
             let env = environments.make(&Config { env, ..config.clone() }, purpose)?;
@@ -82,18 +110,29 @@ impl Evaluator {
         changes: Settings,
         environments: &mut dyn Environments,
     ) -> Result<Evaluation> {
-        Self::watch_once(policy, changes, environments, None)
+        Self::watch_once(policy, changes, environments, Watcher::Nobody)
+    }
+
+    /// Like [`Evaluator::once`], and hands `show` a picture of every moment of each episode.
+    pub fn film(
+        policy: &mut Policy,
+        changes: Settings,
+        environments: &mut dyn Environments,
+        mut show: impl FnMut(Frame) -> Result<()>,
+    ) -> Result<Evaluation> {
+        Self::watch_once(policy, changes, environments, Watcher::OfPictures(&mut show))
     }
 
     pub(crate) fn watch_once(
         policy: &mut Policy,
         changes: Settings,
         environments: &mut dyn Environments,
-        watcher: Watcher<'_, '_>,
+        watcher: Watcher<'_>,
     ) -> Result<Evaluation> {
         let config = changed(policy.env().clone(), changes)?;
         let eval = config.eval.clone().unwrap_or_default();
-        Self::of(&config, policy, environments)?.watch(policy, &eval, config.seed, watcher)
+        let mut evaluator = Self::before(&watcher, &config, policy, environments)?;
+        evaluator.watch(policy, &eval, config.seed, watcher)
     }
 
     /// Plays `config.episodes` episodes, of which any tasks take turns. Each starts from its own
@@ -104,7 +143,7 @@ impl Evaluator {
         config: &EvalConfig,
         seed: u64,
     ) -> Result<Evaluation> {
-        self.watch(policy, config, seed, None)
+        self.watch(policy, config, seed, Watcher::Nobody)
     }
 
     fn watch(
@@ -112,7 +151,7 @@ impl Evaluator {
         policy: &mut Policy,
         config: &EvalConfig,
         seed: u64,
-        watcher: Watcher<'_, '_>,
+        watcher: Watcher<'_>,
     ) -> Result<Evaluation> {
         config.validate()?;
         let evaluation = Evaluation {
@@ -172,15 +211,15 @@ fn changed(mut env: EnvConfig, changes: Settings) -> Result<Config> {
 }
 
 /// An evaluation in progress.
-struct Round<'a, 'b, 'c> {
+struct Round<'a, 'b> {
     config: &'a EvalConfig,
     seed: u64,
     random: Random,
-    watcher: Watcher<'b, 'c>,
+    watcher: Watcher<'b>,
     evaluation: Evaluation,
 }
 
-impl Round<'_, '_, '_> {
+impl Round<'_, '_> {
     /// Plays some episodes side by side, at most one in each copy.
     fn play(
         &mut self,
@@ -190,6 +229,7 @@ impl Round<'_, '_, '_> {
     ) -> Result<()> {
         let seed = |episode| derive_seed(self.seed, &format!("eval/{episode}"));
         env.reset(&episodes.iter().cycle().take(env.copies()).map(seed).collect::<Vec<_>>())?;
+        self.watcher.take_picture(env)?;
 
         let (evaluation, mut memory) = (&mut self.evaluation, Memory::default());
         let mut playing: Vec<_> = (0..episodes.len()).collect();
@@ -198,8 +238,10 @@ impl Round<'_, '_, '_> {
                 true => policy.act(&env.step.observations, &mut memory)?,
                 false => policy.sample(&env.step.observations, &mut memory, &mut self.random)?,
             };
-            let before = self.watcher.is_some().then(|| env.step.observations.clone());
+            let wants_moves = matches!(self.watcher, Watcher::OfMoves(_));
+            let before = wants_moves.then(|| env.step.observations.clone());
             env.advance(actions)?;
+            self.watcher.take_picture(env)?;
 
             let (step, width) = (&env.step, actions.len() / env.copies());
             let counts =
@@ -210,7 +252,7 @@ impl Round<'_, '_, '_> {
             playing.retain(|&copy| {
                 let (episode, reward, outcome) =
                     (episodes[copy], step.rewards[copy], step.outcomes[copy]);
-                if let (Some(watcher), Some(before)) = (&mut self.watcher, &before) {
+                if let (Watcher::OfMoves(watcher), Some(before)) = (&mut self.watcher, &before) {
                     let (observation, action) =
                         (before.view(copy), &actions[copy * width..][..width]);
                     watcher(Move { episode, observation, action, reward, outcome });

@@ -11,6 +11,7 @@ mod histogram;
 mod inheritance;
 mod journal;
 mod metrics;
+mod rerun;
 mod saved;
 mod tensorboard;
 mod timeline;
@@ -27,7 +28,7 @@ pub use metrics::Metrics;
 pub use saved::Saved;
 
 pub(crate) use design::ensure_fits;
-pub(crate) use evaluator::Move;
+pub(crate) use evaluator::{Move, Watcher};
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 

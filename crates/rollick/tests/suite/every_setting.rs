@@ -172,7 +172,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
 ];
 
 /// The tables whose settings are tried with their own methods.
-const ADD_ONS: [&str; 4] = ["bonus", "advice", "regularizer", "task_embedding"];
+const ADD_ONS: [&str; 5] = ["bonus", "advice", "regularizer", "task_embedding", "tune"];
 
 /// The weights, and what the folder holds just before the run's final save.
 fn outcome(change: &str) -> (Vec<u32>, String) {

@@ -1,0 +1,7 @@
+//! A policy as an ONNX model.
+
+mod interface;
+mod operations;
+mod proto;
+
+pub use interface::onnx;
