@@ -17,6 +17,7 @@ from rollick.loading import from_config, from_recipe, load
 from rollick.novelty import RND
 from rollick.off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
 from rollick.on_policy import A2C, PPO, TRPO, VPG
+from rollick.results import Estimate, estimate, read_metrics
 
 __all__ = [
     "A2C",
@@ -33,13 +34,16 @@ __all__ = [
     "VPG",
     "Agent",
     "ConfigError",
+    "Estimate",
     "Evaluation",
     "RollickWarning",
     "TrainingError",
+    "estimate",
     "from_config",
     "from_recipe",
     "load",
     "make_env",
+    "read_metrics",
 ]
 __version__ = VERSION
 

@@ -167,6 +167,10 @@ class Predictor(ABC):
         """Writes the whole function from raw `obs` to the deterministic `action` as ONNX."""
         self._policy().export_onnx(in_existing_folder(path))
 
+    def export_c(self, path: str | PathLike[str]) -> None:
+        """Writes the same function as one C99 file, whose names start with the file's own."""
+        self._policy().export_c(in_existing_folder(path))
+
     def _encode(
         self,
         observation: Any,

@@ -17,6 +17,7 @@ from rollick._request import Request
 from rollick._teacher import on_leaves
 from rollick.errors import ConfigError, RollickWarning
 from rollick.evaluation import Evaluation
+from rollick.results import Columns, as_columns
 
 Self = TypeVar("Self", bound="Agent")
 
@@ -48,6 +49,7 @@ class Agent(Predictor):
         """The file that was loaded, until training takes it up."""
         self._started: _core.Trainer | None = None
         self._snapshot = policy
+        self._rows: list[dict[str, float]] = []
         self._is_checkpoint = saved is None or saved.is_checkpoint
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
@@ -70,6 +72,13 @@ class Agent(Predictor):
         """Every resolved setting, as the tables of a config file."""
         self._require_checkpoint()
         return self._started.config if self._started else self._request.settings.resolve()
+
+    def metrics(self) -> Columns:
+        """The rows that this object's training has logged, with or without a run folder.
+
+        `pandas.DataFrame` takes the result. For a stored run, use `rollick.read_metrics`.
+        """
+        return as_columns(self._rows)
 
     def learn(
         self: Self,
@@ -221,7 +230,10 @@ class Agent(Predictor):
                 f"started: {obstacle}"
             )
         self._snapshot = None
-        return notices + trainer.update()
+        notices += trainer.update()
+        if trainer.has_new_row:
+            self._rows.append(trainer.metrics())
+        return notices
 
     def _policy(self) -> _core.Policy:
         if self._snapshot is None:

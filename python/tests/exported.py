@@ -1,4 +1,9 @@
-"""Running an export in ONNX Runtime."""
+"""Running both exports: the model in ONNX Runtime, and the C file through a compiler."""
+
+import ctypes
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -6,17 +11,56 @@ import onnxruntime
 
 from probes import leaves
 
+STRICT_C = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1"]
+
+
+class Exports(onnxruntime.InferenceSession):
+    act_in_c = None
+
+
+class Outputs(dict):
+    """ONNX Runtime's, by name."""
+
+    of_c = None
+
 
 def session(agent, folder):
     agent.export_onnx(folder / "policy.onnx")
+    agent.export_c(folder / "policy.c")
+    return exports_in(folder)
+
+
+def exports_in(folder):
     onnx.checker.check_model(folder / "policy.onnx", full_check=True)
-    return onnxruntime.InferenceSession(folder / "policy.onnx")
+    exports = Exports(folder / "policy.onnx")
+
+    # A library that is loaded already would not be read again from the same path.
+    library = Path(tempfile.mkdtemp(dir=folder), "policy.so")
+    flags = ["-shared", "-fPIC", "-o", library, "-lm"]
+    subprocess.run([*STRICT_C, folder / "policy.c", *flags], check=True)
+    exports.act_in_c = ctypes.CDLL(library).policy_act
+    return exports
+
+
+def in_c_type(array):
+    is_byte = array.dtype in (np.uint8, np.bool_)
+    kind = np.float32 if array.dtype.kind == "f" else np.uint8 if is_byte else np.int32
+    return np.array(array, kind, order="C")
 
 
 def run(session, feed):
-    return dict(
-        zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True)
-    )
+    ports = [port.name for port in session.get_inputs()]
+    names = [output.name for output in session.get_outputs()]
+    model_feed = {name: value for name, value in feed.items() if name != "state_in_c"}
+    outputs = Outputs(zip(names, session.run(None, model_feed), strict=True))
+
+    arguments = {name: in_c_type(feed.get(f"{name}_c", feed[name])) for name in ports}
+    actions = [name for name in names if name != "state_out"]
+    arguments |= {name: in_c_type(np.full_like(outputs[name], 77)) for name in actions}
+    for row in range(len(outputs[names[0]])):
+        session.act_in_c(*(ctypes.c_void_p(each[row:].ctypes.data) for each in arguments.values()))
+    outputs.of_c = arguments
+    return outputs
 
 
 def zero_state(model, rows):
@@ -25,12 +69,16 @@ def zero_state(model, rows):
 
 
 def carried(exported):
-    return {"state_in": exported["state_out"]} if "state_out" in exported else {}
+    if "state_out" not in exported:
+        return {}
+    return {"state_in": exported["state_out"], "state_in_c": exported.of_c["state_in"]}
 
 
 def assert_same_actions(exported, predicted):
     for name, ours in leaves(predicted, "action").items():
         assert (exported[name].dtype, exported[name].shape) == (ours.dtype, ours.shape)
-        np.testing.assert_allclose(
-            exported[name].astype(float), ours.astype(float), atol=1e-5, rtol=1e-5
-        )
+        # C99 has no half-precision type to round to.
+        for theirs in exported[name], exported.of_c[name].astype(ours.dtype):
+            np.testing.assert_allclose(
+                theirs.astype(float), ours.astype(float), atol=1e-5, rtol=1e-5
+            )

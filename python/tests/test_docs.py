@@ -27,13 +27,26 @@ def test_a_pages_python_runs(page, tmp_path):
     subprocess.run([sys.executable, "-c", blocks(page, "python")], cwd=tmp_path, check=True)
 
 
-def test_the_command_line_page_runs(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("command-line", "pendulum.onnx"),
+        ("comparing", "report.html"),
+        ("deploying", "pendulum.o"),
+        ("tuning", "runs/tune-search/best.toml"),
+    ],
+)
+def test_a_pages_commands_run(name, result, tmp_path):
+    page = ROOT / f"docs/{name}.md"
+    (tmp_path / "search.toml").write_text(blocks(page, "toml"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    commands = blocks(ROOT / "docs/command-line.md", "sh")
     subprocess.run(
-        ["bash", "-ec", commands], cwd=tmp_path, check=True, env=os.environ | {"PATH": path}
+        ["bash", "-ec", blocks(page, "sh")],
+        cwd=tmp_path,
+        check=True,
+        env=os.environ | {"PATH": path},
     )
-    assert (tmp_path / "pendulum.onnx").exists()
+    assert (tmp_path / result).exists()
 
 
 def test_the_config_page_is_current_and_its_example_reaches_its_target(tmp_path, monkeypatch):

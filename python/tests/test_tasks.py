@@ -1,17 +1,15 @@
 """Users' own tasks, and acting or exporting for one of them."""
 
-import subprocess
-import sys
 from functools import partial
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 from gymnasium import spaces
 
+import commands
 import rollick
-from exported import assert_same_actions, carried, run, session, zero_state
+from exported import assert_same_actions, carried, exports_in, run, session, zero_state
 from probes import QUICK, Bandit, bits
 from rollick import PPO, ConfigError
 
@@ -75,10 +73,9 @@ def test_the_command_exports_a_task_or_a_latent(tmp_path):
         ("--task=2", agent.for_task(2)),
         ("--latent=-1,2", agent.for_latent([-1, 2])),
     ]:
-        command = [sys.executable, "-m", "rollick", "export", "run", "--onnx=out.onnx", flag]
-        subprocess.run(command, cwd=tmp_path, check=True)
-        model = onnxruntime.InferenceSession(tmp_path / "out.onnx")
-        assert_same_actions(run(model, {"obs": PLACES}), chosen.predict(PLACES)[0])
+        for file in ("--onnx=policy.onnx", "--c=policy.c"):
+            commands.run(tmp_path, f"export run {file} {flag}")
+        assert_same_actions(run(exports_in(tmp_path), {"obs": PLACES}), chosen.predict(PLACES)[0])
 
 
 def test_evaluation_takes_keywords_of_its_own_in_gymnasium_too():

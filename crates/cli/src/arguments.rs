@@ -1,9 +1,12 @@
 //! The commands and their flags.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
+use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use rollick::config::parse_count;
+
+use crate::batch::{Axis, parse_seeds};
 
 /// Fast, repeatable deep reinforcement learning.
 #[derive(Parser)]
@@ -15,10 +18,16 @@ pub enum Command {
     Resume(Resume),
     /// Score a policy.
     Eval(Eval),
+    /// Show an episode, as an animation.
+    Play(Play),
     /// Write a policy's episodes as demonstrations.
     Record(Record),
     /// Write the whole observation-to-action function for use elsewhere.
     Export(Export),
+    /// Compare runs, with intervals and learning curves.
+    Report(Report),
+    /// Search for the settings that score best.
+    Tune(Tune),
     /// Show what is built in.
     List {
         #[arg(ignore_case = true)]
@@ -26,10 +35,14 @@ pub enum Command {
     },
     /// Print the JSON Schema of a config file.
     Schema,
+    /// Do one run of a batch.
+    #[command(hide = true)]
+    Job { folder: PathBuf },
 }
 
+/// What to learn.
 #[derive(Args)]
-pub struct Train {
+pub struct Task {
     /// A TOML config. Without one, the recipe for the algorithm and environment applies, if any.
     pub config: Option<PathBuf>,
     /// The environment.
@@ -44,7 +57,23 @@ pub struct Train {
     /// Where to compute.
     #[arg(long, default_value = "cpu", ignore_case = true)]
     pub device: Device,
-    /// The run folder [default: a new one under runs/].
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("batch").args(["seeds", "grid", "cluster"]).multiple(true))]
+#[command(mut_arg("jobs", |jobs| jobs.requires("batch")))]
+pub struct Train {
+    #[command(flatten)]
+    pub task: Task,
+    /// Train these seeds side by side, into DIR/seed-N. 3..6 means 3, 4 and 5.
+    #[arg(long, value_name = "A..B", value_parser = parse_seeds, conflicts_with = "seed")]
+    pub seeds: Option<Range<u64>>,
+    /// Train with each of a setting's values. Repeat it for every combination of several.
+    #[arg(long, value_name = "KEY=A,B")]
+    pub grid: Vec<Axis>,
+    #[command(flatten)]
+    pub spread: Spread,
+    /// The run folder, or the folder of a batch [default: a new one under runs/].
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Print the resolved config, the network and the planned memory, and train nothing.
@@ -52,6 +81,55 @@ pub struct Train {
     pub dry_run: bool,
     #[command(flatten)]
     pub session: Session,
+}
+
+impl Train {
+    pub fn is_a_batch(&self) -> bool {
+        self.seeds.is_some() || !self.grid.is_empty() || self.spread.cluster.is_some()
+    }
+}
+
+/// Where many runs go.
+#[derive(Args)]
+pub struct Spread {
+    /// Runs at a time [default: one for each thread].
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4_096))]
+    pub jobs: Option<u16>,
+    /// Send the runs to this Dask scheduler, and bring their folders back.
+    #[arg(long, value_name = "ADDRESS")]
+    pub cluster: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Tune {
+    #[command(flatten)]
+    pub task: Task,
+    /// The trials in the whole study. Those that have ended count.
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub trials: u16,
+    /// The study's folder [default: runs/tune-CONFIG].
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub changes: Changes,
+    #[command(flatten)]
+    pub spread: Spread,
+    /// Print the result as one JSON object.
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Run folders, or folders with runs below them.
+    #[arg(required = true, value_name = "RUN")]
+    pub runs: Vec<PathBuf>,
+    /// An .html, .csv or .svg file to write. May be repeated.
+    #[arg(long, value_name = "FILE")]
+    pub out: Vec<PathBuf>,
+    /// The logged key whose last value is a run's score [default: its return].
+    #[arg(long, value_name = "KEY")]
+    pub metric: Option<String>,
 }
 
 #[derive(Args)]
@@ -68,32 +146,40 @@ pub struct Resume {
 /// The flags that `train` and `resume` share.
 #[derive(Args)]
 pub struct Session {
+    #[command(flatten)]
+    pub changes: Changes,
+    /// Stop at the first update at or past this step, ready to resume.
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub until: Option<i64>,
+    /// Print the summary as one JSON object.
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Flags that are laid over a config.
+#[derive(Args)]
+pub struct Changes {
     /// The run's total environment steps, such as 300k. Schedules are laid out over them.
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<i64>,
     /// Change a setting, such as log.episodes=true. May be repeated.
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Stop at the first update at or past this step, ready to resume.
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub until: Option<i64>,
     /// Threads to compute on. The number never changes a result.
     #[arg(long, value_name = "N", value_parser = count)]
     pub threads: Option<i64>,
-    /// Print the summary as one JSON object.
-    #[arg(long)]
-    pub json: bool,
 }
 
+/// A policy, and the episodes that it plays.
 #[derive(Args)]
-pub struct Eval {
+pub struct Rollout {
     /// A run folder, a policy file or a checkpoint.
     #[arg(value_name = "RUN|POLICY")]
     pub policy: PathBuf,
     /// Another environment with the same spaces.
     #[arg(long, value_name = "ID")]
     pub env: Option<String>,
-    /// Episodes to play [default: 10].
+    /// Episodes to play [default: 10, or 1 for play].
     #[arg(long, value_name = "N", value_parser = count)]
     pub episodes: Option<i64>,
     /// The seed of the episodes [default: 0].
@@ -108,9 +194,24 @@ pub struct Eval {
     /// Change the environment or the step cap, such as env.max_episode_steps=1000.
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    #[command(flatten)]
+    pub rollout: Rollout,
     /// Print the result as one JSON object.
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Play {
+    #[command(flatten)]
+    pub rollout: Rollout,
+    /// The file to write.
+    #[arg(long, value_name = "FILE")]
+    pub gif: PathBuf,
 }
 
 #[derive(Args)]
@@ -123,13 +224,17 @@ pub struct Record {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("format").args(["onnx", "c"]).required(true).multiple(true))]
 pub struct Export {
     /// A run folder, a policy file or a checkpoint.
     #[arg(value_name = "RUN|POLICY")]
     pub policy: PathBuf,
     /// The ONNX file to write.
     #[arg(long, value_name = "FILE")]
-    pub onnx: PathBuf,
+    pub onnx: Option<PathBuf>,
+    /// The C99 file to write.
+    #[arg(long, value_name = "FILE")]
+    pub c: Option<PathBuf>,
     /// For a multi-task policy, the task or the head.
     #[arg(long, value_name = "N")]
     pub task: Option<usize>,

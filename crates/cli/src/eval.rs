@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rollick::{Environments, Evaluator, Policy, Result, Settings};
 use serde_json::json;
 
-use crate::arguments::Eval;
+use crate::arguments::{Eval, Rollout};
 use crate::{Status, console};
 
 /// Given `out`, the episodes are written there.
@@ -14,15 +14,8 @@ pub fn eval(
     out: Option<PathBuf>,
     environments: &mut dyn Environments,
 ) -> Result<Status> {
-    let mut changes = Settings::default();
-    arguments.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
-    changes.set_some("env.id", arguments.env)?;
-    changes.set_some("eval.episodes", arguments.episodes)?;
-    changes.set_some("eval.deterministic", arguments.stochastic.then_some(false))?;
-    changes.set_some("eval.task", arguments.task)?;
-    changes.set_some("seed", arguments.seed)?;
-
-    let mut policy = Policy::load(&arguments.policy)?;
+    let changes = arguments.rollout.changes()?;
+    let mut policy = Policy::load(&arguments.rollout.policy)?;
     let evaluation = match out {
         Some(path) => rollick::record(&mut policy, changes, environments, path)?,
         None => Evaluator::once(&mut policy, changes, environments)?,
@@ -45,5 +38,19 @@ pub fn eval(
         }))
     } else {
         console::answer(format_args!("mean return {mean:.2} ± {std:.2} over {episodes} episodes"))
+    }
+}
+
+impl Rollout {
+    /// What the flags change about the stored environment and the episodes.
+    pub fn changes(&self) -> Result<Settings> {
+        let mut changes = Settings::default();
+        self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
+        changes.set_some("env.id", self.env.clone())?;
+        changes.set_some("eval.episodes", self.episodes)?;
+        changes.set_some("eval.deterministic", self.stochastic.then_some(false))?;
+        changes.set_some("eval.task", self.task)?;
+        changes.set_some("seed", self.seed)?;
+        Ok(changes)
     }
 }

@@ -1,10 +1,12 @@
 //! Ctrl-C: the first asks for a clean stop, and the second exits at once.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{Status, console};
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
+static INPUT_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
 pub fn listen() {
     // This fails only if a handler is installed already, as on a second command in one process.
@@ -16,6 +18,14 @@ pub fn listen() {
     });
 }
 
+/// Lets the end of standard input ask for a clean stop too.
+pub fn listen_for_end_of_input() {
+    std::thread::spawn(|| {
+        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        INPUT_HAS_ENDED.store(true, Relaxed);
+    });
+}
+
 pub fn was_requested() -> bool {
-    REQUESTED.load(Relaxed)
+    REQUESTED.load(Relaxed) || INPUT_HAS_ENDED.load(Relaxed)
 }

@@ -1,19 +1,29 @@
-//! The `rollick` command line, as a library that any source of environments can drive.
+//! The `rollick` command line, as a library that the binary and the Python package share.
 
+mod animation;
 mod arguments;
+mod batch;
 mod console;
 mod eval;
+mod export;
+mod host;
 mod interrupt;
 mod list;
+mod play;
 mod progress;
+mod report;
+mod task;
 mod train;
+mod tune;
 
 use std::ffi::OsString;
 
 use clap::Parser;
-use rollick::{Choice, Environments, Policy, Result};
+use rollick::Result;
 
-use arguments::{Command, Export, Record};
+pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, Verdict};
+
+use arguments::{Command, Record};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy)]
@@ -25,12 +35,9 @@ enum Status {
 }
 
 /// Runs one command, whose first argument is the program's name, and returns its exit status.
-pub fn run(
-    arguments: impl IntoIterator<Item = OsString>,
-    environments: &mut dyn Environments,
-) -> u8 {
+pub fn run(arguments: impl IntoIterator<Item = OsString>, host: &mut dyn Host) -> u8 {
     let status = match Command::try_parse_from(arguments) {
-        Ok(command) => execute(command, environments).unwrap_or_else(|error| {
+        Ok(command) => execute(command, host).unwrap_or_else(|error| {
             console::note(format_args!("error: {error}"));
             if error.is_bad_input() { Status::BadInput } else { Status::Failed }
         }),
@@ -42,18 +49,18 @@ pub fn run(
     status as u8
 }
 
-fn execute(command: Command, environments: &mut dyn Environments) -> Result<Status> {
+fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
     match command {
-        Command::Train(arguments) => train::train(arguments, environments),
-        Command::Resume(arguments) => train::resume(arguments, environments),
-        Command::Eval(arguments) => eval::eval(arguments, None, environments),
-        Command::Record(Record { eval, out }) => eval::eval(eval, Some(out), environments),
-        Command::Export(Export { policy, onnx, task, latent }) => {
-            let policy = Policy::load(policy)?;
-            let choice = task.map(Choice::Task).or(latent.as_deref().map(Choice::Latent));
-            let chosen = choice.map(|choice| policy.choose(choice)).transpose()?;
-            chosen.unwrap_or(policy).export_onnx(onnx).map(|()| Status::Done)
-        }
+        Command::Train(arguments) if arguments.is_a_batch() => batch::train(arguments, host),
+        Command::Train(arguments) => train::train(arguments, host.environments()),
+        Command::Resume(arguments) => train::resume(arguments, host.environments()),
+        Command::Eval(arguments) => eval::eval(arguments, None, host.environments()),
+        Command::Play(arguments) => play::play(arguments, host.environments()),
+        Command::Record(Record { eval, out }) => eval::eval(eval, Some(out), host.environments()),
+        Command::Export(arguments) => export::export(arguments),
+        Command::Report(arguments) => report::report(arguments),
+        Command::Tune(arguments) => tune::tune(arguments, host),
+        Command::Job { folder } => batch::job::job(&folder, host.environments()),
         Command::List { what } => console::answer(list::list(what)),
         Command::Schema => console::answer(format_args!("{:#}", rollick::config::schema())),
     }

@@ -9,7 +9,7 @@ use rollick::config::Algo;
 use crate::console;
 
 const BAR_INTERVAL: Duration = Duration::from_millis(50);
-const LINE_INTERVAL: Duration = Duration::from_secs(10);
+pub const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     bar: ProgressBar,

@@ -5,33 +5,19 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use rollick::config::Algo;
-use rollick::{Agent, Config, Design, Environments, Error, Finish, Recipe, Result, Settings};
+use rollick::{Agent, Config, Design, Environments, Error, Finish, Result};
 use serde_json::json;
 
-use crate::arguments::{Device, Resume, Session, Train};
+use crate::arguments::{Resume, Session, Train};
 use crate::progress::Progress;
 use crate::{Status, console, interrupt};
 
 pub fn train(arguments: Train, environments: &mut dyn Environments) -> Result<Status> {
-    if arguments.device == Device::Gpu {
-        return Err(Error::Input("this build has no GPU executor; use --device cpu".into()));
-    }
-
-    let settings = gather_settings(&arguments)?;
+    let settings = arguments.task.settings(&arguments.session.changes, &[])?;
     let config = settings.resolve()?;
     if arguments.dry_run {
         let design = Design::new(config, environments).map_err(|error| settings.locate(error))?;
-        let comments: Vec<_> = design
-            .to_string()
-            .lines()
-            .map(|line| format!("# {}", line.replace(char::is_control, " ")))
-            .collect();
-        return console::answer(format_args!(
-            "{}\n{}",
-            design.config().to_toml(),
-            comments.join("\n")
-        ));
+        return console::answer(describe(&design));
     }
 
     interrupt::listen();
@@ -43,7 +29,7 @@ pub fn train(arguments: Train, environments: &mut dyn Environments) -> Result<St
 
 pub fn resume(arguments: Resume, environments: &mut dyn Environments) -> Result<Status> {
     interrupt::listen();
-    let mut changes = session_settings(&arguments.session)?;
+    let mut changes = arguments.session.changes.settings()?;
     changes.set_some("env.id", arguments.env)?;
 
     let agent = Agent::resume(&arguments.run, changes, environments)?;
@@ -53,58 +39,25 @@ pub fn resume(arguments: Resume, environments: &mut dyn Environments) -> Result<
     drive(agent, &arguments.run, &arguments.session)
 }
 
-/// What a recipe leaves to the policy that a run starts from.
-const COME_WITH_A_POLICY: [&str; 4] =
-    ["network", "env.frame_stack", "env.normalize_obs", "env.clip_obs"];
-
-/// The config file, or else the recipe, with the flags laid over it.
-fn gather_settings(arguments: &Train) -> Result<Settings> {
-    let mut flags = Settings::default();
-    flags.set_some("env.id", arguments.env.clone())?;
-    flags.set_some("algo.name", arguments.algo.clone())?;
-    flags.set_some("seed", arguments.seed)?;
-    flags.merge(session_settings(&arguments.session)?);
-
-    let text = |key| flags.get(key).and_then(|value| value.as_str());
-    let recipe = Recipe::find(
-        text("algo.name").unwrap_or(Algo::default().name()),
-        text("env.id").unwrap_or_default(),
-    );
-    let mut settings = match (&arguments.config, recipe) {
-        (Some(file), _) => Settings::from_file(file)?,
-        (None, Some(recipe)) => {
-            console::note(format_args!(
-                "Using the bundled {} recipe for {}.",
-                recipe.algo, recipe.env
-            ));
-            let mut settings = recipe.settings()?;
-            if flags.get("start_from").is_some() {
-                COME_WITH_A_POLICY.iter().for_each(|key| settings.remove(key));
-            }
-            settings
-        }
-        (None, None) => Settings::default(),
-    };
-    settings.merge(flags);
-    Ok(settings)
+/// The resolved config, with the network and the planned memory as comments.
+pub fn describe(design: &Design) -> String {
+    let comment = |line: &str| format!("\n# {}", line.replace(char::is_control, " "));
+    design.config().to_toml() + &design.to_string().lines().map(comment).collect::<String>()
 }
 
-fn session_settings(session: &Session) -> Result<Settings> {
-    let mut settings = Settings::default();
-    settings.set_some("steps", session.steps)?;
-    settings.set_some("threads", session.threads)?;
-    session.set.iter().try_for_each(|assignment| settings.assign(assignment))?;
-    Ok(settings)
+/// `<env>-<algo>`, fit to name a folder.
+pub fn run_name(config: &Config) -> String {
+    let env = config.env.id.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    format!("{env}-{}", config.algo.name())
 }
 
 /// Creates the first free `runs/<env>-<algo>-<n>`.
-fn new_folder(config: &Config) -> Result<PathBuf> {
-    let env = config.env.id.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+pub fn new_folder(config: &Config) -> Result<PathBuf> {
     fs::create_dir_all("runs").map_err(|source| Error::Write { path: "runs".into(), source })?;
 
     let mut number = 1;
     loop {
-        let path = PathBuf::from(format!("runs/{env}-{}-{number}", config.algo.name()));
+        let path = PathBuf::from(format!("runs/{}-{number}", run_name(config)));
         match fs::create_dir(&path) {
             Ok(()) => return Ok(path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,

@@ -5,10 +5,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use pyo3::{intern, pybacked::PyBackedBytes};
 use rollick::State;
-use rollick::env::{Batch, EnvError, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv};
+use rollick::env::{
+    Batch, EnvError, Frame, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv,
+};
 
 use crate::convert;
-use crate::errors::Raised;
+use crate::errors::{self, Raised};
 
 /// In the order of the codes in `rollick._envs.buffers`.
 const OUTCOMES: [Outcome; 4] =
@@ -117,6 +119,15 @@ impl VectorEnv for PythonCopies {
             let obstacle: Option<String> =
                 copies.call_method1("restore", (snapshots,))?.extract()?;
             Ok(obstacle.map_or(Restored::Exactly, Restored::No))
+        })
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        Python::attach(|py| {
+            let picture = self.copies.call_method0(py, "render").and_then(|own| own.extract(py));
+            let (width, bytes, seconds): (_, PyBackedBytes, _) =
+                picture.map_err(|exception| errors::from_python(py, exception))?;
+            Ok(Some(Frame { width, pixels: bytes.as_chunks().0.to_vec(), seconds }))
         })
     }
 }

@@ -37,8 +37,11 @@ impl Environments for PythonEnvironments {
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
         let copies = self.ask(|python| {
-            let method =
-                if purpose == Purpose::Training { "for_training" } else { "for_evaluation" };
+            let method = match purpose {
+                Purpose::Training => "for_training",
+                Purpose::Evaluation(_) => "for_evaluation",
+                Purpose::Filming => "for_filming",
+            };
             let copies = python.call_method1(
                 method,
                 (convert::serialize(python.py(), config)?, is_native(&config.env), config.env.task),

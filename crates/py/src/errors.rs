@@ -39,6 +39,16 @@ pub fn from_python(py: Python<'_>, exception: PyErr) -> Error {
     }
 }
 
+/// Like [`from_python`], for an exception that is not an environment's.
+pub fn from_tool(py: Python<'_>, exception: PyErr) -> Error {
+    if exception.is_instance_of::<ConfigError>(py) || exception.is_instance_of::<TrainingError>(py)
+    {
+        from_python(py, exception)
+    } else {
+        Error::Training(exception.to_string())
+    }
+}
+
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::Environment(cause) => match cause.downcast::<Raised>() {

@@ -4,10 +4,12 @@ mod convert;
 mod copies;
 mod environments;
 mod errors;
+mod host;
 mod leaves;
 mod native;
 mod novelty;
 mod policy;
+mod results;
 mod saved;
 mod settings;
 mod trainer;
@@ -20,12 +22,13 @@ mod _core {
 
     use pyo3::prelude::*;
 
-    use crate::environments::PythonEnvironments;
+    use crate::host::PythonHost;
     #[pymodule_export]
     use crate::{
         native::{NativeEnv, native_envs},
         novelty::Novelty,
         policy::{Policy, Random},
+        results::{estimate, read_metrics},
         saved::Saved,
         settings::{Settings, config_keys},
         trainer::Trainer,
@@ -35,7 +38,8 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn run_command(py: Python<'_>, arguments: Vec<OsString>, environments: Py<PyAny>) -> u8 {
-        py.detach(|| rollick_cli::run(arguments, &mut PythonEnvironments(environments)))
+    fn run_command(arguments: Vec<OsString>, host: &Bound<'_, PyAny>) -> PyResult<u8> {
+        let (py, mut host) = (host.py(), PythonHost::new(host)?);
+        Ok(py.detach(|| rollick_cli::run(arguments, &mut host)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use rollick::Error;
 use rollick::config::EnvConfig;
@@ -57,6 +58,12 @@ impl NativeEnv {
         let terminated = step.outcomes[0].is_ending();
         let observation = if terminated { &step.final_observations } else { &step.observations };
         Ok((leaves::of(py, observation.view(0)), step.rewards[0], terminated))
+    }
+
+    fn render<'py>(&mut self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyArray1<u8>>)> {
+        let frame = self.parts().0.render().map_err(Error::Environment).or_raise()?;
+        let frame = frame.expect("every native environment draws");
+        Ok((frame.width, PyArray1::from_slice(py, frame.pixels.as_flattened())))
     }
 }
 

@@ -175,4 +175,8 @@ impl Policy {
     fn export_onnx(&self, path: PathBuf) -> PyResult<()> {
         self.0.export_onnx(path).or_raise()
     }
+
+    fn export_c(&self, path: PathBuf) -> PyResult<()> {
+        self.0.export_c(path).or_raise()
+    }
 }

@@ -82,6 +82,11 @@ impl Trainer {
         Ok(self.agent()?.finished().is_some())
     }
 
+    #[getter]
+    fn has_new_row(&self) -> PyResult<bool> {
+        Ok(self.agent()?.has_new_row())
+    }
+
     fn extend(&self, steps: &str) -> PyResult<()> {
         let count = rollick::config::parse_count(steps);
         let count = count.ok_or_else(|| {

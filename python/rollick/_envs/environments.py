@@ -8,6 +8,7 @@ from typing import Any
 from rollick._envs import suites
 from rollick._envs.buffers import Buffers, Copies
 from rollick._envs.copy import Env, Options
+from rollick._envs.filming import MODE, FilmedCopy
 from rollick._envs.gymnasium_ids import is_only_native
 from rollick._envs.local import LocalCopies
 from rollick._envs.origin import Origin
@@ -134,6 +135,20 @@ class Environments:
         return self._in_process(
             origin, envs, Options(limit, action_masks=config["env"]["action_masks"])
         )
+
+    def for_filming(
+        self, config: dict[str, Any], is_native: bool, task: int | None
+    ) -> Copies | None:
+        env = config["env"]
+        rendering = env | {"kwargs": env.get("kwargs", {}) | {"render_mode": MODE}}
+        if not (origin := self._origin(rendering, is_native, task)):
+            return None
+
+        options = Options(env.get("max_episode_steps"), action_masks=env["action_masks"])
+        buffers = Buffers(origin.spaces, 1)
+        copy = FilmedCopy(origin.envs(1)[0], buffers, options)
+        self._made.append((origin, copy))
+        return copy
 
     def park(self) -> None:
         for copies in self._exposed:

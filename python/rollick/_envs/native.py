@@ -15,9 +15,12 @@ from rollick.errors import ConfigError
 class NativeEnv(gymnasium.Env[Any, Any]):
     """One copy of a native environment."""
 
-    def __init__(self, native_id: str, render_mode: None = None, **kwargs: Any) -> None:
-        if render_mode is not None:
-            raise ConfigError(f"rollick/{native_id} cannot render; no native environment can")
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+
+    def __init__(self, native_id: str, render_mode: str | None = None, **kwargs: Any) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise ConfigError(f"rollick/{native_id} renders as 'rgb_array', not {render_mode!r}")
+        self.render_mode = render_mode
 
         self._env = _core.NativeEnv(
             native_id, {key: np.asarray(value).tolist() for key, value in kwargs.items()}
@@ -40,6 +43,12 @@ class NativeEnv(gymnasium.Env[Any, Any]):
         numbers = self._actions.join(action, ()).tolist()
         leaves, reward, terminated = self._env.step(numbers)
         return self._observations.assemble(leaves), reward, terminated, False, {}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        width, pixels = self._env.render()
+        return pixels.reshape(-1, width, 3)
 
 
 def register_native_envs() -> None:

@@ -1,82 +1,13 @@
-//! The `rollick` command as a user runs it.
+//! The commands on single runs.
 
 use std::fs;
-use std::process::{Command, Output, Stdio};
+use std::process::Command;
 
+use rollick::env::{Batch, Native, Values};
+use rollick::{Memory, Policy};
 use serde_json::Value;
-use tempfile::TempDir;
 
-/// Batches large enough that several threads really share them.
-const TRAIN: &str = "train --env Pendulum-v1 --set env.n_envs=64 --set algo.n_steps=32 --set algo.batch_size=1024 \
-    --set algo.n_epochs=2 --set env.normalize_obs=true --set eval.every_steps=8192";
-
-struct Desk(TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rollick"));
-        command
-            .args(arguments.split_whitespace())
-            .current_dir(&self.0)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        command
-    }
-
-    /// Runs a command that must succeed, and returns what it printed.
-    fn run(&self, arguments: &str) -> String {
-        let output = self.command(arguments).output().unwrap();
-        assert!(output.status.success(), "{}", stderr(&output));
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{arguments} --json"))).unwrap()
-    }
-
-    fn assert_fails(&self, arguments: &str, status: i32, cause: &str) {
-        let output = self.command(arguments).output().unwrap();
-        assert_eq!(output.status.code(), Some(status), "{arguments}: {}", stderr(&output));
-        assert!(
-            stderr(&output).contains(cause) && output.stdout.is_empty(),
-            "{arguments}: {}",
-            stderr(&output)
-        );
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn assert_same_run(&self, a: &str, b: &str) {
-        let timeless = |run: &str| {
-            let metrics = String::from_utf8(self.read(&format!("{run}/metrics.jsonl"))).unwrap();
-            metrics
-                .lines()
-                .map(|row| row.split("\"time/").next().unwrap().to_owned())
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(timeless(a), timeless(b));
-        for file in ["policy.safetensors", "best.safetensors"] {
-            assert!(
-                self.read(&format!("{a}/{file}")) == self.read(&format!("{b}/{file}")),
-                "{file} of {a} and {b}"
-            );
-        }
-    }
-}
-
-fn stderr(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).into_owned()
-}
+use crate::desk::{Desk, TRAIN, stderr};
 
 #[test]
 fn the_first_command_solves_cart_pole_and_its_policy_works_alone() {
@@ -211,6 +142,42 @@ fn the_catalogues_and_the_schema_print() {
     assert_eq!(schema["properties"]["steps"]["default"], 100_000);
 }
 
+#[test]
+fn a_policy_acts_on_plain_numbers_as_it_does_on_a_batch() {
+    let desk = Desk::new();
+    desk.run("train --env Catch-v0 --algo a2c --steps 1 --set network.memory.size=4 --out run");
+    let mut policy = Policy::load(desk.path("run")).unwrap();
+
+    let pixels: Vec<_> = (0..70).map(|index| u8::from(index % 9 == 0)).collect();
+    let mut numbers: Vec<_> = pixels.iter().map(|&pixel| f32::from(pixel)).collect();
+    let (batch, [mut ours, mut theirs]) = (
+        Batch::from_leaves(1, vec![Values::Bytes(pixels)]),
+        [Memory::default(), Memory::default()],
+    );
+    let expected = policy.act(&batch, &mut theirs).unwrap().to_vec();
+    assert_eq!(policy.act_on(&numbers, &mut ours).unwrap(), expected);
+    assert!(ours == theirs && ours.0.iter().any(|&number| number != 0.0));
+
+    numbers[3] = 0.5;
+    for (numbers, cause) in [(&numbers[..], "0.5 for a byte"), (&numbers[1..], "69 numbers")] {
+        assert!(policy.act_on(numbers, &mut ours).unwrap_err().to_string().contains(cause));
+    }
+}
+
+#[test]
+fn every_native_environment_plays_into_a_gif() {
+    let desk = Desk::new();
+    for (index, Native { id, .. }) in Native::ALL.iter().enumerate() {
+        desk.run(&format!("train --env {id} --until 0 --out {index}"));
+        desk.run(&format!("play {index} --set eval.max_steps=4 --gif episode.gif"));
+
+        let bytes = desk.read("episode.gif");
+        let frames = gif::Decoder::new(&bytes[..]).unwrap().into_iter().map(Result::unwrap).count();
+        assert!((2..=5).contains(&frames), "{id} has {frames} frames");
+    }
+    desk.assert_fails("play 0 --gif 0/policy.safetensors", 2, "must end in .gif");
+}
+
 #[cfg(unix)]
 mod interruptions {
     use std::io::{BufRead, BufReader};
@@ -219,6 +186,7 @@ mod interruptions {
     use std::time::Duration;
 
     use super::*;
+    use crate::desk::send;
 
     /// Starts a command, and waits until it is training.
     fn start(desk: &Desk, arguments: &str) -> Child {
@@ -230,16 +198,6 @@ mod interruptions {
     fn wait_for(child: &mut Child, words: &str) {
         let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().contains(words)));
-    }
-
-    fn interrupt(child: &Child) {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -INT {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
     }
 
     #[test]
@@ -278,7 +236,7 @@ mod interruptions {
         let desk = Desk::new();
         let child = start(&desk, &format!("{TRAIN} --steps 1e9 --out stopped --json"));
         sleep(Duration::from_millis(50));
-        interrupt(&child);
+        send("INT", &child);
 
         let output = child.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(130));
@@ -299,9 +257,9 @@ mod interruptions {
             &format!("{TRAIN} --set algo.n_epochs=10000 --set algo.n_steps=2000 --out run"),
         );
         sleep(Duration::from_millis(200));
-        interrupt(&child);
+        send("INT", &child);
         wait_for(&mut child, "Ctrl-C again");
-        interrupt(&child);
+        send("INT", &child);
 
         assert_eq!(child.wait().unwrap().code(), Some(130));
         assert_eq!(desk.json("resume run --until 0")["steps"], 0);

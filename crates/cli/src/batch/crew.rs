@@ -1,0 +1,183 @@
+//! Who does the jobs: this machine's cores, or a cluster.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use rollick::{Result, Settings};
+
+use super::job::{Ending, Failure, Message, Order, Outcome};
+use crate::arguments::Spread;
+use crate::host::{Cluster, Host, cannot_start};
+use crate::interrupt;
+
+/// The jobs that are kept waiting at a cluster, so that one that grows on demand sees a demand.
+const CLUSTER_BACKLOG: usize = 256;
+/// How much is kept of what a job printed, to explain a crash.
+const LAST_LINES: usize = 12;
+
+pub struct Crew {
+    place: Place,
+    /// The jobs that can run at once.
+    pub width: usize,
+    /// The jobs that are handed out at once, when none depends on another's result.
+    pub backlog: usize,
+    /// On this machine, for all jobs together. On a cluster, for each.
+    threads: usize,
+}
+
+enum Place {
+    Here(Vec<OsString>),
+    Away(Box<dyn Cluster>),
+}
+
+impl Crew {
+    pub fn new(spread: &Spread, threads: Option<usize>, host: &dyn Host) -> Result<Self> {
+        let jobs = spread.jobs.map(usize::from);
+        if let Some(address) = &spread.cluster {
+            let cluster = host.cluster(address)?;
+            let width = jobs.map_or_else(|| cluster.width(), Ok)?.max(1);
+            let backlog = jobs.unwrap_or(width.max(CLUSTER_BACKLOG));
+            return Ok(Self {
+                place: Place::Away(cluster),
+                width,
+                backlog,
+                threads: threads.unwrap_or(1),
+            });
+        }
+
+        let threads = threads.unwrap_or(thread::available_parallelism().map_or(1, usize::from));
+        let width = jobs.unwrap_or(threads);
+        Ok(Self { place: Place::Here(host.command()?), width, backlog: width, threads })
+    }
+
+    /// Makes room for there being only `count` jobs, which then get the spare threads.
+    pub fn for_only(mut self, count: usize) -> Self {
+        self.width = self.width.min(count).max(1);
+        self
+    }
+
+    pub fn is_here(&self) -> bool {
+        matches!(self.place, Place::Here(_))
+    }
+
+    /// Calls `work` with each number below `count`, `at_once` at a time, and returns the results in
+    /// order. No more is begun after Ctrl-C or an error.
+    pub fn side_by_side<T: Send>(
+        count: usize,
+        at_once: usize,
+        work: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let take = || {
+            let goes_on = !interrupt::was_requested() && !has_failed.load(Relaxed);
+            goes_on.then(|| next.fetch_add(1, Relaxed)).filter(|&index| index < count)
+        };
+        let shift = || {
+            let one = |index| (index, work(index).inspect_err(|_| has_failed.store(true, Relaxed)));
+            std::iter::from_fn(take).map(one).collect::<Vec<_>>()
+        };
+
+        let mut results: Vec<_> = thread::scope(|scope| {
+            let hands: Vec<_> = (0..at_once.min(count)).map(|_| scope.spawn(shift)).collect();
+            hands.into_iter().flat_map(|hand| hand.join().expect("no panic")).collect()
+        });
+        results.sort_by_key(|&(index, _)| index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Does one job. The outer error is the crew's own, such as a lost cluster.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        folder: &Path,
+        (until, scores): (Option<u64>, bool),
+        on_progress: impl FnMut(f64),
+    ) -> Result<Ending> {
+        if interrupt::was_requested() {
+            return Ok(Ok(Outcome::default()));
+        }
+        let threads =
+            if self.is_here() { (self.threads / self.width).max(1) } else { self.threads };
+        let mut settings = settings.clone();
+        settings.set("threads", threads as i64)?;
+        let order = Order { settings: settings.to_toml(), until, scores };
+        let order = serde_json::to_string(&order).expect("plain data");
+
+        let mut listener = Listener { on_progress, ending: None, last_lines: VecDeque::new() };
+        match &self.place {
+            Place::Here(command) => {
+                run_here(command, &order, folder, |line| listener.hear(line))
+                    .map_err(cannot_start)?;
+            }
+            Place::Away(cluster) => {
+                let printed = cluster.run(&order, folder, &interrupt::was_requested)?;
+                printed.lines().for_each(|line| listener.hear(line));
+            }
+        }
+        Ok(listener.ending())
+    }
+}
+
+fn run_here(
+    command: &[OsString],
+    order: &str,
+    folder: &Path,
+    mut hear: impl FnMut(&str),
+) -> io::Result<()> {
+    let (printed, output) = io::pipe()?;
+    let mut child = Command::new(&command[0])
+        .args(&command[1..])
+        .args(["job".as_ref(), "--".as_ref(), folder.as_os_str()])
+        .stdin(Stdio::piped())
+        .stdout(output.try_clone()?)
+        .stderr(output)
+        .spawn()?;
+
+    // If the job has died already, what it printed says why.
+    let mut input = child.stdin.take();
+    input.as_mut().map(|input| writeln!(input, "{order}"));
+    for line in BufReader::new(printed).split(b'\n') {
+        hear(&String::from_utf8_lossy(&line?));
+        input.take_if(|_| interrupt::was_requested());
+    }
+    hear(&format!("({})", child.wait()?));
+    Ok(())
+}
+
+struct Listener<F> {
+    on_progress: F,
+    ending: Option<Ending>,
+    last_lines: VecDeque<String>,
+}
+
+impl<F: FnMut(f64)> Listener<F> {
+    fn hear(&mut self, line: &str) {
+        match Message::in_line(line) {
+            Some(Message::Progress(share)) => (self.on_progress)(share),
+            Some(Message::Ended(ending)) => self.ending = Some(ending),
+            None => {
+                self.last_lines.push_back(line.to_owned());
+                self.last_lines.drain(..self.last_lines.len().saturating_sub(LAST_LINES));
+            }
+        }
+    }
+
+    fn ending(self) -> Ending {
+        match self.ending {
+            Some(Ok(outcome)) => Ok(outcome),
+            // Ctrl-C reaches every process, and may end one that has not begun to listen.
+            _ if interrupt::was_requested() => Ok(Outcome::default()),
+            Some(Err(failure)) => Err(failure),
+            None => {
+                let message =
+                    format!("it ended without a result\n{}", Vec::from(self.last_lines).join("\n"));
+                Err(Failure { message, is_bad_input: false })
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! `rollick train` with `--seeds`, `--grid` or `--cluster`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use rollick::{Design, Result, Settings};
+use serde_json::{Value, json};
+
+use super::grid::Point;
+use super::job::{Ending, Outcome};
+use super::{Board, Crew};
+use crate::arguments::Train;
+use crate::train::{describe, new_folder};
+use crate::{Host, Status, console, interrupt};
+
+struct Run {
+    settings: Settings,
+    folder: PathBuf,
+}
+
+pub fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
+    let Train { task, seeds, grid, spread, session, .. } = &arguments;
+    let points =
+        Point::all_of(grid, seeds.as_ref().map_or(1, |own| (own.end - own.start) as usize))?;
+    let settings = points.iter().map(|point| task.settings(&session.changes, &point.assignments));
+    let settings = settings.collect::<Result<Vec<_>>>()?;
+
+    // A mistake is found once, before anything is trained. Workers may have other environments.
+    for settings in &settings {
+        let config = settings.resolve()?;
+        if spread.cluster.is_none() || arguments.dry_run {
+            let design = Design::new(config, host.environments());
+            let design = design.map_err(|error| settings.locate(error))?;
+            arguments.dry_run.then(|| console::answer(describe(&design))).transpose()?;
+        }
+    }
+    if arguments.dry_run {
+        return Ok(Status::Done);
+    }
+
+    let config = settings[0].resolve()?;
+    let seeds = seeds.clone().unwrap_or(config.seed..config.seed + 1);
+    let crew =
+        Crew::new(spread, config.threads, host)?.for_only(points.len() * seeds.clone().count());
+    let out = arguments.out.clone().map_or_else(|| new_folder(&config), Ok)?;
+
+    // Seed by seed, so that a batch that is cut short has some of every point.
+    let mut runs = Vec::new();
+    for seed in seeds {
+        for (point, mut settings) in points.iter().zip(settings.iter().cloned()) {
+            settings.set("seed", seed as i64)?;
+            runs.push(Run {
+                settings,
+                folder: out.join(point.folder()).join(format!("seed-{seed}")),
+            });
+        }
+    }
+
+    interrupt::listen();
+    let started = Instant::now();
+    console::note(format_args!("Training {} runs in {}", runs.len(), out.display()));
+    let endings = train_all(&runs, &crew, session.until.map(i64::unsigned_abs))?;
+
+    let status = sum_up(&runs, &endings, &out, started);
+    if session.json {
+        let each: Vec<_> = runs.iter().zip(&endings).map(|(run, end)| as_json(run, end)).collect();
+        let seconds = started.elapsed().as_secs_f64();
+        console::answer(
+            json!({ "out": out.display().to_string(), "seconds": seconds, "runs": each }),
+        )?;
+    }
+    Ok(status)
+}
+
+fn train_all(runs: &[Run], crew: &Crew, until: Option<u64>) -> Result<Vec<Ending>> {
+    let board = Board::new(runs.len(), "runs");
+    Crew::side_by_side(runs.len(), crew.backlog, |index| {
+        let Run { settings, folder } = &runs[index];
+        let ending =
+            crew.run(settings, folder, (until, false), |share| board.advance(index, share))?;
+
+        ending.iter().for_each(|outcome| board.pass_on(&outcome.notices));
+        board.end(index, format_args!("{}: {}", folder.display(), in_words(&ending)));
+        Ok(ending)
+    })
+}
+
+fn in_words(ending: &Ending) -> String {
+    match ending {
+        Err(failure) => format!("failed: {}", failure.message),
+        Ok(Outcome { is_complete: false, .. }) => "stopped".into(),
+        Ok(Outcome { steps, new_steps, seconds, mean_return, .. }) => {
+            let time =
+                if *new_steps == 0 { "already".into() } else { format!("in {seconds:.2} s") };
+            let score = mean_return.map_or(String::new(), |mean| format!(", return {mean:.1}"));
+            format!("{} steps {time}{score}", HumanCount(*steps))
+        }
+    }
+}
+
+/// Says what became of the batch, and what to do next.
+fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Status {
+    let done = endings.iter().flatten().filter(|outcome| outcome.is_complete).count();
+    let (count, seconds, out) = (runs.len(), started.elapsed().as_secs_f64(), out.display());
+    console::note(format_args!("{done} of {count} runs are done, after {seconds:.2} s."));
+
+    let failures =
+        runs.iter().zip(endings).filter_map(|(run, end)| Some((run, end.as_ref().err()?)));
+    for (Run { folder, .. }, failure) in failures.clone() {
+        let cause = failure.message.lines().next().unwrap_or_default();
+        console::note(format_args!("error: {} failed: {cause}", folder.display()));
+    }
+
+    if done == count {
+        console::note(format_args!("Compare them with `rollick report {out} --out report.html`."));
+        return Status::Done;
+    }
+    console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
+    match failures.filter(|(_, failure)| failure.is_bad_input).count() {
+        _ if interrupt::was_requested() => Status::Interrupted,
+        refused if refused == count => Status::BadInput,
+        _ => Status::Failed,
+    }
+}
+
+fn as_json(run: &Run, ending: &Ending) -> Value {
+    let run = run.folder.display().to_string();
+    match ending {
+        Err(failure) => json!({ "run": run, "error": failure.message }),
+        Ok(outcome) => json!({
+            "run": run,
+            "steps": outcome.steps,
+            "seconds": outcome.seconds,
+            "steps_per_second": outcome.new_steps as f64 / outcome.seconds,
+            "episodes": outcome.episodes,
+            "mean_return": outcome.mean_return,
+        }),
+    }
+}

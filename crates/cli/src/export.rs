@@ -1,0 +1,16 @@
+//! `rollick export`
+
+use rollick::{Choice, Policy, Result};
+
+use crate::Status;
+use crate::arguments::Export;
+
+pub fn export(Export { policy, onnx, c, task, latent }: Export) -> Result<Status> {
+    let policy = Policy::load(policy)?;
+    let choice = task.map(Choice::Task).or(latent.as_deref().map(Choice::Latent));
+    let policy = choice.map(|choice| policy.choose(choice)).transpose()?.unwrap_or(policy);
+
+    onnx.map(|path| policy.export_onnx(path)).transpose()?;
+    c.map(|path| policy.export_c(path)).transpose()?;
+    Ok(Status::Done)
+}

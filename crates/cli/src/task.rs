@@ -1,0 +1,69 @@
+//! From a command's arguments to the settings of a run.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use rollick::config::Algo;
+use rollick::{Error, Recipe, Result, Settings};
+
+use crate::arguments::{Changes, Device, Task};
+use crate::console;
+
+/// What a recipe leaves to the policy that a run starts from.
+const COME_WITH_A_POLICY: [&str; 4] =
+    ["network", "env.frame_stack", "env.normalize_obs", "env.clip_obs"];
+
+impl Task {
+    /// The config file, or else the recipe, with the flags and then `assignments` laid over it.
+    pub fn settings(&self, changes: &Changes, assignments: &[String]) -> Result<Settings> {
+        if self.device == Device::Gpu {
+            return Err(Error::Input("this build has no GPU executor; use --device cpu".into()));
+        }
+
+        let mut flags = Settings::default();
+        flags.set_some("env.id", self.env.clone())?;
+        flags.set_some("algo.name", self.algo.clone())?;
+        flags.set_some("seed", self.seed)?;
+        flags.merge(changes.settings()?);
+        assignments.iter().try_for_each(|assignment| flags.assign(assignment))?;
+
+        let mut settings = match &self.config {
+            Some(file) => Settings::from_file(file)?,
+            None => recipe_for(&flags)?,
+        };
+        settings.merge(flags);
+        Ok(settings)
+    }
+}
+
+impl Changes {
+    pub fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::default();
+        settings.set_some("steps", self.steps)?;
+        settings.set_some("threads", self.threads)?;
+        self.set.iter().try_for_each(|assignment| settings.assign(assignment))?;
+        Ok(settings)
+    }
+}
+
+/// Empty settings, if there is no recipe.
+fn recipe_for(flags: &Settings) -> Result<Settings> {
+    static ANNOUNCED: Mutex<BTreeSet<[&str; 2]>> = Mutex::new(BTreeSet::new());
+
+    let text = |key| flags.get(key).and_then(|value| value.as_str());
+    let algo = text("algo.name").unwrap_or(Algo::default().name());
+    let Some(recipe @ Recipe { algo, env, .. }) =
+        Recipe::find(algo, text("env.id").unwrap_or_default())
+    else {
+        return Ok(Settings::default());
+    };
+    if ANNOUNCED.lock().is_ok_and(|mut announced| announced.insert([algo, env])) {
+        console::note(format_args!("Using the bundled {algo} recipe for {env}."));
+    }
+
+    let mut settings = recipe.settings()?;
+    if flags.get("start_from").is_some() {
+        COME_WITH_A_POLICY.iter().for_each(|key| settings.remove(key));
+    }
+    Ok(settings)
+}

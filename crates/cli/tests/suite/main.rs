@@ -1,0 +1,5 @@
+//! The `rollick` command as a user runs it.
+
+mod batches;
+mod commands;
+mod desk;

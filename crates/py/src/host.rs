@@ -1,0 +1,112 @@
+//! `rollick._command.Host`, which gives the command line Gymnasium, Dask and Optuna.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use pyo3::prelude::*;
+use rollick::{Environments, Result};
+use rollick_cli::{Cluster, Host, OpenStudy, Study, Trial, Verdict};
+
+use crate::environments::PythonEnvironments;
+use crate::{convert, errors};
+
+pub struct PythonHost {
+    host: Object,
+    environments: PythonEnvironments,
+}
+
+/// A Python object that any thread may use.
+struct Object(Py<PyAny>);
+
+impl PythonHost {
+    pub fn new(host: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let environments = PythonEnvironments(host.getattr("environments")?.unbind());
+        Ok(Self { host: Object(host.clone().unbind()), environments })
+    }
+}
+
+impl Object {
+    fn with<T>(&self, body: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Result<T> {
+        Python::attach(|py| body(self.0.bind(py)).map_err(|error| errors::from_tool(py, error)))
+    }
+}
+
+impl Host for PythonHost {
+    fn environments(&mut self) -> &mut dyn Environments {
+        &mut self.environments
+    }
+
+    fn command(&self) -> Result<Vec<OsString>> {
+        self.host.with(|host| host.call_method0("command")?.extract())
+    }
+
+    fn cluster(&self, address: &str) -> Result<Box<dyn Cluster>> {
+        let cluster = self.host.with(|host| Ok(host.call_method1("cluster", (address,))?.unbind()));
+        Ok(Box::new(Object(cluster?)))
+    }
+
+    fn studies(&self) -> Result<OpenStudy> {
+        let open = Object(self.host.with(|host| Ok(host.call_method0("studies")?.unbind()))?);
+        Ok(Box::new(move |file, space, seed| {
+            let study = open.with(|open| {
+                let space = convert::serialize(open.py(), &space)?;
+                Ok(open.call1((file, space, seed))?.unbind())
+            });
+            Ok(Box::new(Object(study?)))
+        }))
+    }
+}
+
+impl Cluster for Object {
+    fn width(&self) -> Result<usize> {
+        self.with(|cluster| cluster.call_method0("width")?.extract())
+    }
+
+    fn run(&self, order: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String> {
+        let job =
+            self.with(|cluster| Ok(cluster.call_method1("submit", (order, folder))?.unbind()));
+        let job = Object(job?);
+        while !is_stopped() {
+            if let Some(printed) = job.with(|job| job.call_method0("wait_a_moment")?.extract())? {
+                return Ok(printed);
+            }
+        }
+        job.with(|job| job.call_method0("cancel").map(|_| String::new()))
+    }
+}
+
+impl Study for Object {
+    fn trials(&self) -> Result<Vec<Trial>> {
+        self.with(|study| {
+            study.call_method0("trials")?.try_iter()?.map(|own| trial(&own?)).collect()
+        })
+    }
+
+    fn ask(&self) -> Result<Trial> {
+        self.with(|study| trial(&study.call_method0("ask")?))
+    }
+
+    fn is_hopeless(&self, trial: u64, stage: u64, score: f64) -> Result<bool> {
+        self.with(|study| study.call_method1("is_hopeless", (trial, stage, score))?.extract())
+    }
+
+    fn tell(&self, trial: u64, verdict: Verdict) -> Result<()> {
+        let (state, score) = match verdict {
+            Verdict::Scored(score) => ("COMPLETE", Some(score)),
+            Verdict::Pruned => ("PRUNED", None),
+            Verdict::Failed => ("FAIL", None),
+        };
+        self.with(|study| study.call_method1("tell", (trial, state, score)).map(drop))
+    }
+}
+
+fn trial(tuple: &Bound<'_, PyAny>) -> PyResult<Trial> {
+    let (number, assignments, state, score): (_, _, String, Option<f64>) = tuple.extract()?;
+    let verdict = match state.as_str() {
+        "COMPLETE" => score.map(Verdict::Scored),
+        "PRUNED" => Some(Verdict::Pruned),
+        "FAIL" => Some(Verdict::Failed),
+        _ => None,
+    };
+    Ok(Trial { number, assignments, verdict })
+}

@@ -1,0 +1,142 @@
+"""Jobs on Dask distributed. A run folder travels to the worker and back as a ZIP archive.
+
+Dask does the scheduling, and gives the job of a worker that dies to another.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from rollick._command import Host
+from rollick._core import VERSION
+from rollick.errors import ConfigError, TrainingError
+
+CHECKPOINT = "checkpoint.safetensors"
+CONNECT_SECONDS = 10
+MOMENT = 0.25
+"""The seconds between looks at whether a job is still wanted."""
+PRINTED_BYTES = 1 << 16
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        # Given no address, Dask would start a cluster of its own.
+        if ":" not in address:
+            raise ConfigError(
+                f"--cluster takes an address such as tcp://host:8786, not {address!r}"
+            )
+        try:
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise ConfigError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        if not self.width():
+            print("The cluster has no workers yet; the runs will wait for some.", file=sys.stderr)
+
+    def width(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def submit(self, order: str, folder: str | os.PathLike[str]) -> Job:
+        folder = Path(folder)
+        earlier = _pack(folder, _files(folder))
+        return Job(self._client.submit(train, order, earlier, VERSION, pure=False), folder)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class Job:
+    def __init__(self, future: Any, folder: Path) -> None:
+        self._future, self._folder = future, folder
+
+    def wait_a_moment(self) -> str | None:
+        """Once the job has ended, brings its files back and returns what it printed."""
+        with suppress(distributed.TimeoutError, CancelledError):
+            self._future.exception(timeout=MOMENT)
+        if self._future.cancelled():
+            raise TrainingError("the cluster was lost; the same command takes up the rest")
+        if not self._future.done():
+            return None
+
+        try:
+            printed, files = self._future.result()
+            _take_in(files, self._folder)
+        except (distributed.KilledWorker, OSError) as error:
+            return str(error)
+        return str(printed)
+
+    def cancel(self) -> None:
+        self._future.cancel()
+
+
+def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
+    """On a worker: does a job, and returns the end of what it printed and the files it wrote."""
+    if version != VERSION:
+        raise ConfigError(f"a worker has Rollick {VERSION}; install {version} on all of them")
+
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    with (
+        tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch,
+        tempfile.TemporaryFile(dir=scratch) as printed,
+    ):
+        folder = Path(scratch, "run")
+        zipfile.ZipFile(io.BytesIO(earlier)).extractall(folder)
+        for file in _files(folder):
+            os.utime(file, (0, 0))
+
+        command = [*Host.command(), "job", os.fspath(folder)]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=printed, stderr=printed
+        ) as job:
+            assert job.stdin
+            job.stdin.write(f"{order}\n".encode())
+            job.stdin.flush()
+            # Leaving the block ends the job's input, which stops it.
+            while job.returncode is None and task.state != "cancelled":
+                with suppress(subprocess.TimeoutExpired):
+                    job.wait(MOMENT)
+
+        printed.seek(max(0, printed.seek(0, os.SEEK_END) - PRINTED_BYTES))
+        text = f"{printed.read().decode(errors='replace')}(exit status {job.returncode})"
+        return text, _pack(folder, [file for file in _files(folder) if file.stat().st_mtime])
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
+
+
+def _pack(folder: Path, files: Iterable[Path]) -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", strict_timestamps=False) as writer:
+        for file in files:
+            writer.write(file, file.relative_to(folder))
+    return archive.getvalue()
+
+
+def _take_in(archive: bytes, folder: Path) -> None:
+    """Wherever this is cut off, the folder's checkpoint is not ahead of its other files."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        arrived = Path(scratch, "run")
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(arrived)
+        if arrived.exists() and not folder.exists():
+            arrived.rename(folder)
+
+        for file in sorted(_files(arrived), key=lambda file: file.name == CHECKPOINT):
+            target = folder / file.relative_to(arrived)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
