@@ -50,28 +50,26 @@ def rollick(command: str, *arguments: str) -> Any:
     return json.loads(done.stdout)
 
 
-def score(command: str, recipe: str, seed: int, *flags: str) -> tuple[float, float]:
-    """The final policy's mean evaluation return, and the seconds that training took."""
+def scores(command: str, recipe: str, *flags: str) -> list[tuple[float, float]]:
+    """For each seed, the final policy's mean return, and the seconds that training took."""
     algo, env = recipe.split("/")
-    with tempfile.TemporaryDirectory() as run:
-        summary = rollick(
-            command,
-            "train",
-            f"--algo={algo}",
-            f"--env={env}",
-            f"--seed={seed}",
-            f"--out={run}",
-            *flags,
-        )
-        evaluation = rollick(command, "eval", run, f"--episodes={EPISODES}", f"--seed={seed}")
-    return evaluation["mean_return"], summary["seconds"]
+    with tempfile.TemporaryDirectory() as out:
+        task = [f"--algo={algo}", f"--env={env}", f"--seeds={SEEDS.start}..{SEEDS.stop}"]
+        runs = rollick(command, "train", *task, f"--out={out}", *flags)["runs"]
+        evaluations = [
+            rollick(command, "eval", run["run"], f"--episodes={EPISODES}", f"--seed={seed}")
+            for run, seed in zip(runs, SEEDS, strict=True)
+        ]
+    return [
+        (own["mean_return"], run["seconds"]) for own, run in zip(evaluations, runs, strict=True)
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=list(TARGETS), metavar="ALGO/ENV")
     parser.add_argument("--rollick", help="the command to use; by default this checkout is built")
-    parser.add_argument("--threads", type=int, help="by default one for each core")
+    parser.add_argument("--jobs", type=int, help="runs at a time; by default one for each core")
     args = parser.parse_args()
     if unknown := set(args.recipes) - {*TARGETS, *GYMNASIUM_TARGETS}:
         parser.error(f"{unknown.pop()} is not a recipe")
@@ -81,11 +79,10 @@ def main() -> None:
 
     print("| Recipe | Target | Median | Range | Untrained | Seconds |\n|---|--:|--:|--:|--:|--:|")
     missed, targets = [], TARGETS | GYMNASIUM_TARGETS
-    flags = [f"--threads={args.threads}"] if args.threads else []
+    flags = [f"--jobs={args.jobs}"] if args.jobs else []
     for recipe in args.recipes:
-        runs = [score(args.rollick, recipe, seed, *flags) for seed in SEEDS]
-        returns, seconds = zip(*runs, strict=True)
-        control = median(score(args.rollick, recipe, seed, "--until=0")[0] for seed in SEEDS)
+        returns, seconds = zip(*scores(args.rollick, recipe, *flags), strict=True)
+        control = median(score for score, _ in scores(args.rollick, recipe, "--until=0"))
         spread = f"{min(returns):.4g} to {max(returns):.4g}"
         row = [
             recipe,

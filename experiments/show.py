@@ -1,22 +1,24 @@
 #!/usr/bin/env python3
 """Runs controlled experiments from shows/, and prints each arm's median and range over the seeds.
 
-Needs Python 3.11 with Rollick and safetensors. docs/experiments.md describes an experiment's file.
+Needs Python 3.11 with Rollick, safetensors and tomli-w. docs/experiments.md describes the files.
 """
 
 from __future__ import annotations
 
 import argparse
+import math
 import operator
-from concurrent.futures import Executor, ProcessPoolExecutor
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
-from statistics import mean, median
 from typing import Any
 
-import numpy as np
 import tasks
+import tomli_w
 import tomllib
-from measures import MEASURES, Rows
+from measures import MEASURES
 
 import rollick
 
@@ -39,30 +41,51 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | changes | tables
 
 
-def train(config: dict[str, Any], seed: int, measures: list[str]) -> dict[str, float]:
-    if "advice" in config:
-        config = merged(
-            config, {"advice": {"teacher": getattr(tasks, config["advice"]["teacher"])}}
-        )
-    if dataset := config["algo"].get("dataset"):
-        config = merged(config, {"algo": {"dataset": getattr(tasks, dataset)(seed)}})
-    rows: Rows = []
-    agent = rollick.from_config(config, seed=seed, threads=1).learn(callback=rows.append)
-    return {name: MEASURES[name](agent, rows) for name in measures}
+def command(*arguments: object) -> None:
+    """Runs Rollick where it finds the `tasks` module, and shows its output only if it fails."""
+    words = [sys.executable, "-m", "rollick", *map(str, arguments)]
+    done = subprocess.run(words, cwd=FOLDER.parent, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(done.stderr)
 
 
-def summary(values: list[float]) -> tuple[float, str]:
+def train(config: dict[str, Any], seeds: range, folder: Path) -> list[Path]:
+    """Trains an arm, and returns its run folders."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for table, key, suffix in (("advice", "teacher", "safetensors"), ("algo", "dataset", "npz")):
+        if maker := config.get(table, {}).get(key):
+            file = folder.parent / f"{maker}.{suffix}"
+            if not file.exists():
+                getattr(tasks, maker)(file)
+            config = merged(config, {table: {key: str(file)}})
+
+    file = folder / "arm.toml"
+    file.write_text(tomli_w.dumps(merged(config, {"log": {"every_steps": 1}})))
+    command("train", file, f"--seeds={seeds.start}..{seeds.stop}", f"--out={folder}")
+    return [folder / f"seed-{seed}" for seed in seeds]
+
+
+def measure(run: Path, env_id: str, names: list[str]) -> dict[str, float]:
+    columns = rollick.read_metrics(run)
+    rows = [
+        {key: float(column[row]) for key, column in columns.items() if not math.isnan(column[row])}
+        for row in range(len(columns["step"]))
+    ]
+    with rollick.load(run, env_id if ":" in env_id else None, threads=1) as agent:
+        return {name: MEASURES[name](agent, rows) for name in names}
+
+
+def summary(values: list[float], with_interval: bool) -> tuple[float, str]:
     """What comparisons use, and its cell. Yes-or-no results are counted."""
+    if not all(map(math.isfinite, values)):
+        return math.nan, "–"
+    if with_interval:
+        mean, low, high = rollick.estimate(values, "mean")
+        return mean, f"{mean:.3g} ({low:.3g} to {high:.3g})"
     if all(isinstance(value, bool) for value in values):
         return sum(values), f"{sum(values)} of {len(values)}"
-    return median(values), f"{median(values):.4g} ({min(values):.4g} to {max(values):.4g})"
-
-
-def mean_with_interval(values: list[float]) -> tuple[float, str]:
-    """Like `summary`, with the mean and its 95% percentile bootstrap interval."""
-    resamples = np.random.default_rng(0).choice(values, (10_000, len(values)))
-    low, high = np.percentile(resamples.mean(axis=1), [2.5, 97.5])
-    return mean(values), f"{mean(values):.3g} ({low:.3g} to {high:.3g})"
+    median = rollick.estimate(values, "median").value
+    return median, f"{median:.4g} ({min(values):.4g} to {max(values):.4g})"
 
 
 def holds(comparison: str, results: dict[str, float]) -> bool:
@@ -74,32 +97,33 @@ def holds(comparison: str, results: dict[str, float]) -> bool:
     return bool(COMPARISONS[sign](results[arm], bound))
 
 
-def show(name: str, first_seed: int, count: int | None, pool: Executor) -> list[str]:
+def show(name: str, first_seed: int, count: int | None, out: Path) -> list[str]:
     """Prints an experiment's table, and returns the comparisons that did not hold."""
     experiment = tomllib.loads((FOLDER / f"{name}.toml").read_text())
     measures = list(experiment["expect"])
     seeds = range(first_seed, first_seed + (count or experiment.get("seeds", 5)))
-    summarize = mean_with_interval if experiment.get("intervals") else summary
-    runs = {
-        arm: [pool.submit(train, merged(experiment["base"], own), seed, measures) for seed in seeds]
-        for arm, own in experiment["arms"].items()
-    }
 
     print(f"\n{name}: {experiment['claim']}\n\n| Arm | {' | '.join(measures)} |")
     print("|---|" + "--:|" * len(measures))
-    results: dict[str, dict[str, float]] = {measure: {} for measure in measures}
-    for arm, futures in runs.items():
+    results: dict[str, dict[str, float]] = {each: {} for each in measures}
+    for arm, changes in experiment["arms"].items():
+        config = merged(experiment["base"], changes)
+        runs = [
+            measure(run, config["env"]["id"], measures) for run in train(config, seeds, out / arm)
+        ]
         cells = []
-        for measure in measures:
-            results[measure][arm], cell = summarize([run.result()[measure] for run in futures])
+        for each in measures:
+            values = [run[each] for run in runs]
+            results[each][arm], cell = summary(values, experiment.get("intervals", False))
             cells.append(cell)
         print(f"| {arm} | {' | '.join(cells)} |", flush=True)
+    command("report", out, f"--out={out / 'report.html'}")
 
     return [
-        f"{name}, {measure}: {comparison}"
-        for measure, comparisons in experiment["expect"].items()
+        f"{name}, {each}: {comparison}"
+        for each, comparisons in experiment["expect"].items()
         for comparison in comparisons
-        if not holds(comparison, results[measure])
+        if not holds(comparison, results[each])
     ]
 
 
@@ -109,13 +133,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--seeds", type=int, help="for each arm; five unless the file says")
     parser.add_argument("--first-seed", type=int, default=1000, help="tune on seeds below 100")
-    parser.add_argument("--jobs", type=int, help="runs at a time; by default one for each core")
+    parser.add_argument("--out", type=Path, help="keeps the runs, with a report.html for each name")
     args = parser.parse_args()
     if unknown := set(args.names) - set(names):
         parser.error(f"{unknown.pop()} is not one of {', '.join(names)}")
 
-    with ProcessPoolExecutor(args.jobs) as pool:
-        shows = [show(name, args.first_seed, args.seeds, pool) for name in args.names]
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(args.out or scratch).resolve()
+        shows = [show(name, args.first_seed, args.seeds, out / name) for name in args.names]
     missed = [miss for misses in shows for miss in misses]
     if missed:
         raise SystemExit("missed: " + "; ".join(missed))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -90,10 +90,9 @@ class PaidFirstVisits(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, float(reward) + pay, terminated, truncated, info
 
 
-def rooms_teacher(observation: Any) -> int:
+def _best_move(row: int, column: int) -> int:
     """A move on a shortest way through Rooms: to the door that leads on, and through it."""
     up, right, down, left = range(4)
-    row, column = _cell(observation)
     exits = [[right, down, down], [down, left, left], [right, right, None]]
     exit_ = exits[row // 5][column // 5]
     if exit_ is None:
@@ -103,25 +102,36 @@ def rooms_teacher(observation: Any) -> int:
     return [down, down, exit_, up, up][row % 5]
 
 
-def _recorded(env_id: str, episodes: int, seed: int) -> dict[str, Any]:
-    """The episodes of an expert that its recipe trained."""
-    expert = rollick.from_recipe("ppo", env_id, seed=seed, threads=1).learn()
-    with tempfile.TemporaryDirectory() as folder:
-        expert.evaluate(episodes, seed=seed + 1, record_to=f"{folder}/episodes.npz")
-        return dict(np.load(f"{folder}/episodes.npz"))
+def rooms_teacher(file: Path) -> None:
+    """Writes a policy that makes the best move in every cell."""
+    cells = [(row, column) for row in range(15) for column in range(15)]
+    observations = np.eye(15, dtype=np.float32)[np.array(cells)].reshape(-1, 30)
+    moves = np.array([_best_move(*cell) for cell in cells])
+
+    dataset = {"obs": observations, "actions": moves}
+    teacher = rollick.BC("Rooms-v0", dataset=dataset, learning_rate=3e-3).learn(300_000)
+    if (teacher.predict(observations)[0] != moves).any():
+        raise SystemExit("the teacher has not learned every cell of Rooms")
+    teacher.save(file)
 
 
-def cart_pole_episodes(seed: int) -> dict[str, Any]:
-    return _recorded("CartPole-v1", 20, seed)
+def _record(env_id: str, episodes: int, file: Path) -> None:
+    """Writes the episodes of an expert that its recipe trained."""
+    rollick.from_recipe("ppo", env_id).learn().evaluate(episodes, seed=1, record_to=file)
 
 
-def shuffled_cart_pole_episodes(seed: int) -> dict[str, Any]:
-    arrays = cart_pole_episodes(seed)
-    return arrays | {"actions": np.random.default_rng(seed).permutation(arrays["actions"])}
+def cart_pole_episodes(file: Path) -> None:
+    _record("CartPole-v1", 20, file)
 
 
-def acrobot_episodes(seed: int) -> dict[str, Any]:
-    return _recorded("Acrobot-v1", 40, seed)
+def shuffled_cart_pole_episodes(file: Path) -> None:
+    cart_pole_episodes(file)
+    arrays = dict(np.load(file))
+    np.savez(file, **arrays | {"actions": np.random.default_rng(0).permutation(arrays["actions"])})
+
+
+def acrobot_episodes(file: Path) -> None:
+    _record("Acrobot-v1", 40, file)
 
 
 gymnasium.register("Drift-v0", Drift)
