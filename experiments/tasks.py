@@ -109,7 +109,8 @@ def rooms_teacher(file: Path) -> None:
     moves = np.array([_best_move(*cell) for cell in cells])
 
     dataset = {"obs": observations, "actions": moves}
-    teacher = rollick.BC("Rooms-v0", dataset=dataset, learning_rate=3e-3).learn(300_000)
+    teacher = rollick.BC("Rooms-v0", dataset=dataset, learning_rate=3e-3, validation=0)
+    teacher.learn(300_000)
     if (teacher.predict(observations)[0] != moves).any():
         raise SystemExit("the teacher has not learned every cell of Rooms")
     teacher.save(file)
