@@ -86,12 +86,15 @@ fn draw_curves(
 
     let all = || lines.iter().chain(&bands).flatten();
     let last_step = all().map(|point| point.0).fold(1.0, f64::max);
+    let values = span(all().map(|point| point.1));
+    // Ticks are found by adding up, which misses zero by a rounding error.
+    let noise = 1e-9 * (values.end - values.start);
     let mut chart = ChartBuilder::on(area)
         .margin_top(20)
         .margin_right(50)
         .x_label_area_size(84)
         .y_label_area_size(120)
-        .build_cartesian_2d(0.0..last_step, span(all().map(|point| point.1)))?;
+        .build_cartesian_2d(0.0..last_step, values)?;
     chart
         .configure_mesh()
         .x_labels(6)
@@ -101,7 +104,7 @@ fn draw_curves(
         .axis_style(GREY.stroke_width(2))
         .label_style(FONT)
         .x_label_formatter(&|&step| tick(step))
-        .y_label_formatter(&|&value| tick(value))
+        .y_label_formatter(&|&value| tick(if value.abs() < noise { 0.0 } else { value }))
         .x_desc("steps")
         .draw()?;
 

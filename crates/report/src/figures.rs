@@ -27,7 +27,7 @@ pub fn chance(probability: Option<f64>) -> String {
 pub fn tick(value: f64) -> String {
     // Through `f32`, which drops the noise that adding up steps leaves.
     match value.abs() {
-        ..1e-30 => "0".into(),
+        0.0 => "0".into(),
         ..1e-4 | 1e12.. => format!("{:e}", value as f32),
         1e6.. => format!("{}M", (value / 1e6) as f32),
         1e4.. => format!("{}k", (value / 1e3) as f32),
