@@ -62,7 +62,10 @@ pub fn differing_keys<'a>(arms: impl Iterator<Item = &'a Arm> + Clone) -> Vec<&'
 /// so those are asked about first, and a key counts only if it tells apart what they have not.
 fn telling_keys(arms: &[Arm]) -> Vec<String> {
     let differing = differing_keys(arms.iter());
-    let tables = differing.iter().filter_map(|key| Some(key.rsplit_once('.')?.0));
+    let mut tables: Vec<_> =
+        differing.iter().filter_map(|key| Some(key.rsplit_once('.')?.0)).collect();
+    // `bonus.rnd` says more than `bonus`.
+    tables.sort_by_key(|table| !table.contains('.'));
     let candidates: IndexSet<_> =
         [ALGO].into_iter().chain(tables).chain(differing.clone()).collect();
 

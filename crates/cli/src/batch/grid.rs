@@ -83,7 +83,7 @@ impl Point {
 
     /// A name that any file system takes. A long one is cut, and ends in a hash of the whole.
     pub fn folder(&self) -> String {
-        let whole = self.assignments.join(",");
+        let whole = self.assignments.join(",").replace("={}", "=on");
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "=,.-+_".contains(letter);
         let words: Vec<_> =
             whole.split(|letter| !is_plain(letter)).filter(|word| !word.is_empty()).collect();
@@ -130,6 +130,7 @@ mod tests {
     fn a_folder_name_is_one_short_step_of_a_path() {
         let name = |value: &str| Point { assignments: vec![format!("env.id={value}")] }.folder();
         assert_eq!(name("../ALE/Pong-v5"), "env.id=.._ALE_Pong-v5");
+        assert_eq!(name("{}"), "env.id=on");
 
         let long = ["a", "b"].map(|end| name(&("x".repeat(300) + end)));
         assert!(long[0] != long[1] && long[0].len() < 255);
