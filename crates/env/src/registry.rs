@@ -1,7 +1,7 @@
 //! The native environments, by id.
 
 use crate::classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, NoVelocity, Pendulum};
-use crate::games::{Bricks, Catch, Cue, Goals, Levels, Look, Rooms};
+use crate::games::{Bricks, Catch, CatchPixels, Cue, Goals, Levels, Look, Rooms};
 use crate::solved::{Chain, Lqr};
 use crate::{Copies, Symmetry, VectorEnv};
 
@@ -101,6 +101,8 @@ impl Native {
             last_column = 6 in [0, 6]
         )
         .with(Symmetry::PADDLE),
+        native!("CatchPixels-v0", CatchPixels, 9, "the same, in an image of Atari's size")
+            .with(Symmetry::PADDLE),
         native!("Bricks-v0", Bricks, 1_000, "break bricks with a ball, from an image"),
         native!("Lqr-v0", Lqr, 20, "steer a point to the origin at a quadratic cost")
             .with(Symmetry::LQR),

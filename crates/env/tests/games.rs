@@ -103,6 +103,16 @@ fn following_the_ball_always_catches_it_and_chance_does_one_time_in_seven() {
     assert!((mean_random_score("Catch-v0") + 5.0 / 7.0).abs() < 0.05);
 }
 
+#[test]
+fn the_pixels_are_the_cells_of_catch_enlarged() {
+    let [cells, pixels] = ["Catch-v0", "CatchPixels-v0"].map(|id| play(id, 3, None, |_| 0.0));
+    assert_eq!((pixels.score, pixels.seen.len()), (cells.score, 9));
+    for (cells, pixels) in cells.seen.iter().zip(&pixels.seen) {
+        let cell = |pixel: usize| cells.get(pixel / 84 / 8 * 7 + pixel % 84 / 12).unwrap_or(&0.0);
+        assert!(pixels.iter().copied().eq((0..84 * 84).map(|pixel| 255.0 * cell(pixel))));
+    }
+}
+
 /// Heads for the ball's next column, judging by the latest image alone.
 fn return_the_ball(seen: &[Vec<f32>]) -> f32 {
     let [paddle, ball, trail] =

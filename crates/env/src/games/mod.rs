@@ -9,7 +9,7 @@ mod rooms;
 mod screen;
 
 pub use bricks::Bricks;
-pub use catch::Catch;
+pub use catch::{Catch, CatchPixels};
 pub use cue::Cue;
 pub use goals::Goals;
 pub use levels::{Levels, Look};
