@@ -69,8 +69,6 @@ class Request:
             environment = environment if named is None else named
 
         self.out = keywords.pop("out", None)
-        if (device := keywords.pop("device", "cpu")) != "cpu":
-            raise ConfigError(f"this build cannot compute on {device!r}; use device='cpu'")
         if (eval_env := keywords.pop("eval_env", None)) is not None:
             self.environments.evaluation = Origin.of(eval_env)
 

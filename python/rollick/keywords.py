@@ -26,6 +26,7 @@ class RunKeywords(TypedDict, total=False):
     threads: int | None
     """Threads to compute on. It never changes a result."""
     device: str
+    """`"cpu"`, `"gpu"` or `"gpu:NAME"`. A GPU needs a build with the `gpu` feature."""
     out: str | PathLike[str] | None
     """A run folder for logs and checkpoints. Without it nothing is written to disk."""
     start_from: str | PathLike[str] | None

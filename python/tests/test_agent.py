@@ -98,7 +98,7 @@ def test_a_bad_argument_is_named(ask, cause):
         ({"max_grad_norm": None}, "algo.max_grad_norm"),
         ({"n_envs": 1e12}, "memory"),
         ({"seed": 2**70}, "64 bits"),
-        ({"device": "gpu"}, "cpu"),
+        ({"device": "gpu"}, "features=gpu"),
         ({"workers": 1}, "Python environments only"),
         ({"env_kwargs": {"gravity": 3}}, "gravity"),
         ({"env": "Pendulum-v1"}, "given twice"),

@@ -135,7 +135,8 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
         (lambda: PPO("CnnPolicy", "CartPole-v1"), "needs an image"),
         (lambda: PPO("MlpLstmPolicy", "CartPole-v1"), "MlpPolicy"),
         (lambda: PPO("MlpPolicy", "CartPole-v1", use_sde=True), "use_sde"),
-        (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda"), "CPU"),
+        (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda"), "no GPU executor"),
+        (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda:1"), "gpu:NAME"),
         (
             lambda: PPO(
                 "MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": ReLU}

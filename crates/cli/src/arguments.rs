@@ -54,9 +54,6 @@ pub struct Task {
     /// The seed.
     #[arg(long, value_name = "N", value_parser = count)]
     pub seed: Option<i64>,
-    /// Where to compute.
-    #[arg(long, default_value = "cpu", ignore_case = true)]
-    pub device: Device,
 }
 
 #[derive(Args)]
@@ -168,6 +165,9 @@ pub struct Changes {
     /// Threads to compute on. The number never changes a result.
     #[arg(long, value_name = "N", value_parser = count)]
     pub threads: Option<i64>,
+    /// Where to train: cpu, gpu, or gpu:NAME for one adapter [default: cpu].
+    #[arg(long)]
+    pub device: Option<String>,
 }
 
 /// A policy, and the episodes that it plays.
@@ -247,12 +247,6 @@ pub struct Export {
         conflicts_with = "task"
     )]
     pub latent: Option<Vec<f32>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Device {
-    Cpu,
-    Gpu,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

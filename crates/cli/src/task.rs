@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use rollick::config::Algo;
-use rollick::{Error, Recipe, Result, Settings};
+use rollick::{Recipe, Result, Settings};
 
-use crate::arguments::{Changes, Device, Task};
+use crate::arguments::{Changes, Task};
 use crate::console;
 
 /// What a recipe leaves to the policy that a run starts from.
@@ -16,10 +16,6 @@ const COME_WITH_A_POLICY: [&str; 4] =
 impl Task {
     /// The config file, or else the recipe, with the flags and then `assignments` laid over it.
     pub fn settings(&self, changes: &Changes, assignments: &[String]) -> Result<Settings> {
-        if self.device == Device::Gpu {
-            return Err(Error::Input("this build has no GPU executor; use --device cpu".into()));
-        }
-
         let mut flags = Settings::default();
         flags.set_some("env.id", self.env.clone())?;
         flags.set_some("algo.name", self.algo.clone())?;
@@ -41,6 +37,7 @@ impl Changes {
         let mut settings = Settings::default();
         settings.set_some("steps", self.steps)?;
         settings.set_some("threads", self.threads)?;
+        settings.set_some("device", self.device.clone())?;
         self.set.iter().try_for_each(|assignment| settings.assign(assignment))?;
         Ok(settings)
     }

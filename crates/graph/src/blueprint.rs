@@ -33,7 +33,7 @@ pub(crate) struct ProgramEntry {
 }
 
 /// Variables that lie in one flat buffer, and are optimised together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Group(pub(crate) usize);
 
 /// An array of floats that all rows share: a weight, a statistic or a scheduled value.
@@ -64,7 +64,7 @@ pub enum Element {
 }
 
 /// A traced computation that an executor can run on a batch of rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Program(pub(crate) usize);
 
 impl Blueprint {

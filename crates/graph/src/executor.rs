@@ -1,6 +1,7 @@
 //! The interface to whatever owns the memory and runs the programs.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::{Column, Group, Optimizer, Program, Variable};
@@ -27,7 +28,17 @@ pub trait Executor: Send + Sync {
 
     /// Takes one optimiser step along the gradient last computed, and returns that gradient's
     /// norm before clipping. If the norm is not finite, nothing changes.
-    fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32;
+    fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> Norm;
+
+    /// Waits for the norms that are not yet known, and says whether all of those were finite.
+    fn settle_norms(&mut self) -> bool {
+        true
+    }
+
+    /// What has put this executor out of action. Since then, everything has read as zero.
+    fn fault(&self) -> Option<Fault> {
+        None
+    }
 
     /// `target ← target + rate (source − target)`, for two groups whose variables have the same
     /// shapes in the same order. A rate of 1 copies exactly.
@@ -54,6 +65,52 @@ pub trait Executor: Send + Sync {
     }
 }
 
+/// A gradient's norm. A device that runs behind its caller gives it later, so that no step waits.
+#[derive(Clone, Debug)]
+pub struct Norm {
+    now: Option<f32>,
+    later: Option<Arc<OnceLock<f32>>>,
+}
+
+impl Norm {
+    /// A norm that is known already.
+    pub fn known(value: f32) -> Self {
+        Self { now: Some(value), later: None }
+    }
+
+    #[cfg(feature = "gpu")]
+    pub(crate) fn pending(cell: Arc<OnceLock<f32>>) -> Self {
+        Self { now: None, later: Some(cell) }
+    }
+
+    /// The norm, if it has come. [`Executor::settle_norms`] gives the steps that were waiting the
+    /// norm of their optimiser's last.
+    pub fn get(&self) -> Option<f32> {
+        self.now.or_else(|| self.later.as_ref()?.get().copied())
+    }
+
+    /// Whether it is known not to be finite.
+    pub fn has_overflowed(&self) -> bool {
+        self.get().is_some_and(|norm| !norm.is_finite())
+    }
+}
+
+/// Why a device cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Its memory is full.
+    OutOfMemory,
+    /// One array is larger than it allows.
+    TooLarge {
+        /// The array's size.
+        bytes: u64,
+        /// The most that the device allows.
+        limit: u64,
+    },
+    /// Anything else, in the driver's words.
+    Driver(String),
+}
+
 /// Pads the tail of a short sequence in [`Rows::Indices`].
 ///
 /// Padding reads as zeros. It is not counted, summed or stored, and sends no gradient back in time.
@@ -74,6 +131,25 @@ impl Rows<'_> {
             Self::Range(range) => range.len(),
             Self::Indices(indices) => indices.len(),
         }
+    }
+
+    /// The rows that are not padding, in a batch that must suit a program.
+    pub(crate) fn count(&self, max_sequences: usize, steps: usize) -> usize {
+        let len = self.len();
+        assert!(len.is_multiple_of(steps), "this program takes whole sequences of {steps} rows");
+
+        let mut count = len;
+        if let Self::Indices(indices) = self {
+            count -= indices.iter().filter(|&&row| row == NO_ROW).count();
+            let ends_cleanly = |rows: &[u32]| rows.is_sorted_by_key(|&row| row == NO_ROW);
+            assert!(
+                count == len || indices.chunks(steps).all(ends_cleanly),
+                "NO_ROW may pad only the tail of a sequence"
+            );
+        }
+        let max_rows = max_sequences * steps;
+        assert!(count > 0 && len <= max_rows, "this program takes 1 to {max_rows} rows");
+        count
     }
 }
 

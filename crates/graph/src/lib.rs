@@ -29,21 +29,29 @@
 
 mod blueprint;
 mod cell;
+mod clock;
 mod cpu;
 mod derivative;
 mod executor;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod graph;
+mod layout;
 mod optimizer;
 mod schedule;
 mod shape;
 mod tensor;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use blueprint::{Blueprint, Column, Element, Group, Program, Variable};
 pub use cell::Cell;
 pub use cpu::{Cpu, SimdLevel};
 pub use derivative::{gradients, tangents};
-pub use executor::{Executor, NO_ROW, Rows, Values};
+pub use executor::{Executor, Fault, NO_ROW, Norm, Rows, Values};
+#[cfg(feature = "gpu")]
+pub use gpu::{Adapter, Gpu};
 pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary, Window};
 pub use optimizer::{Adam, Optimizer, RmsProp, Rule};
 pub use shape::Shape;

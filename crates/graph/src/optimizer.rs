@@ -3,7 +3,7 @@
 use crate::{Blueprint, Group, Variable};
 
 /// An update rule for some groups, with the gradient and the averages that it keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Optimizer(pub(crate) usize);
 
 /// How a gradient becomes a step.

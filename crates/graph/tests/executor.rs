@@ -127,7 +127,7 @@ fn adam_follows_its_equations_with_the_norm_clipped_over_the_whole_group() {
         }
 
         cpu.run(program, Rows::Range(0..1));
-        assert!((f64::from(cpu.descend(adam, 0.1)) - norm).abs() < 1e-5);
+        assert!((f64::from(cpu.descend(adam, 0.1).get().unwrap()) - norm).abs() < 1e-5);
         for (&variable, exact) in variables.iter().zip(exact) {
             assert!((f64::from(cpu.scalar(variable)) - exact).abs() < 1e-5);
         }
@@ -144,7 +144,7 @@ fn a_gradient_that_is_not_finite_changes_nothing() {
 
     let mut cpu = Cpu::new(&blueprint, 1);
     cpu.run(program, Rows::Range(0..1));
-    assert!(!cpu.descend(adam, 0.1).is_finite());
+    assert!(cpu.descend(adam, 0.1).has_overflowed());
     assert!(blueprint.named_variables().all(|(_, variable)| cpu.scalar(variable) == 0.0));
 }
 
@@ -252,7 +252,7 @@ fn rmsprop_follows_its_equations_with_one_norm_over_all_groups() {
     let mut cpu = Cpu::new(&blueprint, 1);
     for _ in 0..2 {
         cpu.run(program, Rows::Range(0..1));
-        assert_eq!(cpu.descend(rmsprop, 0.1), 10.0);
+        assert_eq!(cpu.descend(rmsprop, 0.1).get(), Some(10.0));
     }
 
     // The gradient is clipped to (3, −4), and v is 1/4 of its square, then 7/16.
@@ -285,7 +285,7 @@ fn a_large_group_is_summed_and_stepped_in_every_chunk() {
 
     let gradient: Vec<_> = row.repeat(OUTPUTS).into_iter().map(f32::from).collect();
     let norm = gradient.iter().map(|g| g * g).sum::<f32>().sqrt();
-    assert_eq!(cpu.descend(rmsprop, 1.0), norm);
+    assert_eq!(cpu.descend(rmsprop, 1.0).get(), Some(norm));
     assert!(cpu.to_vec(weight).into_iter().eq(gradient.iter().map(|g| -g / (g + 1.0))));
 }
 

@@ -59,6 +59,10 @@ impl Error {
         move |source| Self::Write { path: path.to_owned(), source }
     }
 
+    pub(crate) fn gradient_overflowed() -> Self {
+        Self::diverged("the gradient is not finite")
+    }
+
     pub(crate) fn diverged(symptom: impl Display) -> Self {
         Self::Training(format!(
             "training diverged: {symptom}; lower algo.learning_rate, or set env.normalize_obs \

@@ -18,9 +18,11 @@ FIXED = {
 """Arguments of which Rollick has only Stable-Baselines3's default."""
 
 
-def check_device(device: Any) -> None:
-    if str(device) not in ("auto", "cpu"):
-        raise ConfigError(f"cannot translate device={device!r}; this build computes on the CPU")
+def device(name: Any) -> str:
+    """`"auto"` is the CPU, which is the faster for all but large networks."""
+    if str(name).startswith("cuda:") and str(name) != "cuda:0":
+        raise ConfigError(f"cannot translate device={name!r}; choose a card as 'gpu:NAME'")
+    return {"auto": "cpu", "cuda": "gpu", "cuda:0": "gpu", "mps": "gpu"}.get(str(name), str(name))
 
 
 def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED) -> dict[str, Any]:

@@ -60,7 +60,6 @@ class Model(ABC):
         device: Any = "auto",
         **settings: Any,
     ) -> None:
-        _translation.check_device(device)
         self._remember(env, verbose, tensorboard_log)
 
         environment, keywords = _translation.environment(env)
@@ -71,11 +70,12 @@ class Model(ABC):
         keywords |= {
             "network": network | settings.pop("network", {}),
             "seed": secrets.randbits(31) if seed is None else seed,
+            "device": _translation.device(device),
         }
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
         keywords = self._translated({**self._defaults, **keywords, **settings})
         self.agent = type(self)._agent_class(environment, **keywords)
-        self._training_env, self._changes = env, self._schedules
+        self._training_env, self._changes = env, self._schedules | {"device": keywords["device"]}
 
     @classmethod
     def load(
@@ -90,7 +90,6 @@ class Model(ABC):
         **settings: Any,
     ) -> Self:
         """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
-        _translation.check_device(device)
         file = Path(path) if Path(path).is_file() else with_suffix(path)
         if zipfile.is_zipfile(file) or (not file.exists() and Path(f"{path}.zip").exists()):
             raise ConfigError(
@@ -100,6 +99,7 @@ class Model(ABC):
 
         model = cls.__new__(cls)
         model._remember(env, verbose, tensorboard_log)
+        settings["device"] = _translation.device(device)
         model._load(file, env, dict(custom_objects or {}) | settings)
         return model
 

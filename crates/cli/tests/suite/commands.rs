@@ -98,7 +98,8 @@ fn bad_input_exits_with_2_and_leaves_nothing_behind() {
     desk.assert_fails("train --env CartPole-v1 --set env.n_envs=1e12", 2, "memory");
     desk.assert_fails("train --env CartPole-v1 --set gamma", 2, "KEY=VALUE");
     desk.assert_fails("train --env CartPole-v1 --steps 1.5", 2, "whole number");
-    desk.assert_fails("train --env CartPole-v1 --device gpu", 2, "--device cpu");
+    desk.assert_fails("train --env CartPole-v1 --device gpu:none-such", 2, "or use cpu");
+    desk.assert_fails("train --env CartPole-v1 --device cuda", 2, "cpu, gpu and gpu:NAME");
     desk.assert_fails("resume nowhere", 2, "not a run folder");
     desk.assert_fails("eval typo.toml", 2, "not a safetensors file");
     assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 3);

@@ -20,23 +20,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn new(rows: Rows<'a>, &Plan { max_sequences, steps, .. }: &Plan) -> Self {
-        let (len, sequences) = (rows.len(), rows.len() / steps);
-        assert!(sequences * steps == len, "this program takes whole sequences of {steps} rows");
-
-        let mut row_count = len;
-        if let Rows::Indices(indices) = rows {
-            row_count -= indices.iter().filter(|&&row| row == NO_ROW).count();
-            let ends_cleanly = |rows: &[u32]| rows.is_sorted_by_key(|&row| row == NO_ROW);
-            assert!(
-                row_count == len || indices.chunks(steps).all(ends_cleanly),
-                "NO_ROW may pad only the tail of a sequence"
-            );
-        }
-        assert!(
-            row_count > 0 && sequences <= max_sequences,
-            "this program takes 1 to {} rows",
-            max_sequences * steps
-        );
+        let (row_count, sequences) = (rows.count(max_sequences, steps), rows.len() / steps);
         Self { rows, steps, sequences, row_count }
     }
 

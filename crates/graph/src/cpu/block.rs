@@ -3,13 +3,13 @@
 use pulp::Simd;
 
 use super::batch::Tiles;
-use super::clock::Clock;
 use super::kernels::conv::Conv;
 use super::kernels::linear::{self, Matrix};
 use super::kernels::recurrence::Recurrence;
 use super::kernels::{self, Lines, Vectors, rows, table};
 use super::memory::Table;
 use super::plan::{Instruction, Place, Routine};
+use crate::clock::Clock;
 use crate::{Cell, Op};
 
 pub struct Block<'a, S: Simd> {

@@ -1,12 +1,12 @@
-//! The executor's buffers, and where each variable lies in them.
+//! The executor's buffers.
 
 use std::cell::Cell;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Blueprint, Column, Element, Group, Shape, Values, Variable};
+use crate::{Column, Element, Values};
 
 /// The floats in the widest vector. Shared values are padded to it, so kernels meet no remainder.
 pub const MAX_LANES: usize = 16;
@@ -54,44 +54,6 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
         bytemuck::cast_slice_mut(&mut self.0)
-    }
-}
-
-/// The place of every variable in one buffer. A group is contiguous, and its padding stays zero.
-pub struct Layout {
-    starts: Vec<usize>,
-    /// Each group's floats, and the shapes of its variables.
-    groups: Vec<(Range<usize>, Vec<Shape>)>,
-    pub len: usize,
-}
-
-impl Layout {
-    pub fn new(blueprint: &Blueprint) -> Self {
-        let mut layout =
-            Self { starts: vec![0; blueprint.variable_count], groups: Vec::new(), len: 0 };
-        for group in &blueprint.groups {
-            let start = layout.len;
-            for (_, variable) in &group.members {
-                layout.starts[variable.id] = layout.len;
-                layout.len += padded(variable.shape.size());
-            }
-            let shapes = group.members.iter().map(|(_, variable)| variable.shape);
-            layout.groups.push((start..layout.len, shapes.collect()));
-        }
-        layout
-    }
-
-    pub fn range(&self, variable: Variable) -> Range<usize> {
-        let start = self.starts[variable.id];
-        start..start + variable.shape.size()
-    }
-
-    pub fn group(&self, group: Group) -> Range<usize> {
-        self.groups[group.0].0.clone()
-    }
-
-    pub fn are_alike(&self, a: Group, b: Group) -> bool {
-        self.groups[a.0].1 == self.groups[b.0].1
     }
 }
 

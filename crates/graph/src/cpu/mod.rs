@@ -11,7 +11,6 @@
 mod batch;
 mod blend;
 mod block;
-mod clock;
 mod descend;
 mod kernels;
 mod level;
@@ -19,18 +18,17 @@ mod memory;
 mod plan;
 mod pool;
 mod run;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 pub use level::SimdLevel;
 
+use crate::clock::Clock;
+use crate::layout::Layout;
 use crate::optimizer::OptimizerEntry;
-use crate::{Blueprint, Column, Executor, Group, Optimizer, Program, Rows, Values, Variable};
-use clock::Clock;
-use memory::{Buffer, Layout, Table};
+use crate::{Blueprint, Column, Executor, Group, Norm, Optimizer, Program, Rows, Values, Variable};
+use memory::{Buffer, MAX_LANES, Table};
 use plan::{Needs, Plan};
 use pool::Pool;
 
@@ -59,7 +57,7 @@ impl Cpu {
 
     /// Like [`Cpu::new`], on a chosen instruction set.
     pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
-        let layout = Layout::new(blueprint);
+        let layout = Layout::new(blueprint, MAX_LANES);
         let plans = Plan::all(blueprint, &layout, level);
         let needs = Needs::of(blueprint, &plans, &layout, threads);
         let buffer = |len| Mutex::new(Buffer::zeros(len));
@@ -80,7 +78,7 @@ impl Cpu {
 
     /// The memory that [`Cpu::new`] would allocate.
     pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
-        let layout = Layout::new(blueprint);
+        let layout = Layout::new(blueprint, MAX_LANES);
         let plans = Plan::all(blueprint, &layout, SimdLevel::best());
         let floats = Needs::of(blueprint, &plans, &layout, threads).floats();
         4 * floats + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
@@ -110,9 +108,9 @@ impl Executor for Cpu {
         level.dispatch(run::Run { cpu: self, program, rows });
     }
 
-    fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> f32 {
+    fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> Norm {
         let level = self.level;
-        level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate })
+        Norm::known(level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate }))
     }
 
     fn blend(&mut self, target: Group, source: Group, rate: f32) {

@@ -7,11 +7,11 @@ use pulp::{Scalar, Simd, WithSimd};
 
 use super::batch::Batch;
 use super::block::Block;
-use super::clock::Clock;
 use super::memory::{Buffer, chunk_len, padded};
 use super::plan::{Instruction, MAX_LANES_IN_BRANCH, Place, Routine};
 use super::pool::Pool;
 use super::{Cpu, kernels};
+use crate::clock::Clock;
 use crate::{Op, Program, Rows};
 
 const LANE_SUMS: &str = "lane sums";

@@ -1,8 +1,8 @@
 //! A recurrent CNN with every kind of layer, large enough that threads share all its work.
 
 use rollick_graph::{
-    Adam, Blueprint, Cell, Column, Cpu, Element, Executor, NO_ROW, Optimizer, Program, Rows,
-    Tensor, Values, Variable,
+    Adam, Blueprint, Cell, Column, Element, Executor, NO_ROW, Optimizer, Program, Rows, Tensor,
+    Values, Variable,
 };
 
 const SEQUENCES: usize = 70;
@@ -33,7 +33,8 @@ impl Network {
             ("bias", &[SIZE]),
         ];
         let weights = shapes.map(|(name, dims)| blueprint.variable(group, name, dims));
-        let adam = blueprint.optimizer("adam", &[group], Adam::default());
+        // A small epsilon would turn the rounding of a gradient near zero into a whole step.
+        let adam = blueprint.optimizer("adam", &[group], Adam { epsilon: 1e-3, ..Adam::default() });
         let pixels = blueprint.column(Element::U8, &[2, 12 * 12], ROWS);
         let state = blueprint.column(Element::F32, &[cell.state_width(SIZE)], ROWS);
 
@@ -53,19 +54,20 @@ impl Network {
         Self { blueprint, weights, pixels, rows, program, adam }
     }
 
-    pub fn fill(&self, cpu: &mut Cpu) {
+    pub fn fill(&self, executor: &mut dyn Executor) {
         for weight in self.weights {
             let values = (0..weight.shape().size()).map(|index| 0.1 * (index as f32).sin());
-            cpu.write(weight, &values.collect::<Vec<_>>());
+            executor.write(weight, &values.collect::<Vec<_>>());
         }
         let bytes = (0..ROWS * self.pixels.shape().size()).map(|index| (index * index % 251) as u8);
-        cpu.write_rows(self.pixels, 0, Values::U8(&bytes.collect::<Vec<_>>()));
+        executor.write_rows(self.pixels, 0, Values::U8(&bytes.collect::<Vec<_>>()));
     }
 
-    pub fn train(&self, cpu: &mut Cpu) {
+    pub fn train(&self, executor: &mut dyn Executor) {
         for _ in 0..3 {
-            cpu.run(self.program, Rows::Indices(&self.rows));
-            assert!(cpu.descend(self.adam, 0.001).is_normal());
+            executor.run(self.program, Rows::Indices(&self.rows));
+            let norm = executor.descend(self.adam, 0.001);
+            assert!(executor.settle_norms() && norm.get().unwrap().is_normal());
         }
     }
 }

@@ -6,6 +6,7 @@
 mod algo;
 pub(crate) mod check;
 mod count;
+mod device;
 mod env;
 mod reader;
 mod run;
@@ -24,6 +25,7 @@ pub use algo::Algo;
 pub(crate) use algo::{Declared, Demands, Family};
 pub(crate) use count::count;
 pub use count::parse_count;
+pub use device::Device;
 pub use env::{EnvConfig, Source};
 pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
 pub(crate) use schedule::Clock;
@@ -69,6 +71,8 @@ pub struct Config {
     pub seed: u64,
     /// Threads to compute on; by default one for each core, up to 8. It never changes a result.
     pub threads: Option<usize>,
+    /// Where to train: `cpu`; `gpu`; or `gpu:NAME` for the adapter with that text in its name.
+    pub device: Device,
     /// A saved policy or run folder whose weights the run starts with. It also gives the network's
     /// settings, where they are left out.
     pub start_from: Option<String>,
@@ -110,6 +114,7 @@ impl Default for Config {
             steps: 100_000,
             seed: 0,
             threads: None,
+            device: Device::Cpu,
             start_from: None,
             env: EnvConfig::default(),
             algo: Algo::default(),

@@ -108,7 +108,7 @@ fn read_space(prefix: &str, table: &Table) -> Result<Vec<Dimension>> {
     for (name, value) in table {
         let key = format!("{prefix}{name}");
         let is_searchable =
-            !["seed", "threads", "tune"].contains(&key.split('.').next().unwrap_or(""));
+            !["seed", "threads", "device", "tune"].contains(&key.split('.').next().unwrap_or(""));
         if !is_searchable {
             return Err(fault(&key, "cannot be searched"));
         }

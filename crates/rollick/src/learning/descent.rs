@@ -1,6 +1,6 @@
 //! An optimiser on its schedule, and the record of its steps in one update.
 
-use rollick_graph::{Blueprint, Executor, Group, Optimizer, Rule};
+use rollick_graph::{Blueprint, Executor, Group, Norm, Optimizer, Rule};
 
 use crate::config::{Clock, Schedule};
 use crate::{Error, Metrics, Result};
@@ -11,7 +11,7 @@ pub struct Descent {
     schedule: (&'static str, Schedule),
     pub learning_rate: f64,
     steps: u32,
-    gradient_norm: f32,
+    gradient_norm: Option<Norm>,
 }
 
 impl Descent {
@@ -23,28 +23,26 @@ impl Descent {
         schedule: (&'static str, Schedule),
     ) -> Self {
         let optimizer = blueprint.optimizer(name, groups, rule);
-        Self { optimizer, schedule, learning_rate: f64::NAN, steps: 0, gradient_norm: f32::NAN }
+        Self { optimizer, schedule, learning_rate: f64::NAN, steps: 0, gradient_norm: None }
     }
 
     /// Starts an update.
     pub fn clear(&mut self) {
-        (self.learning_rate, self.steps, self.gradient_norm) = (f64::NAN, 0, f32::NAN);
+        (self.learning_rate, self.steps, self.gradient_norm) = (f64::NAN, 0, None);
     }
 
     /// Follows the gradient that was computed last.
     pub fn step(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
         self.learning_rate = clock.read(self.schedule.0, &self.schedule.1)?;
-        self.gradient_norm = executor.descend(self.optimizer, self.learning_rate);
+        let norm = self.gradient_norm.insert(executor.descend(self.optimizer, self.learning_rate));
         self.steps += 1;
-        match self.gradient_norm.is_finite() {
-            true => Ok(()),
-            false => Err(Error::diverged("the gradient is not finite")),
-        }
+        if norm.has_overflowed() { Err(Error::gradient_overflowed()) } else { Ok(()) }
     }
 
     pub fn report(&self, metrics: &mut Metrics) {
         metrics.set("train/learning_rate", self.learning_rate);
         metrics.set("train/gradient_steps", self.steps);
-        metrics.set("train/grad_norm", self.gradient_norm);
+        let norm = self.gradient_norm.as_ref().and_then(Norm::get);
+        metrics.set("train/grad_norm", norm.unwrap_or(f32::NAN));
     }
 }

@@ -117,12 +117,13 @@ impl BonusCritic {
         self.order.shuffle(&mut self.random);
         self.order.chunks(BATCH_SIZE).try_for_each(|rows| {
             executor.run(self.gradient, Rows::Indices(rows));
-            match executor.descend(self.optimizer, LEARNING_RATE).is_finite() {
-                true => Ok(()),
-                false => {
-                    Err(Error::diverged(format_args!("the critic of {} overflowed", self.table)))
-                }
+            if executor.descend(self.optimizer, LEARNING_RATE).has_overflowed() {
+                return Err(Error::diverged(format_args!(
+                    "the critic of {} overflowed",
+                    self.table
+                )));
             }
+            Ok(())
         })
     }
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rollick_env::View;
-use rollick_graph::{Blueprint, Cpu, Executor, Variable};
+use rollick_graph::{Blueprint, Executor, Variable};
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
+use super::hardware::ensure_working;
 use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, variables};
 use crate::config::{Clock, check};
 use crate::experience::{Collector, training_copies};
@@ -84,8 +85,8 @@ impl Agent {
 
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
-        let Design { config, blueprint, network, learner, policy, .. } = design;
-        let mut executor = Box::new(Cpu::new(&blueprint, config.thread_count()));
+        let Design { config, hardware, blueprint, network, learner, policy, .. } = design;
+        let mut executor = hardware.executor(&blueprint)?;
         executor.time_operations(config.log.timings);
 
         let env = training_copies(environments, &config)?;
@@ -147,7 +148,12 @@ impl Agent {
 
         let outcome =
             self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
-        outcome.inspect_err(|_| self.collector.abandon_episodes())?;
+        let is_finite = self.executor.settle_norms();
+        let outcome =
+            outcome.and_then(|()| is_finite.then_some(()).ok_or_else(Error::gradient_overflowed));
+        ensure_working(&*self.executor)
+            .and(outcome)
+            .inspect_err(|_| self.collector.abandon_episodes())?;
         self.policy.design.spec.has_met_masks |= self.policy.design.observations.masks.is_some()
             && self.collector.observations().masks().is_some();
         self.check_weights()?;
@@ -297,22 +303,30 @@ impl Agent {
         std::mem::take(&mut self.collector.notices)
     }
 
-    /// The policy as it is now.
+    /// The policy as it is now. If a GPU has failed, it is the last one that was fetched.
     pub fn policy(&mut self) -> &mut Policy {
-        if std::mem::take(&mut self.policy_is_stale) {
-            for &(ours, theirs) in &self.mirrored {
-                self.policy.executor.write(theirs, &self.executor.to_vec(ours));
-            }
-        }
+        _ = self.refresh_policy();
         &mut self.policy
     }
 
     /// Scores the policy as `[eval]` would, or by that table's defaults. It changes nothing.
     pub fn score(&mut self, environments: &mut dyn Environments) -> Result<Evaluation> {
-        self.policy();
+        self.refresh_policy()?;
         let eval = self.config.eval.clone().unwrap_or_default();
         let mut evaluator = Evaluator::of(&self.config, &self.policy, environments)?;
         evaluator.run(&mut self.policy, &eval, self.config.seed)
+    }
+
+    pub(super) fn refresh_policy(&mut self) -> Result<()> {
+        if self.policy_is_stale {
+            let fetch =
+                |&(ours, theirs): &(Variable, Variable)| (theirs, self.executor.to_vec(ours));
+            let fetched: Vec<_> = self.mirrored.iter().map(fetch).collect();
+            ensure_working(&*self.executor)?;
+            fetched.iter().for_each(|(theirs, values)| self.policy.executor.write(*theirs, values));
+            self.policy_is_stale = false;
+        }
+        Ok(())
     }
 
     fn check_weights(&mut self) -> Result<()> {
@@ -330,7 +344,7 @@ impl Agent {
     }
 
     fn evaluate(&mut self) -> Result<()> {
-        self.policy();
+        self.refresh_policy()?;
         let (Some(evaluator), Some(config)) = (&mut self.evaluator, &self.config.eval) else {
             return Ok(());
         };
@@ -379,7 +393,8 @@ impl Agent {
 
         if checkpoint.policy_every_steps.is_some_and(&has_passed) {
             let path = folder.numbered_policy(self.collector.episodes.steps)?;
-            self.policy().save(path)?;
+            self.refresh_policy()?;
+            self.policy.save(path)?;
         }
         if checkpoint_is_due { self.checkpoint() } else { Ok(()) }
     }

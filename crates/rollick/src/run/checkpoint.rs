@@ -8,8 +8,9 @@ use rollick_state::{State, StateError, write_atomically};
 use super::agent::Scores;
 use super::claim::Claim;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
+use super::hardware::ensure_working;
 use super::{Agent, Design, REPLAY, Saved, variables};
-use crate::config::check;
+use crate::config::{Device, check};
 use crate::{Config, Environments, Error, Result, Settings};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
@@ -187,18 +188,21 @@ impl Agent {
 
     fn save_with(&self, path: &Path, learner: State<'_>) -> Result<()> {
         let mut state = variables::save(&self.blueprint, &*self.executor);
+        ensure_working(&*self.executor)?;
         state.put_child("learner", learner);
         state.put_child("collector", self.collector.save()?);
         state.put_one("eval.latest", self.scores.latest);
         state.put_one("eval.best", self.scores.best);
 
-        let config = Config { threads: None, ..self.config.clone() };
+        // A checkpoint opens on any machine.
+        let config = Config { threads: None, device: Device::Cpu, ..self.config.clone() };
         Saved::write(path, &self.policy.design.spec, Some(&config), &state)
     }
 
     fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {
         self.save(folder.join(CHECKPOINT))?;
-        self.policy().save(folder.join(POLICY))
+        self.refresh_policy()?;
+        self.policy.save(folder.join(POLICY))
     }
 
     fn write_diagnostics(&self, folder: &Path) -> Result<()> {

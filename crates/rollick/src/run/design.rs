@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rollick_graph::{Blueprint, Cpu, SimdLevel};
+use rollick_graph::{Blueprint, Cpu};
 use sysinfo::{MemoryRefreshKind, System};
 
+use super::hardware::Hardware;
 use super::inheritance::{Forebear, Inheritance};
 use super::{Learner, variables};
 use crate::config::Family;
@@ -22,6 +23,7 @@ const BYTES_IN_A_COPY: u128 = 160;
 /// A run that is known to be consistent and to fit in memory. It displays as a summary.
 pub struct Design {
     pub(super) config: Config,
+    pub(super) hardware: Hardware,
     pub(super) blueprint: Blueprint,
     pub(super) network: Arc<dyn Network>,
     pub(super) initializers: Vec<Initializer>,
@@ -45,6 +47,7 @@ impl Design {
     /// Reads no file, so that a saved run opens whatever has become of the files that it names.
     pub(super) fn declare(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
         config.validate()?;
+        let hardware = Hardware::find(&config)?;
         let spaces = spaces_of_tasks(environments, &config.env)?;
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let demands = config.algo.demands();
@@ -59,8 +62,16 @@ impl Design {
         let mut builder = Builder::new(&mut blueprint);
         let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
         let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
-        let design =
-            Self { config, blueprint, network, initializers, inheritance: None, learner, policy };
+        let design = Self {
+            config,
+            hardware,
+            blueprint,
+            network,
+            initializers,
+            inheritance: None,
+            learner,
+            policy,
+        };
 
         let sizes =
             "env.n_envs, algo.n_steps, algo.buffer_size or the sizes under [network] or [bonus]";
@@ -105,12 +116,7 @@ impl fmt::Display for Design {
         }
         writeln!(f, "parameters: {}", self.parameter_count())?;
         writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
-        write!(
-            f,
-            "processor: {}, threads: {}",
-            SimdLevel::best().name(),
-            self.config.thread_count()
-        )
+        self.hardware.fmt(f)
     }
 }
 
@@ -134,7 +140,7 @@ fn machine_memory() -> Option<u128> {
     Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)).into())
 }
 
-struct Bytes(u128);
+pub(super) struct Bytes(pub u128);
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

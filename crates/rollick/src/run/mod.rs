@@ -7,6 +7,7 @@ mod design;
 mod evaluation;
 mod evaluator;
 mod folder;
+mod hardware;
 mod histogram;
 mod inheritance;
 mod journal;

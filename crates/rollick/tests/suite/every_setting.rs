@@ -160,6 +160,7 @@ const REFUSED_HERE: &[&str] = &[
 /// These need other environments or readers, or change only timing, and have tests of their own.
 const TESTED_ELSEWHERE: &[&str] = &[
     "threads=",
+    "device=",
     "checkpoint.every_seconds=",
     "env.action_masks=",
     "log.histograms=",

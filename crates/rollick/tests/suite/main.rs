@@ -3,6 +3,8 @@
 mod bonuses;
 mod config;
 mod every_setting;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod imitation;
 mod learning;
 mod networks;

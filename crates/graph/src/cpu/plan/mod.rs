@@ -11,8 +11,8 @@ pub use division::MAX_LANES_IN_BRANCH;
 pub use needs::Needs;
 
 use super::SimdLevel;
-use super::memory::Layout;
 use crate::blueprint::ProgramEntry;
+use crate::layout::Layout;
 use crate::{Blueprint, Column, Op, Shape, schedule};
 use division::Division;
 use placement::Planner;

@@ -2,7 +2,8 @@
 
 use super::Plan;
 use crate::Blueprint;
-use crate::cpu::memory::{Layout, chunk_len};
+use crate::cpu::memory::chunk_len;
+use crate::layout::Layout;
 
 /// Lengths are in floats.
 pub struct Needs {

@@ -7,7 +7,8 @@ use super::division::{self, Division, Load};
 use super::{Instruction, Place, Routine, Stage};
 use crate::blueprint::ProgramEntry;
 use crate::cpu::kernels::recurrence;
-use crate::cpu::memory::{Layout, padded};
+use crate::cpu::memory::padded;
+use crate::layout::Layout;
 use crate::schedule::{self, Branch};
 use crate::{Graph, NodeId, Op, Shape, SimdLevel};
 

@@ -47,8 +47,10 @@ impl Fitting {
     /// One step on the first `rows` rows of its columns.
     pub fn step(&self, executor: &mut dyn Executor, rows: usize) -> Result<()> {
         executor.run(self.program, Rows::Range(0..rows));
-        let norm = self.optimizer.map_or(0.0, |(adam, rate)| executor.descend(adam, rate));
-        if norm.is_finite() { Ok(()) } else { Err(diverged(&self.table, "its gradient")) }
+        match self.optimizer.map(|(adam, rate)| executor.descend(adam, rate)) {
+            Some(norm) if norm.has_overflowed() => Err(diverged(&self.table, "its gradient")),
+            _ => Ok(()),
+        }
     }
 
     /// Notes the means over the steps since the last call.

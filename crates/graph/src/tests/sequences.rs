@@ -189,7 +189,7 @@ fn padded_sequences_add_up_to_the_same_ones_run_singly() {
 
         assert_eq!(read(&padded, loss.h), read(&singly, loss.h));
         for (sum, total) in loss.sums.into_iter().zip(totals) {
-            assert_close(&padded.to_vec(sum), &total, 1, level);
+            assert_close(&padded.to_vec(sum), &total, 1, level.name());
         }
     }
 }

@@ -6,8 +6,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::reference::{self, Inputs};
 use crate::{
-    Blueprint, Column, Cpu, Element, Executor, Graph, Op, Program, Rows, SimdLevel, Tensor, Values,
-    Variable, gradients, tangents,
+    Blueprint, Column, Cpu, Element, Executor, Graph, NodeId, Op, Program, Rows, SimdLevel, Tensor,
+    Values, Variable, gradients, tangents,
 };
 
 #[derive(Clone, Debug)]
@@ -163,38 +163,64 @@ impl Case {
         }
     }
 
-    fn check_executor(&self, rows: usize, inputs: &Inputs, exact: &[Vec<f64>], level: SimdLevel) {
-        let mut cpu = Cpu::with_level(&self.blueprint, 2, level);
+    /// Runs the derivatives' program, and returns its results in the order of [`Case::results`].
+    fn run(&self, executor: &mut dyn Executor, rows: usize, inputs: &Inputs) -> Vec<Vec<f32>> {
         for (op, values) in inputs {
             let values: Vec<_> = values.iter().map(|&value| value as f32).collect();
             match op {
-                Op::Column(column) => cpu.write_rows(*column, 0, Values::F32(&values)),
-                Op::Variable(variable) => cpu.write(*variable, &values),
+                Op::Column(column) => executor.write_rows(*column, 0, Values::F32(&values)),
+                Op::Variable(variable) => executor.write(*variable, &values),
                 _ => unreachable!(),
             }
         }
-        cpu.run(self.derivatives, Rows::Range(0..rows));
+        executor.run(self.derivatives, Rows::Range(0..rows));
 
         let graph = self.blueprint.graph(self.derivatives);
-        for &(column, id) in &graph.stores {
-            let mut values = vec![0.0; exact[id].len()];
-            cpu.read_rows(column, 0, &mut values);
-            assert_close(&values, &exact[id], 1, level);
-        }
-        for &(variable, id) in &graph.assignments {
-            assert_close(&cpu.to_vec(variable), &exact[id], rows, level);
-        }
+        let stored = graph.stores.iter().map(|&(column, _)| {
+            let mut values = vec![0.0; rows * column.shape().size()];
+            executor.read_rows(column, 0, &mut values);
+            values
+        });
+        let assigned = graph.assignments.iter().map(|&(variable, _)| executor.to_vec(variable));
+        let results = stored.chain(assigned).collect();
+        assert_eq!(executor.fault(), None);
+        results
+    }
+
+    /// The node of each result, and how many rows it sums.
+    fn results(&self, rows: usize) -> impl Iterator<Item = (NodeId, usize)> {
+        let graph = self.blueprint.graph(self.derivatives);
+        let stored = graph.stores.iter().map(|&(_, id)| (id, 1));
+        stored.chain(graph.assignments.iter().map(move |&(_, id)| (id, rows)))
     }
 }
 
 pub fn check(sizes: &Sizes, function: fn(Operands) -> Tensor) {
-    let case = Case::trace(sizes, function);
+    let (case, rows) = (Case::trace(sizes, function), sizes.sequences * sizes.steps);
     let inputs = case.draw_inputs(sizes);
     let exact = evaluate(case.blueprint.graph(case.derivatives), &inputs, sizes);
 
     case.check_derivatives(sizes, &inputs, &exact);
     for level in SimdLevel::available() {
-        case.check_executor(sizes.sequences * sizes.steps, &inputs, &exact, level);
+        let results = case.run(&mut Cpu::with_level(&case.blueprint, 2, level), rows, &inputs);
+        for (values, (id, terms)) in results.iter().zip(case.results(rows)) {
+            assert_close(values, &exact[id], terms, level.name());
+        }
+    }
+}
+
+/// The value, every tangent and every gradient are as on the CPU.
+#[cfg(feature = "gpu")]
+pub fn check_on_a_gpu(sizes: &Sizes, function: fn(Operands) -> Tensor) {
+    let adapter = crate::Adapter::all().first().expect("a GPU, or mesa-vulkan-drivers");
+    let (case, rows) = (Case::trace(sizes, function), sizes.sequences * sizes.steps);
+    let inputs = case.draw_inputs(sizes);
+
+    let ours = case.run(&mut crate::Gpu::new(&case.blueprint, adapter).unwrap(), rows, &inputs);
+    let theirs = case.run(&mut Cpu::new(&case.blueprint, 1), rows, &inputs);
+    for ((ours, theirs), (_, terms)) in ours.iter().zip(theirs).zip(case.results(rows)) {
+        let theirs: Vec<_> = theirs.into_iter().map(f64::from).collect();
+        assert_close(ours, &theirs, terms, adapter.name());
     }
 }
 
@@ -203,13 +229,9 @@ fn evaluate(graph: &Graph, inputs: &Inputs, sizes: &Sizes) -> Vec<Vec<f64>> {
 }
 
 /// Rounding error grows with the largest value and with the number of `terms` summed.
-pub fn assert_close(values: &[f32], exact: &[f64], terms: usize, level: SimdLevel) {
+pub fn assert_close(values: &[f32], exact: &[f64], terms: usize, place: &str) {
     let scale = exact.iter().fold(terms as f64, |scale, value| scale.max(value.abs()));
     for (&value, &exact) in values.iter().zip(exact) {
-        assert!(
-            (f64::from(value) - exact).abs() < 2e-5 * scale,
-            "{value} but {exact} on {}",
-            level.name()
-        );
+        assert!((f64::from(value) - exact).abs() < 2e-5 * scale, "{value} but {exact} on {place}");
     }
 }

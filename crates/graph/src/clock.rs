@@ -21,6 +21,11 @@ impl Clock {
         }
     }
 
+    #[cfg(feature = "gpu")]
+    pub fn is_on(&self) -> bool {
+        self.is_on
+    }
+
     #[inline(always)]
     pub fn time(&self, kind: &'static str, work: impl FnOnce()) {
         let start = self.is_on.then(Instant::now);

@@ -1,12 +1,12 @@
 //! On random shapes: every operation matches the `f64` interpreter, and its derivatives match
-//! finite differences.
+//! finite differences. On a GPU, it and its derivatives match the CPU executor.
 
 use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::harness::{Operands, Sizes, check};
+use super::harness::{self, Operands, Sizes};
 use crate::{Cell, Tensor};
 
 /// Rows of `[lines, width]`, and a weight of `[outputs, width]`.
@@ -56,18 +56,32 @@ fn recur(cell: Cell, x: Operands) -> Tensor {
 }
 
 macro_rules! cases {
-    ($sizes:expr; $($name:ident: $function:expr,)*) => {
+    ($group:ident: $sizes:expr; $($name:ident: $function:expr,)*) => {
+        mod $group {
+            use super::*;
+            cases!(12 of check: $sizes; $($name: $function,)*);
+
+            /// Fewer, because every shape compiles shaders of its own.
+            #[cfg(feature = "gpu")]
+            mod on_a_gpu {
+                use super::*;
+                cases!(2 of check_on_a_gpu: $sizes; $($name: $function,)*);
+            }
+        }
+    };
+    ($count:literal of $check:ident: $sizes:expr; $($name:ident: $function:expr,)*) => {
         proptest! {
             #![proptest_config(ProptestConfig {
-                cases: 12,
+                cases: $count,
                 rng_seed: RngSeed::Fixed(0),
                 failure_persistence: None,
+                max_shrink_iters: 16,
                 ..ProptestConfig::default()
             })]
             $(
                 #[test]
                 fn $name(sizes in $sizes) {
-                    check(&sizes, $function);
+                    harness::$check(&sizes, $function);
                 }
             )*
         }
@@ -75,7 +89,7 @@ macro_rules! cases {
 }
 
 cases! {
-    layers(1..150, 1..40, 1..20);
+    of_rows: layers(1..150, 1..40, 1..20);
     neg: |x| -x.a,
     abs: |x| x.a.abs(),
     exp: |x| x.a.exp(),
@@ -113,18 +127,18 @@ cases! {
 }
 
 cases! {
-    layers(1..70, 3..40, 1..20);
+    normalising: layers(1..70, 3..40, 1..20);
     layer_norm: |x| x.a.layer_norm(x.shared, x.shared.square()),
     layer_norm_of_a_shared_value: |x| x.weight.layer_norm(x.shared, x.shared).swap_axes(),
 }
 
 cases! {
-    layers(1..6, 512..600, 100..160);
+    of_wide_rows: layers(1..6, 512..600, 100..160);
     wide_linear: |x| x.a.linear(x.weight, Some(x.bias)),
 }
 
 cases! {
-    images();
+    of_images: images();
     conv: |x| x.a.conv(x.weight, Some(x.bias), x.stride, x.padding),
     conv_without_bias: |x| x.a.conv(x.weight, None, x.stride, 0),
     max_pool: |x| x.a.max_pool(x.weight.dims()[0].min(x.a.dims()[1]) + x.padding, x.stride, x.padding),
@@ -133,14 +147,14 @@ cases! {
 }
 
 cases! {
-    sequences(2..8);
+    of_sequences: sequences(2..8);
     lstm: |x| recur(Cell::Lstm, x),
     gru: |x| recur(Cell::Gru, x),
     sums_over_sequences: |x| recur(Cell::Gru, Operands { a: x.a - x.a.batch_mean(), ..x }),
 }
 
 cases! {
-    sequences(1..2);
+    of_steps: sequences(1..2);
     lstm_step: |x| recur(Cell::Lstm, x),
     gru_step: |x| recur(Cell::Gru, x),
 }

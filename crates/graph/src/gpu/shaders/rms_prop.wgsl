@@ -1,0 +1,1 @@
+let direction = g / (sqrt(v) + epsilon);

@@ -1,0 +1,7 @@
+//! Tests that run on every SIMD level, the emulated ones included, and on a GPU.
+
+mod accuracy;
+mod harness;
+mod operations;
+mod reference;
+mod sequences;
