@@ -1,6 +1,7 @@
 //! The interface to whatever owns the memory and runs the programs.
 
 use std::ops::Range;
+#[cfg(feature = "gpu")]
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -67,26 +68,34 @@ pub trait Executor: Send + Sync {
 
 /// A gradient's norm. A device that runs behind its caller gives it later, so that no step waits.
 #[derive(Clone, Debug)]
-pub struct Norm {
-    now: Option<f32>,
-    later: Option<Arc<OnceLock<f32>>>,
+pub struct Norm(Arrival);
+
+#[derive(Clone, Debug)]
+enum Arrival {
+    Now(f32),
+    #[cfg(feature = "gpu")]
+    Later(Arc<OnceLock<f32>>),
 }
 
 impl Norm {
     /// A norm that is known already.
     pub fn known(value: f32) -> Self {
-        Self { now: Some(value), later: None }
+        Self(Arrival::Now(value))
     }
 
     #[cfg(feature = "gpu")]
     pub(crate) fn pending(cell: Arc<OnceLock<f32>>) -> Self {
-        Self { now: None, later: Some(cell) }
+        Self(Arrival::Later(cell))
     }
 
     /// The norm, if it has come. [`Executor::settle_norms`] gives the steps that were waiting the
     /// norm of their optimiser's last.
     pub fn get(&self) -> Option<f32> {
-        self.now.or_else(|| self.later.as_ref()?.get().copied())
+        match &self.0 {
+            Arrival::Now(value) => Some(*value),
+            #[cfg(feature = "gpu")]
+            Arrival::Later(cell) => cell.get().copied(),
+        }
     }
 
     /// Whether it is known not to be finite.

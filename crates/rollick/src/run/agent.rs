@@ -146,14 +146,7 @@ impl Agent {
         self.clock.set(self.steps(), self.config.steps);
         (self.policy_is_stale, self.evaluation) = (true, None);
 
-        let outcome =
-            self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
-        let is_finite = self.executor.settle_norms();
-        let outcome =
-            outcome.and_then(|()| is_finite.then_some(()).ok_or_else(Error::gradient_overflowed));
-        ensure_working(&*self.executor)
-            .and(outcome)
-            .inspect_err(|_| self.collector.abandon_episodes())?;
+        self.iterate().inspect_err(|_| self.collector.abandon_episodes())?;
         self.policy.design.spec.has_met_masks |= self.policy.design.observations.masks.is_some()
             && self.collector.observations().masks().is_some();
         self.check_weights()?;
@@ -315,6 +308,16 @@ impl Agent {
         let eval = self.config.eval.clone().unwrap_or_default();
         let mut evaluator = Evaluator::of(&self.config, &self.policy, environments)?;
         evaluator.run(&mut self.policy, &eval, self.config.seed)
+    }
+
+    /// A device's fault comes first, because the zeros that it leaves can cause any other error.
+    fn iterate(&mut self) -> Result<()> {
+        let outcome =
+            self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
+        let is_finite = self.executor.settle_norms();
+        ensure_working(&*self.executor)?;
+        outcome?;
+        if is_finite { Ok(()) } else { Err(Error::gradient_overflowed()) }
     }
 
     pub(super) fn refresh_policy(&mut self) -> Result<()> {
