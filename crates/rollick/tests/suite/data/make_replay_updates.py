@@ -73,6 +73,7 @@ class Run:
         }
         self.online = {name: w.clone().requires_grad_() for name, w in self.first.items()}
         self.target = {name: w.clone() for name, w in self.first.items()}
+        self.undecided = {name: w.isnan() for name, w in self.first.items()}
         self.normals, self.logs = iter(normals), defaultdict(list)
 
         critics = [w for n, w in self.online.items() if n.split(".")[1] in ("critic", "twin")]
@@ -164,6 +165,12 @@ class Run:
         clip_grad_norm_(
             optimizer.param_groups[0]["params"], self.algo["max_grad_norm"] or torch.inf
         )
+        # A first gradient about as small as Adam's ε turns its own rounding into a large step. For
+        # one such weight, PyTorch's result in f32 is 7e-4 from its result in doubles.
+        for name, w in self.online.items():
+            is_trained = any(w is own for own in optimizer.param_groups[0]["params"])
+            if is_trained and w.grad is not None and not optimizer.state.get(w):
+                self.undecided[name] |= (w.grad.abs() > 1e-10) & (w.grad.abs() < 1e-8)
         optimizer.step()
         if metric:
             self.logs[metric].append(loss.item())
@@ -270,10 +277,13 @@ class Run:
         for number in range(1, self.algo["gradient_steps"] + 1):
             self.batch = self.sample()
             getattr(self, self.algo["name"])(number)
+
+        def listed(name, weight):
+            pairs = zip(weight.flatten().tolist(), self.undecided[name].flatten(), strict=True)
+            return [None if is_undecided else round(value, 7) for value, is_undecided in pairs]
+
         return {
-            "parameters": {
-                n: w.flatten().round(decimals=7).tolist() for n, w in self.online.items()
-            },
+            "parameters": {name: listed(name, weight) for name, weight in self.online.items()},
             "metrics": {f"train/{name}": sum(log) / len(log) for name, log in self.logs.items()},
         }
 

@@ -60,8 +60,10 @@ fn assert_matches_pytorch(name: &str, walk: Walk, settings: &str) {
         agent.policy().parameters().filter(|(name, ..)| name.starts_with("policy."))
     {
         let theirs = expected[name]["parameters"][&weight].as_array().unwrap();
-        let agree = values.len() == theirs.len()
-            && values.iter().zip(theirs).all(|(&ours, theirs)| close(ours.into(), theirs));
+        // The script leaves out a weight that single precision cannot decide.
+        let agrees =
+            |(&ours, theirs): (&f32, &Value)| theirs.is_null() || close(ours.into(), theirs);
+        let agree = values.len() == theirs.len() && values.iter().zip(theirs).all(agrees);
         assert!(agree, "{weight}: {values:?} but {}", json!(theirs));
     }
     for (key, theirs) in expected[name]["metrics"].as_object().unwrap() {
