@@ -6,13 +6,14 @@ import argparse
 import json
 import os
 import time
-import tomllib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from typing import Any
+
+import tomllib
 
 ROOT = Path(__file__).resolve().parents[2]
 BUDGETS = {

@@ -53,6 +53,10 @@ def build(config: Config, seed: int) -> Any:
     if name == "DQN":
         assert algo.pop("double") is False, "Stable-Baselines3 has only plain targets"
 
+    # Giving any option drops the ε that on-policy algorithms have by default.
+    epsilon = 1e-5 if name.endswith("PO") else 1e-8
+    design["optimizer_kwargs"] = {"fused": True, "eps": epsilon}
+
     env = vector_env(config["env"], algo.get("gamma", 0.99), seed)
     if "noise" in config:
         ones = np.ones(env.action_space.shape)
@@ -64,6 +68,12 @@ def build(config: Config, seed: int) -> Any:
 
 
 def train(config: Config, seed: int) -> Trained:
+    import torch
+
+    # These and the fused optimiser save time, and leave the method as it is.
+    torch.distributions.Distribution.set_default_validate_args(False)
+    torch.set_flush_denormal(True)
+
     steps = config.pop("steps")
     model = build(config, seed)
     assert not any(config.values()), f"not translated: {config}"
