@@ -6,18 +6,18 @@
 True
 """
 
-from rollick._core import VERSION
+from rollick import _core, _envs
+from rollick._agent import Agent
 from rollick._envs import make_env
-from rollick._envs.native import register_native_envs
-from rollick.agent import Agent
+from rollick._evaluation import Evaluation
+from rollick._imitation import BC
+from rollick._loading import from_config, from_recipe, load
+from rollick._novelty import RND
+from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
+from rollick._on_policy import A2C, PPO, TRPO, VPG
+from rollick._predictor import Predictor
+from rollick._results import Estimate, estimate, read_metrics
 from rollick.errors import ConfigError, RollickWarning, TrainingError
-from rollick.evaluation import Evaluation
-from rollick.imitation import BC
-from rollick.loading import from_config, from_recipe, load
-from rollick.novelty import RND
-from rollick.off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
-from rollick.on_policy import A2C, PPO, TRPO, VPG
-from rollick.results import Estimate, estimate, read_metrics
 
 __all__ = [
     "A2C",
@@ -36,6 +36,7 @@ __all__ = [
     "ConfigError",
     "Estimate",
     "Evaluation",
+    "Predictor",
     "RollickWarning",
     "TrainingError",
     "estimate",
@@ -45,6 +46,6 @@ __all__ = [
     "make_env",
     "read_metrics",
 ]
-__version__ = VERSION
+__version__ = _core.VERSION
 
-register_native_envs()
+_envs.register_native_envs()

@@ -10,14 +10,14 @@ from typing import Any, ClassVar, TypeVar
 
 from rollick import _core
 from rollick._envs import Environments, EnvLike, Origin
+from rollick._evaluation import Evaluation
 from rollick._interrupt import deferred_interrupt
-from rollick._predictor import Predictor, in_existing_folder
+from rollick._predictor import Predictor
 from rollick._progress import ProgressBar
 from rollick._request import Request
+from rollick._results import Columns, as_columns
 from rollick._teacher import on_leaves
 from rollick.errors import ConfigError, RollickWarning
-from rollick.evaluation import Evaluation
-from rollick.results import Columns, as_columns
 
 Self = TypeVar("Self", bound="Agent")
 
@@ -58,7 +58,7 @@ class Agent(Predictor):
     def _start(self, request: Request) -> None:
         self._set_up(request)
         if request.out is not None:
-            self.record_to(request.out)
+            self._write_run_to(request.out)
 
     @property
     def steps(self) -> int:
@@ -131,6 +131,7 @@ class Agent(Predictor):
         self,
         episodes: int = 10,
         env: EnvLike | None = None,
+        *,
         deterministic: bool = True,
         seed: int = 0,
         max_steps: int | None = None,
@@ -172,15 +173,14 @@ class Agent(Predictor):
             request.settings.set("env", {"id": "given", "source": "given"})
 
         try:
-            file = in_existing_folder(record_to) if record_to else None
-            fields = self._policy().evaluate(request.settings, environments, file)
+            fields = self._policy().evaluate(request.settings, environments, record_to)
         finally:
             environments.close_made_from_ids()
         if notice := fields.pop("notice"):
             _warn(notice)
         return Evaluation(**fields)
 
-    def save(self, path: str | PathLike[str], replay: bool = True) -> None:
+    def save(self, path: str | PathLike[str], *, replay: bool = True) -> None:
         """Writes a checkpoint, from which `rollick.load` continues exactly.
 
         Args:
@@ -190,20 +190,15 @@ class Agent(Predictor):
         """
         has_new_settings = self._is_checkpoint and self._request.changed
         if self._saved and not has_new_settings:
-            self._saved.copy_to(in_existing_folder(path), replay)
+            self._saved.copy_to(path, replay)
         else:
-            self._trainer().save(in_existing_folder(path), replay)
+            self._trainer().save(path, replay)
 
     def timings(self) -> str:
         """Tables of the time in each phase of training and each kind of operation."""
         if (tables := self._trainer().timings()) is None:
             raise ConfigError("nothing was timed; pass log={'timings': True}")
         return tables
-
-    def record_to(self, folder: str | PathLike[str]) -> None:
-        """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""
-        self._trainer().record_to(folder)
-        self._trainer().release_folder()
 
     def close(self) -> None:
         """Ends the workers, and closes the environments that the agent made itself."""
@@ -217,6 +212,11 @@ class Agent(Predictor):
 
     def __reduce__(self) -> Any:
         raise TypeError("an agent cannot be pickled or copied; use agent.save and rollick.load")
+
+    def _write_run_to(self, folder: str | PathLike[str]) -> None:
+        """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""
+        self._trainer().record_to(folder)
+        self._trainer().release_folder()
 
     def _update(self, trainer: _core.Trainer) -> list[str]:
         for key, function in self._request.functions.items():

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from rollick._layout import Array
+from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
-
-MAX_DEPTH = 16
 
 
 def archive(dataset: Any) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
     """The episodes of one evaluation."""
 
@@ -16,5 +16,5 @@ class Evaluation:
     lengths: list[int]
     success_rate: float | None
     """The mean of `info["is_success"]` at the ends of episodes, if the environment gives it."""
-    capped: int
+    capped_episodes: int
     """How many episodes had not ended after `max_steps`, and were cut short."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from rollick._agent import Agent
 from rollick._envs import EnvLike
+from rollick._keywords import RunKeywords, Schedule
 from rollick._request import DEFAULT
-from rollick.agent import Agent
-from rollick.keywords import RunKeywords, Schedule
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

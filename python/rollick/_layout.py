@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -104,33 +104,6 @@ class Leaf:
             return lambda: self.dtype.type(numbers.item())
         return partial(numbers.reshape(self.shape).astype, self.dtype)
 
-    def find_mask(self, mask: Any, batch: tuple[int, ...]) -> Array:
-        """This leaf's `[*batch, flag]` part of a mask that is nested like the action."""
-        groups, width = self.mask_groups, sum(self.mask_groups)
-        for key in self.path:
-            container: Any = Mapping if isinstance(key, str) else tuple | list
-            if not isinstance(mask, container):
-                raise MisfitError(_outline(mask))
-            try:
-                mask = mask[key]
-            except LookupError:
-                raise MisfitError(f"nothing for {self.name}") from None
-            if mask is None:
-                return np.ones((*batch, width), bool)
-
-        # Gymnasium gives each number of a MultiDiscrete an array, in tuples nested to its shape.
-        if self.shape and isinstance(mask, tuple | list):
-            parts = [_numbers(part) for part in _unnested(mask, len(self.shape))]
-            is_nested = isinstance(mask, tuple) or not batch
-            if is_nested and [part.shape for part in parts] == [(*batch, n) for n in groups]:
-                return np.concatenate(parts, axis=-1)
-
-        flags = _numbers(mask)
-        is_grid = len(set(groups)) == 1 and flags.shape == (*batch, *self.shape, groups[0])
-        if not (is_grid or flags.shape == (*batch, width)):
-            raise MisfitError(_outline(mask) + (f" for {self.name}" if self.path else ""))
-        return flags.reshape(*batch, width)
-
 
 class Layout:
     """A space's leaves in the core's order, which sorts a Dict's keys."""
@@ -144,27 +117,6 @@ class Layout:
     def mask_width(self) -> int:
         """The flags in a mask of this action space."""
         return sum(sum(leaf.mask_groups) for leaf in self.leaves)
-
-    def flatten_mask(self, mask: Any, batch: tuple[int, ...]) -> NDArray[np.uint8]:
-        """A mask of this action space as `[*batch, mask_width]` flags, where 1 is legal.
-
-        The mask is flat, or nested like the action. The result may share its memory.
-        """
-        flags, shape = _numbers(mask), (*batch, self.mask_width)
-        if flags.shape != shape:
-            try:
-                parts = [leaf.find_mask(mask, batch) for leaf in self.leaves if leaf.mask_groups]
-            except MisfitError as misfit:
-                raise MisfitError(
-                    f"an action mask with {misfit}, where the flat shape is {shape}: a flag for "
-                    "each value of a category, and two for each bit"
-                ) from None
-            flags = np.concatenate(parts, axis=-1) if parts else np.ones(shape, bool)
-
-        legal = flags.astype(bool, copy=False)
-        if legal is not flags and (legal != flags).any():
-            raise MisfitError(f"an action mask that holds {flags[legal != flags][0]}, not 0 or 1")
-        return legal.view(np.uint8)
 
     def flatten(
         self, observation: Any, needed: Sequence[Leaf]
@@ -213,26 +165,6 @@ class Layout:
             leaf.path: leaf.convert(part) for leaf, part in zip(self.leaves, parts, strict=True)
         }
         return _nest((), self._description, values)
-
-
-def _numbers(value: Any) -> Array:
-    """The value as an array of numbers. What is ragged or not numeric gives a shape of no mask."""
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return np.empty(())
-    return array if array.dtype.kind in "biuf" else np.empty(())
-
-
-def _unnested(value: Any, depth: int) -> list[Any]:
-    if depth == 0 or not isinstance(value, tuple | list):
-        return [value]
-    return [part for item in value for part in _unnested(item, depth - 1)]
-
-
-def _outline(mask: Any) -> str:
-    shape = _numbers(mask).shape
-    return f"the shape {shape}" if shape else f"the value {mask!r:.80}"
 
 
 def _leaves(root: str, path: Path, description: Description) -> Iterator[Leaf]:

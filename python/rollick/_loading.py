@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rollick import _core
+from rollick._agent import Agent
 from rollick._envs import EnvLike
 from rollick._request import TABLES, Request
-from rollick.agent import Agent
 from rollick.errors import ConfigError
 
 
@@ -42,7 +42,8 @@ def from_recipe(algo: str, env_id: str, env: EnvLike | None = None, **changes: A
 
     `env` and `changes` are as for `from_config`.
     """
-    return _new_agent(Request(_core.Settings.from_recipe(algo, env_id)), env, changes)
+    settings = _core.Settings.from_recipe(algo, env_id, changes.get("start_from") is not None)
+    return _new_agent(Request(settings), env, changes)
 
 
 def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) -> Agent:
@@ -76,7 +77,7 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
         agent._trainer().continue_in(path)
         agent._trainer().release_folder()
     elif request.out is not None:
-        agent.record_to(request.out)
+        agent._write_run_to(request.out)
     elif settings is not None and env is not None:
         agent._trainer()
     return agent

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from rollick._agent import Agent
 from rollick._envs import EnvLike
+from rollick._keywords import OnPolicyKeywords, Schedule
 from rollick._request import DEFAULT
-from rollick.agent import Agent
-from rollick.keywords import OnPolicyKeywords, Schedule
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

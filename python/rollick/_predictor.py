@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,20 +12,24 @@ from numpy.typing import ArrayLike, NDArray
 
 from rollick import _core, _spaces
 from rollick._layout import Array, Layout, MisfitError
+from rollick._masks import flatten_mask
 from rollick.errors import ConfigError
 
 Floats: TypeAlias = NDArray[np.float32]
 
 
 class Predictor(ABC):
-    """Each method takes one raw observation, or a batch of them along a first axis."""
+    """What acts: an agent, or a multi-task policy that is fixed to one task or latent.
+
+    Each method takes one raw observation, or a batch of them along a first axis.
+    """
 
     def __init__(self, policy: _core.Policy, seed: int) -> None:
         self._spaces = policy.spaces
         self._observations = Layout("obs", self._spaces["observation"])
         self._actions = Layout("action", self._spaces["action"])
         self._seed, self._random = seed, _core.Random(seed)
-        leaves = zip(self._observations.leaves, policy.acts_on, strict=True)
+        leaves = zip(self._observations.leaves, policy.leaves_read, strict=True)
         self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
 
     @abstractmethod
@@ -161,15 +164,15 @@ class Predictor(ABC):
 
     def save_policy(self, path: str | PathLike[str]) -> None:
         """Writes all that acting needs, and nothing for training."""
-        self._policy().save(in_existing_folder(path))
+        self._policy().save(path)
 
     def export_onnx(self, path: str | PathLike[str]) -> None:
         """Writes the whole function from raw `obs` to the deterministic `action` as ONNX."""
-        self._policy().export_onnx(in_existing_folder(path))
+        self._policy().export_onnx(path)
 
     def export_c(self, path: str | PathLike[str]) -> None:
         """Writes the same function as one C99 file, whose names start with the file's own."""
-        self._policy().export_c(in_existing_folder(path))
+        self._policy().export_c(path)
 
     def _encode(
         self,
@@ -190,7 +193,7 @@ class Predictor(ABC):
         if not self._actions.mask_width:
             raise ConfigError("action_masks have no effect on continuous actions")
         try:
-            return self._actions.flatten_mask(action_masks, batch).ravel()
+            return flatten_mask(self._actions, action_masks, batch).ravel()
         except MisfitError as misfit:
             raise ConfigError(f"action_masks is {misfit}") from None
 
@@ -215,8 +218,3 @@ def _memory(state: ArrayLike, episode_start: ArrayLike | None, rows: int) -> Flo
         )
     memory[np.broadcast_to(starts.astype(bool), rows)] = 0
     return memory.ravel()
-
-
-def in_existing_folder(path: str | PathLike[str]) -> Path:
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    return Path(path)

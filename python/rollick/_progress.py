@@ -21,9 +21,13 @@ class ProgressBar:
         step, elapsed = int(metrics["step"]), max(time.monotonic() - self._started, 1e-9)
         done, left = step - self._first_step, max(self._last_step - step, 0)
         filled = WIDTH * done // max(done + left, 1)
-        mean = metrics.get("rollout/ep_rew_mean")
 
-        score = "no episode yet" if mean is None else f"return {mean:.1f}"
+        if "rollout/ep_rew_mean" in metrics:
+            score = f"return {metrics['rollout/ep_rew_mean']:.1f}"
+        elif "train/loss" in metrics:
+            score = f"loss {metrics['train/loss']:.3f}"
+        else:
+            score = "no episode yet"
         speed = f"{done / elapsed:,.0f} steps/s, {left * elapsed / max(done, 1):.0f} s left"
         line = f"[{'#' * filled:-<{WIDTH}}] {step:,}/{self._last_step:,} steps, {score}, {speed}"
         self._line = line.ljust(len(self._line))

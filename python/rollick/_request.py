@@ -13,9 +13,9 @@ from rollick import _core, _dataset
 from rollick._envs import Environments, Origin
 from rollick._envs.gymnasium_ids import is_storable, make_by_id
 from rollick._envs.origin import Maker
+from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
 
-MAX_DEPTH = 16
 TABLES = {table for table, _ in _core.config_keys() if table}
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
 SCHEDULES = (

@@ -30,9 +30,14 @@ def session(agent, folder):
     return exports_in(folder)
 
 
-def exports_in(folder):
+def model_in(folder):
+    """The ONNX model alone, which needs no compiler."""
     onnx.checker.check_model(folder / "policy.onnx", full_check=True)
-    exports = Exports(folder / "policy.onnx")
+    return Exports(folder / "policy.onnx")
+
+
+def exports_in(folder):
+    exports = model_in(folder)
 
     # A library that is loaded already would not be read again from the same path.
     library = Path(tempfile.mkdtemp(dir=folder), "policy.so")
@@ -53,6 +58,8 @@ def run(session, feed):
     names = [output.name for output in session.get_outputs()]
     model_feed = {name: value for name, value in feed.items() if name != "state_in_c"}
     outputs = Outputs(zip(names, session.run(None, model_feed), strict=True))
+    if not session.act_in_c:
+        return outputs
 
     arguments = {name: in_c_type(feed.get(f"{name}_c", feed[name])) for name in ports}
     actions = [name for name in names if name != "state_out"]
@@ -71,14 +78,16 @@ def zero_state(model, rows):
 def carried(exported):
     if "state_out" not in exported:
         return {}
-    return {"state_in": exported["state_out"], "state_in_c": exported.of_c["state_in"]}
+    of_c = {"state_in_c": exported.of_c["state_in"]} if exported.of_c else {}
+    return {"state_in": exported["state_out"]} | of_c
 
 
 def assert_same_actions(exported, predicted):
     for name, ours in leaves(predicted, "action").items():
         assert (exported[name].dtype, exported[name].shape) == (ours.dtype, ours.shape)
         # C99 has no half-precision type to round to.
-        for theirs in exported[name], exported.of_c[name].astype(ours.dtype):
+        of_c = [exported.of_c[name].astype(ours.dtype)] if exported.of_c else []
+        for theirs in exported[name], *of_c:
             np.testing.assert_allclose(
                 theirs.astype(float), ours.astype(float), atol=1e-5, rtol=1e-5
             )

@@ -11,7 +11,7 @@ import pytest
 import rollick
 from probes import OFF_POLICY, QUICK, Counter, bits
 from rollick import PPO, ConfigError, RollickWarning
-from rollick.keywords import OffPolicyKeywords, OnPolicyKeywords
+from rollick._keywords import OffPolicyKeywords, OnPolicyKeywords
 
 
 def test_the_quick_start_learns_and_writes_nothing(tmp_path, monkeypatch):
@@ -225,7 +225,7 @@ def test_periodic_evaluation_never_shares_the_training_object():
 def test_an_endless_evaluation_is_capped_and_reported():
     with pytest.warns(RollickWarning, match="cut short"):
         evaluation = PPO(Counter(math.inf)).evaluate(episodes=2, max_steps=40)
-    assert (evaluation.lengths, evaluation.capped) == ([40, 40], 2)
+    assert (evaluation.lengths, evaluation.capped_episodes) == ([40, 40], 2)
     assert PPO(Counter(math.inf), max_episode_steps=7).evaluate(episodes=1).lengths == [7]
 
 

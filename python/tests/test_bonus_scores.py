@@ -19,7 +19,7 @@ class Lesson:
     """A bonus as some lessons left it, and the rollout that it scored next."""
 
     def __init__(self, name, keys, path):
-        table = {"every": 1, "warm_up": 0, "learning_rate": 0.01} | keys
+        table = {"every_steps": 1, "warm_up": 0, "learning_rate": 0.01} | keys
         agent = rollick.PPO(
             "Pendulum-v1",
             n_envs=COPIES,

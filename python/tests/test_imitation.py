@@ -194,3 +194,14 @@ def test_a_damaged_or_vast_archive_is_refused(content, cause, tmp_path):
     (tmp_path / "demos.npz").write_bytes(content)
     with pytest.raises(ConfigError, match=cause):
         BC("CartPole-v1", dataset=tmp_path / "demos.npz")
+
+
+def test_large_episode_labels_stay_apart():
+    labelled = {"obs": OBSERVATIONS, "acts": ACTIONS, "episode": 20240101001 + np.arange(30) // 3}
+    assert bits(clone(labelled, frame_stack=2)) == bits(clone(ARRAYS, frame_stack=2))
+
+
+def test_a_recipe_leaves_the_network_to_the_policy_that_it_starts_from(tmp_path):
+    clone(ARRAYS).save_policy(tmp_path / "new/clone")
+    agent = rollick.from_recipe("ppo", "CartPoleNoVel-v1", start_from=tmp_path / "new/clone")
+    assert (agent.predict(OBSERVATIONS)[0] == clone(ARRAYS).predict(OBSERVATIONS)[0]).all()

@@ -15,6 +15,7 @@ from rollick import PPO, TrainingError, _spaces
 from rollick._envs import Environments, Origin
 from rollick._envs.buffers import IDLE, TRUNCATED
 from rollick._layout import Layout, MisfitError
+from rollick._masks import flatten_mask
 
 ALL = [1] * 4
 
@@ -195,7 +196,7 @@ FLAT = [1, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1]
 
 
 def flatten(space, mask, batch=()):
-    return Layout("action", _spaces.describe(space, "action")).flatten_mask(mask, batch).tolist()
+    return flatten_mask(Layout("action", _spaces.describe(space, "action")), mask, batch).tolist()
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,13 @@ def test_a_run_is_shown_as_far_as_it_goes(tmp_path):
     run(tmp_path, "report 2 --out page.html --out curves.svg")
 
 
+def test_a_run_without_a_return_does_not_make_the_loss_the_score(tmp_path):
+    for seed, row in enumerate([{SCORE: 7, "train/loss": 1}, {"train/loss": 2}]):
+        write_run(tmp_path / str(seed), [], seed=seed)
+        (tmp_path / f"{seed}/metrics.jsonl").write_text(json.dumps({"step": 100} | row) + "\n")
+    assert summary(tmp_path).iloc[0]["mean"] == 7
+
+
 def test_a_log_reads_the_same_however_it_was_saved(tmp_path):
     text = '\ufeff{"step": 1e2, "a": 1, "b": null}\r\n\r\n{"b": 2, "step": 200, "c": "text"}'
     (tmp_path / "metrics.jsonl").write_bytes(text.encode())

@@ -166,3 +166,9 @@ def test_missing_classes_and_sb3s_own_files_are_explained(tmp_path):
     zipfile.ZipFile(tmp_path / "model.zip", "w").close()
     with pytest.raises(ConfigError, match="own format"):
         PPO.load(tmp_path / "model")
+
+
+def test_a_policy_file_loads(tmp_path):
+    agent = rollick.PPO("CartPole-v1")
+    agent.save_policy(tmp_path / "policy.safetensors")
+    assert bits(PPO.load(tmp_path / "policy.safetensors").agent) == bits(agent)

@@ -162,5 +162,5 @@ def test_what_the_preprocessing_cannot_do_is_refused(env_id, keywords, cause):
 def test_a_missing_package_names_its_extra(env_id, module, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delitem(gymnasium.registry, env_id, raising=False)
-    with pytest.raises(ConfigError, match=rf"pip install 'rollick\[{extra}\]'"):
+    with pytest.raises(ConfigError, match=rf'pip install "rollick\[{extra}\]"'):
         PPO(env_id)

@@ -1,7 +1,6 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
 use std::fmt::Display;
-use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
@@ -21,12 +20,16 @@ pub fn answer(text: impl Display) -> Result<Status> {
 
 /// Replaces a file whole, or not at all. Its folder is made if need be.
 pub fn write_file(path: &Path, contents: &[u8]) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = folder.and_then(|()| rollick_state::write_atomically(path, contents));
+    let written = rollick_state::write_atomically(path, contents);
     written.map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
 /// Prints a message. Unlike `eprintln!`, it does not end a run whose terminal has gone.
 pub fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Prints something that the user should know of a run or an evaluation.
+pub fn notice(text: impl Display) {
+    note(format_args!("note: {text}"));
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rollick::{Environments, Evaluator, Policy, Result, Settings};
+use rollick::{Environments, Policy, Result, Settings};
 use serde_json::json;
 
 use crate::arguments::{Eval, Rollout};
@@ -17,12 +17,10 @@ pub fn eval(
     let changes = arguments.rollout.changes()?;
     let mut policy = Policy::load(&arguments.rollout.policy)?;
     let evaluation = match out {
-        Some(path) => rollick::record(&mut policy, changes, environments, path)?,
-        None => Evaluator::once(&mut policy, changes, environments)?,
+        Some(path) => policy.record_episodes(changes, environments, path)?,
+        None => policy.evaluate(changes, environments)?,
     };
-    if let Some(notice) = evaluation.cap_notice() {
-        console::note(format_args!("note: {notice}"));
-    }
+    evaluation.cap_notice().into_iter().for_each(console::notice);
 
     let (episodes, mean, std) =
         (evaluation.returns.len(), evaluation.mean_return(), evaluation.std_return());
@@ -33,7 +31,7 @@ pub fn eval(
             "std_return": std,
             "returns": evaluation.returns,
             "lengths": evaluation.lengths,
-            "capped_episodes": evaluation.capped,
+            "capped_episodes": evaluation.capped_episodes,
             "success_rate": evaluation.success_rate(),
         }))
     } else {

@@ -99,6 +99,6 @@ pub fn cannot_start(error: io::Error) -> Error {
 
 fn needs_python(feature: &str, extra: &str) -> Error {
     Error::Input(format!(
-        "{feature} comes with the Python package's command; run: pip install 'rollick[{extra}]'"
+        "{feature} comes with the Python package's command; run: pip install \"rollick[{extra}]\""
     ))
 }

@@ -1,6 +1,6 @@
 //! `rollick play`
 
-use rollick::{Environments, Error, Evaluator, Policy, Result, Settings};
+use rollick::{Environments, Error, Policy, Result, Settings};
 
 use crate::animation::Animation;
 use crate::arguments::Play;
@@ -20,13 +20,10 @@ pub fn play(Play { rollout, gif }: Play, environments: &mut dyn Environments) ->
     changes.merge(rollout.changes()?);
 
     let (mut policy, mut animation) = (Policy::load(&rollout.policy)?, Animation::default());
-    let evaluation =
-        Evaluator::film(&mut policy, changes, environments, |frame| animation.add(frame))?;
+    let evaluation = policy.film(changes, environments, |frame| animation.add(frame))?;
     console::write_file(&gif, &animation.finish()?)?;
 
-    if let Some(notice) = evaluation.cap_notice() {
-        console::note(format_args!("note: {notice}"));
-    }
+    evaluation.cap_notice().into_iter().for_each(console::notice);
     let steps: u64 = evaluation.lengths.iter().sum();
     console::answer(format_args!(
         "return {:.2}, {steps} steps in {}",

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use rollick::Agent;
-use rollick::config::Algo;
 
 use crate::console;
 
@@ -32,7 +31,7 @@ impl Progress {
 
     pub fn show(&mut self, agent: &mut Agent) {
         for notice in agent.take_notices() {
-            self.bar.suspend(|| console::note(format_args!("note: {notice}")));
+            self.bar.suspend(|| console::notice(notice));
         }
 
         if self.shown.elapsed() < if self.bar.is_hidden() { LINE_INTERVAL } else { BAR_INTERVAL } {
@@ -51,14 +50,11 @@ impl Progress {
         }
     }
 
-    /// The returns, or a clone's loss, and the speed, in words.
+    /// The returns, or the loss while there are none, and the speed, in words.
     pub fn status(&self, agent: &Agent) -> String {
-        let training = if let Algo::Bc(_) = agent.config().algo {
-            let loss = agent.metrics().get("train/loss");
-            loss.map_or("no pass yet".into(), |loss| format!("loss {loss:.3}"))
-        } else {
-            agent.mean_return().map_or("no episode yet".into(), |mean| format!("return {mean:.1}"))
-        };
+        let training = (agent.mean_return().map(|mean| format!("return {mean:.1}")))
+            .or_else(|| agent.metrics().get("train/loss").map(|loss| format!("loss {loss:.3}")))
+            .unwrap_or("no episode yet".into());
         let evaluation =
             agent.eval_return().map_or(String::new(), |mean| format!(" (evaluation {mean:.1})"));
         format!(

@@ -9,10 +9,6 @@ use rollick::{Recipe, Result, Settings};
 use crate::arguments::{Changes, Task};
 use crate::console;
 
-/// What a recipe leaves to the policy that a run starts from.
-const COME_WITH_A_POLICY: [&str; 4] =
-    ["network", "env.frame_stack", "env.normalize_obs", "env.clip_obs"];
-
 impl Task {
     /// The config file, or else the recipe, with the flags and then `assignments` laid over it.
     pub fn settings(&self, changes: &Changes, assignments: &[String]) -> Result<Settings> {
@@ -58,9 +54,8 @@ fn recipe_for(flags: &Settings) -> Result<Settings> {
         console::note(format_args!("Using the bundled {algo} recipe for {env}."));
     }
 
-    let mut settings = recipe.settings()?;
-    if flags.get("start_from").is_some() {
-        COME_WITH_A_POLICY.iter().for_each(|key| settings.remove(key));
+    match flags.get("start_from") {
+        Some(_) => recipe.settings_for_a_saved_policy(),
+        None => recipe.settings(),
     }
-    Ok(settings)
 }

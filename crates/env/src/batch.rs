@@ -63,6 +63,7 @@ impl Batch {
 
     /// Changes the number of observations in place. New ones are zeros, and allow everything.
     #[track_caller]
+    #[doc(hidden)]
     pub fn resize(&mut self, copies: usize) {
         assert!(self.copies > 0, "an empty batch does not know the size of an observation");
 
@@ -78,6 +79,7 @@ impl Batch {
     }
 
     /// Like [`Batch::resize`], and it also starts an empty batch of `space`.
+    #[doc(hidden)]
     pub fn fit(&mut self, space: &Space, copies: usize) {
         match self.copies {
             0 => *self = Self::zeros(space, copies),
@@ -112,6 +114,7 @@ impl Batch {
     }
 
     /// Drops the masks of every copy.
+    #[doc(hidden)]
     pub fn clear_masks(&mut self) {
         self.masks.clear();
     }
@@ -128,6 +131,7 @@ impl Batch {
     }
 
     /// Gives one copy another observation's mask. If that has none, everything is allowed.
+    #[doc(hidden)]
     pub fn put_mask(&mut self, copy: usize, other: View<'_>) {
         match other.batch.masks() {
             Some(masks) => {
@@ -162,6 +166,7 @@ impl Batch {
     }
 
     /// Where the observations of `copies` lie in a leaf's values.
+    #[doc(hidden)]
     pub fn span(&self, leaf: usize, copies: Range<usize>) -> Range<usize> {
         let len = match &self.leaves[leaf] {
             Values::Bytes(bytes) => bytes.len(),
@@ -205,6 +210,7 @@ impl Batch {
 
 impl Values {
     /// The values as they lie in memory.
+    #[doc(hidden)]
     pub fn as_bytes(&self) -> &[u8] {
         match self {
             Self::Bytes(bytes) => bytes,
@@ -213,6 +219,7 @@ impl Values {
     }
 
     /// The values as they lie in memory, to be overwritten.
+    #[doc(hidden)]
     pub fn as_bytes_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Bytes(bytes) => bytes,

@@ -31,6 +31,7 @@ impl FrameStack {
 
 impl Space {
     /// The space of `depth` frames. One frame is the space itself.
+    #[doc(hidden)]
     pub fn stacked(&self, depth: usize) -> Self {
         match self {
             _ if depth == 1 => self.clone(),
@@ -60,6 +61,7 @@ impl Space {
 
 impl Batch {
     /// Takes the newest frame of each stack of these observations, and its mask.
+    #[doc(hidden)]
     pub fn take_newest_frames(&mut self, stacks: &Self) {
         for stack in stacks.views() {
             self.put_mask(stack.copy, stack);

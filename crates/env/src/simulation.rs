@@ -11,6 +11,7 @@ use crate::{
 /// The rules of an environment. `self` holds its settings, and all that changes is in `State`.
 pub trait Simulation: Send {
     /// One copy's situation. Being plain data, it is saved and restored with no further code.
+    /// Numbers and arrays of them will do, and so will a struct that derives `bytemuck::Pod`.
     type State: Pod + Send;
 
     /// The spaces of observations and actions.

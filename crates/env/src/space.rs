@@ -99,6 +99,7 @@ impl DType {
 impl Spaces {
     /// Whether a policy made for these spaces works in the `other` ones. Only the bounds of
     /// observations and the widths of number types may differ.
+    #[doc(hidden)]
     pub fn suit(&self, other: &Self) -> bool {
         let same_bounds = |a: &Leaf, b: &Leaf| {
             let narrowed =
@@ -131,6 +132,11 @@ impl Space {
         let widen = |bounds: &[f32]| bounds.iter().map(|&bound| bound.into()).collect();
         let kind = Kind::Box { low: widen(low), high: widen(high) };
         Self::Leaf(Leaf { dtype: DType::Float32, shape: vec![low.len()], kind })
+    }
+
+    /// Named parts. Their leaves lie in the order of the sorted keys.
+    pub fn dict<'a>(parts: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::Dict(parts.into_iter().map(|(key, part)| (key.to_owned(), part)).collect())
     }
 
     /// One of `0..count`.
@@ -172,6 +178,7 @@ impl Space {
     }
 
     /// Like [`Space::size`], counting each category as a network does: once for each of its values.
+    #[doc(hidden)]
     pub fn width(&self) -> usize {
         let sum = |sum: usize, width| sum.saturating_add(width);
         let widths = self.leaves("").into_iter().map(|(_, leaf)| match &leaf.kind {
@@ -187,6 +194,7 @@ impl Space {
     }
 
     /// Whether a network can take these numbers as members of the space, one after another.
+    #[doc(hidden)]
     pub fn admits(&self, numbers: &[f32]) -> bool {
         let leaves = self.leaves("");
         let places =
@@ -198,6 +206,7 @@ impl Space {
     }
 
     /// Checks that the space is consistent and within the limits; the error names the leaf.
+    #[doc(hidden)]
     pub fn validate(&self, root: &str) -> Result<(), String> {
         let leaves = self.leaves(root);
         if leaves.is_empty() || leaves.len() > MAX_CHOICES {
@@ -243,6 +252,7 @@ impl Leaf {
 
     /// How many flags each number of an action has in a mask. A category has one for each of its
     /// values. A bit has two, which allow 0 and 1. A leaf of quantities has no groups.
+    #[doc(hidden)]
     pub fn mask_groups(&self) -> Vec<usize> {
         match &self.kind {
             Kind::Choice { counts, .. } => counts.clone(),
@@ -252,6 +262,7 @@ impl Leaf {
     }
 
     /// Whether a network can take `number` at `index`. A quantity need only be finite.
+    #[doc(hidden)]
     pub fn admits(&self, index: usize, number: f64) -> bool {
         let (low, high) = self.bounds(index);
         match self.kind {

@@ -37,6 +37,7 @@ pub trait VectorEnv: Send {
 
 /// What one step of every copy produced. The caller owns and reuses it.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Step {
     /// What each copy acts on next: after an ending, the first observation of a new episode.
     pub observations: Batch,

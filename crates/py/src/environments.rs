@@ -39,8 +39,8 @@ impl Environments for PythonEnvironments {
         let copies = self.ask(|python| {
             let method = match purpose {
                 Purpose::Training => "for_training",
-                Purpose::Evaluation(_) => "for_evaluation",
                 Purpose::Filming => "for_filming",
+                _ => "for_evaluation",
             };
             let copies = python.call_method1(
                 method,

@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rollick::env::Batch;
-use rollick::{Choice, Evaluator, Memory};
+use rollick::{Choice, Memory};
 
 use crate::convert;
 use crate::environments::PythonEnvironments;
@@ -64,8 +64,8 @@ impl Policy {
     }
 
     #[getter]
-    fn acts_on(&self) -> Vec<bool> {
-        self.0.acts_on()
+    fn leaves_read(&self) -> Vec<bool> {
+        self.0.leaves_read()
     }
 
     fn act<'py>(
@@ -152,8 +152,8 @@ impl Policy {
         let (py, mut policy, changes) = (this.py(), this.borrow().0.clone(), changes.0.clone());
         let environments = &mut PythonEnvironments(environments);
         let evaluation = py.detach(|| match record_to {
-            Some(path) => rollick::record(&mut policy, changes, environments, path),
-            None => Evaluator::once(&mut policy, changes, environments),
+            Some(path) => policy.record_episodes(changes, environments, path),
+            None => policy.evaluate(changes, environments),
         });
         let evaluation = evaluation.or_raise()?;
 
@@ -162,7 +162,7 @@ impl Policy {
         fields.set_item("std_return", evaluation.std_return())?;
         fields.set_item("success_rate", evaluation.success_rate())?;
         fields.set_item("notice", evaluation.cap_notice())?;
-        fields.set_item("capped", evaluation.capped)?;
+        fields.set_item("capped_episodes", evaluation.capped_episodes)?;
         fields.set_item("returns", evaluation.returns)?;
         fields.set_item("lengths", evaluation.lengths)?;
         Ok(fields)

@@ -24,7 +24,7 @@ impl Settings {
     }
 
     #[staticmethod]
-    fn from_recipe(algo: &str, env: &str) -> PyResult<Self> {
+    fn from_recipe(algo: &str, env: &str, has_policy: bool) -> PyResult<Self> {
         let recipe = Recipe::find(algo, env).ok_or_else(|| {
             let known: Vec<_> = Recipe::ALL
                 .iter()
@@ -34,8 +34,10 @@ impl Settings {
                 "there is no recipe for {algo} on {env}; there are: {}",
                 known.join(", ")
             ))
-        });
-        recipe?.settings().map(Self).or_raise()
+        })?;
+        let settings =
+            if has_policy { recipe.settings_for_a_saved_policy() } else { recipe.settings() };
+        settings.map(Self).or_raise()
     }
 
     fn set(&mut self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -1,9 +1,9 @@
 //! Compares runs: groups them by their settings, and sums each group up with intervals.
 //!
-//! ```no_run
-//! let report = rollick_report::Report::of(&["runs/grid"], None)?;
-//! println!("{report}");
-//! std::fs::write("report.html", report.to_html())?;
+//! ```
+//! # let runs = "../rollick/tests/stored/format-1";
+//! let report = rollick_report::Report::of(&[runs], None)?;
+//! assert!(report.to_html().contains("CartPole-v1"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -119,9 +119,9 @@ fn choose_metric(runs: &[Run], wanted: Option<&str>) -> Result<String> {
     let logged = metrics_of(runs.iter());
     let Some(wanted) = wanted else {
         let started = || runs.iter().filter(|run| !run.log.steps.is_empty());
-        let usual = || USUAL_SCORES.into_iter().filter(|key| logged.contains(key));
-        let in_all = usual().take(2).find(|key| started().all(|run| run.last(key).is_some()));
-        let in_some = usual().next().or(logged.first().copied());
+        let usual = |count| USUAL_SCORES.into_iter().take(count).filter(|key| logged.contains(key));
+        let in_all = usual(2).find(|key| started().all(|run| run.last(key).is_some()));
+        let in_some = usual(USUAL_SCORES.len()).next().or(logged.first().copied());
         return Ok(in_all.or(in_some).unwrap_or(USUAL_SCORES[1]).to_owned());
     };
 

@@ -15,8 +15,16 @@ const MAX_RUNS: usize = 10_000;
 const MAX_DEPTH: usize = 6;
 
 /// The keys, or their starts, in which runs may differ and still be repeats of one another.
-const INCIDENTAL: &[&str] =
-    &["seed", "threads", "env.workers", "env.worker_timeout", "log.", "checkpoint.", "tune."];
+const INCIDENTAL: &[&str] = &[
+    "seed",
+    "threads",
+    "device",
+    "env.workers",
+    "env.worker_timeout",
+    "log.",
+    "checkpoint.",
+    "tune.",
+];
 
 pub struct Run {
     /// Its folder, as the user reaches it.

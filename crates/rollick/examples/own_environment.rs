@@ -1,7 +1,7 @@
 //! Trains PPO on an environment defined here: `cargo run --release -p rollick --example own_environment`
 
-use rand::RngExt;
 use rollick::env::{Observation, Simulation, Space, Spaces, Transition};
+use rollick::rand::RngExt;
 use rollick::{Agent, Random, Settings, Simulated};
 
 /// A point on a line, which is paid for being near the origin.

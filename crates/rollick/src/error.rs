@@ -15,6 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A setting is unknown, malformed, out of range or at odds with another.
     #[error("{message}")]
+    #[non_exhaustive]
     Setting {
         /// The setting's dotted name.
         key: String,

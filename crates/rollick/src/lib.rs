@@ -13,9 +13,16 @@
 //! # Ok::<(), rollick::Error>(())
 //! ```
 //!
-//! A training step reads in the order of the modules: `experience` acts in the environments,
-//! a [`bonus`] may add to the rewards, `on_policy` or `off_policy` turns that into a loss for a
-//! `network`, which a `regularizer` may change, and `run` records the result.
+//! | To | See |
+//! |---|---|
+//! | choose settings | [`Settings`], [`Recipe`] |
+//! | train, save and resume | [`Agent`] |
+//! | act, evaluate and export | [`Policy`] |
+//! | write an environment | [`Simulated`] |
+//! | write an exploration bonus | [`bonus`] |
+//!
+//! What these pages show is kept in later releases. Hidden items serve Rollick's own command line
+//! and Python package, and may change; so may the `rollick-…` crates.
 
 pub mod bonus;
 pub mod config;
@@ -32,18 +39,30 @@ mod recipe;
 mod regularizer;
 mod run;
 
-pub use rollick_env as env;
-pub use rollick_graph as graph;
-pub use rollick_state::{Random, State, StateError, stream};
+/// Spaces, observations, and the traits for writing an environment.
+pub mod env {
+    #[doc(hidden)]
+    pub use rollick_env::Native;
+    pub use rollick_env::{
+        Batch, Canvas, Colour, Copies, DType, EnvError, Frame, Kind, Leaf, Observation, Outcome,
+        Point, Report, Restored, Simulation, Space, Spaces, Step, Transition, Values, VectorEnv,
+        View,
+    };
+}
+
+/// The version of `rand` whose traits [`Random`] implements.
+pub use rand;
+pub use rollick_state::{Number, Random, State, StateError, stream};
 
 pub use config::{Config, Settings};
 pub use error::{Error, Result};
 pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
-pub use imitation::record;
 pub use policy::{Choice, Memory, Policy};
 pub use recipe::Recipe;
-pub use run::{Agent, Design, Evaluation, Evaluator, Finish, Metrics, Saved};
+pub use run::{Agent, Evaluation, Finish, Metrics, Saved};
 
-// For the benchmark and the allocation test.
 #[doc(hidden)]
-pub use experience::{Minibatch, Replay, ReplayShape, Stretch};
+pub use {
+    experience::{Minibatch, Replay, ReplayShape, Stretch},
+    run::Design,
+};

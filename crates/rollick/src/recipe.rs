@@ -4,6 +4,7 @@ use crate::{Result, Settings};
 
 /// Settings that are known to work for one algorithm on one environment.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Recipe {
     /// The algorithm's name.
     pub algo: &'static str,
@@ -68,5 +69,15 @@ impl Recipe {
     /// The recipe's settings, to which more can be added.
     pub fn settings(&self) -> Result<Settings> {
         Settings::from_toml(self.text, &format!("recipes/{}/{}.toml", self.algo, self.env))
+    }
+
+    /// The same, without what a run takes from the policy in its `start_from`.
+    #[doc(hidden)]
+    pub fn settings_for_a_saved_policy(&self) -> Result<Settings> {
+        let mut settings = self.settings()?;
+        for key in ["network", "env.frame_stack", "env.normalize_obs", "env.clip_obs"] {
+            settings.remove(key);
+        }
+        Ok(settings)
     }
 }

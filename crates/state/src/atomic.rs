@@ -3,10 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 const UNFINISHED: &str = ".rollick-unfinished-";
+/// On Windows, a reader or a virus scanner may hold a file for a moment.
+const RETRIES: usize = if cfg!(windows) { 40 } else { 0 };
+const PAUSE: Duration = Duration::from_millis(50);
 
-/// Writes `bytes` beside `path`, syncs them to disk, and renames them into place.
+/// Writes `bytes` beside `path`, syncs them to disk, and renames them into place. The folder is
+/// made if need be.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_parts_atomically(path, [bytes])
 }
@@ -17,6 +23,7 @@ pub(crate) fn write_parts_atomically<'a>(
     parts: impl IntoIterator<Item = &'a [u8]>,
 ) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
     // `File::create_new` gives the usual permissions, where a temporary file would be private.
     let file = tempfile::Builder::new()
         .prefix(UNFINISHED)
@@ -25,8 +32,15 @@ pub(crate) fn write_parts_atomically<'a>(
     let mut writer = BufWriter::new(file.as_file());
     parts.into_iter().try_for_each(|part| writer.write_all(part))?;
     writer.into_inner()?.sync_all()?;
-    file.persist(path)?;
-    Ok(())
+
+    let unfinished = file.into_temp_path();
+    for () in std::iter::repeat_n((), RETRIES) {
+        match fs::rename(&unfinished, path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => thread::sleep(PAUSE),
+            outcome => return outcome,
+        }
+    }
+    fs::rename(&unfinished, path)
 }
 
 /// Removes what killed writers left in `folder`. Nobody may be writing there.

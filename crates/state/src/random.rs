@@ -19,6 +19,16 @@ pub fn stream(seed: u64, name: &str) -> Random {
 }
 
 impl State<'_> {
+    /// Adds a stream's position.
+    pub fn put_stream(&mut self, name: &str, stream: &Random) {
+        self.put_streams(name, std::slice::from_ref(stream));
+    }
+
+    /// Moves a stream to its stored position.
+    pub fn fill_stream(&self, name: &str, stream: &mut Random) -> Result<(), StateError> {
+        self.fill_streams(name, std::slice::from_mut(stream))
+    }
+
     /// Adds the positions of some streams.
     pub fn put_streams(&mut self, name: &str, streams: &[Random]) {
         self.put(name, streams.iter().flat_map(Random::state).collect::<Vec<_>>());

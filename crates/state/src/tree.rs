@@ -9,6 +9,14 @@ use safetensors::Dtype;
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are stored as they lie in memory");
 
 /// Named arrays, which may borrow from whatever they describe.
+///
+/// ```
+/// # use rollick_state::State;
+/// let mut state = State::default();
+/// state.put("visits", vec![3u64, 1]);
+/// assert_eq!(state.get::<u64>("visits").unwrap(), [3, 1]);
+/// assert!(state.get::<f32>("visits").is_err());
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State<'a> {
     pub(crate) arrays: BTreeMap<String, Array<'a>>,
@@ -101,6 +109,7 @@ impl<'a> State<'a> {
     }
 
     /// Drops whatever is stored under `name`, be it a subtree or one array.
+    #[doc(hidden)]
     pub fn remove_child(&mut self, name: &str) {
         let prefix = format!("{name}.");
         self.arrays.retain(|held, _| held != name && !held.starts_with(&prefix));
@@ -135,6 +144,7 @@ impl<'a> State<'a> {
     }
 
     /// The number of elements in an array.
+    #[doc(hidden)]
     pub fn len_of<T: Number>(&self, name: &str) -> Result<usize, StateError> {
         Ok(self.array::<T>(name)?.bytes.len() / size_of::<T>())
     }
@@ -157,6 +167,7 @@ impl<'a> State<'a> {
     }
 
     /// Checks that an array is there and has this shape.
+    #[doc(hidden)]
     pub fn expect_shape<T: Number>(&self, name: &str, shape: &[usize]) -> Result<(), StateError> {
         let fits = self.array::<T>(name)?.shape == shape;
         if fits { Ok(()) } else { Err(self.error(name, "has the wrong shape")) }

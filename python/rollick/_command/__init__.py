@@ -46,4 +46,4 @@ class Host:
 
 def _require(module: str, feature: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise ConfigError(f"{feature} needs {module}; run: pip install 'rollick[{extra}]'")
+        raise ConfigError(f'{feature} needs {module}; run: pip install "rollick[{extra}]"')

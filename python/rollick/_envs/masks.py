@@ -31,7 +31,7 @@ class MaskSlot:
             return
 
         try:
-            self.flags[:] = self._buffers.action_layout.flatten_mask(mask, ())
+            self.flags[:] = flatten_mask(self._buffers.action_layout, mask, ())
         except MisfitError as misfit:
             raise TrainingError(
                 f"environment copy {self._copy} gave {misfit}; to ignore its masks, set "

@@ -5,11 +5,11 @@ What it cannot translate it refuses, showing Rollick's way. `model.agent` is the
 
 from typing import NoReturn
 
-from rollick.sb3.evaluation import evaluate_policy
-from rollick.sb3.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
-from rollick.sb3.off_policy import DDPG, DQN, SAC, TD3
-from rollick.sb3.on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
-from rollick.sb3.vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
+from rollick.sb3._evaluation import evaluate_policy
+from rollick.sb3._noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from rollick.sb3._off_policy import DDPG, DQN, SAC, TD3
+from rollick.sb3._on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
+from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
 
 __all__ = [
     "A2C",

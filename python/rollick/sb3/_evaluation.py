@@ -8,7 +8,7 @@ import numpy as np
 
 from rollick._envs.copy import Env
 from rollick.errors import ConfigError
-from rollick.sb3.vec_env import DummyVecEnv
+from rollick.sb3._vec_env import DummyVecEnv
 
 
 def evaluate_policy(

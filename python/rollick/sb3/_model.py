@@ -23,7 +23,7 @@ from rollick._request import DEFAULT, SCHEDULES
 from rollick._spaces import Description
 from rollick.errors import ConfigError
 from rollick.sb3 import _translation
-from rollick.sb3.vec_env import DummyVecEnv
+from rollick.sb3._vec_env import DummyVecEnv
 
 SUFFIX = ".safetensors"
 
@@ -99,7 +99,9 @@ class Model(ABC):
 
         model = cls.__new__(cls)
         model._remember(env, verbose, tensorboard_log)
-        settings["device"] = _translation.device(device)
+        # A stored run is on the CPU, and a policy file takes no settings.
+        if (own_device := _translation.device(device)) != "cpu":
+            settings["device"] = own_device
         model._load(file, env, dict(custom_objects or {}) | settings)
         return model
 
@@ -142,7 +144,7 @@ class Model(ABC):
         if self.tensorboard_log is not None and (reset_num_timesteps or not self._is_recording):
             name = tb_log_name or type(self).__name__
             folders = (Path(self.tensorboard_log, f"{name}_{n}") for n in itertools.count(1))
-            self.agent.record_to(next(folder for folder in folders if not folder.exists()))
+            self.agent._write_run_to(next(folder for folder in folders if not folder.exists()))
             self._is_recording = True
 
         interval = self._log_interval if log_interval is DEFAULT else log_interval
@@ -197,7 +199,8 @@ class Model(ABC):
                 unstarted.copy_to(file, True)
             else:
                 self.agent.save(file)
-            self._load(file, env, changes if unstarted else self._schedules)
+            unstored = self._schedules | {"device": changes.get("device", "cpu")}
+            self._load(file, env, changes if unstarted else unstored)
         self._env, self._changes, self._is_recording = env, changes, False
 
     @abstractmethod

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 import rollick
 from rollick._spaces import Description
 from rollick.errors import ConfigError
+from rollick.sb3._noise import noise_table
 from rollick.sb3._policies import translate_actor_and_critics, translate_q_network
+from rollick.sb3._replay_model import ReplayModel
 from rollick.sb3._translation import without_fixed
-from rollick.sb3.noise import noise_table
-from rollick.sb3.replay_model import ReplayModel
 
 
 class DQN(ReplayModel):

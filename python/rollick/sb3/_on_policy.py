@@ -8,8 +8,8 @@ from typing import Any
 
 import rollick
 from rollick._spaces import Description
+from rollick.sb3._model import Model
 from rollick.sb3._policies import translate_actor_critic
-from rollick.sb3.model import Model
 
 
 class _OnPolicy(Model):

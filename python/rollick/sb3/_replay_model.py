@@ -13,8 +13,8 @@ import numpy as np
 import rollick
 from rollick._envs import Origin
 from rollick.errors import ConfigError
+from rollick.sb3._model import SUFFIX, Model, with_suffix
 from rollick.sb3._translation import environment, without_fixed
-from rollick.sb3.model import SUFFIX, Model, with_suffix
 
 FIXED = {"replay_buffer_class": None, "replay_buffer_kwargs": None, "use_sde_at_warmup": False}
 REPLAY_SUFFIX = f".replay{SUFFIX}"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rollick.errors import ConfigError
-from rollick.sb3.vec_env import DummyVecEnv, SubprocVecEnv
+from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv
 
 FIXED = {
     "stats_window_size": 100,
@@ -38,5 +38,7 @@ def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED
 def environment(env: Any) -> tuple[Any, dict[str, Any]]:
     """The environment as Rollick takes it, and the keywords that go with it."""
     if isinstance(env, SubprocVecEnv):
-        return env.env_fns, {"workers": min(env.num_envs, os.cpu_count() or 1)}
+        # Windows has no workers, and the result is the same without them.
+        workers = min(env.num_envs, os.cpu_count() or 1) if os.name == "posix" else 0
+        return env.env_fns, {"workers": workers}
     return (env.envs if isinstance(env, DummyVecEnv) else env), {}

@@ -69,7 +69,7 @@ impl Board {
     /// Shows the notices that no other job has given.
     pub fn pass_on(&self, notices: &[String]) {
         for notice in notices.iter().filter(|&notice| self.tally().notices.insert(notice.clone())) {
-            self.bar.suspend(|| console::note(format_args!("note: {notice}")));
+            self.bar.suspend(|| console::notice(notice));
         }
     }
 

@@ -8,7 +8,8 @@ use rollick::config::parse_count;
 use rollick::{Error, Result};
 
 pub const MAX_RUNS: usize = 10_000;
-const MAX_NAME_LEN: usize = 200;
+/// Leaves room in the 260 characters that many Windows programs allow a path.
+const MAX_NAME_LEN: usize = 100;
 
 /// A setting, and the values to try as they were typed.
 #[derive(Clone)]

@@ -78,7 +78,6 @@ pub fn job(folder: &Path, environments: &mut dyn Environments) -> Result<Status>
         .map_err(|_| Error::Input("job is for Rollick's own use; see train --seeds".into()))?;
 
     interrupt::listen();
-    interrupt::listen_for_end_of_input();
     Message::Ended(carry_out(order, folder, environments).map_err(Failure::from)).send();
     Ok(Status::Done)
 }
@@ -87,6 +86,8 @@ fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -
     let config = Settings::from_toml(&order.settings, "the settings")?.resolve()?;
     let last_step = order.until.map_or(config.steps, |until| until.min(config.steps));
     let mut agent = Agent::start_or_continue(config, folder, environments)?;
+    // Not sooner: on Windows, a pending read of standard input can block loading a library.
+    interrupt::listen_for_end_of_input();
     let is_complete = |agent: &Agent| agent.finished().is_some() || agent.steps() >= last_step;
 
     let (started, first_step) = (Instant::now(), agent.steps());

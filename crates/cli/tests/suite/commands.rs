@@ -144,7 +144,7 @@ fn the_catalogues_and_the_schema_print() {
 }
 
 #[test]
-fn a_policy_acts_on_plain_numbers_as_it_does_on_a_batch() {
+fn a_policy_leaves_read_plain_numbers_as_it_does_on_a_batch() {
     let desk = Desk::new();
     desk.run("train --env Catch-v0 --algo a2c --steps 1 --set network.memory.size=4 --out run");
     let mut policy = Policy::load(desk.path("run")).unwrap();

@@ -50,7 +50,8 @@ impl Bonuses {
             payers.push(Payer::new(table, method.terms(), bonus, config.seed));
         }
 
-        let needs = |payer: &Payer| payer.terms.buffer_size.max(payer.terms.every + rows_at_once);
+        let needs =
+            |payer: &Payer| payer.terms.buffer_size.max(payer.terms.every_steps + rows_at_once);
         let spaces = Spaces { observation: senses.input.clone(), ..senses.spaces.clone() };
         Ok(Self {
             history: History::new(&spaces, copies, payers.iter().map(needs).max().unwrap_or(0)),
@@ -106,20 +107,12 @@ impl Bonuses {
         apart.map(|payer| (payer.table.as_str(), payer.terms.gamma))
     }
 
-    /// Adds what one of [`Bonuses::streams`] paid for the rows that were assessed last.
-    pub fn add_stream(&self, table: &str, rewards: &mut [f32]) {
+    /// Adds what one of [`Bonuses::streams`] paid for the rows that were assessed last, and says
+    /// whether that was anything.
+    pub fn add_stream(&self, table: &str, rewards: &mut [f32]) -> bool {
         let payer = self.payers.iter().find(|payer| payer.table == table).expect("a bonus");
         add(of_transitions(&self.history, rewards), payer);
-    }
-
-    /// Whether that was anything.
-    pub fn stream_pays(&self, table: &str) -> bool {
-        let mut payments = self
-            .payers
-            .iter()
-            .filter(|payer| payer.table == table)
-            .flat_map(|payer| &payer.payments);
-        payments.any(|&payment| payment != 0.0)
+        payer.payments.iter().any(|&payment| payment != 0.0)
     }
 
     pub fn any_pays_on_sampling(&self) -> bool {
@@ -215,7 +208,7 @@ impl Bonuses {
 
     pub fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.payers.iter_mut().try_for_each(|Payer { table, random, .. }| {
-            state.child(table).fill_streams("stream", std::slice::from_mut(random))
+            state.child(table).fill_stream("stream", random)
         })
     }
 }

@@ -148,7 +148,7 @@ settings! {
         clip: f64::INFINITY,
         value_head: false,
         warm_up: 0,
-        every: 1_024,
+        every_steps: 1_024,
     }
 }
 

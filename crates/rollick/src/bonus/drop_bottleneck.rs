@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::model::{
-    EpisodeMemories, Fitting, Lens, MemoryPlan, Readout, Verdict, in_passes, usual_encoders,
+    EpisodeMemories, Fitting, Lens, MemoryPlan, Verdict, in_passes, usual_encoders,
 };
-use super::settings::{Terms, refuse_idle, repeats, settings, width, width_or_zero};
+use super::settings::{Terms, repeats, settings, width, width_or_zero};
 use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
+use crate::learning::Readout;
 use crate::{Metrics, Result};
 use model::Model;
 
@@ -56,13 +57,14 @@ settings! {
         clip: f64::INFINITY,
         value_head: false,
         warm_up: 14_336,
-        every: 2_048,
+        every_steps: 2_048,
     }
 }
 
 /// What a new observation is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum DropMode {
     /// All that its episode remembers.
     Episodic,
@@ -90,9 +92,9 @@ impl Method for DropBottleneck {
         let default = Self::default();
         let is_unused =
             self.mode == DropMode::Transition && self.memory_size != default.memory_size;
-        refuse_idle(table, &[("memory_size", is_unused)], "in the transition mode")?;
+        check::idle(table, &[("memory_size", is_unused)], "in the transition mode")?;
         let is_unused = !self.joint && self.loss_weight != default.loss_weight;
-        refuse_idle(table, &[("loss_weight", is_unused)], "unless joint is true")
+        check::idle(table, &[("loss_weight", is_unused)], "unless joint is true")
     }
 
     fn terms(&self) -> Terms {

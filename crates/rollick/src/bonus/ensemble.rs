@@ -10,11 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{Fitting, Lens, Mlp, Readout, TransitionColumns};
+use super::model::{Fitting, Lens, TransitionColumns};
 use super::settings::{Terms, repeats, rows, settings, width, width_or_zero};
 use super::{Bonus, Past, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
-use crate::network::Embedder;
+use crate::learning::Readout;
+use crate::network::{Embedder, Mlp};
 use crate::{Metrics, Result};
 
 /// A member with no share would never be responsible for anything again.
@@ -56,7 +57,7 @@ settings! {
         clip: f64::INFINITY,
         value_head: false,
         warm_up: 4_096,
-        every: 2_048,
+        every_steps: 2_048,
     }
 }
 
@@ -71,6 +72,7 @@ fn min_deviation(key: &str, deviation: f64) -> Result<()> {
 /// What is rewarded. A member's surprise is log P now, less its own log P before the last lesson.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EnsembleForm {
     /// The least surprise among the members.
     Min,

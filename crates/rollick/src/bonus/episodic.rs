@@ -9,10 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Mlp, Verdict};
+use super::model::{EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Verdict};
 use super::settings::{Terms, repeats, rows, settings, share, width, width_or_zero};
 use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
+use crate::network::Mlp;
 use crate::{Metrics, Result};
 use pairs::Episodes;
 
@@ -62,13 +63,14 @@ settings! {
         clip: f64::INFINITY,
         value_head: false,
         warm_up: 2_048,
-        every: 2_048,
+        every_steps: 2_048,
     }
 }
 
 /// How the comparisons with a memory's entries become one similarity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Similarity {
     /// Their 90th percentile. In a small memory it can hide a single match.
     Percentile,

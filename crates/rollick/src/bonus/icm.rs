@@ -5,13 +5,12 @@ use rollick_graph::{Adam, Group, Tensor};
 use rollick_state::{State, StateError};
 
 use super::config::Method;
-use super::model::{
-    ActionCode, Fitting, Lens, Mlp, Readout, TransitionColumns, in_passes, usual_encoders,
-};
-use super::settings::{Terms, refuse_idle, repeats, settings, share, width, width_or_zero};
+use super::model::{ActionCode, Fitting, Lens, TransitionColumns, in_passes, usual_encoders};
+use super::settings::{Terms, repeats, settings, share, width, width_or_zero};
 use super::{Bonus, Normalization, Past, Setup, Tools, Transition};
 use crate::config::{Convolution, Encoder, Layer, check};
-use crate::network::Embedder;
+use crate::learning::Readout;
+use crate::network::{Embedder, Mlp, Scene};
 use crate::{Metrics, Result};
 
 const MAX_GRADIENT_NORM: f64 = 40.0;
@@ -53,7 +52,7 @@ settings! {
         clip: 1.0,
         value_head: false,
         warm_up: 0,
-        every: 1_024,
+        every_steps: 1_024,
     }
 }
 
@@ -147,11 +146,13 @@ impl Method for Icm {
     fn validate(&self, table: &str) -> Result<()> {
         let changes =
             [("forward_trains_features", self.random_features && self.forward_trains_features)];
-        refuse_idle(table, &changes, "on random features")?;
+        check::idle(table, &changes, "on random features")?;
+        let changes = [("n_epochs", self.joint && self.n_epochs != Self::default().n_epochs)];
+        check::idle(table, &changes, "when joint is true; change algo.n_epochs")?;
         let cancels =
             matches!(self.normalize, Normalization::Deviation | Normalization::Discounted);
         let changes = [("strength", cancels && self.strength != Self::default().strength)];
-        refuse_idle(table, &changes, "on normalised scores; change weight")
+        check::idle(table, &changes, "on normalised scores; change weight")
     }
 
     fn terms(&self) -> Terms {
@@ -159,6 +160,11 @@ impl Method for Icm {
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
+        let mut usual = Self::default();
+        usual.settle(Scene::of(&setup.spaces.observation, &setup.config.network), true);
+        let changes = [("learning_rate", self.joint && self.learning_rate != usual.learning_rate)];
+        check::idle(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
+
         let (lens, rows) = (Lens::declare(setup), self.batch_size());
         let model = Model::declare(self, setup, &lens)?;
         let scores =

@@ -1,8 +1,44 @@
 //! Exploration bonuses: rewards for novelty, which stack, and go with any algorithm.
 //!
 //! A [`Bonus`] scores transitions and learns from them. All else is common to every bonus: when it
-//! learns, how its scores are scaled and weighed, and how each loop pays them. To add your own, see
-//! [`BonusConfig::add`](crate::config::BonusConfig::add).
+//! learns, how its scores are scaled and weighed, and how each loop pays them.
+//!
+//! ```
+//! use rollick::bonus::{Bonus, Past, Tools, Transition};
+//! use rollick::{Agent, Metrics, NativeEnvironments, Result, Settings, State, StateError};
+//!
+//! /// Pays MountainCar's car for its speed.
+//! struct Speed;
+//!
+//! impl Bonus for Speed {
+//!     fn score(&mut self, _: &mut Tools<'_>, steps: &[Transition<'_>], scores: &mut [f32]) {
+//!         for (step, score) in steps.iter().zip(scores) {
+//!             *score = step.next.floats(0)[1].abs();
+//!         }
+//!     }
+//!
+//!     fn learn(&mut self, _: &mut Tools<'_>, _: Past<'_>, _: &mut Metrics) -> Result<()> {
+//!         Ok(())
+//!     }
+//!
+//!     fn save(&self) -> State<'_> {
+//!         State::default()
+//!     }
+//!
+//!     fn restore(&mut self, _: &State<'_>) -> Result<(), StateError> {
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let text = "steps = 4096\nenv.id = 'MountainCar-v0'\nbonus.own.speed.weight = 100";
+//! let mut config = Settings::from_toml(text, "speed.toml")?.resolve()?;
+//! config.bonus.add("speed", |_| Speed);
+//!
+//! let mut agent = Agent::new(config, &mut NativeEnvironments)?;
+//! agent.train()?;
+//! assert!(agent.metrics().get("bonus/own/speed/reward") > Some(0.0));
+//! # Ok::<(), rollick::Error>(())
+//! ```
 
 mod bonuses;
 mod config;
@@ -11,7 +47,7 @@ mod ensemble;
 mod episodic;
 mod history;
 mod icm;
-pub(crate) mod model;
+mod model;
 mod novelty;
 mod payer;
 mod rnd;
@@ -24,18 +60,25 @@ use rollick_env::{Outcome, View};
 use rollick_graph::{Executor, Group, Tensor};
 use rollick_state::{Random, State, StateError};
 
-pub use config::{BonusConfig, OwnBonus};
-pub use drop_bottleneck::{DropBottleneck, DropMode};
-pub use ensemble::{Ensemble, EnsembleForm};
-pub use episodic::{Episodic, Similarity};
-pub use icm::Icm;
-pub use model::{Replacement, Setup};
+pub use model::Setup;
+#[doc(hidden)]
 pub use novelty::Novelty;
-pub use rnd::{Rnd, Statistics};
-pub use scale::Normalization;
+
+/// The bonuses' settings, which are public under [`config`](crate::config).
+pub(crate) mod tables {
+    pub use super::config::{BonusConfig, OwnBonus};
+    pub use super::drop_bottleneck::{DropBottleneck, DropMode};
+    pub use super::ensemble::{Ensemble, EnsembleForm};
+    pub use super::episodic::{Episodic, Similarity};
+    pub use super::icm::Icm;
+    pub use super::model::Replacement;
+    pub use super::rnd::{Rnd, Statistics};
+    pub use super::scale::Normalization;
+}
 
 pub(crate) use bonuses::{Bonuses, Pace};
 pub(crate) use rnd::Distillation;
+use tables::*;
 
 use crate::{Metrics, Result};
 
@@ -57,29 +100,33 @@ pub trait Bonus: Send {
     fn forget_episodes(&mut self) {}
 
     /// The weights that the policy's optimiser should train, along [`Bonus::joint_loss`].
+    #[doc(hidden)]
     fn joint_weights(&self) -> Vec<Group> {
         Vec::new()
     }
 
     /// Traces a term for the policy's loss. It reads the rows that [`Bonus::stage`] wrote.
+    #[doc(hidden)]
     fn joint_loss(&self) -> Option<Tensor> {
         None
     }
 
     /// Writes a rollout to its columns, row for row, before the policy is trained on it.
+    #[doc(hidden)]
     fn stage(&mut self, _tools: &mut Tools<'_>, _rollout: &[Transition<'_>]) {}
 
     /// Named numbers to draw histograms of.
+    #[doc(hidden)]
     fn spreads(&self) -> Vec<(&'static str, &[f32])> {
         Vec::new()
     }
 
-    /// The most memory that it will hold outside the executor.
+    /// The most memory that it will hold, so that a run that cannot fit is refused at set-up.
     fn host_bytes(&self) -> u128 {
         0
     }
 
-    /// What it keeps outside the executor, whose named variables are saved anyway.
+    /// All that decides its later scores, apart from its random stream and any graph variables.
     fn save(&self) -> State<'_>;
 
     /// Takes up what [`Bonus::save`] gave.
@@ -87,8 +134,10 @@ pub trait Bonus: Send {
 }
 
 /// What a bonus works with.
+#[non_exhaustive]
 pub struct Tools<'a> {
     /// What runs the programs that it declared.
+    #[doc(hidden)]
     pub executor: &'a mut dyn Executor,
     /// Its own stream, which is saved for it.
     pub random: &'a mut Random,
@@ -96,6 +145,7 @@ pub struct Tools<'a> {
 
 /// One step of one copy of the environment. Observations are raw, with their frames stacked.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Transition<'a> {
     /// Which copy took it.
     pub copy: usize,
@@ -111,6 +161,7 @@ pub struct Transition<'a> {
 
 /// Experience to learn from, oldest first. Neither list is empty.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Past<'a> {
     /// What has happened since the last lesson.
     pub fresh: &'a [Transition<'a>],

@@ -66,7 +66,7 @@ impl Payer {
     /// Holds a lesson, if one is due.
     pub fn teach(&mut self, executor: &mut dyn Executor, history: &History) -> Result<()> {
         let rows = history.total.saturating_sub(self.taught_through) as usize;
-        if rows < self.terms.every || (self.is_warm() && !self.terms.learns_after_warm_up) {
+        if rows < self.terms.every_steps || (self.is_warm() && !self.terms.learns_after_warm_up) {
             return Ok(());
         }
         let fresh = history.transitions(rows);
@@ -98,7 +98,7 @@ impl Payer {
 
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
-        state.put_streams("stream", std::slice::from_ref(&self.random));
+        state.put_stream("stream", &self.random);
         state.put_one("taught_through", self.taught_through);
         state.put_child("scale", self.scale.save());
         state.put_child("own", self.bonus.save());

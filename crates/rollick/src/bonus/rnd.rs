@@ -10,10 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{Fitting, Inlet, Lens, Readout, in_passes, usual_encoders};
-use super::settings::{Terms, refuse_idle, repeats, settings, width};
+use super::model::{Fitting, Inlet, Lens, in_passes, usual_encoders};
+use super::settings::{Terms, repeats, settings, width};
 use super::{Bonus, Past, Setup, Tools, Transition};
 use crate::config::{Encoder, check};
+use crate::learning::Readout;
 use crate::{Metrics, Result};
 
 const ADAM_EPSILON: f64 = 1.5e-4;
@@ -49,13 +50,14 @@ settings! {
         clip: f64::INFINITY,
         value_head: true,
         warm_up: 5_000,
-        every: 1_024,
+        every_steps: 1_024,
     }
 }
 
 /// Where the mean and the deviation of observations come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Statistics {
     /// All observations so far.
     Running,
@@ -174,7 +176,7 @@ impl Method for Rnd {
         let model = Distillation::declare(self, setup)?;
         let has_choice = model.lens.width() > 0 && self.mean.is_none();
         let changes = [("statistics", !has_choice && self.statistics != Statistics::Running)];
-        refuse_idle(setup.table, &changes, "without quantities whose statistics are gathered")?;
+        check::idle(setup.table, &changes, "without quantities whose statistics are gathered")?;
         Ok(Box::new(model))
     }
 }

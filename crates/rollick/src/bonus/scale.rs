@@ -13,6 +13,7 @@ const MIN_SCORES: u64 = 128;
 /// What scores are divided by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Normalization {
     /// Nothing.
     #[serde(alias = "none")]

@@ -23,7 +23,7 @@ macro_rules! settings {
             clip: $clip:expr,
             value_head: $value_head:expr,
             warm_up: $warm_up:expr,
-            every: $every:expr,
+            every_steps: $every:expr,
         }
     ) => {
         $(#[$doc])*
@@ -48,7 +48,7 @@ macro_rules! settings {
             pub warm_up: u64,
             /// The steps, over all copies, between its lessons. On-policy, a lesson waits for the
             /// rollout's end.
-            pub every: usize,
+            pub every_steps: usize,
         }
 
         impl Default for $name {
@@ -62,7 +62,7 @@ macro_rules! settings {
                     value_head: None,
                     gamma: super::settings::DEFAULT_GAMMA,
                     warm_up: $warm_up,
-                    every: $every,
+                    every_steps: $every,
                 }
             }
         }
@@ -96,7 +96,7 @@ macro_rules! settings {
                     has_critic: self.value_head == Some(true),
                     gamma: self.gamma,
                     warm_up: self.warm_up,
-                    every: self.every,
+                    every_steps: self.every_steps,
                     buffer_size: 0,
                     learns_after_warm_up: true,
                 }
@@ -115,7 +115,7 @@ pub struct Terms {
     pub has_critic: bool,
     pub gamma: f64,
     pub warm_up: u64,
-    pub every: usize,
+    pub every_steps: usize,
     /// The transitions that are kept for its lessons.
     pub buffer_size: usize,
     pub learns_after_warm_up: bool,
@@ -133,7 +133,7 @@ impl Terms {
         check::positive(&key("clip"), self.clip)?;
         check::within(&key("gamma"), self.gamma, 0.0..=0.9999)?;
         check::within(&key("warm_up"), self.warm_up, 0..=check::MAX_COUNT)?;
-        rows(&key("every"), self.every)?;
+        rows(&key("every_steps"), self.every_steps)?;
 
         let problem = "applies to on-policy algorithms; off-policy, one Q takes all rewards";
         check::that(is_on_policy || !self.has_critic, &key("value_head"), problem)?;
@@ -161,11 +161,4 @@ pub fn repeats(key: &str, value: usize) -> Result<()> {
 
 pub fn share(key: &str, value: f64) -> Result<()> {
     check::within(key, value, 0.0..=1.0)
-}
-
-/// Refuses the keys that were changed, although `reason` leaves them nothing to do.
-pub fn refuse_idle(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
-    changes.iter().try_for_each(|(key, is_changed)| {
-        check::that(!is_changed, &format!("{table}.{key}"), format_args!("has no effect {reason}"))
-    })
 }

@@ -64,6 +64,7 @@ macro_rules! algorithms {
 
         impl Algo {
             /// Each algorithm's name, and what it is in a line.
+            #[doc(hidden)]
             pub const ALL: &[(&str, &str)] = &[$(($name, $summary)),*];
 
             /// Each algorithm with its defaults.

@@ -12,6 +12,14 @@ pub fn that(holds: bool, key: &str, problem: impl Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::setting(key, problem)) }
 }
 
+/// Refuses the first of a table's keys that was changed, although `reason` leaves it nothing to do.
+pub fn idle(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
+    changes.iter().try_for_each(|(key, is_changed)| {
+        let key = format!("{table}.{key}");
+        that(!is_changed, key.trim_start_matches('.'), format_args!("has no effect {reason}"))
+    })
+}
+
 pub fn within<T: PartialOrd + Display>(
     key: &str,
     value: T,

@@ -65,6 +65,7 @@ pub struct EnvConfig {
 /// Where an environment's code comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Source {
     /// The native environment if there is one, but Gymnasium's own version if there are `kwargs`.
     Auto,
@@ -104,6 +105,7 @@ impl Default for EnvConfig {
 
 impl EnvConfig {
     /// The native environment that these settings select, if they select one.
+    #[doc(hidden)]
     pub fn native(&self) -> Option<Native> {
         let has_keywords = self.tasks.iter().chain([&self.kwargs]).any(|table| !table.is_empty());
         Native::find(&self.id)
@@ -154,7 +156,7 @@ impl EnvConfig {
     }
 
     /// Refuses an id that was read from a saved file, if making it would import a module.
-    pub fn ensure_safe_to_load(&self) -> Result<()> {
+    pub(crate) fn ensure_imports_nothing(&self) -> Result<()> {
         let (id, imports) = (&self.id, self.id.contains(':') && self.source != Source::Given);
         let problem = format!(
             "is stored as {id:?}, which would import a module; if you trust that module, name the id \
@@ -178,6 +180,11 @@ impl EnvConfig {
         )?;
         check::count("env.n_envs", self.n_envs as u64)?;
         self.validate_tasks()?;
+        check::that(
+            !self.tasks.is_empty() || self.native_tasks().is_empty(),
+            "env.tasks",
+            format_args!("cannot be empty for {}; for one task, set env.kwargs.task", self.id),
+        )?;
         check::optional_count("env.max_episode_steps", self.max_episode_steps)?;
         check::optional_count("env.reward_delay", self.reward_delay)?;
 

@@ -8,6 +8,7 @@ pub(crate) mod check;
 mod count;
 mod device;
 mod env;
+pub(crate) mod from_value;
 mod reader;
 mod run;
 mod schedule;
@@ -24,24 +25,25 @@ use serde::{Deserialize, Serialize};
 pub use algo::Algo;
 pub(crate) use algo::{Declared, Demands, Family};
 pub(crate) use count::count;
-pub use count::parse_count;
 pub use device::Device;
 pub use env::{EnvConfig, Source};
 pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
 pub(crate) use schedule::Clock;
 pub use schedule::{Schedule, Supplied};
-pub use schema::{keys, schema};
 pub use settings::Settings;
 pub(crate) use spelling::suggestion;
 pub use tasks::EvalEnvConfig;
-pub use tune::{Candidates, Dimension, TuneConfig};
+pub use tune::TuneConfig;
 pub(crate) use word_or::word_or;
+#[doc(hidden)]
+pub use {
+    count::parse_count,
+    schema::{keys, schema},
+    tune::{Candidates, Dimension},
+};
 
 use crate::Result;
-pub use crate::bonus::{
-    BonusConfig, DropBottleneck, DropMode, Ensemble, EnsembleForm, Episodic, Icm, Normalization,
-    OwnBonus, Replacement, Rnd, Similarity, Statistics,
-};
+pub use crate::bonus::tables::*;
 pub use crate::imitation::Bc;
 pub use crate::network::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
@@ -160,14 +162,16 @@ impl Config {
     }
 
     /// Refuses ids that were read from a saved file, if making them would import a module.
+    /// `trusts_id` says that the user has named `env.id` again.
+    #[doc(hidden)]
     pub fn ensure_safe_to_load(&self, trusts_id: bool) -> Result<()> {
         let for_scoring = self.for_evaluation().env;
-        if for_scoring.id != self.env.id && for_scoring.ensure_safe_to_load().is_err() {
+        if for_scoring.id != self.env.id && for_scoring.ensure_imports_nothing().is_err() {
             let problem = "would import a module, which a saved run never does; set it to an id \
                 without one, or set eval to \"none\"";
             return Err(crate::Error::setting("eval.env.id", problem));
         }
-        if trusts_id { Ok(()) } else { self.env.ensure_safe_to_load() }
+        if trusts_id { Ok(()) } else { self.env.ensure_imports_nothing() }
     }
 
     /// These settings with the environment that policies are scored on.

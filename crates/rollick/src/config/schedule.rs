@@ -30,6 +30,7 @@ pub enum Schedule {
 /// The word that stands in a config for a schedule that is not stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Supplied {
     /// A function of the remaining progress.
     Function,

@@ -20,6 +20,17 @@ const VERBATIM: [&str; 2] = ["kwargs", "tasks"];
 const BY_OBSERVATION: &str = "encoders";
 
 /// Values that are not yet checked. Later ones override earlier ones.
+///
+/// ```
+/// let mut settings = rollick::Settings::from_toml("[env]\nid = 'CartPole-v1'", "ppo.toml")?;
+/// settings.set("algo.n_steps", 128)?;
+/// settings.assign("steps = 50k")?;
+/// assert_eq!(settings.resolve()?.steps, 50_000);
+///
+/// settings.set("algo.n_step", 64)?;
+/// assert!(settings.resolve().unwrap_err().to_string().contains("did you mean"));
+/// # Ok::<(), rollick::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     table: Table,
@@ -29,8 +40,8 @@ pub struct Settings {
 
 impl Settings {
     /// Reads a TOML file of up to 1 MiB.
-    pub fn from_file(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read =
             File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|error| Error::unreadable(path, error))? as u64 > MAX_FILE_BYTES {
@@ -87,6 +98,7 @@ impl Settings {
     }
 
     /// Sets a dotted key if there is a value for it.
+    #[doc(hidden)]
     pub fn set_some(&mut self, key: &str, value: Option<impl Into<Value>>) -> Result<()> {
         value.map_or(Ok(()), |value| self.set(key, value))
     }
@@ -101,6 +113,7 @@ impl Settings {
     }
 
     /// Takes a dotted key out, so that its default applies.
+    #[doc(hidden)]
     pub fn remove(&mut self, key: &str) {
         let mut names: Vec<_> = key.split('.').collect();
         let last = names.pop().unwrap_or_default();
@@ -111,6 +124,7 @@ impl Settings {
     }
 
     /// The value at a dotted key.
+    #[doc(hidden)]
     pub fn get(&self, key: &str) -> Option<&Value> {
         let mut names = key.split('.');
         let first = self.table.get(names.next()?)?;
@@ -118,6 +132,7 @@ impl Settings {
     }
 
     /// The dotted key of every value that is set.
+    #[doc(hidden)]
     pub fn keys(&self) -> Vec<String> {
         fn below(prefix: &str, table: &Table) -> Vec<String> {
             let keys = table.iter().flat_map(|(name, value)| match value {
@@ -162,6 +177,7 @@ impl Settings {
     }
 
     /// Adds the file and line to an error about a setting that came from a file.
+    #[doc(hidden)]
     pub fn locate(&self, error: Error) -> Error {
         let Error::Setting { key, message } = error else { return error };
         match self.origins.get(&key.to_lowercase()) {

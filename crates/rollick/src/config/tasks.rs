@@ -40,7 +40,7 @@ impl EvalEnvConfig {
 
 impl EnvConfig {
     /// The settings of each task's share of the copies. Without tasks, that is these settings.
-    pub fn by_task(&self) -> Vec<Self> {
+    pub(crate) fn by_task(&self) -> Vec<Self> {
         let count = self.tasks.len();
         let share = |(task, own): (usize, &Table)| Self {
             kwargs: self.kwargs.clone().into_iter().chain(own.clone()).collect(),
@@ -58,6 +58,7 @@ impl EnvConfig {
     }
 
     /// A value for each setting of a native environment, from the keywords.
+    #[doc(hidden)]
     pub fn values_for(&self, native: &Native) -> Result<Vec<u32>> {
         let names: Vec<_> = native.settings.iter().map(|setting| setting.name).collect();
         if let Some(key) = self.kwargs.keys().find(|key| !names.contains(&key.as_str())) {

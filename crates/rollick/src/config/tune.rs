@@ -63,6 +63,7 @@ impl TuneConfig {
     }
 
     /// What to search around `base`. Of a default space, what `base` leaves no use for is dropped.
+    #[doc(hidden)]
     pub fn dimensions(&self, base: &Settings) -> Result<Vec<Dimension>> {
         if !self.space.is_empty() {
             return read_space("", &self.space)?.into_iter().map(|own| own.fitted(base)).collect();

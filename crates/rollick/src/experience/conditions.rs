@@ -72,7 +72,7 @@ impl Conditions {
         let mut state = State::default();
         if self.plan.is_some() {
             state.put("current", &self.current);
-            state.put_streams("stream", std::slice::from_ref(&self.random));
+            state.put_stream("stream", &self.random);
         }
         state
     }

@@ -1,12 +1,11 @@
-//! Running normalisation of observations and rewards.
+//! Running normalisation of observations.
 
 use std::ops::Range;
 
-use rollick_env::{Batch, Outcome, Values};
+use rollick_env::{Batch, Values};
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
-use super::DiscountedSums;
 use super::moments::Moments;
 use crate::network::Standardizer;
 
@@ -76,76 +75,5 @@ impl ObservationStatistics {
         leaves.try_for_each(|(standardizer, moments)| {
             moments.restore(&state.child(&standardizer.leaf.to_string()))
         })
-    }
-}
-
-/// Replaces each reward by −1, 0 or 1.
-pub fn signs(rewards: &mut [f32]) {
-    rewards
-        .iter_mut()
-        .filter(|reward| **reward != 0.0)
-        .for_each(|reward| *reward = reward.signum());
-}
-
-/// Divides rewards by the running deviation of their discounted sum, and clips them.
-pub struct RewardScaler {
-    clip: f32,
-    /// They restart with each episode.
-    sums: DiscountedSums,
-}
-
-impl RewardScaler {
-    pub fn new(gamma: f64, clip: f64) -> Self {
-        Self { clip: clip as f32, sums: DiscountedSums::new(gamma) }
-    }
-
-    pub fn forget_episodes(&mut self) {
-        self.sums.resize(0);
-    }
-
-    /// Takes in a `[step][copy]` stretch of experience.
-    pub fn observe(&mut self, rewards: &[f32], outcomes: &[Outcome], copies: usize) {
-        self.sums.resize(copies);
-        for (index, (&reward, &outcome)) in rewards.iter().zip(outcomes).enumerate() {
-            if outcome == Outcome::Idle {
-                continue;
-            }
-            self.sums.add(index % copies, reward);
-            if outcome.is_ending() {
-                self.sums.restart(index % copies);
-            }
-        }
-    }
-
-    pub fn apply(&self, rewards: &mut [f32]) {
-        let deviation = self.sums.moments.deviation(0) as f32;
-        rewards
-            .iter_mut()
-            .for_each(|reward| *reward = (*reward / deviation).clamp(-self.clip, self.clip));
-    }
-
-    pub fn save(&self) -> State<'_> {
-        self.sums.save()
-    }
-
-    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.sums.restore(state)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rewards_are_divided_by_the_deviation_of_their_discounted_sums() {
-        // The sums are 2, 5, then 2 and 5 again in a new episode: deviation 1.5.
-        let mut rewards = [2.0, 4.0, 2.0, 4.0];
-        let outcomes =
-            [Outcome::Continued, Outcome::Truncated, Outcome::Continued, Outcome::Continued];
-        let mut scaler = RewardScaler::new(0.5, 2.0);
-        scaler.observe(&rewards, &outcomes, 1);
-        scaler.apply(&mut rewards);
-        assert_eq!(rewards, [2.0 / 1.5, 2.0, 2.0 / 1.5, 2.0]);
     }
 }

@@ -150,6 +150,12 @@ impl Rollout {
         }
     }
 
+    /// The rows that hold a transition, rather than a step that only restarted a copy.
+    pub fn transitions(&self) -> impl Iterator<Item = u32> {
+        let rows = (0..).zip(&self.outcomes);
+        rows.filter(|(_, outcome)| **outcome != Outcome::Idle).map(|(row, _)| row)
+    }
+
     /// What the network read at each row.
     pub fn inputs(&self) -> Inputs {
         inputs(&self.observations, &self.memories, &self.conditions, self.restarts.0)

@@ -2,6 +2,7 @@
 
 mod c;
 mod onnx;
+mod signature;
 
 pub use c::c;
 pub use onnx::onnx;

@@ -89,8 +89,7 @@ impl Bc {
             ("log.episodes", config.log.episodes),
             ("log.info_keys", !config.log.info_keys.is_empty()),
         ];
-        let problem = "has no effect on bc, which trains an actor without playing";
-        idle.into_iter().try_for_each(|(key, is_set)| check::that(!is_set, key, problem))
+        check::idle("", &idle, "on bc, which trains an actor without playing")
     }
 
     pub(crate) fn demands(&self) -> Demands {

@@ -166,7 +166,7 @@ impl Learner for Cloner {
 
     fn save(&self) -> State<'_> {
         let mut state = State::default();
-        state.put_streams("minibatch_stream", std::slice::from_ref(&self.random));
+        state.put_stream("minibatch_stream", &self.random);
         state
     }
 
@@ -175,6 +175,6 @@ impl Learner for Cloner {
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        state.fill_streams("minibatch_stream", std::slice::from_mut(&mut self.random))
+        state.fill_stream("minibatch_stream", &mut self.random)
     }
 }

@@ -24,7 +24,7 @@ pub fn read(file: impl Read + Seek) -> Result<Table, String> {
         let Some(name) = name.strip_suffix(".npy") else { continue };
 
         let (size, field) = (entry.size(), Field::named(name));
-        let array = read_array(entry.take(size), size, field.is_some());
+        let array = read_array(entry.take(size), size, field.as_ref());
         let array = array.map_err(|problem| format!("its array {name:?} {problem}"))?;
         if let Some(earlier) =
             field.zip(array).and_then(|(field, array)| table.arrays.insert(field, array))
@@ -39,7 +39,12 @@ pub fn read(file: impl Read + Seek) -> Result<Table, String> {
 }
 
 /// An array that is not wanted is only checked for objects.
-fn read_array(mut entry: impl Read, size: u64, is_wanted: bool) -> Result<Option<Array>, String> {
+fn read_array(
+    mut entry: impl Read,
+    size: u64,
+    field: Option<&Field>,
+) -> Result<Option<Array>, String> {
+    let is_wanted = field.is_some();
     let broken = |error: io::Error| format!("is damaged: {error}");
     let mut start = Vec::new();
     entry.by_ref().take(MAX_HEADER.0 as u64).read_to_end(&mut start).map_err(broken)?;
@@ -77,7 +82,11 @@ fn read_array(mut entry: impl Read, size: u64, is_wanted: bool) -> Result<Option
     macro_rules! take {
         ($type:ty => $kind:ident, $convert:expr) => {{
             let numbers = file.into_vec::<$type>().map_err(broken)?;
-            Values::$kind(row_major(numbers, &shape, order).into_iter().map($convert).collect())
+            let numbers = row_major(numbers, &shape, order);
+            match field {
+                Some(Field::Episodes) => Values::Floats(alternating(&numbers)),
+                _ => Values::$kind(numbers.into_iter().map($convert).collect()),
+            }
         }};
     }
     let values = match (dtype.type_char(), dtype.size_field()) {
@@ -95,6 +104,16 @@ fn read_array(mut entry: impl Read, size: u64, is_wanted: bool) -> Result<Option
         _ => return Err(format!("has the type {dtype}; convert it to float32 or to integers")),
     };
     Ok(Some(Array { shape, values }))
+}
+
+/// 0 or 1 for each label, changing when it does, since close labels may round to one `f32`.
+fn alternating<T: PartialOrd>(labels: &[T]) -> Vec<f32> {
+    let runs = labels.chunk_by(|a, b| a == b).enumerate();
+    let numbers = runs.flat_map(|(index, run)| {
+        let is_nan = run[0].partial_cmp(&run[0]).is_none();
+        std::iter::repeat_n(if is_nan { f32::NAN } else { (index % 2) as f32 }, run.len())
+    });
+    numbers.collect()
 }
 
 /// The header's length follows a magic word and a version. Version 1 has two bytes for it.

@@ -9,35 +9,37 @@ use rollick_state::write_atomically;
 use super::Field;
 use super::npz::Writer;
 use crate::run::{Move, Watcher};
-use crate::{Environments, Error, Evaluation, Evaluator, Policy, Result, Settings};
+use crate::{Environments, Error, Evaluation, Policy, Result, Settings};
 
-/// Scores a policy as [`Evaluator::once`] does, and writes its episodes to an NPZ file.
-pub fn record(
-    policy: &mut Policy,
-    changes: Settings,
-    environments: &mut dyn Environments,
-    path: impl AsRef<Path>,
-) -> Result<Evaluation> {
-    let path = path.as_ref();
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
-        return Err(Error::Input(format!(
-            "demonstrations go in an .npz file, not in {}",
-            path.display()
-        )));
+impl Policy {
+    /// Like [`Policy::evaluate`], and writes the episodes to an NPZ file, as demonstrations.
+    pub fn record_episodes(
+        &mut self,
+        changes: Settings,
+        environments: &mut dyn Environments,
+        path: impl AsRef<Path>,
+    ) -> Result<Evaluation> {
+        let path = path.as_ref();
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+            return Err(Error::Input(format!(
+                "demonstrations go in an .npz file, not in {}",
+                path.display()
+            )));
+        }
+
+        let mut tape = Tape {
+            spaces: self.spaces().clone(),
+            observations: Batch::default(),
+            actions: Vec::new(),
+            steps: Vec::new(),
+        };
+        let watcher = Watcher::OfMoves(&mut |each| tape.add(each));
+        let evaluation = self.play(changes, environments, watcher)?;
+        tape.archive()
+            .and_then(|bytes| write_atomically(path, &bytes))
+            .map_err(Error::writing(path))?;
+        Ok(evaluation)
     }
-
-    let mut tape = Tape {
-        spaces: policy.spaces().clone(),
-        observations: Batch::default(),
-        actions: Vec::new(),
-        steps: Vec::new(),
-    };
-    let watcher = Watcher::OfMoves(&mut |each| tape.add(each));
-    let evaluation = Evaluator::watch_once(policy, changes, environments, watcher)?;
-    tape.archive()
-        .and_then(|bytes| write_atomically(path, &bytes))
-        .map_err(Error::writing(path))?;
-    Ok(evaluation)
 }
 
 /// Steps as they came, with the episodes interleaved.

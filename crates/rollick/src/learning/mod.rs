@@ -1,7 +1,16 @@
-//! What the updates of both loops are made of.
+//! What the updates of every loop are made of.
 
 mod averages;
 mod descent;
+mod readout;
+
+use rollick_graph::NO_ROW;
 
 pub use averages::Averages;
 pub use descent::Descent;
+pub use readout::Readout;
+
+/// The rows of a batch without its padding.
+pub fn valid(rows: &[u32]) -> impl Iterator<Item = usize> + Clone {
+    rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize)
+}

@@ -45,6 +45,10 @@ pub enum Start {
 impl<'a> Builder<'a> {
     /// What the name of every trained weight starts with.
     pub const TRAINED: &'static str = "policy";
+    /// How the names of an actor's weights start.
+    pub const ACTOR: [&'static str; 2] = ["policy.actor", "policy.action"];
+    /// How those of each critic start.
+    pub const CRITICS: [&'static str; 2] = ["policy.critic", "policy.twin"];
 
     pub fn new(blueprint: &'a mut Blueprint) -> Self {
         let statistics = blueprint.group("normalizer");

@@ -15,6 +15,7 @@ const MIN_PICTURE_SIDE: usize = 32;
 /// Where an image's channels are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Channels {
     /// `(channels, height, width)`
     First,

@@ -37,6 +37,7 @@ pub enum Layer {
 /// A convolution with a square kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Convolution {
     /// The channels of the result.
     pub channels: usize,
@@ -53,6 +54,7 @@ pub struct Convolution {
 /// Pooling over square windows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Pooling {
     /// The side of a window.
     pub kernel: usize,

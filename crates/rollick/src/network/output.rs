@@ -68,13 +68,7 @@ impl OutputConfig {
             ("clip_mean", self.clip_mean.is_some() && !has_continuous),
             ("inverse_temperature", self.inverse_temperature != 1.0 && !has_discrete),
         ];
-        idle.into_iter().try_for_each(|(key, is_idle)| {
-            check::that(
-                !is_idle,
-                &format!("network.output.{key}"),
-                "has no effect on these actions",
-            )
-        })
+        check::idle("network.output", &idle, "on these actions")
     }
 
     pub(super) fn declare(

@@ -6,18 +6,21 @@ mod teacher;
 
 use rand::RngExt;
 use rollick_env::{Batch, Outcome, View};
-use rollick_graph::{Executor, NO_ROW};
+use rollick_graph::Executor;
 use rollick_state::{Random, State, StateError, stream};
 
 pub use config::{AdviceConfig, AskRule};
 pub use teacher::Teacher;
 
+use super::AddOn;
 use super::acting::Acting;
-use crate::bonus::model::Readout;
 use crate::bonus::{Bonus, Distillation, Setup, Tools};
 use crate::experience::Minibatch;
+use crate::learning::{Readout, valid};
 use crate::network::{Builder, Controller};
 use crate::{Config, Metrics, Result};
+
+const TABLE: &str = "advice";
 
 /// How much a student wants advice.
 enum Gauge {
@@ -33,8 +36,8 @@ fn chance_of_asking(score: f32, threshold: f64) -> f64 {
 }
 
 pub struct Advice {
-    pub teacher: Teacher,
-    pub random: Random,
+    teacher: Teacher,
+    random: Random,
     config: AdviceConfig,
     gauge: Gauge,
     spent: u64,
@@ -44,14 +47,14 @@ pub struct Advice {
 
 impl Advice {
     pub fn declare(
+        advice: &AdviceConfig,
         builder: &mut Builder<'_>,
         config: &Config,
         network: &dyn Controller,
         acting: &Acting,
         minibatch_rows: usize,
-    ) -> Result<Option<Self>> {
-        let Some(advice) = &config.advice else { return Ok(None) };
-        let (body, table) = (network.body(), "advice");
+    ) -> Result<Self> {
+        let (body, table) = (network.body(), TABLE);
         let spaces = &body.senses.spaces;
 
         let gauge = match advice.rule {
@@ -68,7 +71,7 @@ impl Advice {
                 })?))
             }
         };
-        Ok(Some(Self {
+        Ok(Self {
             teacher: Teacher::new(advice, spaces),
             random: stream(config.seed, table),
             config: advice.clone(),
@@ -76,11 +79,53 @@ impl Advice {
             spent: 0,
             predictor_updates: 0,
             scores: Vec::new(),
-        }))
+        })
     }
 
-    /// Lets each copy ask, and replaces its action by the answer. `steps` are the run's so far.
-    pub fn consult(
+    fn is_spent(&self) -> bool {
+        self.spent >= self.config.budget
+    }
+
+    fn measure(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) {
+        if !matches!(self.gauge, Gauge::Chance(_)) {
+            self.scores.resize(views.len(), 0.0);
+        }
+        match &mut self.gauge {
+            Gauge::Chance(_) => {}
+            // Acting has left its inputs in their columns.
+            Gauge::Uncertainty(readout) => {
+                readout.map(executor, views, &mut self.scores, |_, _| {})
+            }
+            Gauge::Novelty(model) => model.errors(executor, views, &mut self.scores),
+        }
+    }
+
+    /// Takes one step on the observations, if `rule` is the one in force.
+    fn train_predictor(
+        &mut self,
+        rule: AskRule,
+        executor: &mut dyn Executor,
+        views: &[View<'_>],
+    ) -> Result<()> {
+        let (Gauge::Novelty(model), true) = (&mut self.gauge, self.config.rule == rule) else {
+            return Ok(());
+        };
+        self.predictor_updates += 1;
+        model.fit(&mut Tools { executor, random: &mut self.random }, views, 1)
+    }
+}
+
+impl AddOn for Advice {
+    fn name(&self) -> &'static str {
+        TABLE
+    }
+
+    fn forget_episodes(&mut self) {
+        self.teacher.memory.0.clear();
+    }
+
+    /// Lets each copy ask, and replaces its action by the answer.
+    fn before_step(
         &mut self,
         executor: &mut dyn Executor,
         observations: &Batch,
@@ -114,20 +159,23 @@ impl Advice {
         Ok(())
     }
 
-    pub fn follow_step(&mut self, outcomes: &[Outcome]) {
+    fn after_step(&mut self, outcomes: &[Outcome]) {
         self.teacher.forget_ended(outcomes);
     }
 
-    pub fn follow_sample(&mut self, executor: &mut dyn Executor, batch: &Minibatch) -> Result<()> {
+    fn after_sampling(&mut self, executor: &mut dyn Executor, batch: &Minibatch) -> Result<()> {
         if self.is_spent() {
             return Ok(());
         }
-        let rows = batch.rows.iter().filter(|&&row| row != NO_ROW);
-        let views: Vec<_> = rows.map(|&row| batch.observations.view(row as usize)).collect();
+        let views: Vec<_> = valid(&batch.rows).map(|row| batch.observations.view(row)).collect();
         self.train_predictor(AskRule::StateNovelty, executor, &views)
     }
 
-    pub fn report(&self, metrics: &mut Metrics) {
+    fn teacher(&mut self) -> Option<&mut Teacher> {
+        Some(&mut self.teacher)
+    }
+
+    fn report(&self, metrics: &mut Metrics) {
         metrics.set("advice/count", self.spent as f64);
         if matches!(self.gauge, Gauge::Novelty(_)) {
             metrics.set("advice/predictor_updates", self.predictor_updates as f64);
@@ -137,9 +185,9 @@ impl Advice {
         }
     }
 
-    pub fn save(&self) -> State<'_> {
+    fn save(&self) -> State<'_> {
         let mut state = State::default();
-        state.put_streams("stream", std::slice::from_ref(&self.random));
+        state.put_stream("stream", &self.random);
         state.put_one("spent", self.spent);
         state.put_one("predictor_updates", self.predictor_updates);
         state.put("teacher_memory", &self.teacher.memory.0);
@@ -149,7 +197,7 @@ impl Advice {
         state
     }
 
-    pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.spent = state.get_one("spent")?;
         self.predictor_updates = state.get_one("predictor_updates")?;
         self.teacher.memory.0 = state.get("teacher_memory")?;
@@ -157,36 +205,8 @@ impl Advice {
         model.restore(&state.child("novelty"))
     }
 
-    fn is_spent(&self) -> bool {
-        self.spent >= self.config.budget
-    }
-
-    fn measure(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) {
-        if !matches!(self.gauge, Gauge::Chance(_)) {
-            self.scores.resize(views.len(), 0.0);
-        }
-        match &mut self.gauge {
-            Gauge::Chance(_) => {}
-            // Acting has left its inputs in their columns.
-            Gauge::Uncertainty(readout) => {
-                readout.map(executor, views, &mut self.scores, |_, _| {})
-            }
-            Gauge::Novelty(model) => model.errors(executor, views, &mut self.scores),
-        }
-    }
-
-    /// Takes one step on the observations, if `rule` is the one in force.
-    fn train_predictor(
-        &mut self,
-        rule: AskRule,
-        executor: &mut dyn Executor,
-        views: &[View<'_>],
-    ) -> Result<()> {
-        let (Gauge::Novelty(model), true) = (&mut self.gauge, self.config.rule == rule) else {
-            return Ok(());
-        };
-        self.predictor_updates += 1;
-        model.fit(&mut Tools { executor, random: &mut self.random }, views, 1)
+    fn restore_stream(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        state.fill_stream("stream", &mut self.random)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The deep deterministic policy gradient (Lillicrap et al. 2016), with Stable-Baselines3's
 //! settings. TD3 and RDPG are the same update with other options.
 
-use rollick_graph::{Blueprint, Executor, Group, Program, Tensor};
+use rollick_graph::{Blueprint, Executor, Program, Tensor};
 
 use super::learner::OffPolicy;
 use super::settings::{LoopSettings, OwnRates, settings};
-use super::{Lesson, Update};
+use super::{Lesson, Target, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, NoiseKind, Schedule};
 use crate::learning::{Averages, Descent};
 use crate::network::{ActorAndCritics, Builder, Controller, Model, NoiseDefaults};
@@ -97,12 +97,13 @@ impl Deterministic<'_> {
 struct DdpgUpdate {
     policy_delay: u64,
     is_smoothed: bool,
-    tau: f32,
     bootstrap: Program,
-    /// The critics' and then the actor's.
-    steps: [(Program, Descent, Averages); 2],
-    /// Each target's group, with the one that it follows.
-    targets: [(Group, Group); 2],
+    critic_gradient: Program,
+    actor_gradient: Program,
+    critic: Descent,
+    actor: Descent,
+    averages: [Averages; 2],
+    targets: [Target; 2],
 }
 
 impl DdpgUpdate {
@@ -151,15 +152,15 @@ impl DdpgUpdate {
         Self {
             policy_delay: method.policy_delay,
             is_smoothed: method.smoothing.is_some(),
-            tau: settings.tau as f32,
             bootstrap,
-            steps: [
-                (critic_gradient, critic, critic_averages),
-                (actor_gradient, actor, actor_averages),
-            ],
+            critic_gradient,
+            actor_gradient,
+            critic,
+            actor,
+            averages: [critic_averages, actor_averages],
             targets: [
-                (target.critic_weights, network.critic_weights),
-                (target.body().weights, body.weights),
+                Target::new(target.critic_weights, network.critic_weights, settings.tau),
+                Target::new(target.body().weights, body.weights, settings.tau),
             ],
         }
     }
@@ -172,36 +173,29 @@ impl Update for DdpgUpdate {
         lesson: &mut Lesson,
         clock: &Clock,
     ) -> Result<()> {
-        let [(critic_gradient, critic, _), (actor_gradient, actor, _)] = &mut self.steps;
         if self.is_smoothed {
             lesson.draw_normal(executor);
         }
         lesson.aim(executor, self.bootstrap);
-        lesson.run(executor, *critic_gradient);
-        critic.step(executor, clock)?;
+        lesson.run(executor, self.critic_gradient);
+        self.critic.step(executor, clock)?;
 
         if lesson.number.is_multiple_of(self.policy_delay) {
-            lesson.run(executor, *actor_gradient);
-            actor.step(executor, clock)?;
-            self.targets
-                .iter()
-                .for_each(|&(target, source)| executor.blend(target, source, self.tau));
+            lesson.run(executor, self.actor_gradient);
+            self.actor.step(executor, clock)?;
+            self.targets.iter().for_each(|target| target.follow(executor));
         }
         Ok(())
     }
 
     fn clear(&mut self, executor: &mut dyn Executor) {
-        for (_, descent, averages) in &mut self.steps {
-            descent.clear();
-            averages.clear(executor);
-        }
+        self.averages.iter().for_each(|averages| averages.clear(executor));
+        [&mut self.actor, &mut self.critic].into_iter().for_each(Descent::clear);
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
-        let [(_, critic, critic_averages), (_, actor, actor_averages)] = &self.steps;
-        critic_averages.report(executor, metrics);
-        actor_averages.report(executor, metrics);
-        actor.report(metrics);
-        metrics.set("train/critic_learning_rate", critic.learning_rate);
+        self.averages.iter().for_each(|averages| averages.report(executor, metrics));
+        self.actor.report(metrics);
+        metrics.set("train/critic_learning_rate", self.critic.learning_rate);
     }
 }

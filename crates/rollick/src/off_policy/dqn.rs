@@ -5,7 +5,7 @@ use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
 use super::learner::OffPolicy;
 use super::settings::settings;
-use super::{Interval, Lesson, Update};
+use super::{Interval, Lesson, Target, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, Schedule, check};
 use crate::learning::{Averages, Descent};
 use crate::network::{Builder, Context, Controller, Model, QNetwork};
@@ -178,11 +178,8 @@ impl Update for DqnUpdate {
 
         let interval = self.config.target_update_interval;
         if after / interval > before / interval {
-            executor.blend(
-                self.target.body().weights,
-                self.network.body().weights,
-                self.config.tau as f32,
-            );
+            let [target, trained] = [&self.target, &self.network].map(|each| each.body().weights);
+            Target::new(target, trained, self.config.tau).follow(executor);
             executor.write(self.target_updates, &[executor.scalar(self.target_updates) + 1.0]);
         }
     }

@@ -1,12 +1,14 @@
 //! The noise that training explores with, as it goes on from step to step.
 
 use rollick_env::Outcome;
-use rollick_graph::Executor;
+use rollick_graph::{Blueprint, Executor, Program, Variable};
 use rollick_state::{Random, State, StateError};
 
-use super::LONGEST_EPISODE;
-use crate::network::{Body, NoiseConfig, NoiseKind};
+use super::{LONGEST_EPISODE, Lesson};
+use crate::network::{Body, Controller, NoiseConfig, NoiseKind};
 
+/// The gradient steps between measurements of adaptive noise.
+const ADAPTATION_INTERVAL: u64 = 10;
 /// What one measurement changes adaptive noise by.
 const ADAPTATION: f32 = 1.01;
 /// Keeps adaptive noise finite when no size of it gives the distance.
@@ -20,11 +22,28 @@ pub struct Exploration {
     config: NoiseConfig,
     /// The steps for which the policy's own noise lasts; otherwise, for an episode.
     period: Option<u64>,
+    /// What measures the change that adaptive noise makes to actions, and where it puts that.
+    gauge: Option<(Program, Variable)>,
 }
 
 impl Exploration {
-    pub fn new(config: &NoiseConfig, period: Option<u64>) -> Self {
-        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period }
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        network: &dyn Controller,
+        lesson: &Lesson,
+        config: &NoiseConfig,
+        period: Option<u64>,
+    ) -> Self {
+        let gauge = (config.kind == Some(NoiseKind::Adaptive)).then(|| {
+            let (body, distance) = (network.body(), blueprint.scratch(&[]));
+            let measure = lesson.program(blueprint, body, |outputs, context| {
+                let change = network.explore(context, None) - network.greedy(context);
+                let mean_square = change.square().sum().batch_mean() / body.actuator.width() as f32;
+                outputs.assign(distance, mean_square.sqrt());
+            });
+            (measure, distance)
+        });
+        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period, gauge }
     }
 
     /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
@@ -79,10 +98,14 @@ impl Exploration {
         }
     }
 
-    /// Moves adaptive noise towards its distance, which is what decays.
-    pub fn adapt(&self, body: &Body, executor: &mut dyn Executor, episodes: u64, measured: f32) {
-        if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance) {
-            let is_short = measured < distance as f32 * self.level(episodes);
+    /// Follows a gradient step. It moves adaptive noise towards its distance, which is what decays.
+    pub fn adapt(&self, body: &Body, executor: &mut dyn Executor, lesson: &Lesson, episodes: u64) {
+        if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance)
+            && let Some((measure, measured)) = self.gauge
+            && lesson.number.is_multiple_of(ADAPTATION_INTERVAL)
+        {
+            lesson.run(executor, measure);
+            let is_short = executor.scalar(measured) < distance as f32 * self.level(episodes);
             let factor = if is_short { ADAPTATION } else { ADAPTATION.recip() };
             let scale = factor * executor.scalar(noise.scale);
             executor.write(noise.scale, &[scale.clamp(SCALE_RANGE.0, SCALE_RANGE.1)]);

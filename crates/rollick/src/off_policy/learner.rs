@@ -4,41 +4,36 @@
 
 use std::sync::Arc;
 
-use rollick_graph::{Blueprint, Executor, Program, Variable};
+use rollick_graph::{Blueprint, Executor};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::acting::Acting;
-use super::advice::{Advice, Teacher};
 use super::exploration::Exploration;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::settings::LoopSettings;
-use super::{Lesson, Update};
+use super::{AddOn, Lesson, Teacher, Update, add_on};
 use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Collector, Replay, ReplayShape};
-use crate::network::{Body, Builder, Controller, NoiseKind};
+use crate::network::{Body, Builder, Controller};
 use crate::regularizer::{Place, Regularizers};
 use crate::run::{Histogram, Learner, Phase, REPLAY};
 use crate::{Metrics, Result};
 
 /// About how many steps pass between the caller's chances to log, save or stop.
 const ITERATION_STEPS: usize = 100;
-/// The gradient steps between measurements of adaptive noise.
-const ADAPTATION_INTERVAL: u64 = 10;
 
 pub struct OffPolicy {
     settings: LoopSettings,
     body: Body,
     acting: Acting,
     exploration: Exploration,
-    /// What measures the change that adaptive noise makes to actions, and where it puts that.
-    distance: Option<(Program, Variable)>,
     replay: Replay,
     lesson: Lesson,
     update: Box<dyn Update>,
     progress: Progress,
     rewards: Rewards,
-    advice: Option<Advice>,
+    add_ons: Vec<Box<dyn AddOn>>,
     /// For actions, and for sampling replay.
     streams: [Random; 2],
     states: Vec<f32>,
@@ -72,23 +67,15 @@ impl OffPolicy {
 
         let rewards = Rewards::declare(builder, config, &settings, &body)?;
         let acting = Acting::declare(builder.blueprint, &network, &regularizers, env.n_envs);
-        let advice = Advice::declare(builder, config, &network, &acting, rows)?;
+        let add_ons = add_on::declare(builder, config, &network, &acting, rows)?;
 
         let blueprint = &mut *builder.blueprint;
         let lesson =
             Lesson::declare(blueprint, &body, &shape, sequences, regularizers, config.seed);
-        let distance = (config.noise.kind == Some(NoiseKind::Adaptive)).then(|| {
-            let distance = blueprint.scratch(&[]);
-            let measure = lesson.program(blueprint, &body, |outputs, context| {
-                let change = network.explore(context, None) - network.greedy(context);
-                let mean_square = change.square().sum().batch_mean() / shape.action_width as f32;
-                outputs.assign(distance, mean_square.sqrt());
-            });
-            (measure, distance)
-        });
+        let (noise, period) = (&config.noise, settings.noise_period);
+        let exploration = Exploration::declare(blueprint, &network, &lesson, noise, period);
 
         let learner = Self {
-            exploration: Exploration::new(&config.noise, settings.noise_period),
             update: Box::new(declare_update(blueprint, &network, &lesson)),
             replay: Replay::new(shape),
             progress: Progress::default(),
@@ -99,8 +86,8 @@ impl OffPolicy {
             body,
             acting,
             rewards,
-            advice,
-            distance,
+            add_ons,
+            exploration,
             lesson,
         };
         Ok((Arc::new(network), Box::new(learner)))
@@ -119,7 +106,7 @@ impl OffPolicy {
             self.acting.memories.forget_all();
             self.exploration.forget_all();
             self.rewards.forget_episodes();
-            self.advice.iter_mut().for_each(|advice| advice.teacher.memory.0.clear());
+            self.add_ons.iter_mut().for_each(|add_on| add_on.forget_episodes());
             self.replay.begin(collector.observations());
         }
         Ok(())
@@ -143,8 +130,8 @@ impl OffPolicy {
         );
 
         let before = collector.episodes.steps;
-        if let Some(advice) = &mut self.advice {
-            advice.consult(executor, collector.observations(), &mut self.acting, before)?;
+        for add_on in &mut self.add_ons {
+            add_on.before_step(executor, collector.observations(), &mut self.acting, before)?;
         }
 
         self.rewards.bonuses.before_step(collector.observations(), &self.acting.actions);
@@ -152,7 +139,7 @@ impl OffPolicy {
         self.rewards.bonuses.after_step(step);
         self.acting.memories.forget_ended(&step.outcomes);
         self.exploration.forget_ended(body, &step.outcomes);
-        self.advice.iter_mut().for_each(|advice| advice.follow_step(&step.outcomes));
+        self.add_ons.iter_mut().for_each(|add_on| add_on.after_step(&step.outcomes));
 
         self.rewards.earn(executor, &step.rewards, &step.outcomes)?;
         self.acting.memories.gather(usize::from(body.recalled() > 0), &mut self.states);
@@ -182,8 +169,8 @@ impl OffPolicy {
         let beta = clock.read("algo.prioritized_beta", &settings.prioritized_beta)?;
         self.replay.sample(&mut self.streams[1], lesson.sequences, beta, &mut lesson.minibatch);
         self.rewards.complete(executor, &self.replay, &mut lesson.minibatch)?;
-        if let Some(advice) = &mut self.advice {
-            advice.follow_sample(executor, &lesson.minibatch)?;
+        for add_on in &mut self.add_ons {
+            add_on.after_sampling(executor, &lesson.minibatch)?;
         }
         lesson.load(executor);
 
@@ -193,14 +180,8 @@ impl OffPolicy {
             self.replay.update_priorities(minibatch, errors);
         }
 
-        if let Some((measure, distance)) =
-            self.distance.filter(|_| lesson.number.is_multiple_of(ADAPTATION_INTERVAL))
-        {
-            lesson.run(executor, measure);
-            let (episodes, distance) =
-                (self.progress.since_warm_up().episodes, executor.scalar(distance));
-            self.exploration.adapt(&self.body, executor, episodes, distance);
-        }
+        let episodes = self.progress.since_warm_up().episodes;
+        self.exploration.adapt(&self.body, executor, lesson, episodes);
         Ok(())
     }
 }
@@ -243,7 +224,7 @@ impl Learner for OffPolicy {
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         self.update.report(executor, metrics);
         self.rewards.bonuses.report(metrics);
-        self.advice.iter().for_each(|advice| advice.report(metrics));
+        self.add_ons.iter().for_each(|add_on| add_on.report(metrics));
         metrics.set("train/n_updates", self.lesson.number as f64);
         metrics.set("rollout/replay_size", self.replay.len() as f64);
         if let Some(noise) = &self.body.noise {
@@ -266,13 +247,13 @@ impl Learner for OffPolicy {
     }
 
     fn teacher(&mut self) -> Option<&mut Teacher> {
-        self.advice.as_mut().map(|advice| &mut advice.teacher)
+        self.add_ons.iter_mut().find_map(|add_on| add_on.teacher())
     }
 
     fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_streams("streams", &self.streams);
-        state.put_streams("update_stream", std::slice::from_ref(&self.lesson.random));
+        state.put_stream("update_stream", &self.lesson.random);
         state.put_one("gradient_steps", self.lesson.number);
         state.put_child(REPLAY, self.replay.save());
         state.put_child("progress", self.progress.save());
@@ -281,7 +262,7 @@ impl Learner for OffPolicy {
         state.put_child("update", self.update.save());
         state.put_child("regularizers", self.lesson.regularizers.save());
         self.rewards.save(&mut state);
-        self.advice.iter().for_each(|advice| state.put_child("advice", advice.save()));
+        self.add_ons.iter().for_each(|add_on| state.put_child(add_on.name(), add_on.save()));
         state
     }
 
@@ -296,17 +277,17 @@ impl Learner for OffPolicy {
             self.update.restore(&state.child("update"))?;
         }
         self.rewards.restore(state)?;
-        self.advice.as_mut().map_or(Ok(()), |advice| advice.restore(&state.child("advice")))
+        self.add_ons.iter_mut().try_for_each(|add_on| add_on.restore(&state.child(add_on.name())))
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
         state.fill_streams("streams", &mut self.streams)?;
         self.lesson.regularizers.restore_streams(&state.child("regularizers"))?;
         self.rewards.bonuses.restore_streams(&state.child("bonuses"))?;
-        if let Some(advice) = &mut self.advice {
-            state.fill_streams("advice.stream", std::slice::from_mut(&mut advice.random))?;
+        for add_on in &mut self.add_ons {
+            add_on.restore_stream(&state.child(add_on.name()))?;
         }
-        state.fill_streams("update_stream", std::slice::from_mut(&mut self.lesson.random))
+        state.fill_stream("update_stream", &mut self.lesson.random)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{
-    Blueprint, Column, Element, Executor, NO_ROW, Outputs, Program, Rows, Tensor, Values,
-};
+use rollick_graph::{Blueprint, Column, Element, Executor, Outputs, Program, Rows, Tensor, Values};
 use rollick_state::{Random, stream};
 
 use crate::experience::{Minibatch, ReplayShape};
+use crate::learning::valid;
 use crate::network::{Body, Context, Controller, Inputs, ObservationColumns};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 
@@ -185,7 +184,7 @@ impl Lesson {
         executor.run(bootstrap, Rows::Indices(&batch.target_rows));
         executor.read_rows(self.next_values, 0, values);
 
-        for row in batch.rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize) {
+        for row in valid(&batch.rows) {
             let (reward, discount) = (batch.rewards[row], batch.discounts[row]);
             let later = if discount > 0.0 {
                 discount * values[batch.bootstrap_rows[row] as usize]

@@ -1,11 +1,11 @@
 //! The off-policy loop: act with noise, keep what happened, and learn from samples of it.
 
 mod acting;
+mod add_on;
 mod advice;
 mod ddpg;
 mod dqn;
 mod exploration;
-mod from_value;
 mod interval;
 mod learner;
 mod lesson;
@@ -15,6 +15,7 @@ mod rdpg;
 mod rewards;
 mod sac;
 mod settings;
+mod target;
 mod td3;
 mod tuned;
 
@@ -34,7 +35,9 @@ pub use tuned::Tuned;
 use crate::config::Clock;
 use crate::experience::{Replay, Stretch};
 use crate::{Metrics, Result};
+use add_on::AddOn;
 use lesson::Lesson;
+use target::Target;
 
 /// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.
 const LONGEST_EPISODE: usize = 1_000;

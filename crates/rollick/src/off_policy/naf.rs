@@ -3,14 +3,14 @@
 
 mod actor_critic;
 
-use rollick_graph::{Blueprint, Executor, Group, Program, Tensor};
+use rollick_graph::{Blueprint, Executor, Program, Tensor};
 use rollick_state::{State, StateError};
 
 pub use actor_critic::NafBaseline;
 
 use super::learner::OffPolicy;
 use super::settings::{LoopSettings, settings};
-use super::{Lesson, Update};
+use super::{Lesson, Target, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, NafPolicy, NoiseKind, check};
 use crate::experience::{Replay, Stretch};
 use crate::learning::{Averages, Descent};
@@ -64,12 +64,8 @@ impl Naf {
             ("algo.prioritized", self.prioritized),
             ("regularizer", !config.regularizer.is_unset()),
         ];
-        for (key, is_changed) in of_q_learning {
-            check::that(
-                self.q_learning || !is_changed,
-                key,
-                "has no effect when algo.q_learning is false",
-            )?;
+        if !self.q_learning {
+            check::idle("", &of_q_learning, "when algo.q_learning is false")?;
         }
         actor_critic::validate(self, config)
     }
@@ -113,21 +109,8 @@ struct NafUpdate {
     gradient: Program,
     descent: Descent,
     averages: Averages,
-    target: SoftTarget,
+    target: Target,
     actor_critic: Option<ActorCriticUpdate>,
-}
-
-#[derive(Clone, Copy)]
-struct SoftTarget {
-    target: Group,
-    source: Group,
-    tau: f32,
-}
-
-impl SoftTarget {
-    fn follow(self, executor: &mut dyn Executor) {
-        executor.blend(self.target, self.source, self.tau);
-    }
 }
 
 impl NafUpdate {
@@ -165,11 +148,7 @@ impl NafUpdate {
         let actor_critic = config
             .actor_critic
             .then(|| ActorCriticUpdate::declare(config, network, target, blueprint));
-        let target = SoftTarget {
-            target: target.body().weights,
-            source: body.weights,
-            tau: config.tau as f32,
-        };
+        let target = Target::new(target.body().weights, body.weights, config.tau);
         Self { bootstrap, gradient, descent, averages, target, actor_critic }
     }
 }

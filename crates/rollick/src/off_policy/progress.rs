@@ -90,9 +90,11 @@ impl Progress {
             steps,
             episodes,
         });
-        let mut next = || tallies.next();
-        (self.total, self.waiting, self.warm_up) =
-            (next().unwrap_or_default(), next().unwrap_or_default(), next());
+        let (Some(total), Some(waiting), 6 | 9) = (tallies.next(), tallies.next(), numbers.len())
+        else {
+            return Err(state.error("tallies", "has the wrong length"));
+        };
+        (self.total, self.waiting, self.warm_up) = (total, waiting, tallies.next());
         (self.ages, self.refilled_at) = (state.get("ages")?, state.get_one("refilled_at")?);
         Ok(())
     }

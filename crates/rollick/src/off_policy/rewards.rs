@@ -5,9 +5,9 @@ use rollick_graph::{Column, Element, Executor, Values};
 use rollick_state::{State, StateError};
 
 use super::settings::LoopSettings;
-use crate::bonus::model::Readout;
 use crate::bonus::{Bonuses, Pace, Transition};
-use crate::experience::{Minibatch, Replay, RewardScaler, Stretch, Unrolled, signs};
+use crate::experience::{Minibatch, Replay, RewardShaping, Stretch, Unrolled};
+use crate::learning::Readout;
 use crate::network::{Body, Builder};
 use crate::{Config, Result};
 
@@ -19,8 +19,7 @@ pub struct Rewards {
     pub bonuses: Bonuses,
     /// What replay is to keep of the latest step.
     pub kept: Vec<f32>,
-    takes_signs: bool,
-    scaler: Option<RewardScaler>,
+    shaping: RewardShaping,
     scale: f32,
     /// Present if a bonus is paid on sampling.
     repricing: Option<Repricing>,
@@ -40,8 +39,7 @@ impl Rewards {
         settings: &LoopSettings,
         body: &Body,
     ) -> Result<Self> {
-        let (bonuses, env) =
-            (Bonuses::declare(builder, config, &body.senses, Pace::Replay)?, &config.env);
+        let bonuses = Bonuses::declare(builder, config, &body.senses, Pace::Replay)?;
         let repricing = bonuses.any_pays_on_sampling().then(|| {
             let width = body.actuator.width();
             let raw_actions = builder.blueprint.column(Element::F32, &[width], ROWS);
@@ -53,10 +51,7 @@ impl Rewards {
 
         Ok(Self {
             kept: Vec::new(),
-            takes_signs: env.sign_rewards,
-            scaler: env
-                .normalize_reward
-                .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
+            shaping: RewardShaping::new(&config.env, settings.gamma),
             scale: settings.reward_scale as f32,
             buffer: Vec::new(),
             bonuses,
@@ -66,7 +61,7 @@ impl Rewards {
 
     pub fn forget_episodes(&mut self) {
         self.bonuses.forget_episodes();
-        self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
+        self.shaping.forget_episodes();
     }
 
     /// Takes in a step's rewards, once the bonuses have seen the step.
@@ -78,15 +73,13 @@ impl Rewards {
     ) -> Result<()> {
         self.kept.clear();
         self.kept.extend(rewards.iter().map(|&reward| reward as f32));
-        if self.takes_signs {
-            signs(&mut self.kept);
-        }
+        self.shaping.sign(&mut self.kept);
         self.bonuses.assess(executor, &mut self.kept)?;
 
-        if let Some(scaler) = &mut self.scaler {
+        if self.shaping.normalizes() {
             self.buffer.clone_from(&self.kept);
             self.bonuses.add_promised(&mut self.buffer);
-            scaler.observe(&self.buffer, outcomes, outcomes.len());
+            self.shaping.observe(&self.buffer, outcomes, outcomes.len());
         }
         Ok(())
     }
@@ -116,14 +109,12 @@ impl Rewards {
 
     pub fn save<'a>(&'a self, state: &mut State<'a>) {
         state.put_child("bonuses", self.bonuses.save());
-        if let Some(scaler) = &self.scaler {
-            state.put_child("reward_scaler", scaler.save());
-        }
+        self.shaping.save(state);
     }
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.bonuses.restore(&state.child("bonuses"))?;
-        self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
+        self.shaping.restore(state)
     }
 
     fn finish(&mut self, executor: &mut dyn Executor, rewards: &mut [f32]) -> Result<()> {
@@ -139,7 +130,7 @@ impl Rewards {
                 rewards[row] += discount * payment;
             }
         }
-        self.scaler.iter().for_each(|scaler| scaler.apply(rewards));
+        self.shaping.normalize(rewards);
         rewards.iter_mut().for_each(|reward| *reward *= self.scale);
         Ok(())
     }

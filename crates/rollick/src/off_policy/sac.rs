@@ -1,10 +1,10 @@
 //! The soft actor-critic (Haarnoja et al. 2018), with Stable-Baselines3's settings.
 
-use rollick_graph::{Blueprint, Executor, Group, Program, Tensor, Variable};
+use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
 use super::learner::OffPolicy;
 use super::settings::{LoopSettings, OwnRates, settings};
-use super::{Lesson, Tuned, Update};
+use super::{Lesson, Target, Tuned, Update};
 use crate::config::{Activation, Clock, Config, Declared, Demands, NoiseKind, Schedule, check};
 use crate::learning::{Averages, Descent};
 use crate::network::{ActorAndCritics, Builder, Controller, Model, NoiseDefaults};
@@ -117,8 +117,7 @@ struct SacUpdate {
     actor: Descent,
     alpha: Descent,
     averages: [Averages; 2],
-    /// The target critics' group, and the one that it follows.
-    target: (Group, Group),
+    target: Target,
 }
 
 impl SacUpdate {
@@ -174,9 +173,9 @@ impl SacUpdate {
             averages[1].track(outputs, &Vec::from_iter(penalties.statistics().chain(statistics)));
         });
 
-        let (config, target) = (config.clone(), (target.critic_weights, network.critic_weights));
+        let target = Target::new(target.critic_weights, network.critic_weights, config.tau);
         Self {
-            config,
+            config: config.clone(),
             bootstrap,
             critic_gradient,
             actor_gradient,
@@ -208,7 +207,7 @@ impl Update for SacUpdate {
         }
 
         if lesson.number.is_multiple_of(self.config.target_update_interval) {
-            executor.blend(self.target.0, self.target.1, self.config.tau as f32);
+            self.target.follow(executor);
         }
         Ok(())
     }

@@ -175,14 +175,15 @@ impl LoopSettings {
 
         check::within("algo.prioritized_alpha", self.prioritized_alpha, 0.0..=2.0)?;
         self.prioritized_beta.validate("algo.prioritized_beta")?;
-        let (default, problem) = (Self::default(), "has no effect unless algo.prioritized is true");
+        let default = Self::default();
         let changes = [
             ("algo.prioritized_alpha", self.prioritized_alpha != default.prioritized_alpha),
             ("algo.prioritized_beta", self.prioritized_beta != default.prioritized_beta),
         ];
-        changes.into_iter().try_for_each(|(key, is_changed)| {
-            check::that(self.prioritized || !is_changed, key, problem)
-        })
+        if !self.prioritized {
+            check::idle("", &changes, "unless algo.prioritized is true")?;
+        }
+        Ok(())
     }
 
     /// Adam for a group, on a learning rate of its own if it has one.

@@ -10,6 +10,7 @@ const EPSILON: f64 = 1e-8;
 /// What the critic is fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CriticTarget {
     /// Its own value plus the advantage.
     Gae,
@@ -20,6 +21,7 @@ pub enum CriticTarget {
 /// The samples over which advantages are normalised or made positive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum AdvantageScope {
     /// Each minibatch on its own.
     Minibatch,

@@ -3,11 +3,10 @@
 use nalgebra::{DMatrix, DVector};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variable};
 
-use super::minibatches::valid;
 use super::optimizer::adam;
 use super::{Samples, Update};
 use crate::config::{Clock, Schedule, check};
-use crate::learning::{Averages, Descent};
+use crate::learning::{Averages, Descent, valid};
 use crate::network::ActorCritic;
 use crate::{Error, Metrics, Result};
 

@@ -4,12 +4,12 @@
 use rand::seq::SliceRandom;
 use rollick_env::Outcome;
 use rollick_graph::{Adam, Column, Element, Executor, Optimizer, Program, Rows, Values};
-use rollick_state::{Random, stream};
+use rollick_state::{Random, State, StateError, stream};
 
+use super::AddOn;
 use crate::bonus::Bonuses;
-use crate::bonus::model::Mlp;
 use crate::experience::Rollout;
-use crate::network::{Builder, Embedder, Reading, Senses};
+use crate::network::{Builder, Embedder, Mlp, Reading, Senses};
 use crate::{Error, Metrics, Result};
 
 /// The paper counts the task's advantage twice.
@@ -22,8 +22,8 @@ const LEARNING_RATE: f64 = 1e-3;
 /// It has weights and an optimiser of its own, so it never moves the policy's.
 pub struct BonusCritic {
     /// The key of its bonus's table.
-    pub table: String,
-    pub random: Random,
+    table: String,
+    random: Random,
     gamma: f32,
     appraise: Program,
     gradient: Program,
@@ -74,8 +74,24 @@ impl BonusCritic {
         })
     }
 
-    /// Adds this stream's share to a rollout's advantages, and learns from the rollout.
-    pub fn digest(
+    fn fit(&mut self, executor: &mut dyn Executor) -> Result<()> {
+        self.order.shuffle(&mut self.random);
+        self.order.chunks(BATCH_SIZE).try_for_each(|rows| {
+            executor.run(self.gradient, Rows::Indices(rows));
+            if executor.descend(self.optimizer, LEARNING_RATE).has_overflowed() {
+                return Err(Error::diverged(format_args!(
+                    "the critic of {} overflowed",
+                    self.table
+                )));
+            }
+            Ok(())
+        })
+    }
+}
+
+impl AddOn for BonusCritic {
+    /// It learns from the rollout here too.
+    fn add_advantages(
         &mut self,
         executor: &mut dyn Executor,
         bonuses: &Bonuses,
@@ -90,17 +106,16 @@ impl BonusCritic {
 
         returns.clear();
         returns.resize(rollout.outcomes.len(), 0.0);
-        bonuses.add_stream(&self.table, returns);
+        let has_paid = bonuses.add_stream(&self.table, returns);
         endless_advantages(returns, values, &rollout.outcomes, self.gamma);
 
-        let is_transition = |&row: &u32| rollout.outcomes[row as usize] != Outcome::Idle;
         self.order.clear();
-        self.order.extend((0..returns.len() as u32).filter(is_transition));
+        self.order.extend(rollout.transitions());
         self.loss = returns.iter().map(|&error| f64::from(error).powi(2)).sum::<f64>()
             / self.order.len() as f64;
 
         // Left to itself, a critic of a bonus that pays nothing would add only its own errors.
-        if bonuses.stream_pays(&self.table) {
+        if has_paid {
             let pairs = total_advantages.iter_mut().zip(&*returns);
             pairs.for_each(|(total, advantage)| *total += ADVANTAGE_WEIGHT * advantage);
         }
@@ -109,22 +124,16 @@ impl BonusCritic {
         self.fit(executor)
     }
 
-    pub fn report(&self, metrics: &mut Metrics) {
+    fn report(&self, _: &dyn Executor, metrics: &mut Metrics) {
         metrics.set(&format!("{}/value_loss", self.table.replace('.', "/")), self.loss);
     }
 
-    fn fit(&mut self, executor: &mut dyn Executor) -> Result<()> {
-        self.order.shuffle(&mut self.random);
-        self.order.chunks(BATCH_SIZE).try_for_each(|rows| {
-            executor.run(self.gradient, Rows::Indices(rows));
-            if executor.descend(self.optimizer, LEARNING_RATE).has_overflowed() {
-                return Err(Error::diverged(format_args!(
-                    "the critic of {} overflowed",
-                    self.table
-                )));
-            }
-            Ok(())
-        })
+    fn save_stream(&self, state: &mut State<'_>) {
+        state.put_stream(&self.table, &self.random);
+    }
+
+    fn restore_stream(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        state.fill_stream(&self.table, &mut self.random)
     }
 }
 

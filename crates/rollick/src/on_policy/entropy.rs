@@ -11,6 +11,7 @@ use crate::network::Distribution;
 /// Where the entropy is paid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EntropyMode {
     /// Nowhere.
     None,
@@ -24,6 +25,7 @@ pub enum EntropyMode {
 /// How the entropy is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EntropyEstimate {
     /// Exactly, from the distribution.
     Analytic,
@@ -79,13 +81,10 @@ impl Entropy {
             ("algo.entropy_softplus", self.softplus),
             ("algo.entropy_stop_gradient", self.stop_gradient.is_some()),
         ];
-        options.into_iter().try_for_each(|(key, is_set)| {
-            check::that(
-                !is_set || self.weight != 0.0,
-                key,
-                "has no effect while algo.ent_coef is 0",
-            )
-        })
+        if self.weight == 0.0 {
+            check::idle("", &options, "while algo.ent_coef is 0")?;
+        }
+        Ok(())
     }
 }
 

@@ -3,12 +3,11 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable};
 use rollick_state::{Random, State, StateError, stream};
 
-use super::minibatches::valid;
 use super::settings::LoopSettings;
-use super::task_embedding::Inference;
-use super::{Samples, Update, baseline};
+use super::{AddOn, Samples, Update, add_on, baseline};
 use crate::config::{Clock, Config};
-use crate::experience::{Collector, RewardScaler, signs};
+use crate::experience::{Collector, RewardShaping};
+use crate::learning::valid;
 use crate::network::{Actions, ActorCritic, Builder};
 use crate::run::{Histogram, Learner, Phase};
 use crate::{Metrics, Result};
@@ -19,11 +18,10 @@ pub struct OnPolicy {
     samples: Samples,
     update: Box<dyn Update>,
     baseline: Option<Box<dyn Update>>,
-    inference: Option<Inference>,
+    add_ons: Vec<Box<dyn AddOn>>,
     /// What measures how far an update moved the policy, and where it puts that.
     kl: Option<(Program, Variable)>,
-    signs_rewards: bool,
-    scaler: Option<RewardScaler>,
+    shaping: RewardShaping,
     action_random: Random,
 }
 
@@ -35,21 +33,10 @@ impl OnPolicy {
         builder: &mut Builder<'_>,
         declare_update: impl FnOnce(&mut Blueprint, &Samples) -> U,
     ) -> Result<Box<dyn Learner>> {
-        settings.log_kl |= config.task_embedding.is_some();
+        settings.log_kl |= add_on::need_kl(config);
         settings.keeps_distributions |= settings.log_kl;
         let samples = Samples::declare(builder, network, &settings, config)?;
-        let inference = (config.task_embedding.as_ref())
-            .map(|embedding| {
-                Inference::declare(
-                    builder,
-                    embedding,
-                    network,
-                    &samples,
-                    settings.gamma,
-                    config.seed,
-                )
-            })
-            .transpose()?;
+        let add_ons = add_on::declare(builder, config, network, &samples, settings.gamma)?;
         let blueprint = &mut *builder.blueprint;
         let update = Box::new(declare_update(blueprint, &samples));
         let baseline =
@@ -62,19 +49,15 @@ impl OnPolicy {
             (measure, kl)
         });
 
-        let env = &config.env;
         Ok(Box::new(Self {
-            signs_rewards: env.sign_rewards,
-            scaler: env
-                .normalize_reward
-                .then(|| RewardScaler::new(settings.gamma, env.clip_reward)),
+            shaping: RewardShaping::new(&config.env, settings.gamma),
             action_random: stream(config.seed, "actions"),
             actions: network.actions.clone(),
             settings,
             samples,
             update,
             baseline,
-            inference,
+            add_ons,
             kl,
         }))
     }
@@ -89,24 +72,20 @@ impl OnPolicy {
             rollout.memories.forget_all();
             rollout.conditions.forget_all();
             bonuses.forget_episodes();
-            self.scaler.iter_mut().for_each(RewardScaler::forget_episodes);
+            self.shaping.forget_episodes();
         }
         rollout.collect(collector, executor, &mut self.action_random, bonuses, regularizers)?;
 
-        if self.signs_rewards {
-            signs(&mut rollout.rewards);
-        }
+        self.shaping.sign(&mut rollout.rewards);
         bonuses.clear();
         bonuses.assess(executor, &mut rollout.rewards)?;
         bonuses.learn(executor)?;
         bonuses.stage(executor);
         collector.timeline.lap(Phase::Bonus);
 
-        if let Some(scaler) = &mut self.scaler {
-            scaler.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
-            scaler.apply(&mut rollout.rewards);
-        }
-        self.inference.iter_mut().for_each(|inference| inference.reward(executor, rollout));
+        self.shaping.observe(&rollout.rewards, &rollout.outcomes, rollout.shape.copies);
+        self.shaping.normalize(&mut rollout.rewards);
+        self.add_ons.iter_mut().for_each(|add_on| add_on.reward(executor, rollout));
         Ok(())
     }
 }
@@ -119,7 +98,7 @@ impl Learner for OnPolicy {
         clock: &mut Clock,
     ) -> Result<()> {
         self.collect(collector, executor)?;
-        self.samples.digest(executor, &self.settings)?;
+        self.samples.digest(executor, &self.settings, &mut self.add_ons)?;
         collector.timeline.lap(Phase::Advantages);
 
         // Every copy may have spent a short rollout on restarting.
@@ -128,8 +107,8 @@ impl Learner for OnPolicy {
             if let Some((measure, _)) = self.kl {
                 executor.run(measure, Rows::Indices(self.samples.minibatches.all()));
             }
-            if let Some(inference) = &mut self.inference {
-                inference.learn(executor, &self.samples.rollout.outcomes, clock)?;
+            for add_on in &mut self.add_ons {
+                add_on.learn(executor, &self.samples.rollout, clock)?;
             }
             collector.timeline.lap(Phase::Update);
 
@@ -152,9 +131,8 @@ impl Learner for OnPolicy {
         }
         metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());
-        self.inference.iter().for_each(|inference| inference.report(executor, metrics));
         self.samples.bonuses.report(metrics);
-        self.samples.bonus_critics.iter().for_each(|critic| critic.report(metrics));
+        self.add_ons.iter().for_each(|add_on| add_on.report(executor, metrics));
     }
 
     fn histograms(&self) -> Vec<Histogram> {
@@ -178,22 +156,14 @@ impl Learner for OnPolicy {
 
     fn save(&self) -> State<'_> {
         let mut state = State::default();
-        let minibatch_random = &self.samples.minibatches.random;
-        state.put_streams("action_stream", std::slice::from_ref(&self.action_random));
-        state.put_streams("minibatch_stream", std::slice::from_ref(minibatch_random));
+        state.put_stream("action_stream", &self.action_random);
+        state.put_stream("minibatch_stream", &self.samples.minibatches.random);
         state.put_child("memories", self.samples.rollout.memories.save());
         state.put_child("conditions", self.samples.rollout.conditions.save());
         state.put_child("regularizers", self.samples.regularizers.save());
-        if let Some(inference) = &self.inference {
-            state.put_streams("inference_stream", std::slice::from_ref(&inference.random));
-        }
         state.put_child("bonuses", self.samples.bonuses.save());
-        for critic in &self.samples.bonus_critics {
-            state.put_streams(&critic.table, std::slice::from_ref(&critic.random));
-        }
-        if let Some(scaler) = &self.scaler {
-            state.put_child("reward_scaler", scaler.save());
-        }
+        self.add_ons.iter().for_each(|add_on| add_on.save_stream(&mut state));
+        self.shaping.save(&mut state);
         state
     }
 
@@ -201,21 +171,15 @@ impl Learner for OnPolicy {
         self.samples.rollout.memories.restore(&state.child("memories"))?;
         self.samples.rollout.conditions.restore(&state.child("conditions"))?;
         self.samples.bonuses.restore(&state.child("bonuses"))?;
-        self.scaler.as_mut().map_or(Ok(()), |scaler| scaler.restore(&state.child("reward_scaler")))
+        self.shaping.restore(state)
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.samples.rollout.conditions.restore_stream(&state.child("conditions"))?;
         self.samples.regularizers.restore_streams(&state.child("regularizers"))?;
-        if let Some(inference) = &mut self.inference {
-            state.fill_streams("inference_stream", std::slice::from_mut(&mut inference.random))?;
-        }
         self.samples.bonuses.restore_streams(&state.child("bonuses"))?;
-        for critic in &mut self.samples.bonus_critics {
-            state.fill_streams(&critic.table, std::slice::from_mut(&mut critic.random))?;
-        }
-        let minibatch_random = &mut self.samples.minibatches.random;
-        state.fill_streams("action_stream", std::slice::from_mut(&mut self.action_random))?;
-        state.fill_streams("minibatch_stream", std::slice::from_mut(minibatch_random))
+        self.add_ons.iter_mut().try_for_each(|add_on| add_on.restore_stream(state))?;
+        state.fill_stream("action_stream", &mut self.action_random)?;
+        state.fill_stream("minibatch_stream", &mut self.samples.minibatches.random)
     }
 }

@@ -67,11 +67,6 @@ impl Minibatches {
     }
 }
 
-/// The rows of a batch without its padding.
-pub fn valid(rows: &[u32]) -> impl Iterator<Item = usize> + Clone {
-    rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

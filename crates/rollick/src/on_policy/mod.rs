@@ -1,6 +1,7 @@
 //! The on-policy loop: collect a rollout, estimate advantages, and let an algorithm improve on it.
 
 mod a2c;
+mod add_on;
 mod advantage;
 mod baseline;
 mod bonus_critic;
@@ -31,6 +32,7 @@ pub use vpg::Vpg;
 
 use crate::config::Clock;
 use crate::{Metrics, Result};
+use add_on::AddOn;
 use outlook::Outlook;
 use samples::Samples;
 

@@ -10,6 +10,7 @@ const MAX_LOG_RATIO: f32 = 20.0;
 /// The policy's objective, for an advantage A and a probability ratio ρ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Objective {
     /// min(ρA, clip(ρ)A)
     #[serde(alias = "clipped")]

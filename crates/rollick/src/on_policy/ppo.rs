@@ -88,9 +88,8 @@ impl Ppo {
         refuse_for_linear_critic(config, &in_loss)?;
         refuse_for_linear_critic(config, &[("algo.n_critic_updates", stands_alone)])?;
 
-        for (key, is_changed) in in_loss {
-            let problem = "has no effect on a critic that is fitted apart (algo.n_critic_updates)";
-            check::that(!(stands_alone && is_changed), key, problem)?;
+        if stands_alone {
+            check::idle("", &in_loss, "on a critic that is fitted apart (algo.n_critic_updates)")?;
         }
         check::that(
             stands_alone || self.critic_learning_rate == default.critic_learning_rate,

@@ -4,23 +4,22 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Outputs, Program, Tens
 use rollick_state::stream;
 
 use super::advantage::{Advantages, Trajectories, mean_and_variance};
-use super::bonus_critic::BonusCritic;
 use super::entropy::Entropy;
-use super::minibatches::{Minibatches, valid};
+use super::minibatches::Minibatches;
 use super::outlook::log_mean_exp;
 use super::settings::LoopSettings;
-use super::{CriticTarget, Outlook};
+use super::{AddOn, CriticTarget, Outlook};
 use crate::Result;
 use crate::bonus::{Bonuses, Pace};
 use crate::config::Config;
 use crate::experience::{Extra, Rollout, RolloutPlan, RolloutShape};
+use crate::learning::valid;
 use crate::network::{ActorCritic, Builder, Network};
 use crate::regularizer::{Place, Regularizers};
 
 pub struct Samples {
     pub rollout: Rollout,
     pub bonuses: Bonuses,
-    pub bonus_critics: Vec<BonusCritic>,
     pub regularizers: Regularizers,
     pub advantages: Advantages,
     /// The critic's targets.
@@ -81,9 +80,6 @@ impl Samples {
 
         let pace = Pace::Rollouts { rows: shape.rows(), takes_joint_loss: settings.has_optimizer };
         let bonuses = Bonuses::declare(builder, config, &network.senses, pace)?;
-        let critic =
-            |stream| BonusCritic::declare(builder, stream, &network.senses, &rollout, config.seed);
-        let bonus_critics = bonuses.streams().map(critic).collect::<Result<_>>()?;
 
         let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
         let advantages = Advantages::declare(builder.blueprint, shape.rows(), centres, positive);
@@ -93,7 +89,6 @@ impl Samples {
         Ok(Self {
             rollout,
             bonuses,
-            bonus_critics,
             regularizers,
             advantages,
             returns: Vec::new(),
@@ -179,7 +174,12 @@ impl Samples {
     }
 
     /// Turns a finished rollout into advantages and targets.
-    pub fn digest(&mut self, executor: &mut dyn Executor, settings: &LoopSettings) -> Result<()> {
+    pub fn digest(
+        &mut self,
+        executor: &mut dyn Executor,
+        settings: &LoopSettings,
+        add_ons: &mut [Box<dyn AddOn>],
+    ) -> Result<()> {
         let Rollout { rewards, outcomes, values, final_values, .. } = &mut self.rollout;
         let (advantages, returns) = (&mut self.advantages.raw, &mut self.returns);
         advantages.resize(rewards.len(), 0.0);
@@ -197,8 +197,8 @@ impl Samples {
             CriticTarget::Returns => trajectories.advantages(settings.gamma as f32, 1.0, returns),
         }
         returns.iter_mut().zip(&*values).for_each(|(target, value)| *target += value);
-        for critic in &mut self.bonus_critics {
-            critic.digest(executor, &self.bonuses, &self.rollout, advantages)?;
+        for add_on in add_ons {
+            add_on.add_advantages(executor, &self.bonuses, &self.rollout, advantages)?;
         }
 
         executor.write_rows(self.advantages.column, 0, Values::F32(advantages));

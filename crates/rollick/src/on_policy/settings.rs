@@ -190,9 +190,8 @@ impl LoopSettings {
 /// Refuses settings of a critic network, each given with whether it was changed, if the critic is
 /// the linear baseline.
 pub fn refuse_for_linear_critic(config: &Config, settings: &[(&str, bool)]) -> Result<()> {
-    let is_linear = config.network.critic == Some(Critic::Linear);
-    settings.iter().try_for_each(|&(key, is_changed)| {
-        let problem = "has no effect on the linear critic, which is fitted exactly";
-        check::that(!(is_linear && is_changed), key, problem)
-    })
+    if config.network.critic != Some(Critic::Linear) {
+        return Ok(());
+    }
+    check::idle("", settings, "on the linear critic, which is fitted exactly")
 }

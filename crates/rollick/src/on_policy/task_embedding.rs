@@ -31,9 +31,9 @@ pub struct TaskEmbedding {
     /// Its limit.
     pub max_deviation: f64,
     /// The weight of the encoder's entropy in the objective.
-    pub encoder_entropy: f64,
+    pub encoder_entropy_weight: f64,
     /// The weight of the policy's entropy in the reward.
-    pub policy_entropy: f64,
+    pub policy_entropy_weight: f64,
     /// The weight of log q(z | window) in the reward.
     pub inference_weight: f64,
     /// Keep −log q within ±3.
@@ -61,8 +61,8 @@ impl Default for TaskEmbedding {
             hidden: vec![20, 20],
             deviation: 0.1,
             max_deviation: 0.2,
-            encoder_entropy: 1e-3,
-            policy_entropy: 1e-3,
+            encoder_entropy_weight: 1e-3,
+            policy_entropy_weight: 1e-3,
             inference_weight: 0.05,
             clip_inference: false,
             softplus: false,
@@ -92,8 +92,8 @@ impl TaskEmbedding {
         check::within(&key("size"), self.size, 1..=1_024)?;
         check::within(&key("max_deviation"), self.max_deviation, 1e-6..=1e6)?;
         check::within(&key("deviation"), self.deviation, 1e-6..=self.max_deviation)?;
-        check::finite(&key("encoder_entropy"), self.encoder_entropy)?;
-        check::finite(&key("policy_entropy"), self.policy_entropy)?;
+        check::finite(&key("encoder_entropy_weight"), self.encoder_entropy_weight)?;
+        check::finite(&key("policy_entropy_weight"), self.policy_entropy_weight)?;
         check::finite(&key("inference_weight"), self.inference_weight)?;
         check::within(&key("window"), self.window, 1..=1_024)?;
         check::non_negative(&key("inference_learning_rate"), self.inference_learning_rate)?;
@@ -113,7 +113,7 @@ impl TaskEmbedding {
         } else {
             -log_q
         };
-        self.policy_entropy as f32 * self.positive(policy_entropy)
+        self.policy_entropy_weight as f32 * self.positive(policy_entropy)
             - self.inference_weight as f32 * self.positive(surprise)
     }
 
@@ -126,7 +126,11 @@ impl TaskEmbedding {
 impl Regularizer for TaskEmbedding {
     fn losses(&self, Trial { trained: Reply { embedding, .. }, .. }: &Trial<'_>) -> Vec<Loss> {
         let value = self.positive(embedding.expect("an embedding").entropy()).batch_mean();
-        vec![Loss { name: "task_embedding/encoder_entropy", weight: -self.encoder_entropy, value }]
+        vec![Loss {
+            name: "task_embedding/encoder_entropy",
+            weight: -self.encoder_entropy_weight,
+            value,
+        }]
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{Error, Result};
 
 /// What a multi-task policy acts for.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Choice<'a> {
     /// One of the tasks that it was trained on, or one of its heads. An embedding takes its mean.
     Task(usize),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::Recall;
 use crate::Result;
-use crate::config::{Config, EnvConfig, NetworkConfig, NoiseConfig, TaskEmbedding};
+use crate::config::{Config, EnvConfig, Family, NetworkConfig, NoiseConfig, TaskEmbedding};
 use crate::network::{AddOns, Builder, Model, Network, ObservationColumns, Question};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
@@ -24,7 +24,7 @@ pub struct PolicySpec {
     pub spaces: Spaces,
     pub model: Model,
     pub noise: NoiseConfig,
-    #[serde(default)]
+    pub has_critic: bool,
     pub add_ons: AddOns,
     /// Whether training has met action masks, so that an export must ask for them.
     pub has_met_masks: bool,
@@ -38,6 +38,7 @@ impl PolicySpec {
             network: config.network.clone(),
             spaces,
             model: config.algo.demands().model,
+            has_critic: config.algo.family() != Family::Imitation,
             noise: config.noise.clone(),
             add_ons: AddOns {
                 embedding: config.task_embedding.as_ref().map(TaskEmbedding::shape),

@@ -7,7 +7,7 @@ use super::design::Query;
 use super::memory::Recall;
 use super::{Memory, Policy};
 use crate::Result;
-use crate::network::Question;
+use crate::network::{Builder, Question};
 use crate::run::variables;
 
 /// A copy of a policy whose `log_prob` also adds up its gradient.
@@ -48,9 +48,7 @@ impl Gradient {
         let mut design = policy.design.clone();
         let (plain, blueprint) = (design.log_prob.expect("a density"), &mut design.blueprint);
         let mut weights = variables::weights(blueprint);
-        weights.retain(|(name, _)| {
-            ["policy.actor", "policy.action"].iter().any(|part| name.starts_with(part))
-        });
+        weights.retain(|(name, _)| Builder::ACTOR.iter().any(|part| name.starts_with(part)));
         let totals: Vec<_> = weights
             .iter()
             .map(|(name, weight)| (name.clone(), blueprint.scratch(weight.shape().dims())))

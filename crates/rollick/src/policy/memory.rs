@@ -13,7 +13,7 @@ use crate::network::{Inputs, Network, Question};
 /// Zeros, or no numbers at all, mean that an episode is starting. A policy that remembers nothing
 /// leaves it empty.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory(pub Vec<f32>);
+pub struct Memory(#[doc(hidden)] pub Vec<f32>);
 
 impl Memory {
     /// Starts a new episode in one of `rows` rows.

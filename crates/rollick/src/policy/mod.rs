@@ -2,10 +2,12 @@
 
 mod choice;
 mod design;
+mod evaluate;
 mod gradient;
 mod memory;
 mod single;
 
+use std::fmt;
 use std::path::Path;
 
 use rollick_env::{Batch, Spaces};
@@ -28,6 +30,23 @@ use gradient::Gradient;
 /// Its methods take a [`Batch`] of raw observations and the [`Memory`] of their episodes, and return
 /// `[observation][number]` values that last until the next call. Acting moves the memory on.
 /// Actions are in the environment's own units, and keep to any masks that the batch has.
+///
+/// ```
+/// # use rollick::{Agent, Memory, NativeEnvironments, Policy, Recipe, Settings};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("policy.safetensors");
+/// # let config = Recipe::find("ppo", "Pendulum-v1").unwrap().settings()?.resolve()?;
+/// # Agent::new(config, &mut NativeEnvironments)?.policy().save(&path)?;
+/// let mut policy = Policy::load(&path)?;
+/// let mut memory = Memory::default(); // a new one for each episode
+/// let action = policy.act_on(&[1.0, 0.0, 0.5], &mut memory)?;
+/// assert!(action[0].abs() <= 2.0);
+///
+/// let evaluation = policy.evaluate(Settings::default(), &mut NativeEnvironments)?;
+/// assert_eq!(evaluation.lengths, [200; 10]);
+/// policy.export_onnx(path.with_extension("onnx"))?;
+/// # Ok::<(), rollick::Error>(())
+/// ```
 pub struct Policy {
     pub(crate) design: PolicyDesign,
     pub(crate) executor: Cpu,
@@ -94,7 +113,8 @@ impl Policy {
     }
 
     /// Whether acting reads each leaf of an observation. The others are for the critic alone.
-    pub fn acts_on(&self) -> Vec<bool> {
+    #[doc(hidden)]
+    pub fn leaves_read(&self) -> Vec<bool> {
         let leaves = 0..self.design.observations.leaves.len();
         leaves.map(|leaf| self.design.network.actor_reads(leaf)).collect()
     }
@@ -125,8 +145,9 @@ impl Policy {
 
     /// V, or Q at the greedy action, in the units of the rewards that it was trained on.
     pub fn value(&mut self, observations: &Batch, memory: &Memory) -> Result<&[f32]> {
-        if !self.has_critic() {
-            return Err(Error::Input("a cloned policy has no value: bc trains no critic".into()));
+        if !self.design.spec.has_critic {
+            let algo = self.algo();
+            return Err(Error::Input(format!("this policy has no value: {algo} trains no critic")));
         }
         self.ask(self.design.value, observations, memory, &[])
     }
@@ -175,10 +196,6 @@ impl Policy {
         variables.map(|(name, variable)| {
             (name, variable.shape().dims().to_vec(), self.executor.to_vec(variable))
         })
-    }
-
-    pub(crate) fn has_critic(&self) -> bool {
-        self.algo() != "bc"
     }
 
     fn copy_weights_to(&self, other: &mut Self) {
@@ -253,5 +270,12 @@ impl Clone for Policy {
         let mut twin = Self::allocate(self.design.clone());
         self.copy_weights_to(&mut twin);
         twin
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Policy");
+        fields.field("algo", &self.algo()).field("env", &self.env().id).finish_non_exhaustive()
     }
 }

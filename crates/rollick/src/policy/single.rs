@@ -7,13 +7,6 @@ use crate::{Error, Result};
 
 impl Policy {
     /// The most likely action for one observation, whose leaves lie one after another.
-    ///
-    /// ```no_run
-    /// let mut policy = rollick::Policy::load("runs/pendulum")?;
-    /// let mut memory = rollick::Memory::default();
-    /// let action = policy.act_on(&[1.0, 0.0, 0.5], &mut memory)?;
-    /// # Ok::<(), rollick::Error>(())
-    /// ```
     pub fn act_on(&mut self, observation: &[f32], memory: &mut Memory) -> Result<&[f32]> {
         let space = &self.spaces().observation;
         let misfit = |given: &str| {

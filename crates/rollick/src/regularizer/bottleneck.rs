@@ -43,6 +43,7 @@ pub struct Bottleneck {
 /// What goes through the layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum BottleneckNoise {
     /// Gaussian noise of a learned deviation.
     Gaussian,
@@ -102,9 +103,7 @@ impl Method for Bottleneck {
             ),
             ("samples", self.samples != default.samples && !(self.sni && has_layer)),
         ];
-        for (name, is_idle) in idle {
-            check::that(!is_idle, &key(name), "has no effect with these values of noise and sni")?;
-        }
+        check::idle("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
 
         let problem = match config.algo {
             Algo::Trpo(_) => {

@@ -33,7 +33,7 @@ macro_rules! regularizers {
 
         impl RegularizerConfig {
             /// Each one that is on, in the order in which they apply.
-            pub(super) fn methods(&self) -> impl Iterator<Item = (&'static str, &dyn Method)> {
+            fn methods(&self) -> impl Iterator<Item = (&'static str, &dyn Method)> {
                 [$(self.$name.as_ref().map(|method| (stringify!($name), method as &dyn Method))),*]
                     .into_iter()
                     .flatten()
@@ -51,6 +51,22 @@ regularizers! {
     randomize: Randomize,
     /// The information bottleneck, with its dropout and weight-decay baselines.
     bottleneck: Bottleneck,
+}
+
+/// By name, all that `config` adds to a policy's loss.
+pub(super) fn declare_all(
+    config: &Config,
+    blueprint: &mut Blueprint,
+    place: Place<'_>,
+) -> Result<Vec<(&'static str, Box<dyn Regularizer>)>> {
+    let mut all = Vec::new();
+    for (name, method) in config.regularizer.methods() {
+        all.push((name, method.declare(blueprint, place)?));
+    }
+    if let Some(embedding) = &config.task_embedding {
+        all.push(("task_embedding", Box::new(embedding.clone())));
+    }
+    Ok(all)
 }
 
 impl RegularizerConfig {

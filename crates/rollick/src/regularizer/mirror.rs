@@ -42,6 +42,7 @@ pub struct Mirror {
 /// How images are flipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Flip {
     /// Left for right.
     Horizontal,
@@ -52,6 +53,7 @@ pub enum Flip {
 /// How the two policies are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum MirrorLoss {
     /// The mean squared difference of the probabilities, or of continuous actions' means.
     Squared,

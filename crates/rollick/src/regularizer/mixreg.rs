@@ -31,6 +31,7 @@ pub struct Mixreg {
 /// What is blended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum MixMode {
     /// The observations, and all that the losses aim for.
     Mixreg,

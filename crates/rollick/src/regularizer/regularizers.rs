@@ -3,6 +3,7 @@
 use rollick_graph::{Blueprint, Column, Executor, NO_ROW, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
+use super::config::declare_all;
 use super::{Loss, Place, Regularizer, Stage, Trial};
 use crate::network::{Inputs, Pass, Reply, Senses};
 use crate::{Config, Result};
@@ -35,20 +36,12 @@ impl Regularizers {
         place: Place<'_>,
         state_widths: Vec<usize>,
     ) -> Result<Self> {
-        let mut parts = Vec::new();
-        let mut add = |name, regularizer| {
-            parts.push(Part {
-                name,
-                regularizer,
-                random: stream(config.seed, &format!("regularizer.{name}")),
-            });
+        let part = |(name, regularizer)| Part {
+            name,
+            regularizer,
+            random: stream(config.seed, &format!("regularizer.{name}")),
         };
-        for (name, method) in config.regularizer.methods() {
-            add(name, method.declare(blueprint, place)?);
-        }
-        if let Some(embedding) = &config.task_embedding {
-            add("task_embedding", Box::new(embedding.clone()));
-        }
+        let parts = declare_all(config, blueprint, place)?.into_iter().map(part).collect();
 
         let (senses, shared_states) = (place.senses.clone(), place.recalls_action.into());
         Ok(Self { parts, senses, state_widths, shared_states })
@@ -146,15 +139,12 @@ impl Regularizers {
 
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
-        self.parts
-            .iter()
-            .for_each(|part| state.put_streams(part.name, std::slice::from_ref(&part.random)));
+        self.parts.iter().for_each(|part| state.put_stream(part.name, &part.random));
         state
     }
 
     pub fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let restore =
-            |part: &mut Part| state.fill_streams(part.name, std::slice::from_mut(&mut part.random));
+        let restore = |part: &mut Part| state.fill_stream(part.name, &mut part.random);
         self.parts.iter_mut().try_for_each(restore)
     }
 

@@ -1,6 +1,7 @@
 //! A run in progress, one update at a time.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,9 @@ use rollick_graph::{Blueprint, Executor, Variable};
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
 use super::hardware::ensure_working;
-use super::{Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, variables};
+use super::{
+    Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, Watcher, variables,
+};
 use crate::config::{Clock, check};
 use crate::experience::{Collector, training_copies};
 use crate::{Config, Environments, Error, Metrics, Policy, Result};
@@ -198,11 +201,13 @@ impl Agent {
     }
 
     /// The fraction of the run that is left, at which the next update reads its schedules.
+    #[doc(hidden)]
     pub fn remaining(&self) -> f64 {
         (1.0 - self.steps() as f64 / self.config.steps as f64).max(0.0)
     }
 
     /// Gives a value to a setting whose schedule is `"function"`, such as `algo.learning_rate`.
+    #[doc(hidden)]
     pub fn supply(&mut self, key: &str, value: f64) -> Result<()> {
         check::non_negative(key, value)?;
         self.clock.supplied.insert(key.to_owned(), value);
@@ -211,6 +216,7 @@ impl Agent {
 
     /// Gives the teacher of a run whose `advice.teacher` is `"function"`. It takes one of the
     /// environment's own observations, and answers in the environment's units.
+    #[doc(hidden)]
     pub fn supply_teacher(
         &mut self,
         function: impl FnMut(View<'_>) -> Result<f32> + Send + 'static,
@@ -220,12 +226,14 @@ impl Agent {
     }
 
     /// Gives the demonstrations of a run whose `algo.dataset` is `"given"`, as an NPZ file's bytes.
+    #[doc(hidden)]
     pub fn supply_dataset(&mut self, npz: &[u8]) -> Result<()> {
         let missing = || Error::setting("algo.dataset", "applies to bc alone");
         self.learner.dataset().ok_or_else(missing)?.supply(npz)
     }
 
     /// Makes the next update start new episodes, because something else has used the environment.
+    #[doc(hidden)]
     pub fn abandon_episodes(&mut self) {
         self.collector.abandon_episodes();
     }
@@ -276,17 +284,20 @@ impl Agent {
     }
 
     /// Whether [`Agent::metrics`] of the latest update are a row of the log, by `log.every_steps`.
+    #[doc(hidden)]
     pub fn has_new_row(&self) -> bool {
         self.has_new_row
     }
 
     /// With `log.timings`, tables of where the time has gone since this agent was made.
+    #[doc(hidden)]
     pub fn timings(&self) -> Option<String> {
         let tables = || self.collector.timeline.tables(self.executor.operation_times());
         self.config.log.timings.then(tables)
     }
 
     /// A sentence for each image in the observations, on how it is read.
+    #[doc(hidden)]
     pub fn describe_images(&self) -> impl Iterator<Item = String> {
         self.policy.design.network.senses().describe_images()
     }
@@ -303,11 +314,10 @@ impl Agent {
     }
 
     /// Scores the policy as `[eval]` would, or by that table's defaults. It changes nothing.
+    #[doc(hidden)]
     pub fn score(&mut self, environments: &mut dyn Environments) -> Result<Evaluation> {
         self.refresh_policy()?;
-        let eval = self.config.eval.clone().unwrap_or_default();
-        let mut evaluator = Evaluator::of(&self.config, &self.policy, environments)?;
-        evaluator.run(&mut self.policy, &eval, self.config.seed)
+        Evaluator::once(&self.config, &mut self.policy, environments, Watcher::Nobody)
     }
 
     /// A device's fault comes first, because the zeros that it leaves can cause any other error.
@@ -400,5 +410,12 @@ impl Agent {
             self.policy.save(path)?;
         }
         if checkpoint_is_due { self.checkpoint() } else { Ok(()) }
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Agent");
+        fields.field("policy", &self.policy).field("steps", &self.steps()).finish_non_exhaustive()
     }
 }

@@ -6,54 +6,16 @@ use std::time::{Duration, Instant};
 use rollick_state::{State, StateError, write_atomically};
 
 use super::agent::Scores;
+use super::changes::{SHAPE_THE_LEARNING, SHAPE_THE_REPLAY, SHAPE_THE_STATE, ensure_unchanged};
 use super::claim::Claim;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
 use super::{Agent, Design, REPLAY, Saved, variables};
-use crate::config::{Device, check};
+use crate::config::Device;
 use crate::{Config, Environments, Error, Result, Settings};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
 const TRAINING_PER_SAVING: u32 = 19;
-
-/// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
-const SHAPE_THE_STATE: &[&str] = &[
-    "network.",
-    "env.normalize_",
-    "env.frame_stack",
-    "algo.use_sde",
-    "algo.use_rms_prop",
-    "algo.dueling",
-    "algo.noisy",
-    "algo.policy",
-    "algo.baseline",
-    "noise.kind",
-    "regularizer.",
-    "task_embedding.",
-    "advice.rule",
-    "advice.encoder",
-    "advice.features",
-];
-
-/// The keys that decide where a replay buffer keeps each transition.
-const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
-
-/// The keys, or their starts, that decide what is learned. A teacher's file may move.
-pub(super) const SHAPE_THE_LEARNING: &[&str] = &[
-    "seed",
-    "env.",
-    "algo.",
-    "network.",
-    "noise.",
-    "bonus.",
-    "regularizer.",
-    "task_embedding.",
-    "advice.budget",
-    "advice.start",
-    "advice.probability",
-    "advice.threshold",
-    "advice.learning_rate",
-];
 
 /// When the last checkpoint was finished, and what it cost.
 pub struct CheckpointTimer {
@@ -93,6 +55,22 @@ impl Agent {
 
     /// Continues the run in `folder` from its checkpoint, with `changes` laid over its
     /// `config.toml`. Only settings that leave learning alone may differ from the checkpoint's.
+    ///
+    /// ```
+    /// # use rollick::{Agent, NativeEnvironments, Settings};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let settings = Settings::from_toml("steps = 4096\nenv.id = 'CartPole-v1'", "ppo.toml")?;
+    /// let mut agent = Agent::new(settings.resolve()?, &mut NativeEnvironments)?;
+    /// agent.record_to(&folder)?;
+    /// agent.update()?;
+    /// agent.checkpoint()?;
+    /// drop(agent);
+    ///
+    /// let mut agent = Agent::resume(&folder, Settings::default(), &mut NativeEnvironments)?;
+    /// assert_eq!(agent.steps(), 2048);
+    /// agent.train()?;
+    /// # Ok::<(), rollick::Error>(())
+    /// ```
     pub fn resume(
         folder: impl AsRef<Path>,
         changes: Settings,
@@ -145,6 +123,11 @@ impl Agent {
         ensure_unchanged(&stored, &design.config, SHAPE_THE_STATE, "for a trained agent")?;
         let [before, after] = [&stored, &design.config].map(Config::without_bonus_weights);
         ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
+        if stored.algo.demands().may_share_weights != design.config.algo.demands().may_share_weights
+        {
+            // Whether a critic is fitted apart decides which optimisers there are.
+            ensure_unchanged(&stored, &design.config, &["algo.n_critic_updates"], "to or from 0")?;
+        }
         if !saved.state().child("learner").child(REPLAY).is_empty() {
             let occasion = "unless the checkpoint is saved without its replay buffer";
             ensure_unchanged(&stored, &design.config, SHAPE_THE_REPLAY, occasion)?;
@@ -170,6 +153,7 @@ impl Agent {
     }
 
     /// Lets another process take up the run folder. If none does, this agent can carry on in it.
+    #[doc(hidden)]
     pub fn release_folder(&mut self) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), RunFolder::release)
     }
@@ -236,31 +220,4 @@ impl Agent {
         }
         Ok(())
     }
-}
-
-/// Refuses a change to any key that starts with one of `prefixes`.
-pub(super) fn ensure_unchanged(
-    stored: &Config,
-    new: &Config,
-    prefixes: &[&str],
-    occasion: &str,
-) -> Result<()> {
-    let [stored, new] = [stored, new].map(|config| {
-        Settings::from(&Config { env: config.env.without_plumbing(), ..config.clone() })
-    });
-    let keys = stored.keys().into_iter().chain(new.keys());
-
-    let names = |key: &str, prefix: &str| {
-        key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix))
-    };
-    keys.filter(|key| prefixes.iter().any(|prefix| names(key, prefix))).try_for_each(|key| {
-        // As text, so that a NaN equals itself.
-        let [before, after] = [&stored, &new]
-            .map(|settings| settings.get(&key).map_or("unset".into(), ToString::to_string));
-        check::that(
-            before == after,
-            &key,
-            format_args!("cannot change {occasion}; set it back to {before}"),
-        )
-    })
 }

@@ -10,10 +10,10 @@ pub struct Evaluation {
     pub returns: Vec<f64>,
     /// Each episode's steps.
     pub lengths: Vec<u64>,
-    /// Whether each episode succeeded, for those of which the environment said.
-    pub successes: Vec<bool>,
+    /// What the environment said of success, in the order in which episodes ended.
+    pub(crate) successes: Vec<bool>,
     /// How many episodes were cut short at `eval.max_steps`.
-    pub capped: usize,
+    pub capped_episodes: usize,
 }
 
 impl Evaluation {
@@ -35,8 +35,9 @@ impl Evaluation {
     }
 
     /// What to tell the user, if any episode was capped.
+    #[doc(hidden)]
     pub fn cap_notice(&self) -> Option<String> {
-        let (capped, longest) = (self.capped, self.lengths.iter().max()?);
+        let (capped, longest) = (self.capped_episodes, self.lengths.iter().max()?);
         (capped > 0).then(|| format!("{capped} evaluation episodes had not ended after {longest} steps (eval.max_steps), and were cut short"))
     }
 
@@ -48,7 +49,7 @@ impl Evaluation {
             self.mean(self.lengths.iter().map(|&length| length as f64)),
         );
         metrics.set("eval/success_rate", self.success_rate().unwrap_or(f64::NAN));
-        metrics.set("eval/capped_episodes", self.capped as f64);
+        metrics.set("eval/capped_episodes", self.capped_episodes as f64);
     }
 
     fn mean(&self, values: impl Iterator<Item = f64>) -> f64 {

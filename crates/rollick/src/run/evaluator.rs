@@ -3,26 +3,9 @@
 use rollick_env::{EnvError, Frame, Outcome, Report, VectorEnv, View};
 use rollick_state::{Random, derive_seed, stream};
 
-use crate::config::{EnvConfig, EvalConfig, Source, check};
+use crate::config::{EvalConfig, check};
 use crate::experience::CheckedEnv;
-use crate::{
-    Choice, Config, Environments, Error, Evaluation, Memory, Policy, Purpose, Result, Settings,
-};
-
-/// The settings that bear on scoring a finished policy.
-const CHANGEABLE: &[&str] = &[
-    "seed",
-    "env.id",
-    "env.source",
-    "env.kwargs",
-    "env.tasks",
-    "env.max_episode_steps",
-    "env.action_masks",
-    "eval.episodes",
-    "eval.deterministic",
-    "eval.max_steps",
-    "eval.task",
-];
+use crate::{Choice, Config, Environments, Error, Evaluation, Memory, Policy, Purpose, Result};
 
 /// An environment that is set aside for scoring policies.
 pub struct Evaluator {
@@ -58,25 +41,20 @@ impl Watcher<'_> {
 }
 
 impl Evaluator {
-    /// Takes copies of an environment, which must suit `policy`.
-    pub fn new(env: Box<dyn VectorEnv>, policy: &Policy) -> Result<Self> {
-        Ok(Self { parts: vec![(None, checked(env, policy)?)] })
-    }
-
     /// Makes the environments that `config` scores a policy on.
-    pub(crate) fn of(
+    pub fn of(
         config: &Config,
         policy: &Policy,
         environments: &mut dyn Environments,
     ) -> Result<Self> {
-        Self::before(&Watcher::Nobody, config, policy, environments)
+        Self::make(config, policy, environments, false)
     }
 
-    fn before(
-        watcher: &Watcher<'_>,
+    fn make(
         config: &Config,
         policy: &Policy,
         environments: &mut dyn Environments,
+        is_filming: bool,
     ) -> Result<Self> {
         let (config, eval) = (config.for_evaluation(), config.eval.clone().unwrap_or_default());
         let (mut tasks, count) = (config.env.by_task(), config.env.tasks.len().max(policy.tasks()));
@@ -91,9 +69,9 @@ impl Evaluator {
             check::that(!tasks.is_empty(), "eval.task", "is not among env.tasks")?;
         }
 
-        let purpose = match watcher {
-            Watcher::OfPictures(_) => Purpose::Filming,
-            _ => Purpose::Evaluation(eval.episodes.div_ceil(tasks.len())),
+        let purpose = match is_filming {
+            true => Purpose::Filming,
+            false => Purpose::Evaluation(eval.episodes.div_ceil(tasks.len())),
         };
         let parts = tasks.into_iter().map(|env| {
             let task = env.task.or(eval.task).filter(|_| policy.tasks() > 0);
@@ -103,36 +81,16 @@ impl Evaluator {
         Ok(Self { parts: parts.collect::<Result<_>>()? })
     }
 
-    /// Scores `policy` on the environment that it was trained on, with `changes` to that
-    /// environment, the `[eval]` table or the seed.
+    /// Plays the episodes that `config` asks for, in environments that are made for them.
     pub fn once(
+        config: &Config,
         policy: &mut Policy,
-        changes: Settings,
-        environments: &mut dyn Environments,
-    ) -> Result<Evaluation> {
-        Self::watch_once(policy, changes, environments, Watcher::Nobody)
-    }
-
-    /// Like [`Evaluator::once`], and hands `show` a picture of every moment of each episode.
-    pub fn film(
-        policy: &mut Policy,
-        changes: Settings,
-        environments: &mut dyn Environments,
-        mut show: impl FnMut(Frame) -> Result<()>,
-    ) -> Result<Evaluation> {
-        Self::watch_once(policy, changes, environments, Watcher::OfPictures(&mut show))
-    }
-
-    pub(crate) fn watch_once(
-        policy: &mut Policy,
-        changes: Settings,
         environments: &mut dyn Environments,
         watcher: Watcher<'_>,
     ) -> Result<Evaluation> {
-        let config = changed(policy.env().clone(), changes)?;
-        let eval = config.eval.clone().unwrap_or_default();
-        let mut evaluator = Self::before(&watcher, &config, policy, environments)?;
-        evaluator.watch(policy, &eval, config.seed, watcher)
+        let is_filming = matches!(watcher, Watcher::OfPictures(_));
+        let mut evaluator = Self::make(config, policy, environments, is_filming)?;
+        evaluator.watch(policy, &config.eval.clone().unwrap_or_default(), config.seed, watcher)
     }
 
     /// Plays `config.episodes` episodes, of which any tasks take turns. Each starts from its own
@@ -182,32 +140,6 @@ fn checked(env: Box<dyn VectorEnv>, policy: &Policy) -> Result<CheckedEnv> {
             Err(Error::Input(format!("the policy is for {ours}, but the environment has {theirs}")))
         }
     }
-}
-
-/// The settings for scoring a policy that was trained on `env`.
-fn changed(mut env: EnvConfig, changes: Settings) -> Result<Config> {
-    match changes.get("env.id").and_then(|id| id.as_str()) {
-        None => env.ensure_safe_to_load()?,
-        Some(id) if id == env.id && env.source != Source::Given => {}
-        // The stored source and keywords are for the stored environment.
-        Some(_) => (env.source, env.kwargs, env.tasks) = (Source::Auto, <_>::default(), Vec::new()),
-    }
-
-    let (keys, mut settings) =
-        (changes.keys(), Settings::from(&Config { env, ..Config::default() }));
-    settings.remove("env.n_envs");
-    settings.merge(changes);
-    let config = settings.resolve()?;
-
-    for key in keys {
-        let applies = CHANGEABLE.iter().any(|prefix| key.starts_with(prefix));
-        check::that(
-            applies,
-            &key,
-            format_args!("has no effect on an evaluation; these do: {}", CHANGEABLE.join(", ")),
-        )?;
-    }
-    Ok(config)
 }
 
 /// An evaluation in progress.
@@ -265,7 +197,7 @@ impl Round<'_, '_> {
                 break;
             }
         }
-        evaluation.capped += playing.len();
+        evaluation.capped_episodes += playing.len();
         Ok(())
     }
 }

@@ -6,35 +6,15 @@ use std::mem::discriminant;
 use rollick_graph::{Executor, Variable};
 
 use super::Design;
-use super::checkpoint::ensure_unchanged;
+use super::changes::{SHAPE_THE_ACTOR, ensure_unchanged};
 use crate::config::{EnvConfig, NetworkConfig, check};
 use crate::experience::ObservationStatistics;
-use crate::network::Model;
+use crate::network::{Builder, Model};
 use crate::{Config, Error, Policy, Result};
 
 const KEY: &str = "start_from";
 /// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
 const SAMPLES: u64 = 100_000;
-
-/// The keys, or their starts, that decide what an actor's weights mean.
-const SHAPE_THE_ACTOR: &[&str] = &[
-    "env.frame_stack",
-    "env.normalize_obs",
-    "env.clip_obs",
-    "network.encoder",
-    "network.encoders.",
-    "network.keys",
-    "network.channels",
-    "network.pixels",
-    "network.memory.kind",
-    "network.memory.size",
-    "network.hidden",
-    "network.layers",
-    "network.activation",
-    "network.heads",
-    "network.action_bounds",
-    "network.scale_actions",
-];
 
 /// The policy that a run starts from.
 pub struct Forebear(Policy);
@@ -102,7 +82,7 @@ impl Forebear {
             let names = theirs.keys().chain(ours.keys()).filter(|name| name.starts_with(part));
             names.filter(|name| shape(&theirs, *name) != shape(&ours, *name)).min()
         };
-        if let Some(name) = misfit("policy.actor").or(misfit("policy.action")) {
+        if let Some(name) = Builder::ACTOR.into_iter().find_map(misfit) {
             let problem = format!(
                 "differs from this run's network in {name}; keep options such as algo.dueling, \
                  algo.use_sde and [regularizer.bottleneck] as that policy had them"
@@ -110,11 +90,9 @@ impl Forebear {
             return Err(Error::setting(KEY, problem));
         }
 
-        let mut parts = vec!["policy.actor", "policy.action", "normalizer.obs"];
-        if self.0.has_critic() && old.network.critic == new.network.critic {
-            parts.extend(
-                ["policy.critic", "policy.twin"].into_iter().filter(|part| misfit(part).is_none()),
-            );
+        let mut parts = [&Builder::ACTOR[..], &["normalizer.obs"]].concat();
+        if old.has_critic && old.network.critic == new.network.critic {
+            parts.extend(Builder::CRITICS.into_iter().filter(|part| misfit(part).is_none()));
         }
         let taken =
             theirs.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part)));

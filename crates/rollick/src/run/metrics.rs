@@ -26,10 +26,11 @@ impl Metrics {
         Self { step, values: Vec::new() }
     }
 
-    /// Adds a value. One that is not finite has no meaning yet, and no form in JSON, so it is
+    /// Sets a value. One that is not finite has no meaning yet, and no form in JSON, so it is
     /// left out.
     pub fn set(&mut self, key: &str, value: impl Into<f64>) {
         let value = value.into();
+        self.values.retain(|(name, _)| name != key);
         if value.is_finite() {
             self.values.push((key.to_owned(), value));
         }

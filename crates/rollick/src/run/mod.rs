@@ -1,6 +1,7 @@
 //! A run: planning it, driving its loop, and recording what it does.
 
 mod agent;
+mod changes;
 mod checkpoint;
 mod claim;
 mod design;
@@ -24,12 +25,11 @@ use rollick_state::{State, StateError};
 pub use agent::{Agent, Finish};
 pub use design::Design;
 pub use evaluation::Evaluation;
-pub use evaluator::Evaluator;
 pub use metrics::Metrics;
 pub use saved::Saved;
 
 pub(crate) use design::ensure_fits;
-pub(crate) use evaluator::{Move, Watcher};
+pub(crate) use evaluator::{Evaluator, Move, Watcher};
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 

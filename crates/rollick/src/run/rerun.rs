@@ -2,19 +2,17 @@
 
 use std::path::Path;
 
-use super::checkpoint::{SHAPE_THE_LEARNING, ensure_unchanged};
+use super::changes::{SHAPE_THE_LEARNING, SHAPE_THE_RESULT, ensure_unchanged};
 use super::folder::CHECKPOINT;
 use super::{Agent, Design, Saved};
 use crate::{Config, Environments, Error, Policy, Result};
-
-/// The keys, or their starts, that decide a run's result without changing how it learns.
-const SHAPE_THE_RESULT: &[&str] = &["steps", "start_from", "stop.", "eval."];
 
 impl Agent {
     /// Starts the run in `folder`, or continues it if the folder holds this very run. If that has
     /// finished, the folder is left untouched.
     ///
     /// `config.threads` applies to this agent alone, and is not written down.
+    #[doc(hidden)]
     pub fn start_or_continue(
         config: Config,
         folder: impl AsRef<Path>,

@@ -1,6 +1,6 @@
 //! Policy files and checkpoints. A checkpoint is a policy file with the rest of the run added.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use rollick_state::{Archive, State};
@@ -28,21 +28,23 @@ struct Description {
 
 impl Saved {
     /// Opens a file, or a run folder's latest policy.
-    pub fn policy_at(path: &Path) -> Result<Self> {
+    pub(crate) fn policy_at(path: &Path) -> Result<Self> {
         Self::open(path, POLICY)
     }
 
     /// Opens a file, or a run folder's checkpoint.
-    pub fn checkpoint_at(path: &Path) -> Result<Self> {
-        Self::open(path, CHECKPOINT)
+    pub fn checkpoint_at(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(path.as_ref(), CHECKPOINT)
     }
 
     /// Opens a file, or a run folder's checkpoint if it has one and else its policy.
+    #[doc(hidden)]
     pub fn fullest_at(path: &Path) -> Result<Self> {
         Self::open(path, if path.join(CHECKPOINT).exists() { CHECKPOINT } else { POLICY })
     }
 
     /// Whether the file can continue its run, rather than only act.
+    #[doc(hidden)]
     pub fn is_checkpoint(&self) -> bool {
         self.description.config.is_some()
     }
@@ -82,12 +84,14 @@ impl Saved {
     }
 
     /// The environment steps that a checkpoint's run has taken.
+    #[doc(hidden)]
     pub fn steps(&self) -> Result<u64> {
         self.config()?;
         self.state().get_one("collector.episodes.steps").map_err(|error| self.fault(error))
     }
 
     /// Writes the same contents to another file, with or without any replay.
+    #[doc(hidden)]
     pub fn copy_to(&self, path: &Path, with_replay: bool) -> Result<()> {
         let mut state = self.state();
         if !with_replay {
@@ -126,5 +130,11 @@ impl Saved {
         let description = toml::from_str(archive.description())
             .map_err(|error: toml::de::Error| Error::unreadable(&path, error.message()))?;
         Ok(Self { path, archive, description })
+    }
+}
+
+impl fmt::Debug for Saved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Saved").field("path", &self.path).finish_non_exhaustive()
     }
 }

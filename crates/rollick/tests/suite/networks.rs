@@ -37,7 +37,7 @@ fn camera_and_joints() -> Space {
         ("Camera", image(DType::Bool, &[5, 5, 2])),
         ("joints", Space::floats(&[0.0; 3], &[1.0; 3])),
     ];
-    Space::Dict(parts.map(|(key, part)| (key.to_owned(), part)).into())
+    Space::dict(parts)
 }
 
 fn design(space: &Space, settings: &str) -> Design {
@@ -143,7 +143,7 @@ fn each_key_can_have_its_own_network_and_the_critic_its_own_keys() {
     ];
     assert!(weights.iter().all(|weight| summary.contains(weight)), "{summary}");
     assert!(!summary.contains("actor.obs.Camera"));
-    assert_eq!(policy(&camera_and_joints(), settings).acts_on(), [false, true]);
+    assert_eq!(policy(&camera_and_joints(), settings).leaves_read(), [false, true]);
 }
 
 #[test]

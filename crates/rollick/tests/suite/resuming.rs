@@ -119,8 +119,7 @@ fn the_best_policy_is_the_one_with_the_best_evaluation() {
     let mut sampling = Settings::default();
     sampling.assign("eval.deterministic=false").unwrap();
     let mut best = Policy::load(folder.path().join("best.safetensors")).unwrap();
-    let evaluation =
-        rollick::Evaluator::once(&mut best, sampling, &mut NativeEnvironments).unwrap();
+    let evaluation = best.evaluate(sampling, &mut NativeEnvironments).unwrap();
     assert_eq!(Some(evaluation.mean_return()), scores.into_iter().reduce(f64::max));
 }
 
@@ -179,6 +178,8 @@ fn a_checkpoint_fine_tunes_under_other_settings_but_keeps_its_network() {
             .to_string()
             .contains("network.activation")
     );
+    let error = restore("algo.n_critic_updates=2").unwrap_err().to_string();
+    assert!(error.starts_with("algo.n_critic_updates cannot change to or from 0"), "{error}");
     assert!(
         restore("env.id=CartPole-v1").err().unwrap().to_string().contains("the environment has")
     );

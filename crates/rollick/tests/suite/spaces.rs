@@ -1,8 +1,8 @@
 //! Trees of observations and actions.
 
-use rollick::env::classic::CartPole;
 use rollick::env::{Observation, Simulation, Space, Spaces, Transition};
 use rollick::{Agent, Random, Simulated};
+use rollick_env::classic::CartPole;
 
 use crate::probe::{Probe, mixed_actions};
 use crate::{bits, config, trained_on};
@@ -91,8 +91,7 @@ impl Simulation for Regrouped {
 
     fn spaces(&self) -> Spaces {
         let floats = |len| Space::floats(&vec![f32::NEG_INFINITY; len], &vec![f32::INFINITY; len]);
-        let dict =
-            Space::Dict([("velocities".into(), floats(2)), ("positions".into(), floats(2))].into());
+        let dict = Space::dict([("velocities", floats(2)), ("positions", floats(2))]);
         Spaces { observation: if self.as_dict { dict } else { floats(4) }, ..CartPole.spaces() }
     }
 

@@ -1,6 +1,6 @@
 //! Runs that start from a saved policy.
 
-use rollick::{Agent, Evaluator, NativeEnvironments, Settings};
+use rollick::{Agent, NativeEnvironments, Settings};
 use tempfile::NamedTempFile;
 
 use crate::off_policy::{ALGORITHMS, brisk, task_for};
@@ -21,7 +21,7 @@ fn fresh(settings: &str) -> Agent {
 }
 
 fn returns(agent: &mut Agent) -> Vec<f64> {
-    Evaluator::once(agent.policy(), Settings::default(), &mut NativeEnvironments).unwrap().returns
+    agent.policy().evaluate(Settings::default(), &mut NativeEnvironments).unwrap().returns
 }
 
 #[test]

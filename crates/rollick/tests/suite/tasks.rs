@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rollick::env::{Batch, Space};
-use rollick::{Agent, Choice, Evaluator, NativeEnvironments, Policy, Settings};
+use rollick::{Agent, Choice, NativeEnvironments, Policy, Settings};
 
 use crate::resuming::assert_resumes_exactly;
 use crate::{bits, metric, refusal, trained};
@@ -14,8 +14,8 @@ const EMBEDDING: &[&str] = &[
     "hidden=[5]",
     "deviation=0.15",
     "max_deviation=0.1",
-    "encoder_entropy=1",
-    "policy_entropy=1",
+    "encoder_entropy_weight=1",
+    "policy_entropy_weight=1",
     "inference_weight=0",
     "clip_inference=true",
     "softplus=true",
@@ -84,7 +84,8 @@ fn a_head_that_never_acts_gets_no_gradient() {
 #[test]
 fn the_policy_gradient_alone_reaches_the_task_encoder() {
     for algo in ["ppo", "trpo"] {
-        let moved = moved(&format!("{GOALS}; algo.name={algo}; task_embedding.encoder_entropy=0"));
+        let moved =
+            moved(&format!("{GOALS}; algo.name={algo}; task_embedding.encoder_entropy_weight=0"));
         assert!(moved.contains(&"policy.actor.embedding.0.weight".to_owned()), "{algo}");
     }
 }
@@ -115,7 +116,7 @@ fn runs_on_tasks_resume_to_the_same_files() {
     let ways = [
         "network.heads=4; network.memory.size=4",
         "task_embedding={}; network.memory.size=4; env.frame_stack=2",
-        "task_embedding={}; algo.name=trpo; bonus.icm.every=50; regularizer.bottleneck.size=4",
+        "task_embedding={}; algo.name=trpo; bonus.icm.every_steps=50; regularizer.bottleneck.size=4",
         "env.id=CartPole-v1; network.heads=3; regularizer.mirror={}",
     ];
     for way in ways {
@@ -166,7 +167,7 @@ fn in_an_evaluation_the_tasks_take_turns_unless_one_is_named() {
     let mut returns = |assignment: &str| {
         let mut changes = Settings::default();
         changes.assign(assignment).unwrap();
-        Evaluator::once(agent.policy(), changes, &mut NativeEnvironments).unwrap().returns
+        agent.policy().evaluate(changes, &mut NativeEnvironments).unwrap().returns
     };
     let each = [0, 1, 2, 3].map(|task| returns(&format!("eval.task={task}"))[0]);
     assert_eq!(returns("eval.episodes=6"), [&each[..], &each[..2]].concat());

@@ -70,5 +70,5 @@ def _require(module: str, extra: str, env_id: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise ConfigError(
-            f"env.id {env_id!r} needs {module} ({error}); run: pip install 'rollick[{extra}]'"
+            f'env.id {env_id!r} needs {module} ({error}); run: pip install "rollick[{extra}]"'
         ) from error

@@ -6,9 +6,9 @@ use rollick_graph::{Column, Element, Executor, Group, Program, Rows, Tensor, Val
 
 use super::DropBottleneck;
 use crate::Result;
-use crate::bonus::model::{Inlet, Lens, Mlp};
+use crate::bonus::model::{Inlet, Lens};
 use crate::bonus::{Setup, Tools, Transition};
-use crate::network::{Embedder, Start};
+use crate::network::{Embedder, Mlp, Start};
 
 const TEMPERATURE: f32 = 0.1;
 const BINS: usize = 32;

@@ -7,9 +7,10 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inlet, Lens, Readout, Setup};
+use super::{Inlet, Lens, Setup};
 use crate::bonus::history::observation_bytes;
 use crate::bonus::{Tools, Transition};
+use crate::learning::Readout;
 
 /// The observations that are embedded at once, and the pairs that are compared at once.
 const ROWS: (usize, usize) = (256, 1_024);
@@ -17,6 +18,7 @@ const ROWS: (usize, usize) = (256, 1_024);
 /// Which entry gives way once a memory is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Replacement {
     /// Any.
     Random,

@@ -5,17 +5,15 @@ mod columns;
 mod fitting;
 mod lens;
 mod memories;
-mod mlp;
 
 use rollick_env::Spaces;
 use rollick_graph::Blueprint;
 
 pub use actions::ActionCode;
-pub use columns::{Inlet, Readout, TransitionColumns};
+pub use columns::{Inlet, TransitionColumns};
 pub use fitting::{Fitting, in_passes};
 pub use lens::Lens;
 pub use memories::{EpisodeMemories, MemoryPlan, Replacement, Verdict};
-pub use mlp::Mlp;
 
 use crate::config::{Encoder, Layer};
 use crate::network::{Builder, Embedder};
@@ -33,7 +31,7 @@ pub struct Setup<'a, 'b> {
 
 impl Setup<'_, '_> {
     /// Where its variables, columns and programs go. Declaring should allocate nothing large.
-    pub fn blueprint(&mut self) -> &mut Blueprint {
+    pub(crate) fn blueprint(&mut self) -> &mut Blueprint {
         self.builder.blueprint
     }
 
@@ -49,7 +47,7 @@ impl Setup<'_, '_> {
     }
 
     /// The rows of a rollout, if the algorithm has a loss that a bonus can join.
-    pub fn joint_rows(&self) -> Result<usize> {
+    pub(crate) fn joint_rows(&self) -> Result<usize> {
         self.joint_rows.ok_or_else(|| {
             let (key, algo) = (format!("{}.joint", self.table), self.config.algo.name());
             let problem = format!("needs ppo, a2c or vpg: {algo} has no loss on a rollout to join");

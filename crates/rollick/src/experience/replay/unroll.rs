@@ -1,11 +1,11 @@
 //! The single transitions behind sampled rewards, for bonuses that are paid on sampling.
 
 use rollick_env::Outcome;
-use rollick_graph::NO_ROW;
 
 use super::buffer::Place;
 use super::slot::Exit;
 use super::{Minibatch, Replay, Stretch};
+use crate::learning::valid;
 
 /// Transitions with both their ends. The caller owns it, and reuses it with one buffer.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct UnrolledStep {
 impl Replay {
     /// Every transition in the n-step rewards of a minibatch that was just sampled.
     pub fn unroll(&self, minibatch: &Minibatch, out: &mut Unrolled) {
-        let rows = minibatch.rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize);
+        let rows = valid(&minibatch.rows);
         let starts = rows.filter_map(|row| Some((row, minibatch.sources[row]?)));
         self.unroll_from(starts, self.shape.n_steps, out);
     }

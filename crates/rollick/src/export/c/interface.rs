@@ -4,28 +4,23 @@ use rollick_env::{DType, Leaf};
 
 use super::operations::{Input, Translation};
 use crate::Policy;
+use crate::export::signature::Signature;
 
 /// The source of `<name>_act`, a function from an observation to the deterministic action.
 pub fn c(policy: &Policy, name: &str) -> String {
-    let (design, spaces) = (&policy.design, policy.spaces());
-    let query = design.exports[usize::from(design.spec.has_met_masks)];
-    let graph = design.blueprint.graph(query.program);
-    let stored =
-        |column| graph.stores.iter().find(|store| store.0 == column).expect("acting stores it").1;
+    let Signature { graph, leaves, mask, memory, action } = Signature::of(policy);
     let (mut arguments, mut inputs) = (Arguments::default(), Vec::new());
 
-    let leaves = spaces.observation.leaves("obs");
-    let leaves = leaves.iter().zip(&design.observations.leaves).zip(policy.acts_on());
-    for (((path, leaf), &column), _) in leaves.filter(|&(_, is_read)| is_read) {
-        let name = arguments.add_leaf("const ", path, leaf);
+    for (path, leaf, column) in leaves {
+        let name = arguments.add_leaf("const ", &path, leaf);
         inputs.push(Input { column, name, is_float: leaf.dtype.is_float() });
     }
-    if let Some(column) = design.observations.masks.filter(|_| design.spec.has_met_masks) {
+    if let Some(column) = mask {
         let meaning = "1 where an action is legal, else 0";
         let name = arguments.add("const uint8_t", "action_mask", column.shape().size(), meaning);
         inputs.push(Input { column, name, is_float: false });
     }
-    if let Some((column, _)) = query.memory {
+    if let Some((column, _)) = memory {
         let meaning = "zeros when an episode starts; each call updates it";
         let name = arguments.add("float", "state", column.shape().size(), meaning);
         inputs.push(Input { column, name, is_float: true });
@@ -35,15 +30,15 @@ pub fn c(policy: &Policy, name: &str) -> String {
     let unread = inputs.iter().filter(|input| !graph.nodes.iter().any(|node| input.is(node)));
     code.statements.extend(unread.map(|input| format!("(void){};", input.name)));
 
-    let (actions, mut start) = (code.values[stored(query.answer)].clone(), 0);
-    for (path, leaf) in spaces.action.leaves("action") {
+    let (actions, mut start) = (code.values[action].clone(), 0);
+    for (path, leaf) in policy.spaces().action.leaves("action") {
         let (name, kind) = (arguments.add_leaf("", &path, leaf), c_type(leaf.dtype));
         code.each(leaf.size(), format!("{name}[i] = ({kind}){actions}[i + {start}]"));
         start += leaf.size();
     }
-    if let Some((_, after)) = query.memory {
-        let memory = code.values[stored(after)].clone();
-        code.each(after.shape().size(), format!("state[i] = {memory}[i]"));
+    if let Some((before, after)) = memory {
+        let memory = code.values[after].clone();
+        code.each(before.shape().size(), format!("state[i] = {memory}[i]"));
     }
 
     let prefix = match identifier(name) {

@@ -21,6 +21,7 @@ const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
 /// How NAF acts while it explores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum NafPolicy {
     /// μ, with `[noise]`.
     Deterministic,

@@ -41,6 +41,7 @@ pub struct AdviceConfig {
 /// When a student asks for advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum AskRule {
     /// Always, until the budget is spent.
     Early,
@@ -103,8 +104,7 @@ impl AdviceConfig {
             ("advice.features", !has_rnd && self.features.is_some()),
             ("advice.learning_rate", !has_rnd && self.learning_rate.is_some()),
         ];
-        let problem = "has no effect under this advice.rule";
-        is_idle.into_iter().try_for_each(|(key, is_idle)| check::that(!is_idle, key, problem))
+        check::idle("", &is_idle, "under this advice.rule")
     }
 
     pub(crate) fn settle(&mut self, scene: Scene) {

@@ -5,17 +5,19 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Naf, SoftTarget};
+use super::Naf;
 use crate::Result;
 use crate::config::{Clock, Config, NafPolicy, check};
 use crate::experience::{Minibatch, Replay, Stretch};
 use crate::learning::{Averages, Descent};
 use crate::network::{Controller, Inputs, ObservationColumns, Quadratic};
 use crate::off_policy::LONGEST_EPISODE;
+use crate::off_policy::Target;
 
 /// What the policy gradient subtracts from each return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum NafBaseline {
     /// A value head of its own, regressed on the returns.
     Head,
@@ -150,7 +152,7 @@ impl ActorCriticUpdate {
         executor: &mut dyn Executor,
         mut episode: Stretch,
         replay: &Replay,
-        target: SoftTarget,
+        target: Target,
         clock: &Clock,
     ) -> Result<()> {
         to_returns(&mut episode.rewards, self.config.gamma as f32);

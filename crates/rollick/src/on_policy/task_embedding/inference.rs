@@ -3,23 +3,23 @@
 use rand::seq::SliceRandom;
 use rollick_env::Outcome;
 use rollick_graph::{Adam, Column, Element, Executor, Program, Rows, Tensor, Values};
-use rollick_state::{Random, stream};
+use rollick_state::{Random, State, StateError, stream};
 
 use super::TaskEmbedding;
-use crate::bonus::model::Mlp;
 use crate::config::{Clock, Schedule, check};
 use crate::experience::Rollout;
 use crate::learning::{Averages, Descent};
-use crate::network::{ActorCritic, Builder, Normal};
-use crate::on_policy::Samples;
+use crate::network::{ActorCritic, Builder, Mlp, Normal};
+use crate::on_policy::{AddOn, Samples};
 use crate::regularizer::Stage;
 use crate::{Metrics, Result};
 
+const STREAM: &str = "inference_stream";
 const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
 const MAX_WINDOW_WIDTH: usize = 16_384;
 
 pub struct Inference {
-    pub random: Random,
+    random: Random,
     config: TaskEmbedding,
     /// Notes each row's step and latent, as they were when it was collected.
     describe: Program,
@@ -129,9 +129,10 @@ impl Inference {
             averages,
         })
     }
+}
 
-    /// Adds to a new rollout's rewards.
-    pub fn reward(&mut self, executor: &mut dyn Executor, rollout: &mut Rollout) {
+impl AddOn for Inference {
+    fn reward(&mut self, executor: &mut dyn Executor, rollout: &mut Rollout) {
         let rows = rollout.shape.rows();
         let mut steps = vec![0.0; rows * self.steps.shape().size()];
         executor.run(self.describe, Rows::Range(0..rows));
@@ -145,15 +146,14 @@ impl Inference {
     }
 
     /// Fits q to the latents that the rollout was acted with.
-    pub fn learn(
+    fn learn(
         &mut self,
         executor: &mut dyn Executor,
-        outcomes: &[Outcome],
+        rollout: &Rollout,
         clock: &Clock,
     ) -> Result<()> {
         self.averages.iter().for_each(|averages| averages.clear(executor));
-        let is_transition = |&row: &u32| outcomes[row as usize] != Outcome::Idle;
-        let mut order: Vec<_> = (0..outcomes.len() as u32).filter(is_transition).collect();
+        let mut order: Vec<_> = rollout.transitions().collect();
 
         for _ in 0..self.config.inference_epochs {
             order.shuffle(&mut self.random);
@@ -166,8 +166,16 @@ impl Inference {
         Ok(())
     }
 
-    pub fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         self.averages.iter().for_each(|averages| averages.report(executor, metrics));
+    }
+
+    fn save_stream(&self, state: &mut State<'_>) {
+        state.put_stream(STREAM, &self.random);
+    }
+
+    fn restore_stream(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        state.fill_stream(STREAM, &mut self.random)
     }
 }
 

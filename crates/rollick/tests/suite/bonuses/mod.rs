@@ -14,7 +14,7 @@ const BONUSES: [&str; 5] = ["icm", "rnd", "episodic", "drop_bottleneck", "ensemb
 
 /// A bonus that learns soon and often.
 fn eager(name: &str) -> String {
-    format!("bonus.{name}={{warm_up=50, every=70, batch_size=32}}")
+    format!("bonus.{name}={{warm_up=50, every_steps=70, batch_size=32}}")
 }
 
 fn all_eager() -> String {

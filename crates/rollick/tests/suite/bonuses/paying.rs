@@ -103,7 +103,7 @@ fn the_learned_value_has_both_rewards_and_the_logged_return_only_the_tasks() {
 fn replay_keeps_an_episodic_bonus_and_pays_any_other_anew() {
     // All of the first 4,000 steps earn 1 when they are taken, and the last 2,000 nothing.
     let settings = brisk("dqn")
-        + "; steps=6k; algo.batch_size=128; bonus={task_weight=0, own.known.every=4000}";
+        + "; steps=6k; algo.batch_size=128; bonus={task_weight=0, own.known.every_steps=4000}";
     let fading = Known::new(|next, lessons| f32::from(next == 1.0 && lessons == 0));
     assert_first_value(&mut trained(fading, &settings), 0.0);
     assert_first_value(&mut trained(Known { is_episodic: true, ..fading }, &settings), 0.69);
@@ -140,7 +140,8 @@ fn scores_are_divided_by_what_is_asked_for() {
 #[test]
 fn a_bonus_learns_on_its_period_and_pays_after_its_warm_up() {
     let after = |steps| {
-        let settings = format!("{PPO}; steps={steps}; bonus.own.known={{every=100, warm_up=200}}");
+        let settings =
+            format!("{PPO}; steps={steps}; bonus.own.known={{every_steps=100, warm_up=200}}");
         let metrics = trained(Known::new(|_, lessons| lessons as f32), &settings).metrics();
         ["fresh", "reward"].map(|key| metrics.get(&format!("bonus/own/known/{key}")))
     };
@@ -160,7 +161,9 @@ fn a_score_that_is_not_finite_names_its_bonus() {
 fn a_run_with_a_programs_own_bonus_continues_once_that_is_supplied_again() {
     let (bonus, file) =
         (Known::new(|_, lessons| lessons as f32), tempfile::NamedTempFile::new().unwrap());
-    trained(bonus, &format!("{PPO}; steps=180; bonus.own.known.every=1")).save(&file).unwrap();
+    trained(bonus, &format!("{PPO}; steps=180; bonus.own.known.every_steps=1"))
+        .save(&file)
+        .unwrap();
 
     let saved = Saved::checkpoint_at(file.path()).unwrap();
     let restore = |config| Agent::restore(&saved, config, &mut counter().environments());

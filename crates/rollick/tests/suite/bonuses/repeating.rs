@@ -35,8 +35,8 @@ fn all_five_on_a_recurrent_policy_resume_to_the_same_files() {
 
 #[test]
 fn threads_change_no_bit() {
-    let large =
-        BONUSES.map(|name| format!("bonus.{name}={{batch_size=300, every=300, features=96}}"));
+    let large = BONUSES
+        .map(|name| format!("bonus.{name}={{batch_size=300, every_steps=300, features=96}}"));
     for settings in stacked() {
         let settings = format!("{settings}; steps=500; {}", large.join(";"));
         let weights = |threads| bits(&mut trained(&format!("{settings}; threads={threads}")));

@@ -5,7 +5,7 @@ mod text;
 use std::fs;
 
 use rollick::env::Space;
-use rollick::{Agent, Environments, Evaluator, NativeEnvironments, Recipe, Settings, Simulated};
+use rollick::{Agent, Environments, NativeEnvironments, Recipe, Settings, Simulated};
 use tempfile::TempDir;
 
 use crate::probe::{Probe, mixed_actions};
@@ -32,7 +32,7 @@ impl Dataset {
         let mut changes = Settings::default();
         changes.assign(&format!("eval={{episodes={episodes}, max_steps=200}}")).unwrap();
         Self::made("recorded.npz", |path| {
-            drop(rollick::record(expert.policy(), changes, environments, path).unwrap())
+            drop(expert.policy().record_episodes(changes, environments, path).unwrap())
         })
     }
 }
@@ -47,7 +47,7 @@ fn expert(env: &str) -> Agent {
 fn score(agent: &mut Agent) -> f64 {
     let mut changes = Settings::default();
     changes.assign("eval.episodes=50").and(changes.assign("seed=1")).unwrap();
-    Evaluator::once(agent.policy(), changes, &mut NativeEnvironments).unwrap().mean_return()
+    agent.policy().evaluate(changes, &mut NativeEnvironments).unwrap().mean_return()
 }
 
 /// A model of biases alone, on three samples of action 0 to each of action 1.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rollick::env::View;
-use rollick::env::games::Rooms;
 use rollick::{Agent, NativeEnvironments, Saved};
+use rollick_env::games::Rooms;
 use tempfile::NamedTempFile;
 
 use crate::resuming::assert_resumes_exactly;

@@ -116,7 +116,7 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
     ("ddpg td3 sac naf rdpg: noise={kind='ou', decay=0.5}", &["noise.floor=0.5"]),
 ];
 
-fn settings(algo: &str, change: &str) -> String {
+pub fn settings(algo: &str, change: &str) -> String {
     format!("{}; {}; {BASE}; {change}", brisk(algo), task_for(algo))
 }
 

@@ -20,7 +20,7 @@ const ALGORITHMS: [&str; 5] = [
     "algo={name='trpo', n_steps=25, n_critic_updates=1}",
     "algo={name='dqn', batch_size=16}",
 ];
-const STACK: &str = "regularizer={bottleneck={size=8, samples=2}, randomize={}, mirror={}}; bonus.rnd={warm_up=50, every=70};
+const STACK: &str = "regularizer={bottleneck={size=8, samples=2}, randomize={}, mirror={}}; bonus.rnd={warm_up=50, every_steps=70};
     network.memory={size=4, sequence_length=5}";
 
 #[test]

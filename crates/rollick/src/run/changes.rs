@@ -1,0 +1,122 @@
+//! Which settings may change, once a run has begun.
+
+use crate::config::check;
+use crate::{Config, Result, Settings};
+
+/// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
+pub const SHAPE_THE_STATE: &[&str] = &[
+    "network.",
+    "env.normalize_",
+    "env.frame_stack",
+    "algo.use_sde",
+    "algo.use_rms_prop",
+    "algo.dueling",
+    "algo.noisy",
+    "algo.policy",
+    "algo.baseline",
+    "algo.actor_critic",
+    "noise.kind",
+    "regularizer.",
+    "task_embedding.",
+    "advice.rule",
+    "advice.encoder",
+    "advice.features",
+];
+
+/// The keys that decide where a replay buffer keeps each transition.
+pub const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
+
+/// The keys, or their starts, that decide what is learned. A teacher's file may move.
+pub const SHAPE_THE_LEARNING: &[&str] = &[
+    "seed",
+    "env.",
+    "algo.",
+    "network.",
+    "noise.",
+    "bonus.",
+    "regularizer.",
+    "task_embedding.",
+    "advice.budget",
+    "advice.start",
+    "advice.probability",
+    "advice.threshold",
+    "advice.learning_rate",
+];
+
+/// The keys, or their starts, that decide a run's result without changing how it learns.
+pub const SHAPE_THE_RESULT: &[&str] = &["steps", "start_from", "stop.", "eval."];
+
+/// The keys, or their starts, that decide what an actor's weights mean.
+pub const SHAPE_THE_ACTOR: &[&str] = &[
+    "env.frame_stack",
+    "env.normalize_obs",
+    "env.clip_obs",
+    "network.encoder",
+    "network.encoders.",
+    "network.keys",
+    "network.channels",
+    "network.pixels",
+    "network.memory.kind",
+    "network.memory.size",
+    "network.hidden",
+    "network.layers",
+    "network.activation",
+    "network.heads",
+    "network.action_bounds",
+    "network.scale_actions",
+];
+
+/// Refuses a change to any key that starts with one of `prefixes`.
+pub fn ensure_unchanged(
+    stored: &Config,
+    new: &Config,
+    prefixes: &[&str],
+    occasion: &str,
+) -> Result<()> {
+    let [stored, new] = [stored, new].map(|config| {
+        Settings::from(&Config { env: config.env.without_plumbing(), ..config.clone() })
+    });
+    let keys = stored.keys().into_iter().chain(new.keys());
+
+    keys.filter(|key| prefixes.iter().any(|prefix| names(key, prefix))).try_for_each(|key| {
+        // As text, so that a NaN equals itself.
+        let [before, after] = [&stored, &new]
+            .map(|settings| settings.get(&key).map_or("unset".into(), ToString::to_string));
+        check::that(
+            before == after,
+            &key,
+            format_args!("cannot change {occasion}; set it back to {before}"),
+        )
+    })
+}
+
+fn names(key: &str, prefix: &str) -> bool {
+    key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_names_a_setting() {
+        let keys = crate::config::keys().into_iter().map(|(table, key)| format!("{table}.{key}"));
+        let keys: Vec<_> = keys.map(|key| key.trim_start_matches('.').to_owned()).collect();
+        let lists = [
+            SHAPE_THE_STATE,
+            SHAPE_THE_REPLAY,
+            SHAPE_THE_LEARNING,
+            SHAPE_THE_RESULT,
+            SHAPE_THE_ACTOR,
+        ];
+
+        for entry in lists.concat() {
+            let is_named =
+                |key: &String| names(key, entry) || entry.starts_with(&format!("{key}."));
+            assert!(
+                keys.iter().filter(|key| key.contains('.') || !entry.contains('.')).any(is_named),
+                "{entry}"
+            );
+        }
+    }
+}
