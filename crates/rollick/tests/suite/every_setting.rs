@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use rollick::{Agent, NativeEnvironments};
+use rollick::{Agent, Config, NativeEnvironments, Result};
 
-use crate::off_policy::settings as off_policy;
-use crate::{bits, config, refusal, trained};
+use crate::off_policy::{ALGORITHMS, settings as off_policy};
+use crate::{bits, config, refusal, trained, try_config};
 
 const BASE: &str = "env.id=Pendulum-v1; steps=1200; env.n_envs=2; env.max_episode_steps=10; env.normalize_obs=true;
     env.normalize_reward=true; algo.n_steps=100; algo.learning_rate=3e-3; algo.ent_coef=0.01; algo.gae_lambda=0.9;
@@ -175,11 +175,35 @@ const TESTED_ELSEWHERE: &[&str] = &[
 /// The tables whose settings are tried with their own methods.
 const ADD_ONS: [&str; 5] = ["bonus", "advice", "regularizer", "task_embedding", "tune"];
 
+/// The settings of add-ons that each loop and each algorithm has to honour.
+const OF_ADD_ONS: &[(&str, &[&str])] = &[
+    (
+        "bonus.rnd={warm_up=50, every_steps=70, value_head=false}",
+        &[
+            "bonus.task_weight=0.5",
+            "bonus.rnd.weight=0.3",
+            "bonus.rnd.clip=1e-4",
+            "bonus.rnd.warm_up=250",
+            "bonus.rnd.every_steps=250",
+            "bonus.rnd.normalize=deviation",
+            "bonus.rnd.gamma=0.5",
+            "bonus.rnd.value_head=true",
+        ],
+    ),
+    ("bonus.icm={warm_up=50, every_steps=70}", &["bonus.icm.joint=true"]),
+    (
+        "regularizer.mirror={}",
+        &["regularizer.mirror.policy_weight=5", "regularizer.mirror.value_weight=5"],
+    ),
+];
+
+fn start(settings: &str) -> Result<Agent> {
+    Agent::new(try_config(settings)?, &mut NativeEnvironments)
+}
+
 /// The weights, and what the folder holds just before the run's final save.
-fn outcome(change: &str) -> (Vec<u32>, String) {
+fn outcome(mut agent: Agent) -> (Vec<u32>, String) {
     let folder = tempfile::tempdir().unwrap();
-    let mut agent =
-        Agent::new(config(&format!("{BASE}; {change}")), &mut NativeEnvironments).unwrap();
     agent.record_to(&folder).unwrap();
     while agent.finished().is_none() {
         agent.update().unwrap();
@@ -214,6 +238,7 @@ fn every_setting_is_covered_here() {
 
 #[test]
 fn each_setting_changes_what_it_should_and_nothing_more() {
+    let outcome = |change| outcome(start(&format!("{BASE}; {change}")).unwrap());
     let base = outcome("");
     assert!(outcome("") == base);
     for change in CHANGE_ONLY_THE_FILES {
@@ -230,6 +255,49 @@ fn each_setting_changes_what_it_should_and_nothing_more() {
             assert!(weights(change) != unchanged, "{context}: {change} left the weights alone");
         }
     }
+}
+
+/// Each change that gives another config, but neither another outcome nor a refusal by its name.
+fn ignored<'a>(base: &str, changes: impl IntoIterator<Item = &'a &'a str>) -> Vec<String> {
+    let agent = start(base).unwrap();
+    let (config, unchanged): (Config, _) = (agent.config().clone(), outcome(agent));
+    let is_ignored = |change: &&&str| match start(&format!("{base}; {change}")) {
+        Ok(agent) => *agent.config() != config && outcome(agent) == unchanged,
+        Err(refusal) => {
+            // It names the key, or the inner table that holds it.
+            let key = change.split('=').next().unwrap();
+            !key.split('.').skip(1).any(|name| refusal.to_string().contains(name))
+        }
+    };
+    let name = config.algo.name();
+    changes.into_iter().filter(is_ignored).map(|change| format!("{name}: {change}")).collect()
+}
+
+#[test]
+fn with_every_algorithm_a_setting_changes_something_or_is_refused_by_name() {
+    // CartPole's returns differ only in episodes that are long enough to fail, and its rewards
+    // are their own signs.
+    let watched = "steps=1200; eval={every_steps=600, env={max_episode_steps=300}}";
+    let off_policy =
+        ALGORITHMS.map(|algo| off_policy::settings(algo, "algo.train_freq=10; env.reward_delay=2"));
+    let cloning =
+        "env.id=CartPole-v1; env.max_episode_steps=10; env.normalize_obs=true; network.hidden=[8];
+        algo={name='bc', dataset='tests/stored/demonstrations.npz'}";
+    let on_policy = ["ppo", "a2c", "vpg", "trpo"].map(|algo| format!("{BASE}; algo.name={algo}"));
+
+    let mut found = Vec::new();
+    for base in off_policy.iter().map(String::as_str).chain([cloning]) {
+        let lists = [CHANGE_THE_WEIGHTS, CHANGE_ONLY_THE_FILES, REFUSED_HERE, off_policy::COMMON];
+        // Another environment would not fit the algorithm, or the demonstrations.
+        let changes = lists.into_iter().flatten().filter(|change| !change.starts_with("env.id"));
+        found.extend(ignored(&format!("{base}; {watched}"), changes));
+    }
+    for base in on_policy.iter().chain(&off_policy) {
+        for (context, changes) in OF_ADD_ONS {
+            found.extend(ignored(&format!("{base}; {context}"), *changes));
+        }
+    }
+    assert_eq!(found, [""; 0]);
 }
 
 #[test]
@@ -259,6 +327,7 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
         "network.activation=relu; network.hidden=[]",
         "algo.advantage_scope=rollout; algo.normalize_advantage=false",
         "algo.batch_size=1",
+        "env.tasks=[]; env.id=Goals-v0",
         "stop.eval_return=475",
         "algo.use_sde=true",
         "algo.sde_sample_freq=4",

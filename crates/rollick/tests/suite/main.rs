@@ -16,6 +16,7 @@ mod regularizers;
 mod resuming;
 mod spaces;
 mod starting;
+mod stored;
 mod tasks;
 mod values;
 mod walk;
