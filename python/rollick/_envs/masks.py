@@ -9,6 +9,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
 from rollick._envs.buffers import Buffers
 from rollick._layout import Array, MisfitError
+from rollick._masks import flatten_mask
 from rollick.errors import ConfigError, TrainingError
 
 METHOD = "action_masks"
