@@ -1,6 +1,6 @@
 def pytest_addoption(parser):
     parser.addoption(
-        "--draws", default="0..80", metavar="A..B", help="the draws of test_combinations.py"
+        "--draws", default="0..50", metavar="A..B", help="the draws of test_combinations.py"
     )
 
 

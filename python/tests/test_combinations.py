@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 import rollick
 from draws import Draw
 from exported import assert_same_actions, carried, model_in, run, session, zero_state
-from noise import random_mask
+from noise import choices, parts, random_mask
 from probes import bits, leaves
 
 
@@ -90,7 +90,10 @@ def test_a_draw_is_refused_by_name_or_trains_resumes_and_exports(
 
     untrained = bits(straight)
     straight.learn()
-    assert bits(straight) != untrained
+    has_nothing_to_learn = draw.algorithm == "bc" and all(
+        choices(leaf) == [(1, 0)] for leaf in parts(draw.actions)
+    )
+    assert bits(straight) != untrained or has_nothing_to_learn
     assert all(np.isfinite(values).all() for values in straight.parameters().values())
 
     stopped = rollick.from_config(draw.config(), threads=3, **python_objects(draw))

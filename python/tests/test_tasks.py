@@ -105,3 +105,11 @@ def test_evaluation_takes_keywords_of_its_own_in_gymnasium_too():
 def test_a_misuse_is_named(make, cause):
     with pytest.raises(ConfigError, match=cause):
         make()
+
+
+def test_a_head_is_exported_without_a_first_key_that_only_the_critic_reads(tmp_path):
+    space = spaces.Dict(a=spaces.Discrete(2), z=spaces.Box(-1, 1, (2,)))
+    network = {"keys": ["z"], "heads": 2, "output": {"gain": 1}}
+    chosen = PPO(Bandit(space, spaces.Box(-1, 1, (1,))), network=network).for_task(1)
+    exported = run(session(chosen, tmp_path), {"obs.z": PLACES})
+    assert_same_actions(exported, chosen.predict({"z": PLACES})[0])

@@ -80,7 +80,7 @@ impl Conditioning {
 
     pub(super) fn forward(&self, inputs: &Inputs) -> Condition {
         // A product with zero gives the choice a batch axis, in exports too.
-        let chosen = || 0.0 * inputs.leaves[0].flatten().slice(0, 1) + self.choice.read();
+        let chosen = || 0.0 * inputs.restart.reshape(&[1]) + self.choice.read();
         let task = inputs.condition.map_or_else(|| chosen().slice(1, 1), |row| row.slice(0, 1));
         let task = task.reshape(&[]).one_hot(self.count);
 

@@ -79,8 +79,10 @@ impl<'a> Recall<'a> {
             }
         }
 
+        // A zero for each row. It comes from a leaf that the actor reads, as exports have no other.
+        let read = (0..leaves.len()).find(|&leaf| self.network.actor_reads(leaf));
+        let zero = 0.0 * leaves[read.expect("an actor reads something")].slice(0, 1);
         // What stands for the critic's state, if it is not kept, reaches no result that is.
-        let zero = 0.0 * leaves[0].slice(0, 1);
         let states = self.network.state_widths().into_iter().enumerate().map(|(index, width)| {
             if index < self.state_count() {
                 recall(width)

@@ -51,7 +51,7 @@ fn trained(assignments: &str) -> Agent {
 /// Why a run cannot be set up.
 fn refusal(environments: &mut dyn Environments, assignments: &str) -> String {
     let agent = try_config(assignments).and_then(|config| Agent::new(config, environments));
-    agent.err().expect(assignments).to_string()
+    agent.expect_err(assignments).to_string()
 }
 
 fn metric(agent: &Agent, key: &str) -> f64 {
