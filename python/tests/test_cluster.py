@@ -47,7 +47,6 @@ def test_runs_come_back_as_if_trained_alone_even_when_a_worker_is_killed(client,
     for seed in range(4):
         run(tmp_path, f"{train} --seed {seed} --out alone-{seed}")
         assert_same_run(tmp_path / f"away/seed-{seed}", tmp_path / f"alone-{seed}")
-    client.wait_for_workers(2)
 
 
 def test_a_run_with_python_workers_moves_between_here_and_the_cluster(client, tmp_path):
