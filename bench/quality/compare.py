@@ -56,7 +56,7 @@ def spread(rows: list[Result]) -> str:
 
 def report(tasks: list[str]) -> list[str]:
     """Prints the table, and returns the tasks on which Rollick's mean is below all of SB3's."""
-    print("| Recipe | Steps | Seeds | Rollick | SB3 | Rollick, s | SB3, s |")
+    print("| Recipe | Steps | Seeds | Rollick | SB3 | Rollick, CPU s | SB3, CPU s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     behind = []
     for task in tasks:
@@ -64,7 +64,7 @@ def report(tasks: list[str]) -> list[str]:
         if not (ours and theirs):
             continue
         seeds = " and ".join(map(str, dict.fromkeys([len(ours), len(theirs)])))
-        times = [f"{average(rows, 'seconds'):.1f}" for rows in (ours, theirs)]
+        times = [f"{average(rows, 'cpu_seconds'):.0f}" for rows in (ours, theirs)]
         cells = [f"`{task}`", f"{BUDGETS[task]:,}", seeds, spread(ours), spread(theirs), *times]
         print("|", " | ".join(cells), "|")
         if average(ours, "score") < min(row["score"] for row in theirs):

@@ -3,6 +3,7 @@
 import _thread
 import math
 import os
+import signal
 from functools import partial
 
 import gymnasium
@@ -151,6 +152,15 @@ def test_a_workers_death_is_reported(algorithm):
         agent.learn(1_000)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_saves_a_run_that_continues_exactly(algorithm, tmp_path):
     def interrupt(*result):
         _thread.interrupt_main()

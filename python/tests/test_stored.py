@@ -23,7 +23,9 @@ def test_a_stored_run_opens_and_scores_what_it_logged(run):
     )
 
 
-@pytest.mark.parametrize("run", HERE.glob("stored/format-*/*"), ids=lambda run: run.parent.name)
+@pytest.mark.parametrize(
+    "run", sorted(HERE.glob("stored/format-*/*")), ids=lambda run: run.parent.name
+)
 def test_the_open_episodes_of_a_gymnasium_environment_are_taken_up(run, tmp_path):
     # An inexact resume would warn, which is an error in these tests.
     copy = shutil.copytree(run, tmp_path / "run")

@@ -286,19 +286,21 @@ impl Bonus for Surprise {
         let draw = |tools: &mut Tools<'_>, count| -> Vec<_> {
             past.kept.choose_iter(tools.random).into_iter().flatten().take(count).copied().collect()
         };
-        let mut losses = Metrics::default();
+        let mut total_loss = 0.0;
         for fitting in &self.fittings {
             for batch in draw(tools, config.n_epochs * past.fresh.len()).chunks(config.batch_size())
             {
                 columns.load(tools.executor, batch);
                 fitting.step(tools.executor, batch.len())?;
             }
-            fitting.conclude(tools.executor, &mut losses);
+            let mut member = Metrics::default();
+            fitting.conclude(tools.executor, &mut member);
+            total_loss += member.get("loss").unwrap_or(0.0);
         }
 
         let sample = draw(tools, past.fresh.len());
         let shares = self.share_out(tools, &sample);
-        notes.set("loss", losses.iter().map(|(_, loss)| loss).sum::<f64>() / shares.len() as f64);
+        notes.set("loss", total_loss / shares.len() as f64);
         notes.set("largest_share", shares.into_iter().fold(0.0, f32::max));
         Ok(())
     }

@@ -269,7 +269,9 @@ fn explain(Fault { key, problem }: Fault) -> Error {
 
     let homes: Vec<_> =
         keys().into_iter().filter(|(_, key)| *key == name).map(|(home, _)| home).collect();
-    let help = if homes.is_empty() || homes.contains(&table) {
+    let help = if table == "algo" && homes.contains(&table) {
+        format!("algo.{name} is a setting of another algorithm; {}", suggestion(&name, known))
+    } else if homes.is_empty() || homes.contains(&table) {
         suggestion(&name, known)
     } else {
         let places: Vec<_> = homes.iter().map(|home| place_name(home)).collect();

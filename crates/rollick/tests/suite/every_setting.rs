@@ -275,13 +275,15 @@ fn ignored<'a>(base: &str, changes: impl IntoIterator<Item = &'a &'a str>) -> Ve
 
 #[test]
 fn with_every_algorithm_a_setting_changes_something_or_is_refused_by_name() {
-    // CartPole's returns differ only in episodes that are long enough to fail, and its rewards
-    // are their own signs.
-    let watched = "steps=1200; eval={every_steps=600, env={max_episode_steps=300}}";
-    let off_policy =
-        ALGORITHMS.map(|algo| off_policy::settings(algo, "algo.train_freq=10; env.reward_delay=2"));
-    let cloning =
-        "env.id=CartPole-v1; env.max_episode_steps=10; env.normalize_obs=true; network.hidden=[8];
+    // CartPole's returns differ only in episodes that are long enough to fail, and its rewards are
+    // their own signs unless they are summed.
+    let watched = "steps=1200; eval={every_steps=600}";
+    let off_policy = ALGORITHMS.map(|algo| {
+        let limit = if algo == "dqn" { 200 } else { 10 };
+        let more = format!("algo.train_freq=10; env={{reward_delay=2, max_episode_steps={limit}}}");
+        off_policy::settings(algo, &more)
+    });
+    let cloning = "env.id=CartPole-v1; env.normalize_obs=true; network.hidden=[8];
         algo={name='bc', dataset='tests/stored/demonstrations.npz'}";
     let on_policy = ["ppo", "a2c", "vpg", "trpo"].map(|algo| format!("{BASE}; algo.name={algo}"));
 
