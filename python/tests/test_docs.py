@@ -28,25 +28,29 @@ def test_a_pages_python_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "result"),
-    [
-        ("command-line", "pendulum.onnx"),
-        ("comparing", "report.html"),
-        ("deploying", "pendulum.o"),
-        ("tuning", "runs/tune-search/best.toml"),
-    ],
+    "page", [page for page in PAGES[1:] if blocks(page, "sh")], ids=lambda page: page.name
 )
-def test_a_pages_commands_run(name, result, tmp_path):
-    page = ROOT / f"docs/{name}.md"
-    (tmp_path / "search.toml").write_text(blocks(page, "toml"))
+def test_a_pages_commands_run(page, tmp_path):
+    # The README's are those of scripts/check-installs and scripts/test.
+    commands = blocks(page, "sh")
+    if config := re.search(r"rollick \w+ (\w+\.toml)", commands):
+        (tmp_path / config[1]).write_text(blocks(page, "toml"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(
-        ["bash", "-ec", blocks(page, "sh")],
-        cwd=tmp_path,
-        check=True,
-        env=os.environ | {"PATH": path},
+        ["bash", "-ec", commands], cwd=tmp_path, check=True, env=os.environ | {"PATH": path}
     )
-    assert (tmp_path / result).exists()
+    for output in re.findall(r"(?:--out|--gif|--onnx|--c) (\S+)", commands):
+        assert (tmp_path / output).exists()
+
+
+def test_each_piece_of_rust_is_quoted_from_code_that_is_compiled():
+    def squeezed(text):
+        return re.sub(r"^\s*(/// ?)?", "", text, flags=re.MULTILINE)
+
+    source = squeezed("".join(file.read_text() for file in ROOT.glob("crates/*/src/**/*.rs")))
+    for page in PAGES:
+        for quote in re.findall(r"^```rust\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+            assert squeezed(quote) in source, f"{page.name}: {quote}"
 
 
 def test_the_config_page_is_current_and_its_example_reaches_its_target(tmp_path, monkeypatch):
@@ -65,7 +69,13 @@ def test_the_table_of_combinations_is_current(monkeypatch):
     assert combinations.page() == combinations.PAGE.read_text(), "run scripts/combinations.py"
 
 
-def test_links_between_pages_lead_somewhere():
+def test_links_lead_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
     for page in [*PAGES, ROOT / "ARCHITECTURE.md"]:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name} links to {target}"
+            assert not anchor or anchor in anchors(linked), f"{page.name}: {target}#{anchor}"
