@@ -45,6 +45,23 @@ class Counter(gymnasium.Env):
         return self.observe(), self.count + float(action[0]), False, self.count >= self.length, info
 
 
+class Aliasing(Counter):
+    """Reuses one array for its observations, and scribbles on its actions."""
+
+    def __init__(self):
+        super().__init__()
+        self.array = np.zeros(1, np.float32)
+
+    def observe(self):
+        self.array[0] = self.count
+        return self.array
+
+    def step(self, action):
+        result = super().step(action)
+        action[:] = 99
+        return result
+
+
 class Bandit(gymnasium.Env):
     """One step an episode, from a random observation. It insists on actions inside its space."""
 

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 
 import rollick
-from probes import QUICK, Counter, Faulty, bits
+from probes import QUICK, Aliasing, Counter, Faulty, bits
 from rollick import PPO, ConfigError, RollickWarning, TrainingError
 from rollick._envs import make_env
 
@@ -118,20 +118,6 @@ def test_a_vector_environment_of_its_own_kind_learns():
 
 
 def test_reused_arrays_change_nothing():
-    class Aliasing(Counter):
-        def __init__(self):
-            super().__init__()
-            self.array = np.zeros(1, np.float32)
-
-        def observe(self):
-            self.array[0] = self.count
-            return self.array
-
-        def step(self, action):
-            result = super().step(action)
-            action[:] = 99
-            return result
-
     expected = bits(PPO(Counter, n_envs=2, **QUICK).learn(192))
     assert bits(PPO(Aliasing, n_envs=2, **QUICK).learn(192)) == expected
     assert (

@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Text, Tuple
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 
 import rollick
-from probes import OFF_POLICY, Bandit, Counter, Faulty, bits, small
+from probes import OFF_POLICY, Aliasing, Bandit, Counter, Faulty, bits, small
 from rollick import ConfigError, RollickWarning, TrainingError
 
 ON_POLICY = [rollick.PPO, rollick.A2C, rollick.VPG, rollick.TRPO]
@@ -61,20 +61,6 @@ def test_steps_that_only_reset_are_not_counted(algorithm):
 
 
 def test_reused_arrays_change_nothing(algorithm):
-    class Aliasing(Counter):
-        def __init__(self):
-            super().__init__()
-            self.array = np.zeros(1, np.float32)
-
-        def observe(self):
-            self.array[0] = self.count
-            return self.array
-
-        def step(self, action):
-            result = super().step(action)
-            action[:] = 99
-            return result
-
     careful, careless = (
         trained_bits(algorithm, fitted(algorithm, kind), n_envs=2) for kind in (Counter, Aliasing)
     )

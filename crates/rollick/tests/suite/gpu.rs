@@ -113,7 +113,7 @@ fn a_checkpoint_goes_to_the_cpu_and_back_unchanged() {
     assert!(Policy::load(path(0)).unwrap().parameters().eq(first.policy().parameters()));
 
     for (index, settings) in [settings.clone(), on_a_gpu(&settings)].iter().enumerate() {
-        let saved = Saved::checkpoint_at(&path(index)).unwrap();
+        let saved = Saved::checkpoint_at(path(index)).unwrap();
         let mut agent = Agent::restore(&saved, config(settings), &mut NativeEnvironments).unwrap();
         agent.save(path(index + 1)).unwrap();
         assert!(fs::read(path(index + 1)).unwrap() == fs::read(path(0)).unwrap());
