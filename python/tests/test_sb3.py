@@ -4,6 +4,7 @@ import zipfile
 
 import gymnasium
 import pytest
+from gymnasium.spaces import Box, MultiBinary, MultiDiscrete
 
 import rollick
 from probes import Bandit, Counter, bits
@@ -105,6 +106,24 @@ def test_each_class_and_policy_becomes_rollicks_own(
 ):
     model = getattr(rollick.sb3, name)(policy, env, n_steps=8, seed=0, policy_kwargs=policy_kwargs)
     assert bits(model.learn(8).agent) == bits(ours(env, n_steps=8, network=network).learn(8))
+
+
+@pytest.mark.parametrize(
+    ("actions", "terms"), [(Box(-1, 1, (3,)), 3), (MultiBinary(2), 2), (MultiDiscrete([2, 3]), 1)]
+)
+def test_trpos_trust_region_is_for_each_of_an_actions_numbers(actions, terms, tmp_path):
+    def region(model):
+        return [model.agent.config["algo"][key] / terms for key in ("target_kl", "cg_damping")]
+
+    env = Bandit(Box(-1, 1, (2,)), actions, lambda *_: 0.0)
+    model = rollick.sb3.TRPO("MlpPolicy", env, cg_damping=0.2)
+    assert region(model) == pytest.approx([0.01, 0.2])
+
+    model.save(tmp_path / "model")
+    loaded = rollick.sb3.TRPO.load(tmp_path / "model", target_kl=0.05)
+    assert region(loaded) == pytest.approx([0.05, 0.2])
+    loaded.set_env(env)
+    assert region(loaded) == pytest.approx([0.05, 0.2])
 
 
 def test_learning_again_restarts_the_count_and_the_schedule_unless_told_not_to(tmp_path):

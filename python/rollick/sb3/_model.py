@@ -20,7 +20,7 @@ import rollick
 from rollick._envs import Origin
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._request import DEFAULT, SCHEDULES
-from rollick._spaces import Description
+from rollick._spaces import Description, build
 from rollick.errors import ConfigError
 from rollick.sb3 import _translation
 from rollick.sb3._vec_env import DummyVecEnv
@@ -73,7 +73,10 @@ class Model(ABC):
             "device": _translation.device(device),
         }
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
-        keywords = self._translated({**self._defaults, **keywords, **settings})
+        settings = self._sized(
+            {**self._defaults, **settings}, lambda: build(origin.spaces["action"])
+        )
+        keywords = self._translated(keywords | settings)
         self.agent = type(self)._agent_class(environment, **keywords)
         self._training_env, self._changes = env, self._schedules | {"device": keywords["device"]}
 
@@ -209,6 +212,12 @@ class Model(ABC):
     ) -> dict[str, Any]:
         """The `[network]` table."""
 
+    def _sized(
+        self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
+    ) -> dict[str, Any]:
+        """Translates the settings whose meaning depends on the action space."""
+        return dict(settings)
+
     def _log_count(self, updates: int, metrics: Mapping[str, float]) -> int:
         """What `log_interval` counts."""
         return updates
@@ -222,7 +231,8 @@ class Model(ABC):
 
     def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
         environment, keywords = (None, {}) if env is None else _translation.environment(env)
-        self.agent = rollick.load(file, environment, **self._translated(keywords | dict(settings)))
+        keywords |= self._sized(settings, lambda: rollick.load(file).action_space)
+        self.agent = rollick.load(file, environment, **self._translated(keywords))
         self._training_env, self._changes = env, dict(settings)
 
     def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:

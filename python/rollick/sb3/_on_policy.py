@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from numbers import Real
 from types import MappingProxyType
 from typing import Any
+
+from gymnasium.spaces import Box, MultiBinary, Space, flatdim
 
 import rollick
 from rollick._spaces import Description
@@ -40,7 +43,17 @@ class TRPO(_OnPolicy):
     """Takes sb3-contrib's arguments, and any further keyword of `rollick.TRPO`."""
 
     _agent_class = rollick.TRPO
+    _defaults = MappingProxyType({"target_kl": 0.01, "cg_damping": 0.1})
     _may_share_weights = False
+
+    def _sized(
+        self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
+    ) -> dict[str, Any]:
+        """sb3-contrib averages the KL over an action's numbers or bits, where Rollick sums it."""
+        in_units_of_kl = [key for key in self._defaults if isinstance(settings.get(key), Real)]
+        if not in_units_of_kl or not isinstance(space := actions(), Box | MultiBinary):
+            return dict(settings)
+        return {**settings, **{key: settings[key] * flatdim(space) for key in in_units_of_kl}}
 
 
 class MaskablePPO(PPO):
