@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from statistics import mean
 from typing import Any
@@ -12,6 +13,9 @@ from contest import ROOT, Config, Trained, main, make_env
 sys.path.append(str(ROOT / "bench"))
 from peer_sb3 import minatar_policy
 
+Maker = Callable[[str], Any]
+"""From an id to one copy of the environment."""
+
 
 def schedule(value: Any) -> Any:
     if not isinstance(value, dict):
@@ -20,11 +24,11 @@ def schedule(value: Any) -> Any:
     return lambda remaining: end + remaining * (start - end)
 
 
-def vector_env(settings: Config, gamma: float, seed: int) -> Any:
+def vector_env(make: Maker, settings: Config, gamma: float, seed: int) -> Any:
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecNormalize
 
-    env = make_vec_env(partial(make_env, settings.pop("id")), settings.pop("n_envs", 1), seed=seed)
+    env = make_vec_env(partial(make, settings.pop("id")), settings.pop("n_envs", 1), seed=seed)
     observations = settings.pop("normalize_obs", False)
     rewards = settings.pop("normalize_reward", False)
     if observations or rewards:
@@ -32,7 +36,7 @@ def vector_env(settings: Config, gamma: float, seed: int) -> Any:
     return env
 
 
-def build(config: Config, seed: int) -> Any:
+def build(config: Config, seed: int, make: Maker = make_env) -> Any:
     """Takes each setting out of `config` as it translates it."""
     import numpy as np
     import sb3_contrib
@@ -57,7 +61,10 @@ def build(config: Config, seed: int) -> Any:
     epsilon = 1e-5 if name.endswith("PO") else 1e-8
     design["optimizer_kwargs"] = {"fused": True, "eps": epsilon}
 
-    env = vector_env(config["env"], algo.get("gamma", 0.99), seed)
+    env = vector_env(make, config["env"], algo.get("gamma", 0.99), seed)
+    if name == "TRPO":
+        # sb3-contrib averages a Gaussian's KL over the action's numbers, where Rollick sums it.
+        algo |= {key: algo[key] / env.action_space.shape[0] for key in ("target_kl", "cg_damping")}
     if "noise" in config:
         ones = np.ones(env.action_space.shape)
         algo["action_noise"] = NormalActionNoise(0 * ones, config["noise"].pop("sigma") * ones)
