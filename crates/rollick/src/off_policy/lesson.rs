@@ -5,9 +5,10 @@ use rand_distr::StandardNormal;
 use rollick_graph::{Blueprint, Column, Element, Executor, Outputs, Program, Rows, Tensor, Values};
 use rollick_state::{Random, stream};
 
+use super::input_columns::InputColumns;
 use crate::experience::{Minibatch, ReplayShape};
 use crate::learning::valid;
-use crate::network::{Body, Context, Controller, Inputs, ObservationColumns};
+use crate::network::{Body, Context, Controller};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 
 pub struct Lesson {
@@ -20,11 +21,7 @@ pub struct Lesson {
     pub regularizers: Regularizers,
     /// The steps in a sequence that is trained on, and in one that is bootstrapped from.
     lengths: [usize; 2],
-    observations: ObservationColumns,
-    previous_actions: Option<Column>,
-    /// The recurrent states, of which only each sequence's first row is read.
-    states: Vec<Column>,
-    actions: Column,
+    inputs: InputColumns,
     normal: Column,
     next_values: Column,
     targets: Column,
@@ -39,38 +36,31 @@ impl Lesson {
         body: &Body,
         shape: &ReplayShape,
         sequences: usize,
-        regularizers: Regularizers,
+        mut regularizers: Regularizers,
         seed: u64,
     ) -> Self {
-        let (rows, recalled) = (shape.input_rows(sequences), body.recalled());
-        let observations =
-            ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
+        let (rows, state_widths) = (shape.input_rows(sequences), regularizers.state_widths());
+        let inputs = InputColumns::declare(blueprint, body, shape, &state_widths, rows);
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
+        let (normal, next_values, targets) =
+            (column(&[shape.action_width]), column(&[]), column(&[]));
+        let priorities = shape.priority_exponent.map(|_| (column(&[]), column(&[])));
+        regularizers.attach(blueprint, &|| inputs.read(), &[targets]);
 
-        let mut lesson = Self {
+        Self {
             minibatch: Minibatch::default(),
             random: stream(seed, "updates"),
             number: 0,
             sequences,
-            lengths: [shape.sequence_length, shape.target_length()],
-            observations,
-            previous_actions: (recalled > 0).then(|| column(&[recalled])),
-            states: regularizers.state_widths()[usize::from(recalled > 0)..]
-                .iter()
-                .map(|&width| column(&[width]))
-                .collect(),
-            actions: column(&[shape.action_width]),
-            normal: column(&[shape.action_width]),
-            next_values: column(&[]),
-            targets: column(&[]),
-            priorities: shape.priority_exponent.map(|_| (column(&[]), column(&[]))),
-            buffers: Default::default(),
             regularizers,
-        };
-
-        let mut regularizers = lesson.regularizers.take();
-        regularizers.attach(blueprint, &|| lesson.inputs(), &[lesson.targets]);
-        Self { regularizers, ..lesson }
+            lengths: [shape.sequence_length, shape.target_length()],
+            inputs,
+            normal,
+            next_values,
+            targets,
+            priorities,
+            buffers: Default::default(),
+        }
     }
 
     /// Traces a program over the transitions.
@@ -83,7 +73,7 @@ impl Lesson {
         blueprint.sequence_program(self.sequences, self.lengths[0], |outputs| {
             trace(
                 outputs,
-                &mut body.context_of(&self.regularizers.pass(&self.inputs(), Stage::Training)),
+                &mut body.context_of(&self.regularizers.pass(&self.inputs.read(), Stage::Training)),
             );
         })
     }
@@ -96,13 +86,13 @@ impl Lesson {
         value: impl FnOnce(&mut Context) -> Tensor,
     ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
-            outputs.store(self.next_values, value(&mut body.context(&self.inputs())));
+            outputs.store(self.next_values, value(&mut body.context(&self.inputs.read())));
         })
     }
 
     /// The raw actions that were taken, before any clipping.
     pub fn actions(&self) -> Tensor {
-        self.actions.read()
+        self.inputs.actions.read()
     }
 
     /// A unit normal for each number of an action, after [`Lesson::draw_normal`].
@@ -131,7 +121,7 @@ impl Lesson {
         estimate: impl Fn(&mut Context) -> Tensor,
         loss: fn(Tensor) -> Tensor,
     ) -> Tensor {
-        let Some((share, passes)) = self.regularizers.noisy_passes(&self.inputs()) else {
+        let Some((share, passes)) = self.regularizers.noisy_passes(&self.inputs.read()) else {
             return plain;
         };
         let estimates: Vec<_> =
@@ -142,30 +132,14 @@ impl Lesson {
 
     /// What the regularisers charge the network for these transitions.
     pub fn penalties(&self, network: &dyn Controller) -> Penalties {
-        self.regularizers.penalties(&self.inputs(), &|pass| network.reply(pass))
+        self.regularizers.penalties(&self.inputs.read(), &|pass| network.reply(pass))
     }
 
     /// Hands the executor a newly sampled minibatch.
     pub fn load(&mut self, executor: &mut dyn Executor) {
-        let batch = &self.minibatch;
-        self.observations.write(executor, 0, &batch.observations, 0..batch.observations.copies());
-        executor.write_rows(self.actions, 0, Values::F32(&batch.actions));
-        if let Some(column) = self.previous_actions {
-            executor.write_rows(column, 0, Values::F32(&batch.previous_actions));
-        }
+        self.inputs.write(executor, &self.minibatch);
         if let Some((weights, _)) = self.priorities {
-            executor.write_rows(weights, 0, Values::F32(&batch.weights));
-        }
-
-        let mut states = &batch.states[..];
-        for &first_row in
-            batch.rows.iter().step_by(self.lengths[0]).take_while(|_| !self.states.is_empty())
-        {
-            for &column in &self.states {
-                let state =
-                    states.split_off(..column.shape().size()).expect("a state for each sequence");
-                executor.write_rows(column, first_row as usize, Values::F32(state));
-            }
+            executor.write_rows(weights, 0, Values::F32(&self.minibatch.weights));
         }
     }
 
@@ -218,15 +192,5 @@ impl Lesson {
 
     fn weighted_mean(&self, losses: Tensor) -> Tensor {
         self.priorities.map_or(losses, |(weights, _)| weights.read() * losses).batch_mean()
-    }
-
-    fn inputs(&self) -> Inputs {
-        let executed = self.previous_actions.map(|raw| raw.read().clamp(-1.0, 1.0));
-        let states = executed.into_iter().chain(self.states.iter().map(|state| state.read()));
-        // A sequence never crosses into another episode.
-        let restart = Tensor::from(0.0).broadcast_to(*self.targets.shape());
-        let legal = self.observations.masks.map(Column::read);
-        let plain = Inputs::new(self.observations.read(), legal, states.collect(), restart);
-        Inputs { action: Some(self.actions.read()), ..plain }
     }
 }

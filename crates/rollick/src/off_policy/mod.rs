@@ -6,6 +6,7 @@ mod advice;
 mod ddpg;
 mod dqn;
 mod exploration;
+mod input_columns;
 mod interval;
 mod learner;
 mod lesson;

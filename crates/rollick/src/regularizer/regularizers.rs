@@ -47,12 +47,6 @@ impl Regularizers {
         Ok(Self { parts, senses, state_widths, shared_states })
     }
 
-    /// Leaves none behind.
-    pub fn take(&mut self) -> Self {
-        let (senses, state_widths) = (self.senses.clone(), self.state_widths.clone());
-        Self { parts: std::mem::take(&mut self.parts), senses, state_widths, ..*self }
-    }
-
     /// All that a loop must remember from step to step: the network's states, then each twin's.
     pub fn state_widths(&self) -> Vec<usize> {
         let twins = self.all().filter(|each| each.has_twin()).count();
