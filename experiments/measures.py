@@ -54,7 +54,7 @@ def _unseen_over_seen(agent: rollick.Agent) -> float:
     config, statistics = agent.config, {"mean": [cells.mean()], "deviation": [cells.std()]}
     rate = config["bonus"]["rnd"]["learning_rate"]
     rnd = rollick.RND(30, seed=config["seed"], threads=1, learning_rate=rate, **statistics)
-    rnd.fit(seen, epochs=1_000)
+    rnd.fit(seen, n_epochs=1_000)
     return float(rnd.score(unseen).mean() / rnd.score(seen).mean())
 
 

@@ -71,7 +71,7 @@ def measure(run: Path, env_id: str, names: list[str]) -> dict[str, float]:
         {key: float(column[row]) for key, column in columns.items() if not math.isnan(column[row])}
         for row in range(len(columns["step"]))
     ]
-    with rollick.load(run, env_id if ":" in env_id else None, threads=1) as agent:
+    with rollick.load(run, env_id if ":" in env_id else None, threads=1, eval=None) as agent:
         return {name: MEASURES[name](agent, rows) for name in names}
 
 

@@ -9,15 +9,17 @@ from os import PathLike
 from typing import Any, ClassVar, TypeVar
 
 from rollick import _core
-from rollick._envs import Environments, EnvLike, Origin
+from rollick._envs import EnvLike, Origin
 from rollick._evaluation import Evaluation
 from rollick._interrupt import deferred_interrupt
 from rollick._predictor import Predictor
 from rollick._progress import ProgressBar
-from rollick._request import Request
+from rollick._request import Request, refuse_assignment
 from rollick._results import Columns, as_columns
 from rollick._teacher import on_leaves
 from rollick.errors import ConfigError, RollickWarning
+
+SB3_KEYWORDS = ("policy_kwargs", "tensorboard_log", "verbose")
 
 Self = TypeVar("Self", bound="Agent")
 
@@ -36,8 +38,22 @@ class Agent(Predictor):
         """Takes the `locals()` of an algorithm's constructor."""
         apart = ("self", "environment", "common")
         own = {name: value for name, value in arguments.items() if name not in apart}
+        environment, keywords = arguments["environment"], own | arguments["common"]
+        if keywords.keys() & SB3_KEYWORDS or (
+            isinstance(environment, str) and environment.endswith("Policy")
+        ):
+            raise ConfigError(
+                f"policies by name, and {', '.join(SB3_KEYWORDS)}, are Stable-Baselines3's "
+                "arguments; the classes in rollick.sb3 take them"
+            )
+
         request = Request(_core.Settings())
-        request.apply(arguments["environment"], own | arguments["common"] | {"name": self._algo})
+        request.apply(environment, keywords)
+        if "algo.name" in request.changed:
+            raise ConfigError(
+                "the class decides algo.name; use another class, or rollick.from_config"
+            )
+        request.settings.set("algo.name", self._algo)
         self._start(request)
 
     def _set_up(
@@ -101,6 +117,9 @@ class Agent(Predictor):
             raise ConfigError(f"callback must be a function of the metrics, not {callback!r}")
 
         trainer, environments = self._trainer(), self._request.environments
+        if not trainer.has_folder and (idle := self._request.needing_a_folder()):
+            _warn(f"{idle[0]} has no effect without a run folder; pass out=")
+
         with deferred_interrupt() as interrupted, ExitStack() as on_exit:
             on_exit.callback(trainer.release_folder)
             if steps is not None:
@@ -142,40 +161,30 @@ class Agent(Predictor):
 
         Args:
             episodes: How many to play.
-            env: Where to play, exactly as given. By default `eval_env`, else the training one.
+            env: Where to play, exactly as given. By default `eval_env` or `eval.env`, and else the
+                training one.
             deterministic: Take the most likely actions, rather than sampling.
             seed: The seed of the episodes.
             max_steps: Where an episode that has not ended is cut short; by default 30,000.
             task: Play only this task, or with this head. By default the tasks take turns.
             record_to: An `.npz` file to write the episodes to, as demonstrations.
         """
-        request, ours = Request(_core.Settings()), self._request
+        if env is None:
+            request = self._request.for_evaluation()
+        else:
+            request = Request(_core.Settings())
+            request.environments.evaluation = Origin.of(env)
+            request.settings.set("env", {"id": "given", "source": "given"})
+
         table = {"episodes": episodes, "deterministic": deterministic}
         table |= {} if max_steps is None else {"max_steps": max_steps}
         table |= {} if task is None else {"task": task}
         request.apply(None, {"seed": seed, "eval": table})
 
-        if env is not None:
-            environments = Environments(evaluation=Origin.of(env))
-        else:
-            environments = Environments(ours.environments.training, ours.environments.evaluation)
-            environments.tasks = ours.environments.tasks
-            keys = ours.changed & {
-                "env.source",
-                "env.kwargs",
-                "env.tasks",
-                "env.max_episode_steps",
-                "env.action_masks",
-            }
-            for key in keys | {"env.id"} if ours.trusts_id else keys:
-                request.settings.set(key, ours.settings.get(key))
-        if environments.training or environments.evaluation or environments.tasks:
-            request.settings.set("env", {"id": "given", "source": "given"})
-
         try:
-            fields = self._policy().evaluate(request.settings, environments, record_to)
+            fields = self._policy().evaluate(request.settings, request.environments, record_to)
         finally:
-            environments.close_made_from_ids()
+            request.environments.close_made_from_ids()
         if notice := fields.pop("notice"):
             _warn(notice)
         return Evaluation(**fields)
@@ -209,6 +218,10 @@ class Agent(Predictor):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse_assignment(name, "rollick.load")
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> Any:
         raise TypeError("an agent cannot be pickled or copied; use agent.save and rollick.load")

@@ -50,12 +50,12 @@ class RND:
         self._model = _core.Novelty(description, request.settings)
         self._layout = Layout("obs", description)
 
-    def fit(self, observations: Any, epochs: int = 1) -> float:
+    def fit(self, observations: Any, n_epochs: int = 1) -> float:
         """Trains for some passes over a batch, and returns the mean loss of the last pass."""
-        if not isinstance(epochs, int | np.integer) or not 0 < epochs <= 10_000:
-            raise ConfigError(f"epochs must be a whole number from 1 to 10000, not {epochs!r}")
+        if not isinstance(n_epochs, int | np.integer) or not 0 < n_epochs <= 10_000:
+            raise ConfigError(f"n_epochs must be a whole number from 1 to 10000, not {n_epochs!r}")
         batch, leaves = self._flatten(observations)
-        return self._model.fit(math.prod(batch), leaves, epochs)
+        return self._model.fit(math.prod(batch), leaves, n_epochs)
 
     def score(self, observations: Any) -> Any:
         """The predictor's error: a number, or an array for a batch. Asking changes nothing."""

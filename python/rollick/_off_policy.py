@@ -1,7 +1,7 @@
 """The off-policy algorithms, which learn from a replay buffer. A constructor applies no recipe.
 
 The first argument is an id, a `gymnasium.Env`, a function that makes one, a list of either, or a
-`gymnasium.vector.VectorEnv`. The keywords that all six share are in `rollick.keywords`.
+`gymnasium.vector.VectorEnv`. The keywords that all six share are `OffPolicyKeywords`.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """The on-policy algorithms. A constructor applies no recipe.
 
 The first argument is an id, a `gymnasium.Env`, a function that makes one, a list of either, or a
-`gymnasium.vector.VectorEnv`. The keywords that all four share are in `rollick.keywords`.
+`gymnasium.vector.VectorEnv`. The keywords that all four share are `OnPolicyKeywords`.
 """
 
 from __future__ import annotations

@@ -17,6 +17,9 @@ from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
 
 TABLES = {table for table, _ in _core.config_keys() if table}
+SETTINGS = TABLES | {key for table, key in _core.config_keys() if table in ("", "env", "algo")}
+SETTINGS -= {"id", "name"}
+"""The keywords, but for two that a user may want as labels."""
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
@@ -26,6 +29,20 @@ SCHEDULES = (
     "algo.clip_range_vf",
     "algo.prioritized_beta",
 )
+NEED_A_FOLDER = {
+    "checkpoint.every_steps",
+    "checkpoint.policy_every_steps",
+    "log.episodes",
+    "log.histograms",
+    "log.trace",
+}
+DECIDE_EPISODES = {
+    "env.source",
+    "env.kwargs",
+    "env.tasks",
+    "env.max_episode_steps",
+    "env.action_masks",
+}
 
 
 class _Default:
@@ -56,6 +73,33 @@ class Request:
         """Whether `env.id` may import a module."""
         return not self.is_stored or "env.id" in self.changed
 
+    def needing_a_folder(self) -> list[str]:
+        """The keys that the user has switched on, and that only write to a run folder."""
+        keys = sorted(self.changed & NEED_A_FOLDER)
+        return [key for key in keys if self.settings.get(key) not in (False, "none")]
+
+    def for_evaluation(self) -> Request:
+        """A request with only what decides where a policy is scored."""
+        request, ours = Request(_core.Settings()), self.environments
+        request.environments = Environments(ours.training, ours.evaluation)
+        request.environments.tasks = ours.tasks
+
+        keys = self.changed & DECIDE_EPISODES
+        for key in keys | {"env.id"} if self.trusts_id else keys:
+            request.settings.set(key, self.settings.get(key))
+        if ours.training or ours.evaluation or ours.tasks:
+            request.settings.set("env", {"id": "given", "source": "given"})
+
+        table = self.settings.get("eval.env")
+        if isinstance(table, dict) and table.get("source") != "given":
+            if ":" in table.get("id", "") and self.is_stored and "eval.env" not in self.changed:
+                raise ConfigError(
+                    f"eval.env.id is stored as {table['id']!r}, which would import a module; if "
+                    "you trust that module, name the id yourself, with env="
+                )
+            request.settings.set("eval.env", table)
+        return request
+
     def apply(self, environment: Any, keywords: Mapping[str, Any]) -> None:
         """Lays an environment and keywords over the settings."""
         keywords = {key: value for key, value in keywords.items() if value is not DEFAULT}
@@ -69,8 +113,7 @@ class Request:
             environment = environment if named is None else named
 
         self.out = keywords.pop("out", None)
-        if (eval_env := keywords.pop("eval_env", None)) is not None:
-            self.environments.evaluation = Origin.of(eval_env)
+        eval_env = keywords.pop("eval_env", None)
 
         if isinstance(environment, str):
             self._name_environment(environment)
@@ -94,8 +137,8 @@ class Request:
             )
         if environment is not None:
             self._give_environment(Origin.of(environment))
-        if eval_env is not None and self.settings.get("eval") is None:
-            self.settings.set("eval", {})
+        if eval_env is not None:
+            self._give_evaluation(eval_env)
 
     def set(self, key: str, value: Any) -> None:
         """Sets one dotted key."""
@@ -155,6 +198,18 @@ class Request:
         self.settings.set("env.id", env_id)
         self.changed.add("env.id")
 
+    def _give_evaluation(self, eval_env: Any) -> None:
+        """It leaves a trace in the settings, so that no later training quietly does without it."""
+        if "eval.env" in self.changed or "eval" in self.changed:
+            raise ConfigError("eval_env cannot be combined with eval.env, or with eval=None")
+
+        self.settings.remove("eval.env")
+        if isinstance(eval_env, str) and ":" not in eval_env:
+            self.set("eval.env", {"id": eval_env})
+        else:
+            self.environments.evaluation = Origin.of(eval_env)
+            self.set("eval.env", {"source": "given"})
+
     def _give_tasks(self, has_environment: bool) -> None:
         if has_environment and self.settings.get("env.id") != "tasks":
             raise ConfigError("tasks that are environments take the place of the first argument")
@@ -177,6 +232,14 @@ class Request:
             self.settings.remove(key)
         if origin.count and self.settings.get("env.n_envs") is None:
             self.settings.set("env.n_envs", origin.count)
+
+
+def refuse_assignment(name: str, loader: str) -> None:
+    """An attribute with a setting's name would look as if it changed that setting."""
+    if name in SETTINGS:
+        raise AttributeError(
+            f"assigning {name} would have no effect; save, and then call {loader}(path, {name}=...)"
+        )
 
 
 def _are_keywords(tasks: Any) -> bool:

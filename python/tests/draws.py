@@ -97,7 +97,7 @@ OPTIONS = {
     },
     "icm": {"joint": [True], "random_features": [True]},
     "rnd": {"statistics": ["fixed"], "noisy": [True]},
-    "episodic": {"similarity": ["max", "tenth_largest"], "hidden": [8], "online": [False]},
+    "episodic": {"similarity": ["max", "tenth_largest"], "hidden_size": [8], "online": [False]},
     "drop_bottleneck": {"joint": [True], "mode": ["transition"]},
     "ensemble": {"form": ["max", "mean", "mixture", "disagreement"], "members": [3]},
     "bottleneck": {"noise": ["dropout"], "sni": [False], "samples": [2]},
@@ -105,11 +105,11 @@ OPTIONS = {
     "mixreg": {"mode": ["mixobs"], "alpha": [1.0]},
 }
 BONUSES = {
-    "icm": {"hidden": 8},
+    "icm": {"hidden_size": 8},
     "rnd": {},
     "episodic": {"reach": 1, "gap_factor": 2, "memory_size": 4, "buffer_size": 64},
     "drop_bottleneck": {"mask_samples": 2, "discriminator_steps": 1},
-    "ensemble": {"hidden": 8, "n_epochs": 1, "buffer_size": 64},
+    "ensemble": {"hidden_size": 8, "n_epochs": 1, "buffer_size": 64},
 }
 
 

@@ -212,6 +212,60 @@ def test_info_keys_success_and_a_separate_evaluation_environment_are_logged(tmp_
         PPO(Counter, log={"info_keys": ["absent"]}, **QUICK).learn(32)
 
 
+def test_a_loaded_run_is_never_quietly_scored_on_another_environment(tmp_path):
+    def brief():
+        return gymnasium.make("CartPole-v1", max_episode_steps=3)
+
+    def evaluated_length(agent):
+        return agent.learn(32).metrics()["eval/mean_ep_length"][-1]
+
+    assert evaluated_length(PPO("CartPole-v1", eval_env=brief(), out=tmp_path, **QUICK)) == 3
+    with pytest.raises(ConfigError, match="pass eval_env= again"):
+        rollick.load(tmp_path).learn(32)
+    assert evaluated_length(rollick.load(tmp_path, eval_env=brief())) == 3
+    assert evaluated_length(rollick.load(tmp_path, eval={"env": None})) > 3
+
+
+def test_an_eval_env_that_is_an_id_is_stored(tmp_path):
+    training = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda _: 0)
+    PPO(training, eval_env="CartPole-v1", out=tmp_path, **QUICK)
+    assert rollick.load(tmp_path, training).learn(32).metrics()["eval/mean_reward"][-1] > 7
+
+
+def test_evaluate_plays_where_periodic_evaluation_does(tmp_path):
+    agent = PPO("CartPole-v1", eval={"env": {"max_episode_steps": 3}}, out=tmp_path)
+    assert agent.evaluate(1).lengths == rollick.load(tmp_path).evaluate(1).lengths == [3]
+    assert agent.evaluate(1, "CartPole-v1").lengths > [3]
+    assert rollick.load(tmp_path, eval=None).evaluate(1).lengths > [3]
+
+
+def test_evaluate_imports_no_module_that_a_saved_run_names(tmp_path):
+    table = {"env": {"id": "gymnasium.envs:CartPole-v1"}}
+    assert PPO("CartPole-v1", eval=table, out=tmp_path).evaluate(1).lengths > [3]
+    with pytest.raises(ConfigError, match="would import a module"):
+        rollick.load(tmp_path).evaluate(1)
+
+
+def test_what_would_have_no_effect_is_not_passed_over(tmp_path):
+    agent = PPO("CartPole-v1", **QUICK)
+    with pytest.raises(AttributeError, match=r"rollick\.load\(path, learning_rate="):
+        agent.learning_rate = 1e-5
+    with pytest.raises(ConfigError, match="the class decides"):
+        PPO("CartPole-v1", algo={"name": "a2c"})
+    with pytest.warns(RollickWarning, match=r"log\.episodes .* pass out="):
+        PPO("CartPole-v1", log={"episodes": True}, **QUICK).learn(1)
+
+    agent.save(tmp_path / "agent")
+    with pytest.raises(ConfigError, match="start_from"):
+        rollick.load(tmp_path / "agent", bonus={"rnd": {}}).learn(1)
+
+
+def test_stable_baselines3s_arguments_point_to_the_module_that_takes_them():
+    for env, keywords in [("MlpPolicy", {"env": "CartPole-v1"}), ("CartPole-v1", {"verbose": 1})]:
+        with pytest.raises(ConfigError, match=r"rollick\.sb3"):
+            PPO(env, **keywords)
+
+
 def test_periodic_evaluation_never_shares_the_training_object():
     shared = Counter()
     for environment in (shared, lambda: shared):

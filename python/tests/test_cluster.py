@@ -73,9 +73,8 @@ def test_a_failed_run_is_reported_and_the_rest_come_back(client, tmp_path):
 
 
 def test_trials_score_the_same_on_the_cluster(client, tmp_path):
-    tune = (
-        "tune --env CartPole-v1 --steps 2k --trials 2 --jobs 1 --set tune={seeds=1,final_seeds=2}"
-    )
+    tune = "tune --env CartPole-v1 --steps 2k --trials 2 --jobs 1"
+    tune += " --set tune={n_seeds=1,n_final_seeds=2}"
     here, away = (
         as_json(tmp_path, f"{tune} --out {out}") for out in ("here", f"away {on(client)}")
     )

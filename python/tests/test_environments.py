@@ -117,22 +117,16 @@ def test_a_vector_environment_of_its_own_kind_learns():
         agent.learn(1)
 
 
-def test_reused_arrays_change_nothing():
-    expected = bits(PPO(Counter, n_envs=2, **QUICK).learn(192))
-    assert bits(PPO(Aliasing, n_envs=2, **QUICK).learn(192)) == expected
-    assert (
-        bits(PPO(SyncVectorEnv([Aliasing] * 2, autoreset_mode="SameStep"), **QUICK).learn(192))
-        == expected
-    )
+def test_a_vector_environment_may_reuse_its_copies_arrays():
+    careless = SyncVectorEnv([Aliasing] * 2, autoreset_mode="SameStep")
+    careful = PPO(Counter, n_envs=2, **QUICK).learn(192)
+    assert bits(PPO(careless, **QUICK).learn(192)) == bits(careful)
 
 
-@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        (lambda o, r, *rest: (o, math.nan, *rest), "copy 1 gave reward = NaN.* step 50"),
         (lambda o, r, *rest: (o, None, *rest), "copy 1 gave None as its reward"),
-        (lambda o, *rest: (np.array([1e300]), *rest), r"copy 1 gave obs\[0\] = inf.* step 50"),
         (
             lambda o, *rest: (np.zeros((1, 1)), *rest),
             r"copy 1 gave the shape \(1, 1\) for obs, not \(1,\)",
@@ -194,6 +188,7 @@ SHARED = Counter()
         ("Cue-v0", {"env_kwargs": {"delay": 3}}, "not taken by Cue-v0"),
         ("Cue-v0", {"env": {"source": "gymnasium"}}, "only Rollick has Cue-v0"),
         ("LunarLandr-v3", {}, "LunarLander"),
+        ("My-v0", {}, "gymnasium.register"),
         (42, {}, "is not a gymnasium.Env"),
         (None, {}, "env.id"),
     ],

@@ -10,7 +10,7 @@ from rollick import RND, ConfigError
 def test_what_was_fitted_is_less_novel_than_the_rest_and_asking_changes_nothing():
     seen, unseen = np.random.default_rng(0).normal([[[0]], [[4]]], size=(2, 500, 5))
     rnd = RND(5)
-    first, last = rnd.fit(seen), rnd.fit(seen, epochs=50)
+    first, last = rnd.fit(seen), rnd.fit(seen, n_epochs=50)
 
     assert last < first / 5
     assert rnd.score(unseen).mean() > 5 * rnd.score(seen).mean()
@@ -25,7 +25,7 @@ def test_images_and_dicts_are_scored_and_a_seed_decides_the_result():
 
     def scores(**settings):
         rnd = RND(space, **settings)
-        rnd.fit(batch, epochs=2)
+        rnd.fit(batch, n_epochs=2)
         return rnd.score(batch).tolist()
 
     assert scores() == scores(threads=1)
@@ -53,7 +53,7 @@ def test_fixed_statistics_are_those_of_the_first_fit():
         (lambda: RND("five"), "cannot read"),
         (lambda: RND(2, features=0), "features"),
         (lambda: RND(2).fit(np.zeros((0, 2))), "empty"),
-        (lambda: RND(2).fit([[0, 1]], epochs=-1), "epochs"),
+        (lambda: RND(2).fit([[0, 1]], n_epochs=-1), "n_epochs"),
         (lambda: RND(2).fit([[0, 1], [np.nan, 1]]), "observation 1 has"),
         (lambda: RND(2).score(np.zeros((4, 3))), "shape"),
     ],

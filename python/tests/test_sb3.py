@@ -170,6 +170,9 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
             lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=lambda a, b: True),
             "function that takes the metrics",
         ),
+        (lambda: PPO("MlpPolicy", "CartPole-v1", tensorboard_log="a", out="b"), "one of them"),
+        (lambda: SubprocVecEnv([Counter], start_method="fork"), "leave it out"),
+        (lambda: evaluate_policy(rollick.PPO(Counter), None), "gymnasium.Env"),
         (lambda: make_vec_env("CartPole-v1", monitor_dir="logs"), "'episodes': True"),
     ],
 )
@@ -191,3 +194,56 @@ def test_a_policy_file_loads(tmp_path):
     agent = rollick.PPO("CartPole-v1")
     agent.save_policy(tmp_path / "policy.safetensors")
     assert bits(PPO.load(tmp_path / "policy.safetensors").agent) == bits(agent)
+
+
+def test_a_class_loads_only_its_own_algorithm_with_the_usual_arguments(tmp_path):
+    PPO("MlpPolicy", "CartPole-v1").save(tmp_path / "ppo")
+    objects = {"learning_rate": 0.0, "lr_schedule": lambda _: 0.0}
+    assert PPO.load(tmp_path / "ppo", custom_objects=objects, force_reset=True).learning_rate == 0
+    with pytest.raises(ConfigError, match="trained with PPO"):
+        rollick.sb3.A2C.load(tmp_path / "ppo")
+
+
+def test_settings_can_be_read_as_attributes_but_not_assigned():
+    model = PPO("MlpPolicy", "CartPole-v1", gamma=0.9)
+    assert (model.gamma, model.n_envs) == (0.9, 1)
+    with pytest.raises(AttributeError, match=r"PPO\.load\(path, ent_coef="):
+        model.ent_coef = 0.1
+    with pytest.raises(AttributeError, match=r"model\.agent"):
+        _ = model.policy
+
+
+def test_get_env_is_the_environment_that_was_trained_on():
+    settings = {"env_kwargs": {"g": 2.0}, "n_envs": 2, "max_episode_steps": 7}
+    model = PPO("MlpPolicy", "Pendulum-v1", **settings)
+    assert [env.unwrapped.g for env in model.get_env().envs] == [2, 2]
+    assert evaluate_policy(model, model.env, 2, return_episode_rewards=True)[1] == [7, 7]
+
+
+@pytest.mark.parametrize("has_masks", [True, False])
+def test_evaluate_policy_follows_masks_in_the_info_as_training_does(has_masks):
+    class Parity(gymnasium.Env):
+        """Pays for the one legal action, which cannot be seen."""
+
+        observation_space, action_space = Box(0, 1, (1,)), gymnasium.spaces.Discrete(2)
+        age = 0
+
+        def reset(self, **_):
+            self.age += 1
+            return [0], {"action_mask": [self.age % 2 == action for action in (0, 1)]}
+
+        def step(self, action):
+            reward, (observation, info) = float(action == self.age % 2), self.reset()
+            return observation, reward, self.age % 3 == 0, False, info
+
+    model = PPO("MlpPolicy", Parity(), action_masks=has_masks)
+    returns, lengths = evaluate_policy(model, Parity(), return_episode_rewards=True)
+    assert (returns == lengths) == has_masks
+
+
+def test_a_dot_in_a_name_does_not_make_a_model_and_its_buffer_one_file(tmp_path):
+    model, name = rollick.sb3.DQN("MlpPolicy", "CartPole-v1").learn(8), tmp_path / "lr0.001"
+    model.save_replay_buffer(name)
+    model.save(name)
+    rollick.sb3.DQN.load(name).load_replay_buffer(name)
+    assert len(list(tmp_path.iterdir())) == 2

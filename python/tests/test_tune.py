@@ -14,7 +14,7 @@ POOR = """
 steps = 30_000
 env = { id = "CartPole-v1", n_envs = 4 }
 algo = { learning_rate = 1e-5, n_steps = 1024, n_epochs = 1 }
-tune = { seeds = 2, final_seeds = 4 }
+tune = { n_seeds = 2, n_final_seeds = 4 }
 """
 BRIEF = """
 steps = 512
@@ -22,8 +22,8 @@ env.id = "CartPole-v1"
 algo.n_steps = 128
 
 [tune]
-seeds = 1
-final_seeds = 2
+n_seeds = 1
+n_final_seeds = 2
 
 [tune.space]
 """

@@ -33,3 +33,9 @@ pub fn note(text: impl Display) {
 pub fn notice(text: impl Display) {
     note(format_args!("note: {text}"));
 }
+
+/// Text as one word of a command that the user may paste into a shell.
+pub fn word(text: impl Display) -> String {
+    let text = text.to_string();
+    shlex::try_quote(&text).map_or_else(|_| format!("{text:?}"), String::from)
+}

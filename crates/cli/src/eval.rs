@@ -43,12 +43,12 @@ impl Rollout {
     /// What the flags change about the stored environment and the episodes.
     pub fn changes(&self) -> Result<Settings> {
         let mut changes = Settings::default();
-        self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
         changes.set_some("env.id", self.env.clone())?;
         changes.set_some("eval.episodes", self.episodes)?;
         changes.set_some("eval.deterministic", self.stochastic.then_some(false))?;
         changes.set_some("eval.task", self.task)?;
         changes.set_some("seed", self.seed)?;
+        self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
         Ok(changes)
     }
 }

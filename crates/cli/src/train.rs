@@ -95,7 +95,11 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
     ));
     agent.timings().into_iter().for_each(console::note);
     if agent.finished().is_none() {
-        console::note(format_args!("Continue with `rollick resume {run}`."));
+        let id = &agent.config().env.id;
+        let confirmation =
+            if id.contains(':') { format!(" --env {}", console::word(id)) } else { String::new() };
+        let run = console::word(&run);
+        console::note(format_args!("Continue with `rollick resume {run}{confirmation}`."));
     }
 
     if session.json {

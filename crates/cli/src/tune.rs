@@ -51,7 +51,7 @@ pub fn tune(arguments: Tune, host: &mut dyn Host) -> Result<Status> {
 
     base.remove("tune");
     interrupt::listen();
-    let seeds = resolved.seed..resolved.seed + config.seeds;
+    let seeds = resolved.seed..resolved.seed + config.n_seeds;
     let search = Search { base, config, seeds, out, study, crew };
     search.complete(arguments.trials.into())?;
 
@@ -177,7 +177,7 @@ impl Search {
             fresh.value,
             interval.unwrap_or_default(),
             scores.len(),
-            file.display(),
+            console::word(file.display()),
         ))
     }
 
@@ -194,7 +194,7 @@ impl Search {
     }
 
     fn score_afresh(&self, trial: &Trial) -> Result<Vec<f64>> {
-        let count = self.config.final_seeds as usize;
+        let count = self.config.n_final_seeds as usize;
         let board = Board::new(count, "fresh seeds");
         let scores = Crew::side_by_side(count, self.crew.backlog, |index| {
             let seed = self.seeds.end + index as u64;

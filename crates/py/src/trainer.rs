@@ -83,6 +83,11 @@ impl Trainer {
     }
 
     #[getter]
+    fn has_folder(&self) -> PyResult<bool> {
+        Ok(self.agent()?.folder().is_some())
+    }
+
+    #[getter]
     fn has_new_row(&self) -> PyResult<bool> {
         Ok(self.agent()?.has_new_row())
     }

@@ -102,9 +102,9 @@ class Environments:
         self, config: dict[str, Any], is_native: bool, task: int | None
     ) -> Copies | None:
         own = config.get("eval", {}).get("env", {})
-        if own and self.evaluation:
-            raise ConfigError("eval.env has no effect on an eval_env that you build yourself")
-        if own.keys() & {"id", "kwargs"}:
+        if own.get("source") == "given":
+            origin = self.evaluation
+        elif own.keys() & {"id", "source", "kwargs"}:
             origin = None if is_native else self._of_id(config["env"])
         else:
             origin = self.evaluation or self._origin(config["env"], is_native, task)
@@ -149,6 +149,10 @@ class Environments:
         copy = FilmedCopy(origin.envs(1)[0], buffers, options)
         self._made.append((origin, copy))
         return copy
+
+    def makers(self, env: dict[str, Any]) -> list[Any]:
+        """For each training copy, the environment or what makes it."""
+        return (self.training or self._of_id(env)).makers(env["n_envs"])
 
     def park(self) -> None:
         for copies in self._exposed:

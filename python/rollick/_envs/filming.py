@@ -24,7 +24,9 @@ class FilmedCopy(LocalCopies):
 
     def render(self) -> tuple[int, bytes, float]:
         """The width, the pixels, and the seconds for which to show them."""
-        picture = np.asarray(self._camera.pictures.popleft())
+        picture = self._camera.pictures.popleft()
+        if isinstance(picture, Exception):
+            raise ConfigError(f"the environment cannot render: {picture!r}") from picture
         if picture.ndim != 3 or picture.shape[2] < 3:
             raise ConfigError(f"the environment's render gives no picture in the mode {MODE!r}")
         if picture.dtype.kind == "f" and picture.max(initial=0) <= 1:
@@ -59,4 +61,5 @@ class _Camera(gymnasium.Wrapper[Any, Any, Any, Any]):
         try:
             self.pictures.append(np.array(self.env.render()))
         except (gymnasium.error.Error, ImportError, NotImplementedError) as error:
-            raise ConfigError(f"the environment cannot render: {error!r}") from error
+            # Raised within a step, it would count as the environment's failure.
+            self.pictures.append(error)

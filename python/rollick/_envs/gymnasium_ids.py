@@ -46,6 +46,11 @@ def _make(env_id: str, kwargs: dict[str, Any], atari: bool | None) -> Env:
 
     try:
         return suites.make(env_id, kwargs, suites.is_ale(env_id) if atari is None else atari)
+    except gymnasium.error.NameNotFound as error:
+        raise ConfigError(
+            f"cannot make env.id {env_id!r}: {error} An environment of your own needs "
+            "gymnasium.register, and 'my_module:Name-v0' imports a module that calls it"
+        ) from error
     except (gymnasium.error.Error, ImportError) as error:
         raise ConfigError(f"cannot make env.id {env_id!r}: {error}") from error
     except TypeError as error:

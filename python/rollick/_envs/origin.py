@@ -115,6 +115,8 @@ def _checked(env: Any) -> Env:
     kind = f"{type(env).__module__}.{type(env).__name__}"
     if isinstance(env, VectorEnv):
         advice = "pass a VectorEnv itself, not a list of them or a function that makes one"
+    elif hasattr(env, "env_fns"):
+        advice = "pass its env_fns, or use the classes in rollick.sb3"
     elif hasattr(env, "step_async"):
         advice = (
             "in place of Stable-Baselines3's VecEnv, pass a function and n_envs, or use "

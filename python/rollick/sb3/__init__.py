@@ -30,6 +30,7 @@ __all__ = [
 ]
 
 _INSTEAD = {
+    "ActionMasker": "give the environment an action_masks() method, which every class uses",
     "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
     "CheckpointCallback": "use rollick.PPO(out=..., checkpoint={'every_steps': ...})",
     "EvalCallback": "use rollick.PPO(eval_env=..., eval={'every_steps': ...}, out=...)",
@@ -40,6 +41,9 @@ _INSTEAD = {
     "VectorizedActionNoise": "pass the noise itself: each copy gets a process of its own",
     "VecFrameStack": "use rollick.PPO(frame_stack=...)",
     "make_atari_env": "pass an id such as 'ALE/Pong-v5', which is preprocessed, and n_envs=",
+    "check_env": "use the one in gymnasium.utils.env_checker",
+    "set_random_seed": "pass seed= to the model, which uses no global generator",
+    "VecMonitor": "drop it: returns are always logged",
     "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
 }
 

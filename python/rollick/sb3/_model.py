@@ -18,8 +18,7 @@ from numpy.typing import ArrayLike
 
 import rollick
 from rollick._envs import Origin
-from rollick._envs.gymnasium_ids import portable_maker
-from rollick._request import DEFAULT, SCHEDULES
+from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
 from rollick.sb3 import _translation
@@ -60,7 +59,7 @@ class Model(ABC):
         device: Any = "auto",
         **settings: Any,
     ) -> None:
-        self._remember(env, verbose, tensorboard_log)
+        self._remember(env, verbose, tensorboard_log, settings)
 
         environment, keywords = _translation.environment(env)
         origin = Origin.of(environment)
@@ -101,11 +100,24 @@ class Model(ABC):
             )
 
         model = cls.__new__(cls)
-        model._remember(env, verbose, tensorboard_log)
+        model._remember(env, verbose, tensorboard_log, settings)
         # A stored run is on the CPU, and a policy file takes no settings.
         if (own_device := _translation.device(device)) != "cpu":
             settings["device"] = own_device
-        model._load(file, env, dict(custom_objects or {}) | settings)
+        # Stable-Baselines3 itself makes `lr_schedule` anew from `learning_rate`.
+        objects = {
+            key: value for key, value in (custom_objects or {}).items() if key != "lr_schedule"
+        }
+        model._load(
+            file, env, _translation.without_fixed(objects | settings, _translation.FIXED_ON_LOAD)
+        )
+
+        if type(model.agent) is not cls._agent_class:
+            name = type(model.agent).__name__
+            raise ConfigError(
+                f"{file} was trained with {name}, so {cls.__name__} cannot load it; "
+                "use that class, or rollick.load"
+            )
         return model
 
     @property
@@ -180,15 +192,16 @@ class Model(ABC):
         return self.agent.predict(observation, state, episode_start, deterministic, action_masks)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes a checkpoint without replay, adding `.safetensors` if the path has no suffix."""
+        """Writes a checkpoint without replay, adding `.safetensors` to a bare name."""
         self.agent.save(with_suffix(path), replay=False)
 
     def get_env(self) -> DummyVecEnv | None:
         """The environment as a `VecEnv`, for stepping by hand."""
         if self._env is not None and not isinstance(self._env, DummyVecEnv):
-            env = self._env
+            request = self.agent._request
+            parts = request.environments.makers(request.settings.resolve()["env"])
             self._env = DummyVecEnv(
-                [portable_maker(env, {}) if isinstance(env, str) else lambda: env]
+                [part if callable(part) else lambda part=part: part for part in parts]
             )
         return self._env
 
@@ -205,6 +218,27 @@ class Model(ABC):
             unstored = self._schedules | {"device": changes.get("device", "cpu")}
             self._load(file, env, changes if unstarted else unstored)
         self._env, self._changes, self._is_recording = env, changes, False
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "agent":
+            raise AttributeError(name)
+        if name == "env":
+            return self.get_env()
+        if self.agent._is_checkpoint:
+            config = self.agent.config
+            if name in (
+                settings := config["algo"]
+                | {"n_envs": config["env"]["n_envs"], "seed": config["seed"]}
+            ):
+                return settings[name]
+        raise AttributeError(
+            f"rollick.sb3 has no {type(self).__name__}.{name}; model.agent is the Rollick agent, "
+            "with parameters(), value(), log_prob(), metrics() and config"
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse_assignment(name, f"{type(self).__name__}.load")
+        super().__setattr__(name, value)
 
     @abstractmethod
     def _network(
@@ -223,8 +257,17 @@ class Model(ABC):
         return updates
 
     def _remember(
-        self, env: Any, verbose: int, tensorboard_log: str | PathLike[str] | None
+        self,
+        env: Any,
+        verbose: int,
+        tensorboard_log: str | PathLike[str] | None,
+        settings: Mapping[str, Any],
     ) -> None:
+        if tensorboard_log is not None and settings.get("out") is not None:
+            raise ConfigError(
+                "tensorboard_log and out each name the run folder, which has TensorBoard's events, "
+                "the checkpoints and the best policy; pass one of them"
+            )
         self._env = env
         self.verbose, self.tensorboard_log = verbose, tensorboard_log
         self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
@@ -252,7 +295,8 @@ class Model(ABC):
 
 
 def with_suffix(path: str | PathLike[str], suffix: str = SUFFIX) -> Path:
-    return Path(path) if Path(path).suffix else Path(f"{path}{suffix}")
+    """Another dot, as in `lr0.001`, is part of the name."""
+    return Path(path) if Path(path).suffix in (SUFFIX, ".zip", ".pkl") else Path(f"{path}{suffix}")
 
 
 def _takes_one_argument(callback: Any) -> bool:

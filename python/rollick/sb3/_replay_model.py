@@ -26,7 +26,7 @@ class ReplayModel(Model):
     _log_interval = 4
 
     def save_replay_buffer(self, path: str | PathLike[str]) -> None:
-        """Writes a checkpoint with the buffer, adding `.replay.safetensors` if it has no suffix."""
+        """Writes a checkpoint with the buffer, adding `.replay.safetensors` to a bare name."""
         self.agent.save(with_suffix(path, REPLAY_SUFFIX))
 
     def load_replay_buffer(self, path: str | PathLike[str]) -> None:

@@ -16,6 +16,7 @@ FIXED = {
     "_init_setup_model": True,
 }
 """Arguments of which Rollick has only Stable-Baselines3's default."""
+FIXED_ON_LOAD = {"print_system_info": False, "force_reset": True}
 
 
 def device(name: Any) -> str:

@@ -23,6 +23,7 @@ class DummyVecEnv:
 
     def __init__(self, env_fns: Sequence[Maker]) -> None:
         self.env_fns, self.num_envs = list(env_fns), len(env_fns)
+        self.reset_infos: list[dict[str, Any]] = [{} for _ in env_fns]
         self._seed: int | None = None
 
     @cached_property
@@ -43,25 +44,23 @@ class DummyVecEnv:
 
     def reset(self) -> Any:
         seed, self._seed = self._seed, None
-        return self._batched(
-            [
-                env.reset(seed=None if seed is None else seed + i)[0]
-                for i, env in enumerate(self.envs)
-            ]
-        )
+        results = [
+            env.reset(seed=None if seed is None else seed + i) for i, env in enumerate(self.envs)
+        ]
+        self.reset_infos = [info for _, info in results]
+        return self._batched([observation for observation, _ in results])
 
     def step(
         self, actions: Any
     ) -> tuple[Any, NDArray[np.float32], NDArray[np.bool_], list[dict[str, Any]]]:
         observations, rewards, dones, infos = [], [], [], []
-        for env, action in zip(
-            self.envs, iterate(batch_space(self.action_space, self.num_envs), actions), strict=True
-        ):
+        each = iterate(batch_space(self.action_space, self.num_envs), actions)
+        for i, (env, action) in enumerate(zip(self.envs, each, strict=True)):
             observation, reward, terminated, truncated, info = env.step(action)
             info = info | {"TimeLimit.truncated": truncated and not terminated}
             if terminated or truncated:
                 info["terminal_observation"] = copy.deepcopy(observation)
-                observation = env.reset()[0]
+                observation, self.reset_infos[i] = env.reset()
 
             observations.append(observation)
             rewards.append(reward)
@@ -93,6 +92,13 @@ class DummyVecEnv:
 
 class SubprocVecEnv(DummyVecEnv):
     """Training runs these copies in worker processes. Stepping by hand uses others, in this one."""
+
+    def __init__(self, env_fns: Sequence[Maker], start_method: str | None = None) -> None:
+        if start_method is not None:
+            raise ConfigError(
+                "cannot translate start_method, as workers start in one way; leave it out"
+            )
+        super().__init__(env_fns)
 
 
 def make_vec_env(

@@ -45,6 +45,8 @@ pub struct Outcome {
     pub score: Option<f64>,
     /// Whether it went as far as was ordered.
     pub is_complete: bool,
+    /// Whether the run is over, and not only at `until`.
+    pub is_finished: bool,
     pub notices: Vec<String>,
 }
 
@@ -112,6 +114,7 @@ fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -
         mean_return: agent.mean_return(),
         score: evaluation.map(|evaluation| evaluation.mean_return()),
         is_complete,
+        is_finished: agent.finished().is_some(),
         notices: agent.take_notices(),
     })
 }

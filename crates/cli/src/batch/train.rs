@@ -101,8 +101,9 @@ fn in_words(ending: &Ending) -> String {
 
 /// Says what became of the batch, and what to do next.
 fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Status {
-    let done = endings.iter().flatten().filter(|outcome| outcome.is_complete).count();
-    let (count, seconds, out) = (runs.len(), started.elapsed().as_secs_f64(), out.display());
+    let done = endings.iter().flatten().filter(|outcome| outcome.is_finished).count();
+    let (count, seconds, out) =
+        (runs.len(), started.elapsed().as_secs_f64(), console::word(out.display()));
     console::note(format_args!("{done} of {count} runs are done, after {seconds:.2} s."));
 
     let failures =
@@ -116,12 +117,17 @@ fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Sta
         console::note(format_args!("Compare them with `rollick report {out} --out report.html`."));
         return Status::Done;
     }
-    console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
-    match failures.filter(|(_, failure)| failure.is_bad_input).count() {
-        _ if interrupt::was_requested() => Status::Interrupted,
-        refused if refused == count => Status::BadInput,
-        _ => Status::Failed,
+    if endings.iter().flatten().filter(|outcome| outcome.is_complete).count() == count {
+        console::note(format_args!(
+            "The same command, with `--out {out}` and no `--until`, finishes them."
+        ));
+        return Status::Done;
     }
+    if failures.filter(|(_, failure)| failure.is_bad_input).count() == count {
+        return Status::BadInput;
+    }
+    console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
+    if interrupt::was_requested() { Status::Interrupted } else { Status::Failed }
 }
 
 fn as_json(run: &Run, ending: &Ending) -> Value {

@@ -32,7 +32,9 @@ fn the_same_command_finishes_only_what_is_unfinished() {
     let desk = Desk::new();
     let train = format!("{TRAIN} --steps 8k");
     desk.run(&format!("{train} --seed 0 --out batch/seed-0"));
-    desk.run(&format!("{train} --seeds 1..2 --until 2k --out batch"));
+    let stopped =
+        desk.command(&format!("{train} --seeds 1..2 --until 2k --out batch")).output().unwrap();
+    assert!(stopped.status.success() && stderr(&stopped).contains("0 of 1 runs are done"));
 
     let times = || {
         let files = fs::read_dir(desk.path("batch/seed-0")).unwrap().map(Result::unwrap);

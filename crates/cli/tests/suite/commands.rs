@@ -77,6 +77,7 @@ fn evaluation_flags_each_change_the_episodes() {
     assert_eq!(returns(""), returns(""));
     assert_eq!(returns("--episodes 70")[3], returns("")[3]);
     assert_ne!(returns("--seed 1"), returns(""));
+    assert_eq!(returns("--episodes 1 --set eval.episodes=10"), returns(""));
     assert_ne!(returns("--stochastic"), returns(""));
     desk.assert_fails("eval run --env CartPole-v1", 2, "the policy is for");
     desk.assert_fails("eval run --set algo.gamma=0.5", 2, "algo.gamma has no effect");
@@ -99,7 +100,8 @@ fn bad_input_exits_with_2_and_leaves_nothing_behind() {
     desk.assert_fails("train --env CartPole-v1 --set gamma", 2, "KEY=VALUE");
     desk.assert_fails("train --env CartPole-v1 --steps 1.5", 2, "whole number");
     desk.assert_fails("train --env CartPole-v1 --device gpu:none-such", 2, "or use cpu");
-    desk.assert_fails("train --env CartPole-v1 --device cuda", 2, "cpu, gpu and gpu:NAME");
+    desk.assert_fails("train --env CartPole-v1 --device cuda", 2, "device must be cpu, gpu or");
+    desk.assert_fails("train --env CartPole-v1 --set algo.max_grad_norm=none", 2, "inf for no");
     desk.assert_fails("resume nowhere", 2, "not a run folder");
     desk.assert_fails("eval typo.toml", 2, "not a safetensors file");
     assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 3);
@@ -111,6 +113,8 @@ fn a_run_is_never_overwritten_and_a_damaged_one_is_never_used() {
     desk.run(&format!("{TRAIN} --steps 1 --out run"));
     let mut checkpoint = desk.read("run/checkpoint.safetensors");
     desk.assert_fails("train --env CartPole-v1 --out run", 2, "rollick resume run");
+    desk.assert_fails("export run --onnx run/checkpoint.safetensors", 2, "ends in .onnx");
+    desk.assert_fails("export run --c run/checkpoint.safetensors", 2, "ends in .c");
     assert_eq!(desk.read("run/checkpoint.safetensors"), checkpoint);
 
     *checkpoint.last_mut().unwrap() ^= 1;
@@ -118,6 +122,19 @@ fn a_run_is_never_overwritten_and_a_damaged_one_is_never_used() {
     let metrics = desk.read("run/metrics.jsonl");
     desk.assert_fails("resume run", 2, "checksum");
     assert_eq!(desk.read("run/metrics.jsonl"), metrics);
+}
+
+#[test]
+fn a_stopped_run_says_how_to_continue_and_its_total_cannot_fall_below_its_steps() {
+    let desk = Desk::new();
+    let mut train = desk.command(&format!("{TRAIN} --steps 8k --until 4k --out"));
+    assert!(stderr(&train.arg("my run").output().unwrap()).contains("`rollick resume 'my run'`"));
+
+    fs::rename(desk.path("my run"), desk.path("run")).unwrap();
+    let config = desk.read("run/config.toml");
+    desk.assert_fails("resume run --steps 100", 2, "already taken 4096");
+    assert_eq!(desk.read("run/config.toml"), config);
+    assert_eq!(desk.json("resume run --steps 6k")["steps"], 6_144);
 }
 
 #[test]

@@ -92,9 +92,9 @@ impl Method for DropBottleneck {
         let default = Self::default();
         let is_unused =
             self.mode == DropMode::Transition && self.memory_size != default.memory_size;
-        check::idle(table, &[("memory_size", is_unused)], "in the transition mode")?;
+        check::idle_in(table, &[("memory_size", is_unused)], "in the transition mode")?;
         let is_unused = !self.joint && self.loss_weight != default.loss_weight;
-        check::idle(table, &[("loss_weight", is_unused)], "unless joint is true")
+        check::idle_in(table, &[("loss_weight", is_unused)], "unless joint is true")
     }
 
     fn terms(&self) -> Terms {

@@ -42,7 +42,7 @@ settings! {
         /// The outputs of a frozen linear layer after it: by default 0 for none, 32, or 128.
         features: usize = [0, 32, 128] => width_or_zero,
         /// A member's two hidden layers: by default 64, or 256 for large images.
-        hidden: usize = [64, 64, 256] => width,
+        hidden_size: usize = [64, 64, 256] => width,
         /// Adam's step size: by default 1e-3.
         learning_rate: f64 = [1e-3; 3] => check::non_negative,
         /// Transitions in each gradient step: by default 256.
@@ -165,7 +165,7 @@ impl Model {
         setup.builder.start_group();
         let features = setup.embedder("encoder", lens, &config.encoder(), config.features())?;
 
-        let (width, hidden, count) = (features.width, config.hidden(), config.members);
+        let (width, hidden, count) = (features.width, config.hidden_size(), config.members);
         let widths = [width + columns.action_code.width, hidden, hidden, 2 * width];
         let [new, old] = ["new", "old"].map(|age| {
             let builder = &mut *setup.builder;

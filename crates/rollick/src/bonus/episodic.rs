@@ -48,7 +48,7 @@ settings! {
         features: usize = [16, 32, 128] => width_or_zero,
         /// The width of the comparator's two hidden layers. With 0, the default, it has none, and
         /// goes by the distance between two codes.
-        hidden: usize = [0; 3] => width_or_zero,
+        hidden_size: usize = [0; 3] => width_or_zero,
         /// Adam's step size: by default 3e-3, 1e-3 or 1e-4.
         learning_rate: f64 = [3e-3, 1e-3, 1e-4] => check::non_negative,
         /// Pairs in each gradient step: by default 64.
@@ -141,8 +141,12 @@ impl Method for Episodic {
         let (lens, weights) = (Lens::declare(setup), setup.builder.start_group());
         let embedder = setup.embedder("encoder", &lens, &self.encoder(), self.features())?;
         let (width, rows) = (embedder.width, self.batch_size());
-        let layers = (self.hidden() > 0).then(|| {
-            Mlp::declare(setup.builder, "comparator", &[2 * width, self.hidden(), self.hidden(), 1])
+        let layers = (self.hidden_size() > 0).then(|| {
+            Mlp::declare(
+                setup.builder,
+                "comparator",
+                &[2 * width, self.hidden_size(), self.hidden_size(), 1],
+            )
         });
         let embed = |leaves: &[Tensor]| embedder.forward(leaves);
         let logit = |a, b| match &layers {

@@ -14,6 +14,8 @@ use crate::network::{Embedder, Mlp, Scene};
 use crate::{Metrics, Result};
 
 const MAX_GRADIENT_NORM: f64 = 40.0;
+/// The default for each [`Scene`].
+const LEARNING_RATES: [f64; 3] = [1e-3, 1e-3, 1e-4];
 
 settings! {
     /// ICM's settings.
@@ -40,9 +42,9 @@ settings! {
         /// The outputs of a linear layer after it: by default 32, or for large images 0, for none.
         features: usize = [32, 32, 0] => width_or_zero,
         /// The hidden layer of the forward and inverse models: by default 64, or 256 for images.
-        hidden: usize = [64, 256, 256] => width,
+        hidden_size: usize = [64, 256, 256] => width,
         /// Adam's step size: by default 1e-3, or 1e-4 for large images.
-        learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
+        learning_rate: f64 = LEARNING_RATES => check::non_negative,
         /// Transitions in each gradient step: by default 128.
         batch_size: usize = [128; 3] => width,
     }
@@ -95,7 +97,8 @@ impl Model {
         let features = setup.embedder("encoder", lens, &config.encoder(), config.features())?;
 
         let (heads, learns_features) = (setup.builder.start_group(), !config.random_features);
-        let (width, actions, hidden) = (features.width, columns.action_code.width, config.hidden());
+        let (width, actions, hidden) =
+            (features.width, columns.action_code.width, config.hidden_size());
         Ok(Self {
             forward: Mlp::declare(setup.builder, "forward", &[width + actions, hidden, width]),
             inverse: learns_features
@@ -146,13 +149,13 @@ impl Method for Icm {
     fn validate(&self, table: &str) -> Result<()> {
         let changes =
             [("forward_trains_features", self.random_features && self.forward_trains_features)];
-        check::idle(table, &changes, "on random features")?;
+        check::idle_in(table, &changes, "on random features")?;
         let changes = [("n_epochs", self.joint && self.n_epochs != Self::default().n_epochs)];
-        check::idle(table, &changes, "when joint is true; change algo.n_epochs")?;
+        check::idle_in(table, &changes, "when joint is true; change algo.n_epochs")?;
         let cancels =
             matches!(self.normalize, Normalization::Deviation | Normalization::Discounted);
         let changes = [("strength", cancels && self.strength != Self::default().strength)];
-        check::idle(table, &changes, "on normalised scores; change weight")
+        check::idle_in(table, &changes, "on normalised scores; change weight")
     }
 
     fn terms(&self) -> Terms {
@@ -160,10 +163,10 @@ impl Method for Icm {
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let mut usual = Self::default();
-        usual.settle(Scene::of(&setup.spaces.observation, &setup.config.network), true);
-        let changes = [("learning_rate", self.joint && self.learning_rate != usual.learning_rate)];
-        check::idle(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
+        let usual =
+            LEARNING_RATES[Scene::of(&setup.spaces.observation, &setup.config.network) as usize];
+        let changes = [("learning_rate", self.joint && self.learning_rate() != usual)];
+        check::idle_in(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
 
         let (lens, rows) = (Lens::declare(setup), self.batch_size());
         let model = Model::declare(self, setup, &lens)?;

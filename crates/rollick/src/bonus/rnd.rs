@@ -176,7 +176,7 @@ impl Method for Rnd {
         let model = Distillation::declare(self, setup)?;
         let has_choice = model.lens.width() > 0 && self.mean.is_none();
         let changes = [("statistics", !has_choice && self.statistics != Statistics::Running)];
-        check::idle(setup.table, &changes, "without quantities whose statistics are gathered")?;
+        check::idle_in(setup.table, &changes, "without quantities whose statistics are gathered")?;
         Ok(Box::new(model))
     }
 }

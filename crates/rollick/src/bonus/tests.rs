@@ -109,10 +109,10 @@ fn every_loss_has_the_gradient_of_its_finite_differences() {
         ("icm = { forward_trains_features = true, loss_weight = 1", 15, 1.0),
         ("rnd = { noisy = true", 15, 1.0),
         ("episodic = { reach = 1, gap_factor = 2", 15, 1.0),
-        ("episodic = { reach = 1, gap_factor = 2, hidden = 8", 15, 1.0),
+        ("episodic = { reach = 1, gap_factor = 2, hidden_size = 8", 15, 1.0),
         ("drop_bottleneck = { beta = 0, discriminator_steps = 0", 15, 1.0),
-        ("ensemble = { form = 'disagreement', hidden = 8, min_deviation = 1", 15, 0.5),
-        ("ensemble = { weight_decay = 0, hidden = 8, min_deviation = 5", 1, 1.0),
+        ("ensemble = { form = 'disagreement', hidden_size = 8, min_deviation = 1", 15, 0.5),
+        ("ensemble = { weight_decay = 0, hidden_size = 8, min_deviation = 5", 1, 1.0),
     ];
     let experience = Experience::of(5);
 

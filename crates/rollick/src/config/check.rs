@@ -12,12 +12,18 @@ pub fn that(holds: bool, key: &str, problem: impl Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::setting(key, problem)) }
 }
 
-/// Refuses the first of a table's keys that was changed, although `reason` leaves it nothing to do.
-pub fn idle(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
+/// Refuses the first key that was changed, although `reason` leaves it nothing to do.
+pub fn idle(changes: &[(&str, bool)], reason: &str) -> Result<()> {
     changes.iter().try_for_each(|(key, is_changed)| {
-        let key = format!("{table}.{key}");
-        that(!is_changed, key.trim_start_matches('.'), format_args!("has no effect {reason}"))
+        that(!is_changed, key, format_args!("has no effect {reason}"))
     })
+}
+
+/// [`idle`] for keys of one table.
+pub fn idle_in(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
+    changes
+        .iter()
+        .try_for_each(|&(key, is_changed)| idle(&[(&format!("{table}.{key}"), is_changed)], reason))
 }
 
 pub fn within<T: PartialOrd + Display>(

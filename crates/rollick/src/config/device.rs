@@ -3,11 +3,14 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use toml::Value;
+
+use super::from_value::from_value;
 
 /// `"cpu"`, `"gpu"` or `"gpu:NAME"`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(into = "String")]
 #[schemars(inline, with = "String")]
 #[non_exhaustive]
 pub enum Device {
@@ -20,18 +23,22 @@ pub enum Device {
     NamedGpu(String),
 }
 
-impl TryFrom<String> for Device {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let (kind, name) =
-            text.split_once(':').map_or((&*text, None), |(a, b)| (a, Some(b.trim())));
+impl Device {
+    fn parse(value: &Value) -> Option<Self> {
+        let text = value.as_str()?;
+        let (kind, name) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b.trim())));
         match (&*kind.trim().to_ascii_lowercase(), name) {
-            ("cpu", None) => Ok(Self::Cpu),
-            ("gpu", None) => Ok(Self::Gpu),
-            ("gpu", Some(name)) if !name.is_empty() => Ok(Self::NamedGpu(name.to_owned())),
-            _ => Err(format!("cannot be {text:?}; choose from cpu, gpu and gpu:NAME")),
+            ("cpu", None) => Some(Self::Cpu),
+            ("gpu", None) => Some(Self::Gpu),
+            ("gpu", Some(name)) if !name.is_empty() => Some(Self::NamedGpu(name.to_owned())),
+            _ => None,
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Device {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_value(deserializer, "cpu, gpu or gpu:NAME", Self::parse)
     }
 }
 

@@ -166,7 +166,8 @@ impl Config {
     #[doc(hidden)]
     pub fn ensure_safe_to_load(&self, trusts_id: bool) -> Result<()> {
         let for_scoring = self.for_evaluation().env;
-        if for_scoring.id != self.env.id && for_scoring.ensure_imports_nothing().is_err() {
+        let is_another = for_scoring.id != self.env.id || self.env.source == Source::Given;
+        if is_another && for_scoring.ensure_imports_nothing().is_err() {
             let problem = "would import a module, which a saved run never does; set it to an id \
                 without one, or set eval to \"none\"";
             return Err(crate::Error::setting("eval.env.id", problem));

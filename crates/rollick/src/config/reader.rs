@@ -150,7 +150,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Value::String(text) => text.trim().parse().ok(),
             other => other.as_float(),
         };
-        number.map_or_else(|| self.refuse("a number"), |number| visitor.visit_f64(number))
+        let expected = if self.says("none") { "a number (inf for no limit)" } else { "a number" };
+        number.map_or_else(|| self.refuse(expected), |number| visitor.visit_f64(number))
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {

@@ -267,10 +267,12 @@ fn explain(Fault { key, problem }: Fault) -> Error {
         Problem::UnknownKey { name, known } => (name, known),
     };
 
-    let homes: Vec<_> =
+    let mut homes: Vec<_> =
         keys().into_iter().filter(|(_, key)| *key == name).map(|(home, _)| home).collect();
+    // The likeliest comes first.
+    homes.sort_by_key(|home| home != "algo");
     let help = if table == "algo" && homes.contains(&table) {
-        format!("algo.{name} is a setting of another algorithm; {}", suggestion(&name, known))
+        format!("algo.{name} is a setting of another algorithm; this one has: {}", known.join(", "))
     } else if homes.is_empty() || homes.contains(&table) {
         suggestion(&name, known)
     } else {

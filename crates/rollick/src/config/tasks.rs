@@ -17,6 +17,8 @@ const MAX_TASKS: usize = 1_024;
 pub struct EvalEnvConfig {
     /// Another environment with the same spaces. It takes none of training's `kwargs` or `tasks`.
     pub id: Option<String>,
+    /// Whose version of the id to use. Python's `eval_env` records an object as `"given"`.
+    pub source: Option<Source>,
     /// Keywords, laid over training's.
     #[serde(skip_serializing_if = "Table::is_empty")]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
@@ -28,10 +30,14 @@ pub struct EvalEnvConfig {
 impl EvalEnvConfig {
     pub(crate) fn apply(&self, training: &EnvConfig) -> EnvConfig {
         let mut env = training.clone();
-        if let Some(id) = self.id.as_ref().filter(|&id| *id != env.id) {
+        // A given environment's id is only a label, so an equal one still names another.
+        if let Some(id) =
+            self.id.as_ref().filter(|&id| *id != env.id || env.source == Source::Given)
+        {
             (env.id, env.source) = (id.clone(), Source::Auto);
             (env.kwargs, env.tasks) = Default::default();
         }
+        env.source = self.source.unwrap_or(env.source);
         env.kwargs.extend(self.kwargs.clone());
         env.max_episode_steps = self.max_episode_steps.or(env.max_episode_steps);
         env

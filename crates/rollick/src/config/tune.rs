@@ -17,9 +17,9 @@ const RANGE_KEYS: [&str; 3] = ["low", "high", "log"];
 #[non_exhaustive]
 pub struct TuneConfig {
     /// Runs in a trial, from the config's `seed` up. Its score is their mean evaluation return.
-    pub seeds: u64,
+    pub n_seeds: u64,
     /// Further seeds on which the best trial is scored afresh.
-    pub final_seeds: u64,
+    pub n_final_seeds: u64,
     /// End a trial that is below the median, halfway through its first run or after any run.
     pub prune: bool,
     /// For each setting, a list of choices or `{ low = …, high = …, log = true }`. By default, the
@@ -51,14 +51,14 @@ pub enum Candidates {
 
 impl Default for TuneConfig {
     fn default() -> Self {
-        Self { seeds: 3, final_seeds: 5, prune: true, space: Table::new() }
+        Self { n_seeds: 3, n_final_seeds: 5, prune: true, space: Table::new() }
     }
 }
 
 impl TuneConfig {
     pub(crate) fn validate(&self) -> Result<()> {
-        check::within("tune.seeds", self.seeds, 1..=1_000)?;
-        check::within("tune.final_seeds", self.final_seeds, 1..=1_000)?;
+        check::within("tune.n_seeds", self.n_seeds, 1..=1_000)?;
+        check::within("tune.n_final_seeds", self.n_final_seeds, 1..=1_000)?;
         read_space("", &self.space).map(drop)
     }
 

@@ -69,6 +69,14 @@ impl Environments for NativeEnvironments {
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        let eval_source = config.eval.as_ref().and_then(|eval| eval.env.as_ref()?.source);
+        check::that(
+            purpose == Purpose::Training || eval_source != Some(Source::Given),
+            "eval.env.source",
+            "says that the run was scored on an object in a program; pass eval_env= again, or set \
+             eval.env to \"none\" to score on the training environment",
+        )?;
+
         let native = Self::find(&config.env)?;
         let (values, limit) = (config.env.values_for(&native)?, config.env.max_episode_steps);
         let env = native.make_with(&values, purpose.copies(config)?, limit);

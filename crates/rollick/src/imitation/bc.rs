@@ -89,7 +89,7 @@ impl Bc {
             ("log.episodes", config.log.episodes),
             ("log.info_keys", !config.log.info_keys.is_empty()),
         ];
-        check::idle("", &idle, "on bc, which trains an actor without playing")
+        check::idle(&idle, "on bc, which trains an actor without playing")
     }
 
     pub(crate) fn demands(&self) -> Demands {

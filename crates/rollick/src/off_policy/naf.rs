@@ -65,7 +65,7 @@ impl Naf {
             ("regularizer", !config.regularizer.is_unset()),
         ];
         if !self.q_learning {
-            check::idle("", &of_q_learning, "when algo.q_learning is false")?;
+            check::idle(&of_q_learning, "when algo.q_learning is false")?;
         }
         actor_critic::validate(self, config)
     }

@@ -181,7 +181,7 @@ impl LoopSettings {
             ("algo.prioritized_beta", self.prioritized_beta != default.prioritized_beta),
         ];
         if !self.prioritized {
-            check::idle("", &changes, "unless algo.prioritized is true")?;
+            check::idle(&changes, "unless algo.prioritized is true")?;
         }
         Ok(())
     }
@@ -192,10 +192,9 @@ impl LoopSettings {
         blueprint: &mut Blueprint,
         name: &str,
         group: Group,
-        own_rate: Option<(&'static str, &Option<Schedule>)>,
+        own_rate: Option<(&'static str, Schedule)>,
     ) -> Descent {
-        let own = own_rate.and_then(|(key, rate)| Some((key, rate.clone()?)));
-        let schedule = own.unwrap_or(("algo.learning_rate", self.learning_rate.clone()));
+        let schedule = own_rate.unwrap_or(("algo.learning_rate", self.learning_rate.clone()));
         let adam = Adam { max_norm: self.max_grad_norm, ..Adam::default() };
         Descent::declare(blueprint, name, &[group], adam.into(), schedule)
     }
@@ -208,19 +207,19 @@ pub struct OwnRates<'a> {
     pub critic: &'a Option<Schedule>,
 }
 
-impl<'a> OwnRates<'a> {
-    pub fn of_actor(self) -> Option<(&'static str, &'a Option<Schedule>)> {
-        Some(("algo.actor_learning_rate", self.actor))
+impl OwnRates<'_> {
+    pub fn of_actor(self) -> Option<(&'static str, Schedule)> {
+        Some(("algo.actor_learning_rate", self.actor.clone()?))
     }
 
-    pub fn of_critic(self) -> Option<(&'static str, &'a Option<Schedule>)> {
-        Some(("algo.critic_learning_rate", self.critic))
+    pub fn of_critic(self) -> Option<(&'static str, Schedule)> {
+        Some(("algo.critic_learning_rate", self.critic.clone()?))
     }
 
     /// `is_common_unused` says that the common rate was set, and nothing else would take it.
     pub fn validate(self, is_common_unused: bool) -> Result<()> {
         for (key, rate) in self.of_actor().into_iter().chain(self.of_critic()) {
-            rate.as_ref().map_or(Ok(()), |rate| rate.validate(key))?;
+            rate.validate(key)?;
         }
         check::that(
             !(is_common_unused && self.actor.is_some() && self.critic.is_some()),

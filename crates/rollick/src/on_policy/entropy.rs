@@ -14,6 +14,7 @@ use crate::network::Distribution;
 #[non_exhaustive]
 pub enum EntropyMode {
     /// Nowhere.
+    #[serde(alias = "off")]
     None,
     /// In the objective, which keeps the policy broad in the states that it visits.
     #[serde(alias = "regularised")]
@@ -82,7 +83,7 @@ impl Entropy {
             ("algo.entropy_stop_gradient", self.stop_gradient.is_some()),
         ];
         if self.weight == 0.0 {
-            check::idle("", &options, "while algo.ent_coef is 0")?;
+            check::idle(&options, "while algo.ent_coef is 0")?;
         }
         Ok(())
     }

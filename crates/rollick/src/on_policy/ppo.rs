@@ -89,7 +89,7 @@ impl Ppo {
         refuse_for_linear_critic(config, &[("algo.n_critic_updates", stands_alone)])?;
 
         if stands_alone {
-            check::idle("", &in_loss, "on a critic that is fitted apart (algo.n_critic_updates)")?;
+            check::idle(&in_loss, "on a critic that is fitted apart (algo.n_critic_updates)")?;
         }
         check::that(
             stands_alone || self.critic_learning_rate == default.critic_learning_rate,

@@ -193,5 +193,5 @@ pub fn refuse_for_linear_critic(config: &Config, settings: &[(&str, bool)]) -> R
     if config.network.critic != Some(Critic::Linear) {
         return Ok(());
     }
-    check::idle("", settings, "on the linear critic, which is fitted exactly")
+    check::idle(settings, "on the linear critic, which is fitted exactly")
 }

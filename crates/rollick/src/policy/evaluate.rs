@@ -20,6 +20,7 @@ const CHANGEABLE: &[&str] = &[
     "eval.deterministic",
     "eval.max_steps",
     "eval.task",
+    "eval.env",
 ];
 
 impl Policy {
@@ -68,6 +69,10 @@ fn changed(mut env: EnvConfig, changes: Settings) -> Result<Config> {
     settings.merge(changes);
     let config = settings.resolve()?;
 
+    // `eval.env.source` can turn a stored label into an id.
+    if !keys.iter().any(|key| key.ends_with("env.id")) {
+        config.for_evaluation().env.ensure_imports_nothing()?;
+    }
     for key in keys {
         let applies = CHANGEABLE.iter().any(|prefix| key.starts_with(prefix));
         check::that(

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use rollick_env::{Batch, Spaces};
 use rollick_graph::{Column, Cpu, Executor, Rows, Values};
-use rollick_state::{Random, write_atomically};
+use rollick_state::Random;
 
 pub use choice::Choice;
 pub(crate) use design::{PolicyDesign, PolicySpec};
@@ -86,7 +86,7 @@ impl Policy {
     /// Writes [`Policy::act`] as an ONNX model.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_chosen()?;
-        write_atomically(path.as_ref(), &export::onnx(self)?).map_err(Error::writing(path.as_ref()))
+        export::write(path.as_ref(), &["onnx"], &export::onnx(self)?)
     }
 
     /// Writes [`Policy::act`] as one C99 file, whose names start with the file's own.
@@ -94,7 +94,7 @@ impl Policy {
         self.ensure_chosen()?;
         let path = path.as_ref();
         let source = export::c(self, &path.file_stem().unwrap_or_default().to_string_lossy());
-        write_atomically(path, source.as_bytes()).map_err(Error::writing(path))
+        export::write(path, &["c", "h"], source.as_bytes())
     }
 
     /// The spaces that the policy was trained on.

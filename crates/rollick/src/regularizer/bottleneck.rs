@@ -103,7 +103,7 @@ impl Method for Bottleneck {
             ),
             ("samples", self.samples != default.samples && !(self.sni && has_layer)),
         ];
-        check::idle("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
+        check::idle_in("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
 
         let problem = match config.algo {
             Algo::Trpo(_) => {

@@ -19,8 +19,8 @@ use crate::{Config, Result};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Randomize {
-    /// The chance that a rollout, or one of DQN's gradient steps, sees clean images.
-    pub clean_chance: f64,
+    /// The probability that a rollout, or one of DQN's gradient steps, sees clean images.
+    pub clean_probability: f64,
     /// The weight of the mean squared difference from the features of the clean image.
     pub feature_matching: f64,
     /// The fixed filters over which the finished policy averages its probabilities. With 0 it sees
@@ -30,14 +30,14 @@ pub struct Randomize {
 
 impl Default for Randomize {
     fn default() -> Self {
-        Self { clean_chance: 0.1, feature_matching: 0.002, eval_draws: 0 }
+        Self { clean_probability: 0.1, feature_matching: 0.002, eval_draws: 0 }
     }
 }
 
 impl Method for Randomize {
     fn validate(&self, config: &Config) -> Result<()> {
         let key = |name| format!("regularizer.randomize.{name}");
-        check::within(&key("clean_chance"), self.clean_chance, 0.0..=1.0)?;
+        check::within(&key("clean_probability"), self.clean_probability, 0.0..=1.0)?;
         check::non_negative(&key("feature_matching"), self.feature_matching)?;
         check::within(&key("eval_draws"), self.eval_draws, 0..=MAX_DRAWS)?;
 
@@ -100,7 +100,7 @@ impl Regularizer for Randomization {
 
     /// A rollout is trained on under the filter that it was collected with, so that ρ starts at 1.
     fn begin_round(&mut self, executor: &mut dyn Executor, random: &mut Random) {
-        let is_clean = random.random_bool(self.config.clean_chance);
+        let is_clean = random.random_bool(self.config.clean_probability);
         for &(_, weights) in &self.filters.0 {
             executor.write(
                 weights,

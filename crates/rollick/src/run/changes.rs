@@ -1,10 +1,12 @@
 //! Which settings may change, once a run has begun.
 
+use std::collections::BTreeSet;
+
 use crate::config::check;
 use crate::{Config, Result, Settings};
 
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
-pub const SHAPE_THE_STATE: &[&str] = &[
+const SHAPE_THE_STATE: &[&str] = &[
     "network.",
     "env.normalize_",
     "env.frame_stack",
@@ -24,7 +26,7 @@ pub const SHAPE_THE_STATE: &[&str] = &[
 ];
 
 /// The keys that decide where a replay buffer keeps each transition.
-pub const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
+const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
 
 /// The keys, or their starts, that decide what is learned. A teacher's file may move.
 pub const SHAPE_THE_LEARNING: &[&str] = &[
@@ -66,6 +68,28 @@ pub const SHAPE_THE_ACTOR: &[&str] = &[
     "network.scale_actions",
 ];
 
+/// Refuses a change after which a checkpoint's arrays would not fit, or would mean something else.
+pub fn ensure_state_fits(stored: &Config, new: &Config, has_replay: bool) -> Result<()> {
+    ensure_unchanged(stored, new, SHAPE_THE_STATE, "for a trained agent")?;
+    check::that(
+        bonus_names(stored) == bonus_names(new),
+        "bonus",
+        "cannot gain or lose a table for a trained agent; start_from begins a new run with its weights",
+    )?;
+    let [before, after] = [stored, new].map(Config::without_bonus_weights);
+    ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
+
+    // Whether a critic is fitted apart decides which optimisers there are.
+    if stored.algo.demands().may_share_weights != new.algo.demands().may_share_weights {
+        ensure_unchanged(stored, new, &["algo.n_critic_updates"], "to or from 0")?;
+    }
+    if has_replay {
+        let occasion = "unless the checkpoint is saved without its replay buffer";
+        ensure_unchanged(stored, new, SHAPE_THE_REPLAY, occasion)?;
+    }
+    Ok(())
+}
+
 /// Refuses a change to any key that starts with one of `prefixes`.
 pub fn ensure_unchanged(
     stored: &Config,
@@ -88,6 +112,11 @@ pub fn ensure_unchanged(
             format_args!("cannot change {occasion}; set it back to {before}"),
         )
     })
+}
+
+fn bonus_names(config: &Config) -> BTreeSet<String> {
+    let keys = Settings::from(config).keys().into_iter();
+    keys.filter_map(|key| Some(key.strip_prefix("bonus.")?.split_once('.')?.0.to_owned())).collect()
 }
 
 fn names(key: &str, prefix: &str) -> bool {

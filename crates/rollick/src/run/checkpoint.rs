@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use rollick_state::{State, StateError, write_atomically};
 
 use super::agent::Scores;
-use super::changes::{SHAPE_THE_LEARNING, SHAPE_THE_REPLAY, SHAPE_THE_STATE, ensure_unchanged};
+use super::changes::{SHAPE_THE_LEARNING, ensure_state_fits, ensure_unchanged};
 use super::claim::Claim;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
 use super::{Agent, Design, REPLAY, Saved, variables};
-use crate::config::Device;
+use crate::config::{Device, check};
 use crate::{Config, Environments, Error, Result, Settings};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
@@ -96,6 +96,9 @@ impl Agent {
         config.ensure_safe_to_load(names_env)?;
         let unchanged = ensure_unchanged(&stored, &config, SHAPE_THE_LEARNING, "when resuming");
         unchanged.map_err(|error| settings.locate(error))?;
+        let taken = saved.steps()?;
+        let problem = format_args!("is the run's total, and it has already taken {taken}");
+        check::that(config.steps >= stored.steps.min(taken), "steps", problem)?;
 
         let mut agent = Self::restore(&saved, config, environments)?;
         agent.attach(claim)?;
@@ -120,18 +123,8 @@ impl Agent {
                 saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
             );
         }
-        ensure_unchanged(&stored, &design.config, SHAPE_THE_STATE, "for a trained agent")?;
-        let [before, after] = [&stored, &design.config].map(Config::without_bonus_weights);
-        ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
-        if stored.algo.demands().may_share_weights != design.config.algo.demands().may_share_weights
-        {
-            // Whether a critic is fitted apart decides which optimisers there are.
-            ensure_unchanged(&stored, &design.config, &["algo.n_critic_updates"], "to or from 0")?;
-        }
-        if !saved.state().child("learner").child(REPLAY).is_empty() {
-            let occasion = "unless the checkpoint is saved without its replay buffer";
-            ensure_unchanged(&stored, &design.config, SHAPE_THE_REPLAY, occasion)?;
-        }
+        let has_replay = !saved.state().child("learner").child(REPLAY).is_empty();
+        ensure_state_fits(&stored, &design.config, has_replay)?;
 
         let mut agent = Self::allocate(design, environments)?;
         agent.policy.design.spec.has_met_masks =

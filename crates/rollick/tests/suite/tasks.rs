@@ -158,7 +158,7 @@ fn a_policy_acts_for_a_task_or_a_latent_and_never_guesses() {
             .all(|&bad| policy.choose(bad).is_err())
     );
     policy.choose(Choice::Task(2)).unwrap().save(&file).unwrap();
-    Policy::load(&file).unwrap().export_onnx(&file).unwrap();
+    Policy::load(&file).unwrap().export_onnx(tempfile::NamedTempFile::new().unwrap()).unwrap();
 }
 
 #[test]

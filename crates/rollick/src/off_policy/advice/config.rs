@@ -104,7 +104,7 @@ impl AdviceConfig {
             ("advice.features", !has_rnd && self.features.is_some()),
             ("advice.learning_rate", !has_rnd && self.learning_rate.is_some()),
         ];
-        check::idle("", &is_idle, "under this advice.rule")
+        check::idle(&is_idle, "under this advice.rule")
     }
 
     pub(crate) fn settle(&mut self, scene: Scene) {

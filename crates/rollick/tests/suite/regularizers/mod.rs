@@ -39,7 +39,7 @@ fn with_its_defaults_each_one_changes_what_ppo_learns_on_catch() {
 #[test]
 fn at_its_neutral_settings_each_one_is_the_plain_algorithm() {
     let neutral = [
-        "randomize={clean_chance=1}",
+        "randomize={clean_probability=1}",
         "mixreg={mode='nomix'}",
         "mirror={policy_weight=0, value_weight=0}",
         "bottleneck={noise='off', weight_decay=0}",
@@ -55,7 +55,7 @@ fn at_its_neutral_settings_each_one_is_the_plain_algorithm() {
         }
         assert_eq!(
             metric(
-                &run("regularizer.randomize.clean_chance=1"),
+                &run("regularizer.randomize.clean_probability=1"),
                 "regularizer/randomize/feature_loss"
             ),
             0.0
@@ -90,7 +90,7 @@ fn the_ratio_starts_at_one_unless_acting_is_noisy() {
             format!("{CATCH}; algo={{n_steps=13, learning_rate=0}}; network.output.gain=1; {more}");
         metric(&trained(&settings), "train/half_squared_log_ratio")
     };
-    assert_eq!(kl(&format!("{STACK}; regularizer.randomize.clean_chance=0")), 0.0);
+    assert_eq!(kl(&format!("{STACK}; regularizer.randomize.clean_probability=0")), 0.0);
     assert!(kl("regularizer.bottleneck={noise='dropout', sni=false}") > 1e-6);
 }
 
@@ -160,7 +160,7 @@ fn they_take_dicts_masks_and_stacked_frames() {
             Simulated(Walk { action: Space::discrete(3), has_image: true, has_masks: true });
         let settings = format!(
             "env.id=walk; steps=300; env.n_envs=4; env.frame_stack=2; {algo};
-            regularizer={{mixreg={{}}, randomize={{clean_chance=0}}, bottleneck.size=4, {maps}}}"
+            regularizer={{mixreg={{}}, randomize={{clean_probability=0}}, bottleneck.size=4, {maps}}}"
         );
         let agent: Agent = trained_on(&mut walk, &settings);
         for key in ["mirror/policy_loss", "randomize/feature_loss", "bottleneck/bits"] {

@@ -22,7 +22,7 @@ const OF_ANY_ALGORITHM: &[(&str, &str, &[&str])] = &[
         ],
     ),
     ("bottleneck", "size=8, noise='dropout'", &["dropout=0.5"]),
-    ("randomize", "", &["clean_chance=0.9", "feature_matching=1"]),
+    ("randomize", "", &["clean_probability=0.9", "feature_matching=1"]),
     ("mixreg", "", &["mode='mixobs'", "mode='nomix'", "alpha=2"]),
     (
         "mirror",
