@@ -171,6 +171,8 @@ class Agent(Predictor):
         """
         if env is None:
             request = self._request.for_evaluation()
+            if self._request.is_scored_on_an_object and not request.environments.evaluation:
+                _warn("the run's eval_env is not stored, so this plays the training environment")
         else:
             request = Request(_core.Settings())
             request.environments.evaluation = Origin.of(env)
@@ -258,10 +260,8 @@ class Agent(Predictor):
             self._require_checkpoint()
             settings, environments = self._request.settings, self._request.environments
             if self._saved:
-                trusts_id = self._request.trusts_id
-                self._started = _core.Trainer.restore(
-                    self._saved, settings, environments, trusts_id
-                )
+                named = self._request.changed
+                self._started = _core.Trainer.restore(self._saved, settings, environments, named)
             else:
                 self._started = _core.Trainer(settings, environments)
             if teacher := self._request.teacher:

@@ -56,7 +56,18 @@ def _leaves(path: str, parent: Any, key: Any) -> Iterator[tuple[str, Array]]:
     if array is None:
         for inner in value if isinstance(value, Mapping) else range(len(value)):
             yield from _leaves(f"{path}.{inner}", value, inner)
+    elif array.ndim == 0 and isinstance(parent, tuple):
+        raise ConfigError(
+            f"algo.dataset has a single number as {path}; a tuple holds the parts of a Tuple "
+            "space, so give the rows as a list or an array"
+        )
+    elif array.dtype.kind == "U" and path.lower().startswith("episode"):
+        yield path, np.unique(array, return_inverse=True)[1]
     elif array.dtype.hasobject:
-        raise ConfigError(f"algo.dataset holds Python objects in {path}; give arrays of numbers")
+        # Others, such as `infos`, are of no use to cloning.
+        if path.lower().startswith(("obs", "act", "episode", "term", "trunc", "done", "timeout")):
+            raise ConfigError(
+                f"algo.dataset holds Python objects in {path}; give arrays of numbers"
+            )
     else:
         yield path, array.astype(np.float32) if array.dtype == np.float16 else array

@@ -18,7 +18,7 @@ from rollick.errors import ConfigError
 
 TABLES = {table for table, _ in _core.config_keys() if table}
 SETTINGS = TABLES | {key for table, key in _core.config_keys() if table in ("", "env", "algo")}
-SETTINGS -= {"id", "name"}
+SETTINGS = SETTINGS - {"id", "name"} | {"env_kwargs", "eval_env", "out"}
 """The keywords, but for two that a user may want as labels."""
 HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
 SCHEDULES = (
@@ -73,10 +73,19 @@ class Request:
         """Whether `env.id` may import a module."""
         return not self.is_stored or "env.id" in self.changed
 
+    @property
+    def is_scored_on_an_object(self) -> bool:
+        return self._eval_env.get("source") == "given" and "id" not in self._eval_env
+
+    @property
+    def _eval_env(self) -> dict[str, Any]:
+        table = self.settings.get("eval.env")
+        return table if isinstance(table, dict) else {}
+
     def needing_a_folder(self) -> list[str]:
         """The keys that the user has switched on, and that only write to a run folder."""
-        keys = sorted(self.changed & NEED_A_FOLDER)
-        return [key for key in keys if self.settings.get(key) not in (False, "none")]
+        keys = sorted(self.changed & NEED_A_FOLDER if self.is_stored else NEED_A_FOLDER)
+        return [key for key in keys if self.settings.get(key) not in (None, False, "none")]
 
     def for_evaluation(self) -> Request:
         """A request with only what decides where a policy is scored."""
@@ -87,16 +96,17 @@ class Request:
         keys = self.changed & DECIDE_EPISODES
         for key in keys | {"env.id"} if self.trusts_id else keys:
             request.settings.set(key, self.settings.get(key))
-        if ours.training or ours.evaluation or ours.tasks:
-            request.settings.set("env", {"id": "given", "source": "given"})
 
-        table = self.settings.get("eval.env")
-        if isinstance(table, dict) and table.get("source") != "given":
-            if ":" in table.get("id", "") and self.is_stored and "eval.env" not in self.changed:
-                raise ConfigError(
-                    f"eval.env.id is stored as {table['id']!r}, which would import a module; if "
-                    "you trust that module, name the id yourself, with env="
-                )
+        table = {} if self.is_scored_on_an_object else self._eval_env
+        has_objects = ours.training or ours.evaluation or ours.tasks
+        if has_objects and not table.keys() & {"id", "source", "kwargs"}:
+            request.settings.set("env", {"id": "given", "source": "given"})
+        if ":" in table.get("id", "") and self.is_stored and "eval.env.id" not in self.changed:
+            raise ConfigError(
+                f"eval.env.id is stored as {table['id']!r}, which would import a module; if you "
+                "trust that module, name the id yourself, with env="
+            )
+        if table:
             request.settings.set("eval.env", table)
         return request
 
@@ -154,6 +164,8 @@ class Request:
             value = [{}] * len(value)
         self.settings.set(key, _plain(key, value))
         self.changed.add(key)
+        if key == "eval.env" and isinstance(value, Mapping) and "id" in value:
+            self.changed.add("eval.env.id")
 
     def _set_keywords(self, keywords: Mapping[str, Any]) -> Any:
         """Sets all but `env.kwargs`, which may hold anything and so is returned."""

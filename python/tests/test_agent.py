@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -224,6 +225,9 @@ def test_a_loaded_run_is_never_quietly_scored_on_another_environment(tmp_path):
         rollick.load(tmp_path).learn(32)
     assert evaluated_length(rollick.load(tmp_path, eval_env=brief())) == 3
     assert evaluated_length(rollick.load(tmp_path, eval={"env": None})) > 3
+    assert evaluated_length(rollick.load(tmp_path, eval={"env": {"id": "CartPole-v1"}})) > 3
+    with pytest.warns(RollickWarning, match="not stored"):
+        rollick.load(tmp_path).evaluate(1)
 
 
 def test_an_eval_env_that_is_an_id_is_stored(tmp_path):
@@ -232,18 +236,42 @@ def test_an_eval_env_that_is_an_id_is_stored(tmp_path):
     assert rollick.load(tmp_path, training).learn(32).metrics()["eval/mean_reward"][-1] > 7
 
 
+@pytest.mark.parametrize(
+    "training",
+    [
+        {"env_kwargs": {"g": 1.0}, "max_episode_steps": 20},
+        {"tasks": [{"g": 1.0}, {"g": 2.0}], "network": {"heads": 2}},
+    ],
+)
+def test_an_eval_env_with_trainings_id_takes_nothing_else_from_it(training):
+    by_id, given = (
+        PPO("Pendulum-v1", **QUICK | training | keywords)
+        for keywords in (
+            {"eval": {"env": {"id": "Pendulum-v1", "source": "gymnasium"}}},
+            {"eval_env": partial(gymnasium.make, "Pendulum-v1")},
+        )
+    )
+    assert by_id.evaluate(2).returns == given.evaluate(2).returns
+    assert by_id.learn(1).metrics()["eval/mean_ep_length"] == [200]
+
+
 def test_evaluate_plays_where_periodic_evaluation_does(tmp_path):
     agent = PPO("CartPole-v1", eval={"env": {"max_episode_steps": 3}}, out=tmp_path)
     assert agent.evaluate(1).lengths == rollick.load(tmp_path).evaluate(1).lengths == [3]
     assert agent.evaluate(1, "CartPole-v1").lengths > [3]
+    table = {"env": {"kwargs": {"sutton_barto_reward": True}}}
+    assert PPO(partial(gymnasium.make, "CartPole-v1"), eval=table).evaluate(1).returns == [-1]
     assert rollick.load(tmp_path, eval=None).evaluate(1).lengths > [3]
 
 
-def test_evaluate_imports_no_module_that_a_saved_run_names(tmp_path):
+def test_a_module_that_a_saved_run_is_scored_with_is_imported_only_when_named_again(tmp_path):
     table = {"env": {"id": "gymnasium.envs:CartPole-v1"}}
     assert PPO("CartPole-v1", eval=table, out=tmp_path).evaluate(1).lengths > [3]
-    with pytest.raises(ConfigError, match="would import a module"):
-        rollick.load(tmp_path).evaluate(1)
+    for changes in ({}, {"eval": {"env": {"max_episode_steps": 5}}}):
+        for use in (rollick.Agent.evaluate, rollick.Agent.learn):
+            with pytest.raises(ConfigError, match="would import a module"):
+                use(rollick.load(tmp_path, **changes), 1)
+    assert rollick.load(tmp_path, eval=table).learn(1).evaluate(1).lengths > [3]
 
 
 def test_what_would_have_no_effect_is_not_passed_over(tmp_path):

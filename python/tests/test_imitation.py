@@ -205,3 +205,17 @@ def test_a_recipe_leaves_the_network_to_the_policy_that_it_starts_from(tmp_path)
     clone(ARRAYS).save_policy(tmp_path / "new/clone")
     agent = rollick.from_recipe("ppo", "CartPoleNoVel-v1", start_from=tmp_path / "new/clone")
     assert (agent.predict(OBSERVATIONS)[0] == clone(ARRAYS).predict(OBSERVATIONS)[0]).all()
+
+
+def test_a_dict_may_have_text_labels_and_infos_but_rows_cannot_be_a_tuple():
+    rows = {"observations": np.eye(4), "actions": [0, 1, 1, 0]}
+
+    def cloned(dataset):
+        return bits(
+            rollick.BC("CartPole-v1", dataset=dataset, frame_stack=2, validation=0).learn(8)
+        )
+
+    numbered = cloned(rows | {"episode": [0, 0, 1, 1]})
+    assert cloned(rows | {"episode": list("bbaa"), "infos": [{}] * 4}) == numbered
+    with pytest.raises(ConfigError, match="as a list"):
+        cloned((tuple(rows["observations"]), tuple(rows["actions"])))

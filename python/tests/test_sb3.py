@@ -171,6 +171,7 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
             "function that takes the metrics",
         ),
         (lambda: PPO("MlpPolicy", "CartPole-v1", tensorboard_log="a", out="b"), "one of them"),
+        (lambda: PPO("MlpPolicy", gymnasium.make_vec("CartPole-v1")).get_env(), "agent.evaluate"),
         (lambda: SubprocVecEnv([Counter], start_method="fork"), "leave it out"),
         (lambda: evaluate_policy(rollick.PPO(Counter), None), "gymnasium.Env"),
         (lambda: make_vec_env("CartPole-v1", monitor_dir="logs"), "'episodes': True"),
@@ -247,3 +248,15 @@ def test_a_dot_in_a_name_does_not_make_a_model_and_its_buffer_one_file(tmp_path)
     model.save(name)
     rollick.sb3.DQN.load(name).load_replay_buffer(name)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_checkpoint_that_holds_an_archive_is_not_taken_for_a_zip_file(tmp_path):
+    model = PPO("CnnPolicy", "ALE/Pong-v5", n_steps=2, batch_size=2, n_epochs=1).learn(2)
+    model.save(tmp_path / "pong")
+    assert PPO.load(tmp_path / "pong").num_timesteps == 2
+
+
+def test_set_env_keeps_the_eval_env():
+    model = PPO("MlpPolicy", Counter(), eval_env=Counter(3), n_steps=8)
+    model.set_env(Counter(4))
+    assert model.learn(8).agent.metrics()["eval/mean_ep_length"] == [3]

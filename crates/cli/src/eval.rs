@@ -16,6 +16,13 @@ pub fn eval(
 ) -> Result<Status> {
     let changes = arguments.rollout.changes()?;
     let mut policy = Policy::load(&arguments.rollout.policy)?;
+    let run = Settings::from_file(arguments.rollout.policy.join("config.toml")).unwrap_or_default();
+    if run.get("eval.env").is_some() && !changes.keys().iter().any(|key| key.contains("env.")) {
+        console::notice(
+            "this plays the training environment; --env or --set env.… gives another, as the run's [eval.env] does",
+        );
+    }
+
     let evaluation = match out {
         Some(path) => policy.record_episodes(changes, environments, path)?,
         None => policy.evaluate(changes, environments)?,

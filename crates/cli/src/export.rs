@@ -1,11 +1,15 @@
 //! `rollick export`
 
-use rollick::{Choice, Policy, Result};
+use rollick::{Choice, Error, Policy, Result};
 
 use crate::Status;
 use crate::arguments::Export;
 
 pub fn export(Export { policy, onnx, c, task, latent }: Export) -> Result<Status> {
+    if onnx == c {
+        return Err(Error::Input("--onnx and --c name the same file; give each its own".into()));
+    }
+
     let policy = Policy::load(policy)?;
     let choice = task.map(Choice::Task).or(latent.as_deref().map(Choice::Latent));
     let policy = choice.map(|choice| policy.choose(choice)).transpose()?.unwrap_or(policy);

@@ -12,11 +12,7 @@ use crate::console;
 impl Task {
     /// The config file, or else the recipe, with the flags and then `assignments` laid over it.
     pub fn settings(&self, changes: &Changes, assignments: &[String]) -> Result<Settings> {
-        let mut flags = Settings::default();
-        flags.set_some("env.id", self.env.clone())?;
-        flags.set_some("algo.name", self.algo.clone())?;
-        flags.set_some("seed", self.seed)?;
-        flags.merge(changes.settings()?);
+        let mut flags = self.flags(changes)?;
         assignments.iter().try_for_each(|assignment| flags.assign(assignment))?;
 
         let mut settings = match &self.config {
@@ -25,6 +21,15 @@ impl Task {
         };
         settings.merge(flags);
         Ok(settings)
+    }
+
+    pub fn flags(&self, changes: &Changes) -> Result<Settings> {
+        let mut flags = Settings::default();
+        flags.set_some("env.id", self.env.clone())?;
+        flags.set_some("algo.name", self.algo.clone())?;
+        flags.set_some("seed", self.seed)?;
+        flags.merge(changes.settings()?);
+        Ok(flags)
     }
 }
 

@@ -95,11 +95,7 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
     ));
     agent.timings().into_iter().for_each(console::note);
     if agent.finished().is_none() {
-        let id = &agent.config().env.id;
-        let confirmation =
-            if id.contains(':') { format!(" --env {}", console::word(id)) } else { String::new() };
-        let run = console::word(&run);
-        console::note(format_args!("Continue with `rollick resume {run}{confirmation}`."));
+        console::note(format_args!("Continue with `{}`.", resume_command(agent.config(), folder)));
     }
 
     if session.json {
@@ -113,4 +109,16 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
         }))?;
     }
     Ok(if interrupt::was_requested() { Status::Interrupted } else { Status::Done })
+}
+
+/// An id that imports a module must be named again.
+fn resume_command(config: &Config, folder: &Path) -> String {
+    let mut command = format!("rollick resume {}", console::word(folder.display()));
+    let eval_id = config.eval.as_ref().and_then(|eval| eval.env.as_ref()?.id.as_ref());
+    for (flag, id) in [("--env ", Some(&config.env.id)), ("--set eval.env.id=", eval_id)] {
+        if let Some(id) = id.filter(|id| id.contains(':')) {
+            command += &format!(" {flag}{}", console::word(id));
+        }
+    }
+    command
 }

@@ -1,5 +1,6 @@
 //! An agent in training. Python owns the loop, and the interpreter is released during each update.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
@@ -54,10 +55,10 @@ impl Trainer {
         saved: &Saved,
         settings: &Settings,
         environments: Py<PyAny>,
-        trusts_id: bool,
+        named: HashSet<String>,
     ) -> PyResult<Self> {
         Self::build(settings, |config| {
-            config.ensure_safe_to_load(trusts_id)?;
+            config.ensure_safe_to_load(|key| named.contains(key))?;
             Agent::restore(&saved.0, config, &mut PythonEnvironments(environments))
         })
     }

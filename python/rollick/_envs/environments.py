@@ -102,7 +102,7 @@ class Environments:
         self, config: dict[str, Any], is_native: bool, task: int | None
     ) -> Copies | None:
         own = config.get("eval", {}).get("env", {})
-        if own.get("source") == "given":
+        if own.get("source") == "given" and "id" not in own:
             origin = self.evaluation
         elif own.keys() & {"id", "source", "kwargs"}:
             origin = None if is_native else self._of_id(config["env"])

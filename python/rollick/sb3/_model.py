@@ -6,7 +6,6 @@ import inspect
 import itertools
 import secrets
 import tempfile
-import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from os import PathLike
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from gymnasium import Space
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 import rollick
@@ -21,10 +21,15 @@ from rollick._envs import Origin
 from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
-from rollick.sb3 import _translation
+from rollick.sb3 import _files, _translation
 from rollick.sb3._vec_env import DummyVecEnv
 
-SUFFIX = ".safetensors"
+_NOT_ASSIGNED = {
+    "env": "call set_env",
+    "exploration_rate": "pass deterministic=True to predict, or exploration_final_eps= to load",
+    "lr_schedule": "save, and pass learning_rate= to load",
+    "policy_kwargs": "a network is fixed once it is made",
+}
 
 Self = TypeVar("Self", bound="Model")
 
@@ -77,7 +82,7 @@ class Model(ABC):
         )
         keywords = self._translated(keywords | settings)
         self.agent = type(self)._agent_class(environment, **keywords)
-        self._training_env, self._changes = env, self._schedules | {"device": keywords["device"]}
+        self._training_env, self._changes = env, self._unstored(keywords)
 
     @classmethod
     def load(
@@ -92,13 +97,7 @@ class Model(ABC):
         **settings: Any,
     ) -> Self:
         """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
-        file = Path(path) if Path(path).is_file() else with_suffix(path)
-        if zipfile.is_zipfile(file) or (not file.exists() and Path(f"{path}.zip").exists()):
-            raise ConfigError(
-                f"{path} is Stable-Baselines3's own format, which holds pickled code; train again "
-                "with Rollick"
-            )
-
+        file = _files.to_read(path)
         model = cls.__new__(cls)
         model._remember(env, verbose, tensorboard_log, settings)
         # A stored run is on the CPU, and a policy file takes no settings.
@@ -193,13 +192,19 @@ class Model(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes a checkpoint without replay, adding `.safetensors` to a bare name."""
-        self.agent.save(with_suffix(path), replay=False)
+        self.agent.save(_files.to_write(path), replay=False)
 
     def get_env(self) -> DummyVecEnv | None:
         """The environment as a `VecEnv`, for stepping by hand."""
         if self._env is not None and not isinstance(self._env, DummyVecEnv):
             request = self.agent._request
-            parts = request.environments.makers(request.settings.resolve()["env"])
+            table = request.settings.resolve()["env"]
+            parts = [] if table.get("tasks") else request.environments.makers(table)
+            if not parts or isinstance(parts[0], VectorEnv):
+                raise ConfigError(
+                    "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, "
+                    "use model.agent.evaluate"
+                )
             self._env = DummyVecEnv(
                 [part if callable(part) else lambda part=part: part for part in parts]
             )
@@ -215,8 +220,7 @@ class Model(ABC):
                 unstarted.copy_to(file, True)
             else:
                 self.agent.save(file)
-            unstored = self._schedules | {"device": changes.get("device", "cpu")}
-            self._load(file, env, changes if unstarted else unstored)
+            self._load(file, env, changes if unstarted else self._unstored(changes))
         self._env, self._changes, self._is_recording = env, changes, False
 
     def __getattr__(self, name: str) -> Any:
@@ -237,6 +241,8 @@ class Model(ABC):
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in _NOT_ASSIGNED:
+            raise AttributeError(f"assigning {name} would have no effect; {_NOT_ASSIGNED[name]}")
         refuse_assignment(name, f"{type(self).__name__}.load")
         super().__setattr__(name, value)
 
@@ -272,6 +278,12 @@ class Model(ABC):
         self.verbose, self.tensorboard_log = verbose, tensorboard_log
         self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
 
+    def _unstored(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords that a checkpoint does not hold."""
+        return self._schedules | {
+            key: keywords[key] for key in keywords.keys() & {"device", "eval_env"}
+        }
+
     def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
         environment, keywords = (None, {}) if env is None else _translation.environment(env)
         keywords |= self._sized(settings, lambda: rollick.load(file).action_space)
@@ -292,11 +304,6 @@ class Model(ABC):
 
     def _following_learn(self, schedule: Callable[[float], float]) -> Callable[[float], float]:
         return lambda _: schedule(1 - self.num_timesteps / self._total_timesteps)
-
-
-def with_suffix(path: str | PathLike[str], suffix: str = SUFFIX) -> Path:
-    """Another dot, as in `lr0.001`, is part of the name."""
-    return Path(path) if Path(path).suffix in (SUFFIX, ".zip", ".pkl") else Path(f"{path}{suffix}")
 
 
 def _takes_one_argument(callback: Any) -> bool:

@@ -13,11 +13,11 @@ import numpy as np
 import rollick
 from rollick._envs import Origin
 from rollick.errors import ConfigError
-from rollick.sb3._model import SUFFIX, Model, with_suffix
+from rollick.sb3._files import REPLAY_SUFFIX, to_read, to_write
+from rollick.sb3._model import Model
 from rollick.sb3._translation import environment, without_fixed
 
 FIXED = {"replay_buffer_class": None, "replay_buffer_kwargs": None, "use_sde_at_warmup": False}
-REPLAY_SUFFIX = f".replay{SUFFIX}"
 
 
 class ReplayModel(Model):
@@ -27,11 +27,11 @@ class ReplayModel(Model):
 
     def save_replay_buffer(self, path: str | PathLike[str]) -> None:
         """Writes a checkpoint with the buffer, adding `.replay.safetensors` to a bare name."""
-        self.agent.save(with_suffix(path, REPLAY_SUFFIX))
+        self.agent.save(to_write(path, REPLAY_SUFFIX))
 
     def load_replay_buffer(self, path: str | PathLike[str]) -> None:
         """Takes up the buffer that was saved at the same step as this model."""
-        file = Path(path) if Path(path).is_file() else with_suffix(path, REPLAY_SUFFIX)
+        file = to_read(path, REPLAY_SUFFIX)
         if not _is_same_moment(rollick.load(file), self.agent):
             raise ConfigError(
                 f"{file} was saved by another model or at another step. A buffer is part of a "

@@ -14,7 +14,7 @@ const MAX_NAME_LEN: usize = 100;
 /// A setting, and the values to try as they were typed.
 #[derive(Clone)]
 pub struct Axis {
-    key: String,
+    pub key: String,
     values: Vec<String>,
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use indicatif::HumanCount;
-use rollick::{Design, Result, Settings};
+use rollick::{Design, Error, Result, Settings};
 use serde_json::{Value, json};
 
 use super::grid::Point;
@@ -23,6 +23,12 @@ pub fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
     let Train { task, seeds, grid, spread, session, .. } = &arguments;
     let points =
         Point::all_of(grid, seeds.as_ref().map_or(1, |own| (own.end - own.start) as usize))?;
+    let flags = task.flags(&session.changes)?;
+    if let Some(axis) =
+        grid.iter().find(|axis| flags.get(&axis.key).is_some_and(|own| !own.is_table()))
+    {
+        return Err(Error::setting(&axis.key, "is both set and in --grid; leave one out"));
+    }
     let settings = points.iter().map(|point| task.settings(&session.changes, &point.assignments));
     let settings = settings.collect::<Result<Vec<_>>>()?;
 
@@ -123,11 +129,15 @@ fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Sta
         ));
         return Status::Done;
     }
-    if failures.filter(|(_, failure)| failure.is_bad_input).count() == count {
-        return Status::BadInput;
+    let refused = failures.filter(|(_, failure)| failure.is_bad_input).count();
+    if done + refused < count {
+        console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
     }
-    console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
-    if interrupt::was_requested() { Status::Interrupted } else { Status::Failed }
+    match refused {
+        _ if interrupt::was_requested() => Status::Interrupted,
+        refused if refused == count => Status::BadInput,
+        _ => Status::Failed,
+    }
 }
 
 fn as_json(run: &Run, ending: &Ending) -> Value {

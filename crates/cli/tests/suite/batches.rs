@@ -89,6 +89,7 @@ fn a_bad_batch_is_refused_before_anything_is_written() {
         ("--grid algo.gamma=0.9,0.9", "would share the folder"),
         ("--grid algo.gamma=0.9 --grid ALGO.gamma=0.8", "twice"),
         ("--grid network.hidden=[8,8", "not closed"),
+        ("--grid algo.n_epochs=1,3", "both set and in --grid"),
         ("--grid seed=1,2", "--seeds"),
         ("--cluster tcp://127.0.0.1:8786", "rollick[cluster]"),
     ] {

@@ -84,6 +84,14 @@ fn evaluation_flags_each_change_the_episodes() {
 }
 
 #[test]
+fn eval_says_when_the_run_itself_was_scored_elsewhere() {
+    let desk = Desk::new();
+    desk.run(&format!("{TRAIN} --steps 1 --set eval.env.max_episode_steps=5 --out run"));
+    let says_so = |flags| stderr(&desk.command(flags).output().unwrap()).contains("[eval.env]");
+    assert!(says_so("eval run") && !says_so("eval run --set env.max_episode_steps=5"));
+}
+
+#[test]
 fn bad_input_exits_with_2_and_leaves_nothing_behind() {
     let desk = Desk::new();
     desk.write("typo.toml", "[env]\nid = 'CartPole-v2'\n");
@@ -115,6 +123,9 @@ fn a_run_is_never_overwritten_and_a_damaged_one_is_never_used() {
     desk.assert_fails("train --env CartPole-v1 --out run", 2, "rollick resume run");
     desk.assert_fails("export run --onnx run/checkpoint.safetensors", 2, "ends in .onnx");
     desk.assert_fails("export run --c run/checkpoint.safetensors", 2, "ends in .c");
+    desk.assert_fails("export run --onnx both.c --c both.c", 2, "same file");
+    let policy = Policy::load(desk.path("run")).unwrap();
+    assert!(policy.save(desk.path("run/checkpoint.safetensors")).unwrap_err().is_bad_input());
     assert_eq!(desk.read("run/checkpoint.safetensors"), checkpoint);
 
     *checkpoint.last_mut().unwrap() ^= 1;

@@ -162,17 +162,24 @@ impl Config {
     }
 
     /// Refuses ids that were read from a saved file, if making them would import a module.
-    /// `trusts_id` says that the user has named `env.id` again.
+    /// `is_named` says whether the user has given a key again.
     #[doc(hidden)]
-    pub fn ensure_safe_to_load(&self, trusts_id: bool) -> Result<()> {
-        let for_scoring = self.for_evaluation().env;
-        let is_another = for_scoring.id != self.env.id || self.env.source == Source::Given;
-        if is_another && for_scoring.ensure_imports_nothing().is_err() {
-            let problem = "would import a module, which a saved run never does; set it to an id \
-                without one, or set eval to \"none\"";
-            return Err(crate::Error::setting("eval.env.id", problem));
+    pub fn ensure_safe_to_load(&self, is_named: impl Fn(&str) -> bool) -> Result<()> {
+        let (for_scoring, trusts_id) = (self.for_evaluation().env, is_named("env.id"));
+        if !trusts_id {
+            self.env.ensure_imports_nothing()?;
         }
-        if trusts_id { Ok(()) } else { self.env.ensure_imports_nothing() }
+
+        let is_trusted = is_named("eval.env.id") || (trusts_id && for_scoring.id == self.env.id);
+        check::that(
+            is_trusted || for_scoring.ensure_imports_nothing().is_ok(),
+            "eval.env.id",
+            format_args!(
+                "is stored as {:?}, which would import a module; if you trust that module, set \
+                 the id again yourself, and else set eval to \"none\"",
+                for_scoring.id
+            ),
+        )
     }
 
     /// These settings with the environment that policies are scored on.

@@ -10,12 +10,13 @@ use crate::{Error, Result};
 
 const MAX_TASKS: usize = 1_024;
 
-/// How the environment differs when a policy is scored, such as by its levels.
+/// How the environment differs when a run is scored, such as by its levels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EvalEnvConfig {
-    /// Another environment with the same spaces. It takes none of training's `kwargs` or `tasks`.
+    /// An environment with the same spaces. Even under training's id, it takes none of training's
+    /// keywords or time limit.
     pub id: Option<String>,
     /// Whose version of the id to use. Python's `eval_env` records an object as `"given"`.
     pub source: Option<Source>,
@@ -28,18 +29,34 @@ pub struct EvalEnvConfig {
 }
 
 impl EvalEnvConfig {
+    /// Whether it stands for an object, which the program must supply.
+    pub(crate) fn is_given(&self) -> bool {
+        self.source == Some(Source::Given) && self.id.is_none()
+    }
+
     pub(crate) fn apply(&self, training: &EnvConfig) -> EnvConfig {
-        let mut env = training.clone();
-        // A given environment's id is only a label, so an equal one still names another.
-        if let Some(id) =
-            self.id.as_ref().filter(|&id| *id != env.id || env.source == Source::Given)
-        {
-            (env.id, env.source) = (id.clone(), Source::Auto);
-            (env.kwargs, env.tasks) = Default::default();
+        let Some(id) = &self.id else {
+            return EnvConfig {
+                source: self.source.unwrap_or(training.source),
+                kwargs: training.kwargs.clone().into_iter().chain(self.kwargs.clone()).collect(),
+                max_episode_steps: self.max_episode_steps.or(training.max_episode_steps),
+                ..training.clone()
+            };
+        };
+
+        let mut env = EnvConfig {
+            id: id.clone(),
+            source: self.source.filter(|&own| own != Source::Given).unwrap_or(Source::Auto),
+            kwargs: self.kwargs.clone(),
+            max_episode_steps: self.max_episode_steps,
+            tasks: Vec::new(),
+            ..training.clone()
+        };
+        env.tasks = env.native_tasks();
+        if env.tasks.is_empty() {
+            // A multi-task policy still needs to be told each task in turn.
+            env.tasks = vec![Table::new(); training.tasks.len()];
         }
-        env.source = self.source.unwrap_or(env.source);
-        env.kwargs.extend(self.kwargs.clone());
-        env.max_episode_steps = self.max_episode_steps.or(env.max_episode_steps);
         env
     }
 }

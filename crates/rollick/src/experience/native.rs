@@ -3,14 +3,14 @@
 use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
 
 use super::{Environments, Purpose};
-use crate::config::{Config, EnvConfig, Source, check, suggestion};
+use crate::config::{Config, EnvConfig, EvalEnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
 
 impl Purpose {
     /// How many copies to make of an environment written in Rust, which are cheap.
     fn copies(self, config: &Config) -> Result<usize> {
         check::that(
-            config.log.info_keys.is_empty(),
+            self != Self::Training || config.log.info_keys.is_empty(),
             "log.info_keys",
             "has no effect: only Python environments have an info",
         )?;
@@ -69,12 +69,12 @@ impl Environments for NativeEnvironments {
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        let eval_source = config.eval.as_ref().and_then(|eval| eval.env.as_ref()?.source);
+        let for_scoring = config.eval.as_ref().and_then(|eval| eval.env.as_ref());
         check::that(
-            purpose == Purpose::Training || eval_source != Some(Source::Given),
+            purpose == Purpose::Training || !for_scoring.is_some_and(EvalEnvConfig::is_given),
             "eval.env.source",
-            "says that the run was scored on an object in a program; pass eval_env= again, or set \
-             eval.env to \"none\" to score on the training environment",
+            "says that the run was scored on an object in a program; pass eval_env= again, set \
+             eval.env.id, or set eval.env to \"none\" to score on the training environment",
         )?;
 
         let native = Self::find(&config.env)?;

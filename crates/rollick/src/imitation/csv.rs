@@ -83,7 +83,8 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord
 
 /// A column's field, and its number as in `obs_3`, `Obs 3` or `obs[3]`.
 fn column(title: &str) -> Option<(Field, Option<usize>)> {
-    let title = title.trim_end_matches([']', ')']);
+    // NumPy writes a header as a comment.
+    let title = title.trim_start_matches(['#', ' ']).trim_end_matches([']', ')']);
     let name = title.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let field = Field::named(name.trim_end_matches(['_', ' ', '.', '-', '[', '(']))?;
     Some((field, title[name.len()..].parse().ok()))

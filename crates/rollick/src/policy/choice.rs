@@ -86,7 +86,7 @@ impl Policy {
         match self.design.network.conditioning().filter(|own| own.follows_tasks) {
             Some(own) if self.executor.to_vec(own.choice)[0] == f32::from(Told::Nothing as u8) => {
                 Err(Error::Input(format!(
-                    "this policy has {} tasks; choose one with --task, or with agent.for_task",
+                    "this policy has {} tasks; choose one with --task, or in Python with task= or for_task",
                     own.count
                 )))
             }

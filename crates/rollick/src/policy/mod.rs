@@ -20,7 +20,7 @@ pub use memory::Memory;
 
 use crate::config::EnvConfig;
 use crate::experience::ObservationCheck;
-use crate::run::{Saved, variables};
+use crate::run::{CHECKPOINT, Saved, variables};
 use crate::{Error, Result, export};
 use design::Query;
 use gradient::Gradient;
@@ -79,8 +79,15 @@ impl Policy {
 
     /// Writes a file that works on its own. Equal policies give equal bytes.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if path.ends_with(CHECKPOINT) && path.exists() {
+            let problem =
+                "is a run's checkpoint, which a policy cannot stand in for; choose another name";
+            return Err(Error::Input(format!("{} {problem}", path.display())));
+        }
+
         let state = variables::save(&self.design.blueprint, &self.executor);
-        Saved::write(path.as_ref(), &self.design.spec, None, &state)
+        Saved::write(path, &self.design.spec, None, &state)
     }
 
     /// Writes [`Policy::act`] as an ONNX model.

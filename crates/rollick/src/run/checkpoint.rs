@@ -89,11 +89,11 @@ impl Agent {
         let (stored, file) = (saved.config()?, folder.join(CONFIG));
         let mut settings =
             if file.exists() { Settings::from_file(&file)? } else { Settings::from(&stored) };
-        let names_env = changes.get("env.id").is_some();
+        let named = changes.keys();
         settings.merge(changes);
 
         let config = settings.resolve()?;
-        config.ensure_safe_to_load(names_env)?;
+        config.ensure_safe_to_load(|key| named.iter().any(|own| own == key))?;
         let unchanged = ensure_unchanged(&stored, &config, SHAPE_THE_LEARNING, "when resuming");
         unchanged.map_err(|error| settings.locate(error))?;
         let taken = saved.steps()?;

@@ -30,6 +30,7 @@ pub use saved::Saved;
 
 pub(crate) use design::ensure_fits;
 pub(crate) use evaluator::{Evaluator, Move, Watcher};
+pub(crate) use folder::CHECKPOINT;
 pub(crate) use histogram::Histogram;
 pub(crate) use timeline::{Phase, Timeline};
 

@@ -20,6 +20,7 @@ fn every_usual_way_to_save_a_table_gives_the_same_policy() {
         format!("\u{feff}{CLEAN}"),
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
+        format!("# {CLEAN}"),
         CLEAN.replace('\n', "\n\n,,,,\n"),
         CLEAN.replace('\n', ",,\n"),
         CLEAN.replace(',', "\t"),
