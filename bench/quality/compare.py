@@ -44,10 +44,6 @@ def train(library: str, task: str, seed: int) -> None:
         print(json.dumps(label | json.loads(printed.splitlines()[-1])), file=file)
 
 
-def average(rows: list[Result], figure: str) -> float:
-    return mean(row[figure] for row in rows)
-
-
 def spread(rows: list[Result]) -> str:
     scores = [row["score"] for row in rows]
     digits = 1 if max(map(abs, scores)) < 100 else 0
@@ -56,7 +52,7 @@ def spread(rows: list[Result]) -> str:
 
 def report(tasks: list[str]) -> list[str]:
     """Prints the table, and returns the tasks on which Rollick's mean is below all of SB3's."""
-    print("| Recipe | Steps | Seeds | Rollick | SB3 | Rollick, CPU s | SB3, CPU s |")
+    print("| Recipe | Steps | Seeds | Rollick | SB3 | Rollick, s | SB3, s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     behind = []
     for task in tasks:
@@ -64,10 +60,11 @@ def report(tasks: list[str]) -> list[str]:
         if not (ours and theirs):
             continue
         seeds = " and ".join(map(str, dict.fromkeys([len(ours), len(theirs)])))
-        times = [f"{average(rows, 'cpu_seconds'):.0f}" for rows in (ours, theirs)]
+        # Other work on the machine can only add time.
+        times = [f"{min(row['seconds'] for row in rows):.0f}" for rows in (ours, theirs)]
         cells = [f"`{task}`", f"{BUDGETS[task]:,}", seeds, spread(ours), spread(theirs), *times]
         print("|", " | ".join(cells), "|")
-        if average(ours, "score") < min(row["score"] for row in theirs):
+        if mean(row["score"] for row in ours) < min(row["score"] for row in theirs):
             behind.append(task)
     return behind
 
