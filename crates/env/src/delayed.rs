@@ -62,7 +62,7 @@ impl VectorEnv for DelayedReward {
 
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
         state.fill("owed", &mut self.owed)?;
-        state.fill("waits", &mut self.waits)?;
+        state.fill_counts("waits", &mut self.waits)?;
         self.env.restore(&state.child("inner"))
     }
 }

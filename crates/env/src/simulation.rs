@@ -142,7 +142,7 @@ impl<S: Simulation> VectorEnv for Copies<S> {
 
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
         state.fill::<u8>("states", bytemuck::cast_slice_mut(&mut self.states))?;
-        state.fill("ages", &mut self.ages)?;
+        state.fill_counts("ages", &mut self.ages)?;
         state.fill_streams("streams", &mut self.streams)?;
         Ok(Restored::Exactly)
     }

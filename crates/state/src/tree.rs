@@ -8,6 +8,9 @@ use safetensors::Dtype;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are stored as they lie in memory");
 
+/// No run counts this far, and a few such counts still add up within a `u64`.
+const MAX_COUNT: u64 = 1 << 60;
+
 /// Named arrays, which may borrow from whatever they describe.
 ///
 /// ```
@@ -154,6 +157,29 @@ impl<'a> State<'a> {
         let mut value = [T::zeroed()];
         self.fill(name, &mut value)?;
         Ok(value[0])
+    }
+
+    /// A counter, which is refused if counting on from it could overflow.
+    pub fn count(&self, name: &str) -> Result<u64, StateError> {
+        let mut count = [0];
+        self.fill_counts(name, &mut count)?;
+        Ok(count[0])
+    }
+
+    /// Any number of counters.
+    #[doc(hidden)]
+    pub fn counts(&self, name: &str) -> Result<Vec<u64>, StateError> {
+        let mut counts = vec![0; self.len_of::<u64>(name)?];
+        self.fill_counts(name, &mut counts)?;
+        Ok(counts)
+    }
+
+    /// [`State::fill`] for counters.
+    #[doc(hidden)]
+    pub fn fill_counts(&self, name: &str, counts: &mut [u64]) -> Result<(), StateError> {
+        self.fill(name, counts)?;
+        let has_room = counts.iter().all(|&count| count <= MAX_COUNT);
+        if has_room { Ok(()) } else { Err(self.error(name, "is out of range")) }
     }
 
     /// Copies an array into `values`, which must have its length.

@@ -110,7 +110,7 @@ impl History {
 
     /// A ring of another layout, as after a change to `n_envs`, is let go.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.total = state.get_one("total")?;
+        self.total = state.count("total")?;
         if state.get::<u64>("layout")? != [self.copies as u64, self.capacity as u64] {
             return Ok(());
         }

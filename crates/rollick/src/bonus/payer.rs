@@ -111,7 +111,7 @@ impl Payer {
         for name in notes.names() {
             self.notes.insert(name.to_owned(), notes.get_one(name)?);
         }
-        self.taught_through = state.get_one("taught_through")?;
+        self.taught_through = state.count("taught_through")?;
         self.scale.restore(&state.child("scale"))?;
         self.bonus.restore(&state.child("own"))
     }

@@ -201,7 +201,7 @@ impl Bonus for Distillation {
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.observed = state.get_one("observed")?;
+        self.observed = state.count("observed")?;
         self.lens.restore(state)
     }
 }

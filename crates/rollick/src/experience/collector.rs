@@ -116,7 +116,7 @@ impl Collector {
 
     /// Restores what holds in any environment with the same spaces.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.resets = state.get_one("resets")?;
+        self.resets = state.count("resets")?;
         self.episodes.restore(&state.child("episodes"))?;
         self.statistics.restore(&state.child("statistics"))
     }
@@ -126,7 +126,7 @@ impl Collector {
         if state.get_one::<u8>("is_running")? == 1 {
             self.readiness = Readiness::NeedsRestoring(state.child("env").into_owned());
         }
-        self.env.ticks = state.get_one("ticks")?;
+        self.env.ticks = state.count("ticks")?;
         self.env.restore_observations(&state.child("observations"))?;
         self.episodes.restore_open(&state.child("episodes"))
     }

@@ -112,7 +112,7 @@ impl Episodes {
 
     /// Restores the counts and the finished episodes.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        (self.steps, self.count) = (state.get_one("steps")?, state.get_one("count")?);
+        (self.steps, self.count) = (state.count("steps")?, state.count("count")?);
         (self.returns, self.lengths) = (state.get("returns")?.into(), state.get("lengths")?.into());
 
         let reports = state.child("reports");
@@ -124,7 +124,7 @@ impl Episodes {
 
     pub fn restore_open(&mut self, state: &State<'_>) -> Result<(), StateError> {
         state.fill("open_returns", &mut self.open_returns)?;
-        state.fill("open_lengths", &mut self.open_lengths)
+        state.fill_counts("open_lengths", &mut self.open_lengths)
     }
 
     fn finish(&mut self, copy: usize, outcome: Outcome) {

@@ -87,7 +87,7 @@ impl Moments {
     }
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.count = state.get_one("count")?;
+        self.count = state.count("count")?;
         state.fill("means", &mut self.means)?;
         state.fill("squares", &mut self.squares)
     }

@@ -198,8 +198,8 @@ impl AddOn for Advice {
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.spent = state.get_one("spent")?;
-        self.predictor_updates = state.get_one("predictor_updates")?;
+        self.spent = state.count("spent")?;
+        self.predictor_updates = state.count("predictor_updates")?;
         self.teacher.memory.0 = state.get("teacher_memory")?;
         let Gauge::Novelty(model) = &mut self.gauge else { return Ok(()) };
         model.restore(&state.child("novelty"))

@@ -267,7 +267,7 @@ impl Learner for OffPolicy {
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.lesson.number = state.get_one("gradient_steps")?;
+        self.lesson.number = state.count("gradient_steps")?;
         self.replay.restore(&state.child(REPLAY))?;
         self.progress.restore(&state.child("progress"))?;
         self.acting.memories.restore(&state.child("memories"))?;

@@ -84,7 +84,7 @@ impl Progress {
     }
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let numbers = state.get::<u64>("tallies")?;
+        let numbers = state.counts("tallies")?;
         let mut tallies = numbers.as_chunks().0.iter().map(|&[ticks, steps, episodes]| Tally {
             ticks,
             steps,
@@ -95,7 +95,7 @@ impl Progress {
             return Err(state.error("tallies", "has the wrong length"));
         };
         (self.total, self.waiting, self.warm_up) = (total, waiting, tallies.next());
-        (self.ages, self.refilled_at) = (state.get("ages")?, state.get_one("refilled_at")?);
+        (self.ages, self.refilled_at) = (state.counts("ages")?, state.get_one("refilled_at")?);
         Ok(())
     }
 }

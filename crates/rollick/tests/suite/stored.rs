@@ -81,3 +81,28 @@ fn a_stored_run_resumes_to_its_end_and_keeps_its_log() {
         assert!(after.starts_with(&before) && after.len() > before.len(), "{run:?}");
     }
 }
+
+#[test]
+fn a_counter_at_its_largest_is_refused_or_does_no_harm() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut refusals = Vec::new();
+    for run in runs_of(FORMAT_VERSION) {
+        let archive = Archive::read(&run.join("checkpoint.safetensors")).unwrap();
+        let whole = archive.state();
+        for (name, len) in
+            whole.names().filter_map(|name| Some((name, whole.len_of::<u64>(name).ok()?)))
+        {
+            let mut state = archive.state();
+            state.remove_child(name);
+            state.put(name, vec![u64::MAX; len]);
+            Archive::write(file.path(), archive.description(), &state).unwrap();
+
+            // An overflow would panic here, since tests are built with that check.
+            let saved = Saved::checkpoint_at(&file).unwrap();
+            let agent = Agent::restore(&saved, saved.config().unwrap(), &mut NativeEnvironments);
+            refusals.extend(agent.and_then(|mut agent| agent.update()).err());
+        }
+    }
+    let expected = "collector.episodes.count\" is out of range";
+    assert!(refusals.iter().any(|error| error.to_string().contains(expected)), "{refusals:?}");
+}

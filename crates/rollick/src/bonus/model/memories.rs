@@ -152,7 +152,7 @@ impl EpisodeMemories {
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.outdate();
-        for (copy, insertions) in (0..self.copies).zip(state.get::<u64>("insertions")?) {
+        for (copy, insertions) in (0..self.copies).zip(state.counts("insertions")?) {
             let mut memory = Memory { insertions, ..Memory::default() };
             if insertions > 0 {
                 memory.observations.fit(&self.space, self.plan.capacity.min(insertions as usize));

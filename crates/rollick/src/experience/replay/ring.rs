@@ -91,8 +91,8 @@ impl Ring {
         self.len = (bytes.len() / self.slot_bytes).min(self.capacity);
         state.expect_shape::<u8>("slots", &[self.len, self.slot_bytes])?;
 
-        self.evicted = state.get_one("evicted")?;
-        if self.evicted > if self.is_full() { u64::MAX / 2 } else { 0 } {
+        self.evicted = state.count("evicted")?;
+        if self.evicted > 0 && !self.is_full() {
             return Err(state.error("evicted", "is out of range"));
         }
         self.oldest = (self.evicted % self.capacity as u64) as usize;
