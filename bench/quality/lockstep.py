@@ -78,7 +78,7 @@ class Replayer(gymnasium.Env):
         self.tape, self.position = [*recorder.tape, Step(recorder.observation, None, ())], start
 
     def upcoming(self, steps: int) -> list[Step]:
-        return self.tape[self.position :][:steps]
+        return self.tape[self.position : self.position + steps]
 
     def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
         return self.tape[self.position].observation, {}

@@ -11,16 +11,18 @@ import numpy as np
 
 from rollick import _core, _dataset
 from rollick._envs import Environments, Origin
+from rollick._envs.environments import stands_for_an_object
 from rollick._envs.gymnasium_ids import is_storable, make_by_id
 from rollick._envs.origin import Maker
 from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
 
-TABLES = {table for table, _ in _core.config_keys() if table}
-SETTINGS = TABLES | {key for table, key in _core.config_keys() if table in ("", "env", "algo")}
+_KEYS = _core.config_keys()
+TABLES = {table for table, _ in _KEYS if table}
+SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")}
 SETTINGS = SETTINGS - {"id", "name"} | {"env_kwargs", "eval_env", "out"}
 """The keywords, but for two that a user may want as labels."""
-HOMES = {key: table for table, key in _core.config_keys() if table in ("", "env")}
+HOMES = {key: table for table, key in _KEYS if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
     "algo.actor_learning_rate",
@@ -75,7 +77,7 @@ class Request:
 
     @property
     def is_scored_on_an_object(self) -> bool:
-        return self._eval_env.get("source") == "given" and "id" not in self._eval_env
+        return stands_for_an_object(self._eval_env)
 
     @property
     def _eval_env(self) -> dict[str, Any]:

@@ -102,7 +102,7 @@ class Environments:
         self, config: dict[str, Any], is_native: bool, task: int | None
     ) -> Copies | None:
         own = config.get("eval", {}).get("env", {})
-        if own.get("source") == "given" and "id" not in own:
+        if stands_for_an_object(own):
             origin = self.evaluation
         elif own.keys() & {"id", "source", "kwargs"}:
             origin = None if is_native else self._of_id(config["env"])
@@ -201,3 +201,8 @@ class Environments:
                 sys.path.append(self._import_folder)
             self._by_id[repr(recipe)] = Origin.by_id(*recipe)
         return self._by_id[repr(recipe)]
+
+
+def stands_for_an_object(eval_env: dict[str, Any]) -> bool:
+    """Whether an `[eval.env]` table only records that `eval_env` was given."""
+    return eval_env.get("source") == "given" and "id" not in eval_env

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -49,10 +50,13 @@ def evaluate_policy(
     returns: list[float] = []
     lengths: list[int] = []
 
+    follows_masks = use_masking and _trains_with_masks(model)
+    methods = [mask_method(each) for each in vec_env.envs]
+
     observations, state, dones = vec_env.reset(), None, np.ones(vec_env.num_envs, bool)
     infos = vec_env.reset_infos
     while (quotas > 0).any():
-        offered = _masks(vec_env, infos) if use_masking and _trains_with_masks(model) else None
+        offered = _masks(methods, infos) if follows_masks else None
         masks = {} if offered is None else {"action_masks": offered}
         actions, state = model.predict(
             observations, state=state, episode_start=dones, deterministic=deterministic, **masks
@@ -80,9 +84,8 @@ def _trains_with_masks(model: Any) -> bool:
     )
 
 
-def _masks(vec_env: DummyVecEnv, infos: list[dict[str, Any]]) -> Any:
+def _masks(methods: list[Callable[[], Any] | None], infos: list[dict[str, Any]]) -> Any:
     """A copy that offers no mask, when another does, may take any action."""
-    methods = map(mask_method, vec_env.envs)
     masks = [
         method() if method else info.get(KEY) for method, info in zip(methods, infos, strict=True)
     ]

@@ -230,10 +230,8 @@ class Model(ABC):
             return self.get_env()
         if self.agent._is_checkpoint:
             config = self.agent.config
-            if name in (
-                settings := config["algo"]
-                | {"n_envs": config["env"]["n_envs"], "seed": config["seed"]}
-            ):
+            settings = config["algo"] | {"n_envs": config["env"]["n_envs"], "seed": config["seed"]}
+            if name in settings:
                 return settings[name]
         raise AttributeError(
             f"rollick.sb3 has no {type(self).__name__}.{name}; model.agent is the Rollick agent, "
