@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from rollick import _core
 from rollick._envs import EnvLike, Origin
 from rollick._evaluation import Evaluation
-from rollick._interrupt import deferred_interrupt
+from rollick._interrupt import deferred_signals
 from rollick._predictor import Predictor
 from rollick._progress import ProgressBar
 from rollick._request import Request, refuse_assignment
@@ -66,12 +67,15 @@ class Agent(Predictor):
         self._started: _core.Trainer | None = None
         self._snapshot = policy
         self._rows: list[dict[str, float]] = []
+        self._is_mid_update = False
         self._is_checkpoint = saved is None or saved.is_checkpoint
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
         super().__init__(self._policy(), seed)
+        self._ignores_masks = request.settings.get("env.action_masks") is False
 
     def _start(self, request: Request) -> None:
+        request.prefer_registered()
         self._set_up(request)
         if request.out is not None:
             self._write_run_to(request.out)
@@ -104,7 +108,7 @@ class Agent(Predictor):
     ) -> Self:
         """Trains, and returns the agent. A second call continues where the first ended.
 
-        Ctrl-C finishes the update in progress and saves the run folder, then raises.
+        Ctrl-C or SIGTERM first finishes the update in progress, and saves the run folder.
 
         Args:
             steps: How many more environment steps to take; schedules are laid out over the new
@@ -116,12 +120,13 @@ class Agent(Predictor):
         if not (callback is None or callable(callback)):
             raise ConfigError(f"callback must be a function of the metrics, not {callback!r}")
 
-        trainer, environments = self._trainer(), self._request.environments
+        trainer = self._trainer()
         if not trainer.has_folder and (idle := self._request.needing_a_folder()):
             _warn(f"{idle[0]} has no effect without a run folder; pass out=")
 
-        with deferred_interrupt() as interrupted, ExitStack() as on_exit:
+        with deferred_signals(trainer.has_folder) as signals, ExitStack() as on_exit:
             on_exit.callback(trainer.release_folder)
+            self._is_mid_update = False
             if steps is not None:
                 trainer.extend(str(steps))
             if trainer.finished:
@@ -131,19 +136,22 @@ class Agent(Predictor):
             if bar:
                 on_exit.callback(bar.close)
 
-            while not trainer.finished and not interrupted.is_set():
-                for notice in self._update(trainer):
-                    _warn(notice)
-                if bar:
-                    bar.show(trainer.metrics())
-                if callback:
-                    environments.park()
-                    verdict = callback(trainer.metrics())
-                    if verdict is not None and not verdict:
-                        break
-
-            environments.park()
-            trainer.checkpoint()
+            try:
+                while not trainer.finished and not signals:
+                    metrics = self._update(trainer, wants_metrics=bool(bar or callback))
+                    if bar:
+                        bar.show(metrics)
+                    if callback:
+                        self._request.environments.remember()
+                        verdict = callback(metrics)
+                        if verdict is not None and not verdict:
+                            break
+            finally:
+                # After an update that failed, the last checkpoint stands.
+                self._request.environments.remember()
+                if not self._is_mid_update:
+                    self._give_up_used_episodes()
+                    trainer.checkpoint()
         return self
 
     def evaluate(
@@ -155,9 +163,13 @@ class Agent(Predictor):
         seed: int = 0,
         max_steps: int | None = None,
         task: int | None = None,
+        action_masks: bool | None = None,
         record_to: str | PathLike[str] | None = None,
     ) -> Evaluation:
-        """Scores the policy. Equal arguments play the same episodes, and training is undisturbed.
+        """Scores the policy. Equal arguments play the same episodes.
+
+        Training is undisturbed, unless this plays on its very object. Then it goes on in new
+        episodes.
 
         Args:
             episodes: How many to play.
@@ -167,12 +179,16 @@ class Agent(Predictor):
             seed: The seed of the episodes.
             max_steps: Where an episode that has not ended is cut short; by default 30,000.
             task: Play only this task, or with this head. By default the tasks take turns.
+            action_masks: False ignores the environment's masks, or that it has none.
             record_to: An `.npz` file to write the episodes to, as demonstrations.
         """
         if env is None:
             request = self._request.for_evaluation()
             if self._request.is_scored_on_an_object and not request.environments.evaluation:
-                _warn("the run's eval_env is not stored, so this plays the training environment")
+                raise ConfigError(
+                    "the run was scored on its eval_env, an object that is never stored; pass "
+                    "env= here, or eval_env= to rollick.load"
+                )
         else:
             request = Request(_core.Settings())
             request.environments.evaluation = Origin.of(env)
@@ -181,7 +197,10 @@ class Agent(Predictor):
         table = {"episodes": episodes, "deterministic": deterministic}
         table |= {} if max_steps is None else {"max_steps": max_steps}
         table |= {} if task is None else {"task": task}
-        request.apply(None, {"seed": seed, "eval": table})
+        if action_masks is None and self._ignores_masks:
+            action_masks = False
+        masks = {} if action_masks is None else {"action_masks": action_masks}
+        request.apply(None, {"seed": seed, "eval": table} | masks)
 
         try:
             fields = self._policy().evaluate(request.settings, request.environments, record_to)
@@ -195,7 +214,7 @@ class Agent(Predictor):
         """Writes a checkpoint, from which `rollick.load` continues exactly.
 
         Args:
-            path: The file, which is replaced atomically.
+            path: The file. One that is there must be a checkpoint, and is replaced atomically.
             replay: Whether to include an off-policy algorithm's replay buffer. Without it, a loaded
                 agent collects as many steps as its warm-up took before it learns again.
         """
@@ -203,6 +222,7 @@ class Agent(Predictor):
         if self._saved and not has_new_settings:
             self._saved.copy_to(path, replay)
         else:
+            self._give_up_used_episodes()
             self._trainer().save(path, replay)
 
     def timings(self) -> str:
@@ -230,25 +250,31 @@ class Agent(Predictor):
 
     def _write_run_to(self, folder: str | PathLike[str]) -> None:
         """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""
+        self._give_up_used_episodes()
         self._trainer().record_to(folder)
         self._trainer().release_folder()
 
-    def _update(self, trainer: _core.Trainer) -> list[str]:
+    def _update(self, trainer: _core.Trainer, wants_metrics: bool) -> dict[str, float]:
         for key, function in self._request.functions.items():
             trainer.supply(key, float(function(trainer.remaining)))
+        self._give_up_used_episodes()
 
-        notices = []
-        if obstacle := self._request.environments.unpark():
-            trainer.abandon_episodes()
-            notices.append(
-                "the training environment was used elsewhere, and new episodes were "
-                f"started: {obstacle}"
-            )
-        self._snapshot = None
-        notices += trainer.update()
+        self._snapshot, self._is_mid_update = None, True
+        notices = trainer.update()
+        self._is_mid_update = False
+
         if trainer.has_new_row:
             self._rows.append(trainer.metrics())
-        return notices
+        for choice in trainer.take_choices():
+            print(choice, file=sys.stderr)
+        for notice in notices:
+            warnings.warn(notice, RollickWarning, stacklevel=3)
+        return trainer.metrics() if wants_metrics else {}
+
+    def _give_up_used_episodes(self) -> None:
+        """Episodes that someone else has stepped or reset are no longer training's."""
+        if self._request.environments.were_used():
+            self._trainer().abandon_episodes()
 
     def _policy(self) -> _core.Policy:
         if self._snapshot is None:
@@ -258,6 +284,7 @@ class Agent(Predictor):
     def _trainer(self) -> _core.Trainer:
         if self._started is None:
             self._require_checkpoint()
+            self._request.note_fingerprint()
             settings, environments = self._request.settings, self._request.environments
             if self._saved:
                 named = self._request.changed

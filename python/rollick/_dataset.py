@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,9 @@ def _leaves(path: str, parent: Any, key: Any) -> Iterator[tuple[str, Array]]:
     try:
         value = parent[key]
         array = None if isinstance(value, Mapping | tuple) else np.asarray(value)
+        if array is not None and array.dtype.hasobject:
+            with suppress(ValueError):
+                array = np.asarray(array.tolist())
     except ValueError as error:
         raise ConfigError(f"algo.dataset has no array of numbers for {path}: {error}") from None
 
@@ -63,6 +67,9 @@ def _leaves(path: str, parent: Any, key: Any) -> Iterator[tuple[str, Array]]:
         )
     elif array.dtype.kind == "U" and path.lower().startswith("episode"):
         yield path, np.unique(array, return_inverse=True)[1]
+    elif array.dtype.kind in "US" and "." in path:
+        # Text, such as MiniGrid's missions, is no part of any space that a network reads.
+        return
     elif array.dtype.hasobject:
         # Others, such as `infos`, are of no use to cloning.
         if path.lower().startswith(("obs", "act", "episode", "term", "trunc", "done", "timeout")):
@@ -70,4 +77,4 @@ def _leaves(path: str, parent: Any, key: Any) -> Iterator[tuple[str, Array]]:
                 f"algo.dataset holds Python objects in {path}; give arrays of numbers"
             )
     else:
-        yield path, array.astype(np.float32) if array.dtype == np.float16 else array
+        yield path, array

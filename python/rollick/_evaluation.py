@@ -15,6 +15,6 @@ class Evaluation:
     returns: list[float]
     lengths: list[int]
     success_rate: float | None
-    """The mean of `info["is_success"]` at the ends of episodes, if the environment gives it."""
+    """The share of all episodes that ended with `info["is_success"]`, if the environment has it."""
     capped_episodes: int
     """How many episodes had not ended after `max_steps`, and were cut short."""

@@ -52,6 +52,9 @@ class Leaf:
             for key in self.path:
                 value = value[key]
             array = np.asarray(value)
+            if array.dtype.hasobject:
+                # Such as a row of a table whose columns have several types.
+                array = np.asarray(array.tolist())
         except (KeyError, IndexError, TypeError, ValueError):
             raise MisfitError(f"no array for {self.name}") from None
 
@@ -66,9 +69,23 @@ class Leaf:
         """Like `find`, for numbers that must have this leaf's shape after the `batch` axes."""
         is_plain = type(value) is np.ndarray and value.dtype is self.dtype and not self.path
         array = value if is_plain else self.find(value)
-        if array.shape != batch + self.shape:
-            raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
-        return array
+        if array.shape == batch + self.shape:
+            return array
+        if self.shape in ((), (1,)) and array.shape in (batch, (*batch, 1)):
+            return array.reshape(batch + self.shape)
+        raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
+
+    def nearest_readable(self, rows: Array) -> Array:
+        """Observations with each category in its range, and zeros for what is not finite."""
+        rows = np.nan_to_num(rows, posinf=0, neginf=0)
+        if "box" in self._kind:
+            return rows
+        if self._kind == "binary":
+            return np.clip(rows, 0, 1)
+        starts, counts = (
+            np.reshape(self._kind["choice"][own], self.shape) for own in ("starts", "counts")
+        )
+        return np.clip(rows, starts, starts + counts - 1)
 
     def batch_shape(self, value: Any) -> tuple[int, ...]:
         """`(rows,)` if the value is a batch, else `()`."""
@@ -110,13 +127,26 @@ class Layout:
 
     def __init__(self, root: str, description: Description) -> None:
         self._root, self._description = root, description
-        self.leaves = list(_leaves(root, (), description))
+        self._flat_leaves = list(_leaves(root, (), description))
+        self.leaves = sorted(self._flat_leaves, key=lambda leaf: leaf.path)
         self.size = sum(leaf.size for leaf in self.leaves)
 
     @cached_property
     def mask_width(self) -> int:
         """The flags in a mask of this action space."""
         return sum(sum(leaf.mask_groups) for leaf in self.leaves)
+
+    @cached_property
+    def mask_order(self) -> Array | None:
+        """Where each of the core's flags is in a flat mask, which follows a Dict's own order.
+
+        It is `None` where the two agree.
+        """
+        if self._flat_leaves == self.leaves:
+            return None
+        widths = [sum(leaf.mask_groups) for leaf in self._flat_leaves]
+        spans = np.split(np.arange(self.mask_width), np.cumsum(widths[:-1]))
+        return np.concatenate([spans[self._flat_leaves.index(leaf)] for leaf in self.leaves])
 
     def flatten(
         self, observation: Any, needed: Sequence[Leaf]
@@ -172,9 +202,7 @@ def _leaves(root: str, path: Path, description: Description) -> Iterator[Leaf]:
         yield Leaf(root, path, description["leaf"])
         return
     parts = (
-        sorted(description["dict"].items())
-        if "dict" in description
-        else enumerate(description["tuple"])
+        description["dict"].items() if "dict" in description else enumerate(description["tuple"])
     )
     for key, part in parts:
         yield from _leaves(root, (*path, key), part)

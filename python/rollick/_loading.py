@@ -51,8 +51,8 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
 
     Args:
         path: The file or folder. A policy file can act, but not train.
-        env: The environment. Training needs it again if it was a Python object, or if its id
-            imports a module.
+        env: The environment. Training and scoring need it again if it was a Python
+            object or its id imports a module.
         changes: Keywords, as an algorithm's class takes them, for fine-tuning. Functions are not
             stored, so pass them again. With `out` equal to `path`, the run folder is continued.
     """
@@ -65,6 +65,7 @@ def load(path: str | PathLike[str], env: EnvLike | None = None, **changes: Any) 
 
     request = Request(settings or _core.Settings(), is_stored=True)
     request.apply(None, changes | {"env": env})
+    request.prefer_registered()
     policy = saved.policy()
     agent = _blank(policy.algo)
     agent._set_up(request, saved, policy)

@@ -14,7 +14,7 @@ from rollick._layout import Array, Layout, Leaf, MisfitError
 def flatten_mask(actions: Layout, mask: Any, batch: tuple[int, ...]) -> NDArray[np.uint8]:
     """A mask of an action space as `[*batch, mask_width]` flags, where 1 is legal.
 
-    The mask is flat, or nested like the action. The result may share its memory.
+    It is flat in Gymnasium's order, or nested like the action. The result may share its memory.
     """
     flags, shape = _numbers(mask), (*batch, actions.mask_width)
     if flags.shape != shape:
@@ -26,6 +26,8 @@ def flatten_mask(actions: Layout, mask: Any, batch: tuple[int, ...]) -> NDArray[
                 "each value of a category, and two for each bit"
             ) from None
         flags = np.concatenate(parts, axis=-1) if parts else np.ones(shape, bool)
+    elif actions.mask_order is not None:
+        flags = flags[..., actions.mask_order]
 
     legal = flags.astype(bool, copy=False)
     if legal is not flags and (legal != flags).any():

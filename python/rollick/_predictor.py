@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from abc import ABC, abstractmethod
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
 from rollick import _core, _spaces
+from rollick._envs import statistics
 from rollick._layout import Array, Layout, MisfitError
 from rollick._masks import flatten_mask
-from rollick.errors import ConfigError
+from rollick.errors import ConfigError, RollickWarning
 
 Floats: TypeAlias = NDArray[np.float32]
+Wrapped = TypeVar("Wrapped")
+
+STATELESS_CALLS = 100
+"""So many calls of `predict` in a row without a state are no longer the starts of episodes."""
 
 
 class Predictor(ABC):
@@ -31,6 +38,8 @@ class Predictor(ABC):
         self._seed, self._random = seed, _core.Random(seed)
         leaves = zip(self._observations.leaves, policy.leaves_read, strict=True)
         self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
+        self._stateless_calls = 0
+        self._ignores_masks = False
 
     @abstractmethod
     def _policy(self) -> _core.Policy:
@@ -61,8 +70,18 @@ class Predictor(ABC):
             state: What the previous call returned: the memory, and any stacked frames.
             episode_start: Where true, an episode is starting and the state is forgotten.
             deterministic: Take the most likely or greedy action, rather than an exploring one.
-            action_masks: Which actions are legal, for each observation; by default all.
+            action_masks: Which actions are legal, for each observation. A policy that was trained
+                with masks needs them, or False to allow every action.
         """
+        is_stateless = state is None and episode_start is None
+        self._stateless_calls = self._stateless_calls + 1 if is_stateless else 0
+        if self._stateless_calls == STATELESS_CALLS and self._policy().acts_on_memory:
+            message = (
+                "this policy acts on memory or stacked frames, but every call has started a new "
+                "episode; pass the state that predict returns to the next call"
+            )
+            warnings.warn(message, RollickWarning, stacklevel=2)
+
         batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
         actions, memory = self._policy().act(inputs, None if deterministic else self._random)
         action = self._actions.split(actions.reshape(*batch, self._actions.size))
@@ -147,6 +166,15 @@ class Predictor(ABC):
             [values for name, _, values in named if name.startswith("policy.act")]
         )
 
+    def wrapper_statistics(self) -> dict[str, NDArray[np.float64]]:
+        """The running statistics of Gymnasium's normalising wrappers, if it trained behind any."""
+        return self._policy().wrapper_statistics()
+
+    def prepare_env(self, env: Wrapped, task: int = 0) -> Wrapped:
+        """Freezes the normalising wrappers of `env` at those statistics, to step it by hand."""
+        statistics.write(env, statistics.of_task(self.wrapper_statistics(), task), frozen=True)
+        return env
+
     def for_task(self, task: int) -> Predictor:
         """A copy of a multi-task policy that acts, exports and is saved for one task or head."""
         if not isinstance(task, int | np.integer) or not 0 <= task < 2**32:
@@ -185,11 +213,16 @@ class Predictor(ABC):
         needed = self._actor_leaves if acting else self._observations.leaves
         batch, leaves = self._observations.flatten(observation, needed)
         rows = batch[0] if batch else 1
-        masks = None if action_masks is None else self._masks(action_masks, batch)
+        masks = self._masks(action_masks, batch)
         memory = None if state is None else _memory(state, episode_start, rows)
         return batch, (rows, leaves, memory, masks)
 
-    def _masks(self, action_masks: Any, batch: tuple[int, ...]) -> Array:
+    def _masks(self, action_masks: Any, batch: tuple[int, ...]) -> Array | None:
+        if action_masks is False or (action_masks is None and self._ignores_masks):
+            flags = math.prod(batch) * self._actions.mask_width
+            return np.ones(flags, np.uint8) if self._policy().needs_masks else None
+        if action_masks is None:
+            return None
         if not self._actions.mask_width:
             raise ConfigError("action_masks have no effect on continuous actions")
         try:

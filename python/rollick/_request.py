@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Mapping
-from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
 
 from rollick import _core, _dataset
+from rollick._digest import digest
 from rollick._envs import Environments, Origin
 from rollick._envs.environments import stands_for_an_object
-from rollick._envs.gymnasium_ids import is_storable, make_by_id
+from rollick._envs.gymnasium_ids import is_overridden, portable_maker
 from rollick._envs.origin import Maker
 from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
@@ -20,8 +21,8 @@ from rollick.errors import ConfigError
 _KEYS = _core.config_keys()
 TABLES = {table for table, _ in _KEYS if table}
 SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")}
-SETTINGS = SETTINGS - {"id", "name"} | {"env_kwargs", "eval_env", "out"}
-"""The keywords, but for two that a user may want as labels."""
+SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out"}
+"""The keywords, but for those that a user may want as labels."""
 HOMES = {key: table for table, key in _KEYS if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
@@ -92,8 +93,7 @@ class Request:
     def for_evaluation(self) -> Request:
         """A request with only what decides where a policy is scored."""
         request, ours = Request(_core.Settings()), self.environments
-        request.environments = Environments(ours.training, ours.evaluation)
-        request.environments.tasks = ours.tasks
+        request.environments = ours.for_one_evaluation()
 
         keys = self.changed & DECIDE_EPISODES
         for key in keys | {"env.id"} if self.trusts_id else keys:
@@ -152,6 +152,33 @@ class Request:
         if eval_env is not None:
             self._give_evaluation(eval_env)
 
+    def prefer_registered(self) -> None:
+        """Gives an id that the user has named and registered its meaning, though a native
+        environment has it too. Another process could not tell the two apart, so it is an object."""
+        env_id, eval_env = self.settings.get("env.id"), self._eval_env
+        if self.trusts_id and _is_users(env_id, self.settings.get("env.source")):
+            if self.settings.get("env.tasks"):
+                raise ConfigError(
+                    f'{env_id} is both yours and native; choose with env.source = "gymnasium" or '
+                    '"native"'
+                )
+            self._give_environment(Origin.of(self._maker({})))
+
+        names_eval_env = not self.is_stored or "eval.env.id" in self.changed
+        if names_eval_env and _is_users(eval_env.get("id"), eval_env.get("source")):
+            self.settings.set("eval.env.source", "gymnasium")
+
+    def note_fingerprint(self) -> None:
+        """Lets a report tell runs apart that differ only in the objects that they were given."""
+        ours = self.environments
+        origins = [own for own in (ours.training, ours.evaluation, *ours.tasks) if own]
+        functions = [self.functions[key] for key in sorted(self.functions)]
+        digests = [origin.digest() for origin in origins]
+        digests += [digest(own) for own in (*functions, self.teacher) if own]
+        digests += [zlib.crc32(self.dataset)] if self.dataset else []
+        if digests:
+            self.settings.set("fingerprint", f"{digest(digests):08x}")
+
     def set(self, key: str, value: Any) -> None:
         """Sets one dotted key."""
         self.functions.pop(key, None)
@@ -193,23 +220,26 @@ class Request:
         """Keywords that a config cannot hold give a function that makes the environment instead."""
         if not kwargs:
             return None
-        if is_storable(kwargs):
+        if _is_storable(kwargs):
             self.settings.set("env.kwargs", dict(kwargs))
             self.changed.add("env.kwargs")
             return None
 
         if not self.trusts_id or self.settings.get("env.id") is None:
             raise ConfigError("env.kwargs that hold Python objects need the id given beside them")
-        earlier = self.settings.get("env.kwargs") or {}
-        env_id, atari = self.settings.get("env.id"), self.settings.get("env.atari")
-        return partial(make_by_id, env_id, atari=atari, **earlier | dict(kwargs))
+        return self._maker(kwargs)
+
+    def _maker(self, kwargs: Mapping[str, Any]) -> Maker:
+        """What makes Gymnasium's environment of the id, with further keywords."""
+        env = self.settings.get("env")
+        limit = env.get("max_episode_steps")
+        earlier = env.get("kwargs", {}) | (
+            {"max_episode_steps": limit} if type(limit) is int else {}
+        )
+        return portable_maker(env["id"], earlier | dict(kwargs), env.get("atari"))
 
     def _name_environment(self, env_id: str) -> None:
-        if self.settings.get("env.id") != env_id or self.settings.get("env.source") == "given":
-            self.settings.remove("env.source")
-            self.settings.remove("env.kwargs")
-            self.settings.remove("env.tasks")
-        self.settings.set("env.id", env_id)
+        self.settings.name_env(env_id)
         self.changed.add("env.id")
 
     def _give_evaluation(self, eval_env: Any) -> None:
@@ -218,7 +248,7 @@ class Request:
             raise ConfigError("eval_env cannot be combined with eval.env, or with eval=None")
 
         self.settings.remove("eval.env")
-        if isinstance(eval_env, str) and ":" not in eval_env:
+        if isinstance(eval_env, str) and ":" not in eval_env and not is_overridden(eval_env):
             self.set("eval.env", {"id": eval_env})
         else:
             self.environments.evaluation = Origin.of(eval_env)
@@ -234,9 +264,7 @@ class Request:
         self.environments.training = origin
         self.settings.remove("env.tasks")
         self.settings.remove("env.kwargs")
-        for key, value in origin.identity().items():
-            if key != "max_episode_steps" or self.settings.get(f"env.{key}") is None:
-                self.settings.set(f"env.{key}", value)
+        self.settings.set("env", origin.label())
 
         self.changed.add("env.id")
         # How a saved run arranged its copies yields to the objects that are given now.
@@ -254,6 +282,21 @@ def refuse_assignment(name: str, loader: str) -> None:
         raise AttributeError(
             f"assigning {name} would have no effect; save, and then call {loader}(path, {name}=...)"
         )
+
+
+def _is_users(env_id: Any, source: Any) -> bool:
+    return isinstance(env_id, str) and source in (None, "auto") and is_overridden(env_id)
+
+
+def _is_storable(value: Any, depth: int = 0) -> bool:
+    """Whether a config file would give the value back as it is."""
+    if depth > 8:
+        return False
+    if isinstance(value, Mapping):
+        return all(type(key) is str and _is_storable(own, depth + 1) for key, own in value.items())
+    if type(value) is list:
+        return all(_is_storable(item, depth + 1) for item in value)
+    return type(value) in (bool, float, str) or (type(value) is int and abs(value) < 2**63)
 
 
 def _are_keywords(tasks: Any) -> bool:

@@ -26,6 +26,8 @@ class Counter(gymnasium.Env):
 
     observation_space = spaces.Box(0, 1000, (1,))
     action_space = spaces.Box(-1, 1, (1,))
+    # The tests' own tally, which a resume would otherwise report as lost.
+    __slots__ = ("steps_taken",)
 
     def __init__(self, length=5):
         self.length, self.count, self.steps_taken = length, 0, 0

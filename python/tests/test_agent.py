@@ -180,7 +180,7 @@ def test_a_function_is_a_schedule_and_must_be_given_again_after_loading(tmp_path
 
 
 def test_a_callback_sees_each_update_may_use_the_agent_and_can_stop(tmp_path, capsys):
-    agent, rows = PPO(Counter(), **QUICK), []
+    agent, rows = PPO(Counter, **QUICK), []
 
     def callback(metrics):
         rows.append(metrics)
@@ -226,7 +226,7 @@ def test_a_loaded_run_is_never_quietly_scored_on_another_environment(tmp_path):
     assert evaluated_length(rollick.load(tmp_path, eval_env=brief())) == 3
     assert evaluated_length(rollick.load(tmp_path, eval={"env": None})) > 3
     assert evaluated_length(rollick.load(tmp_path, eval={"env": {"id": "CartPole-v1"}})) > 3
-    with pytest.warns(RollickWarning, match="not stored"):
+    with pytest.raises(ConfigError, match="never stored"):
         rollick.load(tmp_path).evaluate(1)
 
 
@@ -260,7 +260,7 @@ def test_evaluate_plays_where_periodic_evaluation_does(tmp_path):
     assert agent.evaluate(1).lengths == rollick.load(tmp_path).evaluate(1).lengths == [3]
     assert agent.evaluate(1, "CartPole-v1").lengths > [3]
     table = {"env": {"kwargs": {"sutton_barto_reward": True}}}
-    assert PPO(partial(gymnasium.make, "CartPole-v1"), eval=table).evaluate(1).returns == [-1]
+    assert PPO("CartPole-v1", eval=table).evaluate(1).returns == [-1]
     assert rollick.load(tmp_path, eval=None).evaluate(1).lengths > [3]
 
 

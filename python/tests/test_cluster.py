@@ -5,6 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -81,12 +82,25 @@ def test_trials_score_the_same_on_the_cluster(client, tmp_path):
     assert here | {"config": None} == away | {"config": None}
 
 
-def test_ctrl_c_frees_the_workers(client, tmp_path):
+def test_ctrl_c_frees_the_workers_and_brings_their_runs_back(client, tmp_path):
     process = start(tmp_path, f"{TRAIN} --steps 1e9 --seeds 0..3 {on(client)}")
     wait_until(lambda: training_workers(client))
     process.send_signal(signal.SIGINT)
     finish(process, 130)
     wait_until(lambda: not training_workers(client))
+    assert list(tmp_path.glob("runs/*/seed-*/checkpoint.safetensors"))
+
+
+def test_a_run_is_refused_if_the_workers_file_is_another(client, tmp_path):
+    for folder, action in [(tmp_path, 0), (tmp_path / "theirs", 1)]:
+        folder.mkdir(exist_ok=True)
+        np.savez(folder / "data.npz", observations=np.zeros((20, 4)), actions=[action] * 20)
+    train = "train --algo bc --env CartPole-v1 --set algo.dataset=data.npz --steps 40 --seeds 0..1"
+
+    client.run(os.chdir, tmp_path / "theirs")
+    assert "contents of yours" in run(tmp_path, f"{train} {on(client)}", status=2)[1]
+    client.run(os.chdir, tmp_path)
+    run(tmp_path, f"{train} {on(client)}")
 
 
 def test_an_address_without_a_scheduler_is_refused(tmp_path):

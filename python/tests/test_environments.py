@@ -11,7 +11,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 
 import rollick
 from probes import QUICK, Aliasing, Counter, Faulty, bits
-from rollick import PPO, ConfigError, RollickWarning, TrainingError
+from rollick import PPO, ConfigError, TrainingError
 from rollick._envs import make_env
 
 NATIVE_IDS = [env_id for env_id, _ in rollick._core.native_envs()]
@@ -113,8 +113,63 @@ def test_a_vector_environment_of_its_own_kind_learns():
     vector = gymnasium.make_vec("CartPole-v1", 8, vectorization_mode="vector_entry_point")
     agent = rollick.from_recipe("ppo", "CartPole-v1", env=vector).learn()
     assert agent.evaluate().mean_return >= 475
-    with pytest.warns(RollickWarning, match="used elsewhere"):
-        agent.learn(1)
+
+
+@pytest.mark.parametrize("form", [float, lambda own: np.array([own], object)])
+def test_a_scalar_or_an_array_of_objects_serves_as_an_observation(form):
+    class Loose(Counter):
+        def observe(self):
+            return form(self.count)
+
+    assert bits(PPO(Loose, **QUICK).learn(64)) == bits(PPO(Counter, **QUICK).learn(64))
+
+
+@pytest.mark.parametrize("last", [None, np.float32([np.nan]), np.zeros(7)])
+def test_any_observation_may_follow_a_termination(last):
+    class Ending(Counter):
+        def step(self, action):
+            observation, reward, _, has_ended, info = super().step(action)
+            return (
+                self.last(observation) if has_ended else observation,
+                reward,
+                has_ended,
+                False,
+                info,
+            )
+
+        def last(self, observation):
+            return observation
+
+    class Wrecked(Ending):
+        def last(self, observation):
+            return last
+
+    assert bits(PPO(Wrecked, **QUICK).learn(64)) == bits(PPO(Ending, **QUICK).learn(64))
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_an_async_vector_environment_without_shared_memory_takes_no_false_step(mode):
+    vector = AsyncVectorEnv([Counter] * 2, shared_memory=False, autoreset_mode=mode)
+    agent = PPO(vector, **QUICK).learn(128)
+    assert agent.steps == sum(vector.get_attr("steps_taken"))
+    assert set(agent.metrics()["rollout/ep_len_mean"]) == {5}
+    vector.close()
+
+
+@pytest.mark.filterwarnings("ignore:.*max_steps")
+def test_an_episode_that_says_nothing_of_success_is_a_failure():
+    class Lucky(Counter):
+        """Succeeds at its first step, or goes on in silence."""
+
+        def step(self, action):
+            self.count += 1
+            wins = self.count == 1 and self.np_random.random() < 0.5
+            return self.observe(), float(wins), wins, False, {"is_success": True} if wins else {}
+
+    scored = PPO(Lucky).evaluate(20, max_steps=3)
+    assert 0 < scored.success_rate == scored.mean_return < 1
+    log = PPO(Lucky, max_episode_steps=3, **QUICK).learn(32).metrics()
+    assert 0 < log["rollout/success_rate"] == log["rollout/ep_rew_mean"] < 1
 
 
 def test_a_vector_environment_may_reuse_its_copies_arrays():
@@ -131,7 +186,6 @@ def test_a_vector_environment_may_reuse_its_copies_arrays():
             lambda o, *rest: (np.zeros((1, 1)), *rest),
             r"copy 1 gave the shape \(1, 1\) for obs, not \(1,\)",
         ),
-        (lambda o, *rest: (3.0, *rest), r"the shape \(\) for obs"),
         (
             lambda o, r, terminated, truncated, info: (o, r, truncated, info),
             "4 values from step, as in the old Gym API",

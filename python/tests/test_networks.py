@@ -100,7 +100,7 @@ def test_a_masked_recurrent_policy_never_takes_an_illegal_action(algorithm, kind
     (observation, _), state, feed, overruled = env.reset(seed=0), None, zero_state(model, 1), 0
     for step in range(200):
         ask = {"observation": observation, "state": state, "action_masks": env.mask}
-        free = agent.predict(observation, state)[0]
+        free = agent.predict(observation, state, action_masks=False)[0]
         sampled = agent.predict(**ask, deterministic=False)[0]
         action, state = agent.predict(**ask)
         overruled += (free[0] != action[0]).any()

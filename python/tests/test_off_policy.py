@@ -130,3 +130,17 @@ def test_a_config_and_a_saved_file_give_the_algorithms_class(algorithm, tmp_path
     agent.save_policy(tmp_path / "policy")
     loaded = rollick.load(tmp_path / "policy")
     assert type(loaded) is algorithm and loaded.evaluate(2) == agent.evaluate(2)
+
+
+def test_rdpg_learns_although_no_episode_ever_ends():
+    agent = small(
+        rollick.RDPG, Counter(10**9), learning_starts=(30, "episode"), normalize_obs=False
+    )
+    before = bits(agent)
+    assert bits(agent.learn(1100)) != before
+
+
+def test_a_run_that_waited_for_an_episode_in_vain_says_so():
+    agent = small(TD3, Counter(10**9), learning_starts=(9, "episode"), normalize_obs=False)
+    with pytest.warns(rollick.RollickWarning, match="max_episode_steps"):
+        agent.learn(1100)

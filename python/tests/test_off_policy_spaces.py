@@ -173,7 +173,7 @@ def test_dqn_never_takes_an_illegal_action(keywords, tmp_path):
 
     (observation, _), state, feed, overruled = env.reset(seed=0), None, zero_state(model, 1), 0
     for step in range(100):
-        free = agent.predict(observation, state)[0]
+        free = agent.predict(observation, state, action_masks=False)[0]
         explored = agent.predict(observation, state, None, False, env.mask)[0]
         action, state = agent.predict(observation, state, action_masks=env.mask)
         overruled += free != action

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 
 import rollick
-from probes import QUICK, Counter, bits
-from rollick import PPO, TrainingError, _spaces
+from probes import QUICK, Bandit, Counter, bits
+from rollick import PPO, ConfigError, TrainingError, _spaces
 from rollick._envs import Environments, Origin
 from rollick._envs.buffers import IDLE, TRUNCATED
 from rollick._layout import Layout, MisfitError
@@ -192,7 +192,8 @@ NESTED = spaces.Dict(
         ("b", spaces.Tuple([spaces.MultiBinary(2), spaces.Discrete(2)])),
     ]
 )
-FLAT = [1, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1]
+FLAT = [1, 0, 0, 1, 1, 1, 0, 1, 1, 0, 1]
+BY_SORTED_KEYS = FLAT[5:] + FLAT[:5]
 
 
 def flatten(space, mask, batch=()):
@@ -210,7 +211,41 @@ def flatten(space, mask, batch=()):
     ],
 )
 def test_every_form_of_a_mask_gives_the_flags_in_leaf_order(mask):
-    assert flatten(NESTED, mask) == FLAT
+    assert flatten(NESTED, mask) == BY_SORTED_KEYS
+
+
+def test_a_flat_mask_and_the_probabilities_are_in_gymnasiums_order():
+    actions = spaces.Dict([("z", spaces.Discrete(2)), ("a", spaces.Discrete(3))])
+    only = {"z": 1, "a": 0}
+    mask = spaces.flatten(actions, only)
+    env = Bandit(spaces.Discrete(1), actions, lambda _, action: float(action == only))
+
+    agent = PPO(Offering(env, mask), **QUICK).learn(32)
+    assert agent.metrics()["rollout/ep_rew_mean"] == [1]
+    assert agent.predict(0, action_masks=mask)[0] == only
+    assert agent.probabilities(0, action_masks=mask).tolist() == mask.tolist()
+
+
+@pytest.mark.parametrize("source", ["method", "info", "demonstrations"])
+def test_a_policy_that_trained_with_masks_needs_them_unless_told(source, tmp_path):
+    if source == "demonstrations":
+        data = {"obs": np.zeros((9, 1)), "acts": [1] * 9, "action_masks": [forbidding(0)] * 9}
+        agent = rollick.BC(Clock, dataset=data).learn(9)
+    else:
+        agent = PPO(AskedClock if source == "method" else Clock, **QUICK).learn(32)
+    agent.save_policy(tmp_path / "policy")
+    policy = rollick.load(tmp_path / "policy")
+
+    with pytest.raises(ConfigError, match="trained with action masks"):
+        policy.predict([0])
+    assert policy.probabilities([0], action_masks=False).all()
+    policy.export_c(tmp_path / "policy.c")
+    assert "action_mask" in (tmp_path / "policy.c").read_text()
+
+    unmasked = Bandit(Clock.observation_space, Clock.action_space)
+    with pytest.raises(ConfigError, match="gave none"):
+        policy.evaluate(1, unmasked)
+    assert policy.evaluate(1, unmasked, action_masks=False).lengths == [1]
 
 
 def test_a_batch_of_masks_has_its_rows_first_except_inside_a_tuple():

@@ -1,6 +1,5 @@
 """Saving an off-policy run with its replay buffer, and without."""
 
-import gymnasium
 import pytest
 
 import rollick
@@ -19,7 +18,7 @@ VARIANTS = {
 
 def gymnasium_agent(algorithm, **keywords):
     env_id = "CartPole-v1" if algorithm is DQN else "Pendulum-v1"
-    return small(algorithm, gymnasium.make(env_id, max_episode_steps=23), **keywords)
+    return small(algorithm, env_id, source="gymnasium", max_episode_steps=23, **keywords)
 
 
 def final_metrics(agent, steps):

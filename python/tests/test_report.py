@@ -170,3 +170,25 @@ def test_an_agents_metrics_are_those_of_its_folder(tmp_path):
     assert ours["eval/mean_reward"].count() == 2
     timeless = [key for key in stored if not key.startswith("time/")]
     pandas.testing.assert_frame_equal(ours[timeless], stored[timeless])
+
+
+def test_runs_that_differ_under_a_key_with_a_dot_are_two_arms(tmp_path):
+    for width in (8, 16):
+        encoders = f"network.encoders.'arm.joints' = [{{ linear = {width} }}]"
+        write_run(tmp_path / str(width), [width], encoders)
+    assert list(summary(tmp_path)["iqm"]) == [16, 8]
+
+
+def test_runs_are_pooled_only_if_their_schedule_functions_are_alike(tmp_path):
+    for seed, rate in enumerate([1e-3, 1e-3, 1e-2]):
+        schedule = {"learning_rate": lambda left, rate=rate: rate * left}
+        rollick.A2C("CartPole-v1", seed=seed, out=tmp_path / str(seed), **schedule).learn(200)
+    assert sorted(summary(tmp_path)["runs"]) == [1, 2]
+
+
+def test_the_lowest_loss_ranks_first(tmp_path):
+    for loss in (1, 2):
+        write_run(tmp_path / str(loss), [], f"algo.n_epochs = {loss}")
+        (tmp_path / f"{loss}/metrics.jsonl").write_text(f'{{"step": 300, "train/loss": {loss}}}\n')
+    table = summary(tmp_path, ". --metric train/loss")
+    assert list(table["iqm"]) == [1, 2] and table["beats_2"].iloc[0] == 1

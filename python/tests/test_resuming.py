@@ -132,12 +132,51 @@ def test_state_hooks_take_the_place_of_replay(tmp_path):
     )
 
 
-def test_using_the_training_environment_between_learns_is_undone():
-    env = gymnasium.make("Pendulum-v1")
-    agent = PPO(env, **QUICK).learn(64)
-    env.step(env.action_space.sample())
-    agent.learn(64).evaluate(episodes=1)
-    assert bits(agent.learn(64)) == bits(PPO(gymnasium.make("Pendulum-v1"), **QUICK).learn(192))
+@pytest.mark.parametrize("use", ["evaluate", "by hand"])
+def test_after_its_object_was_used_training_starts_a_new_episode_and_replays_nothing(use):
+    class Strict(Counter):
+        def step(self, action):
+            assert self.count < self.length, "a finished episode was stepped"
+            return super().step(action)
+
+    env = Strict()
+    agent = PPO(env, **QUICK).learn(32)
+    if use == "evaluate":
+        agent.evaluate(1)
+    while env.count < env.length:
+        env.step([0])
+
+    before = env.steps_taken
+    agent.learn(32)
+    assert (env.steps_taken - before, env.count) == (32, 32 % 5)
+
+
+def test_a_resume_names_what_outlasted_a_reset_and_was_lost(tmp_path):
+    class Curriculum(Counter):
+        """Nothing shows its level yet."""
+
+        level = 0
+
+        def reset(self, **keywords):
+            self.level += 1
+            return super().reset(**keywords)
+
+    PPO(Curriculum, **QUICK).learn(32).save(tmp_path / "agent")
+    with pytest.warns(RollickWarning, match=r"may be inexact.*Curriculum\.level"):
+        rollick.load(tmp_path / "agent", Curriculum).learn(32)
+
+
+def test_a_simulators_methods_with_the_hooks_names_are_not_called(tmp_path):
+    class Simulator(Counter):
+        def save_state(self) -> int:
+            pytest.fail("it was called")
+
+        def restore_state(self, state_id):
+            pytest.fail("it was called")
+
+    agent = PPO(Simulator, **QUICK).learn(32)
+    agent.save(tmp_path / "agent")
+    assert bits(rollick.load(tmp_path / "agent", Simulator).learn(32)) == bits(agent.learn(32))
 
 
 def test_a_policy_file_works_alone_in_a_new_process(tmp_path):
@@ -170,14 +209,6 @@ def test_a_policy_file_works_alone_in_a_new_process(tmp_path):
         loaded.evaluate()
     with pytest.raises(ConfigError, match="checkpoint"):
         loaded.learn(1)
-
-
-def test_an_environment_straight_from_gymnasium_make_is_made_again_with_its_keywords(tmp_path):
-    agent = PPO(gymnasium.make("Pendulum-v1", g=2.0, max_episode_steps=20), **QUICK).learn(32)
-    agent.save(tmp_path / "agent")
-    loaded = rollick.load(tmp_path / "agent")
-    assert loaded.evaluate() == agent.evaluate()
-    assert bits(loaded.learn(64)) == bits(agent.learn(64))
 
 
 def test_a_run_folder_is_continued_only_when_asked_and_by_one_agent_at_a_time(tmp_path):

@@ -1,8 +1,10 @@
 """Stable-Baselines3 scripts, with only their imports changed."""
 
+import random
 import zipfile
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.spaces import Box, MultiBinary, MultiDiscrete
 
@@ -97,7 +99,7 @@ LSTM = {"kind": "lstm", "size": 8}
             "Cue-v0",
             {"lstm_hidden_size": 8},
             rollick.PPO,
-            {"memory": LSTM},
+            {"memory": LSTM | {"sequence_length": 8}},
         ),
     ],
 )
@@ -260,3 +262,57 @@ def test_set_env_keeps_the_eval_env():
     model = PPO("MlpPolicy", Counter(), eval_env=Counter(3), n_steps=8)
     model.set_env(Counter(4))
     assert model.learn(8).agent.metrics()["eval/mean_ep_length"] == [3]
+
+
+def test_only_maskable_ppo_masks_and_it_insists_on_masks():
+    taxi = next(env_id for env_id in gymnasium.registry if env_id.startswith("Taxi-"))
+    model = rollick.sb3.DQN("MlpPolicy", taxi, seed=0).learn(200)
+    unmasked = rollick.DQN(taxi, action_masks=False, double=False).learn(200)
+    assert bits(model.agent) == bits(unmasked)
+    assert model.predict(0, deterministic=True)[0] == unmasked.predict(0)[0]
+
+    with pytest.raises(ConfigError, match="gave none"):
+        rollick.sb3.MaskablePPO("MlpPolicy", gymnasium.make("CartPole-v1")).learn(1)
+
+
+@pytest.mark.parametrize("kind", [DummyVecEnv, SubprocVecEnv])
+def test_a_seed_repeats_an_environment_that_draws_from_global_generators(kind):
+    class Global(Counter):
+        def observe(self):
+            return np.float32([random.random() + np.random.rand()])
+
+    def trained(seed):
+        env = kind([Global])
+        agent = PPO("MlpPolicy", env, n_steps=32, seed=seed).learn(32).agent
+        first = env.reset()
+        env.close()
+        return bits(agent), first.tolist()
+
+    assert trained(1) == trained(1) != trained(2)
+
+
+@pytest.mark.parametrize("kind", [DummyVecEnv, SubprocVecEnv])
+def test_a_change_to_a_vec_envs_copies_reaches_training(kind):
+    env = make_vec_env(Counter, 2, vec_env_cls=kind)
+    model = PPO("MlpPolicy", env, n_steps=32)
+    model.get_env().set_attr("length", 2)
+    assert model.learn(64).agent.metrics()["rollout/ep_len_mean"] == [2]
+    assert env.get_attr("steps_taken") == [32, 32]
+    env.close()
+
+
+def test_returns_are_summed_inside_the_wrapper_class():
+    def muted(env):
+        return gymnasium.wrappers.TransformReward(env, lambda _: 0.0)
+
+    env = make_vec_env("CartPole-v1", wrapper_class=muted)
+    returns, lengths = evaluate_policy(PPO("MlpPolicy", env), env, 3, return_episode_rewards=True)
+    assert returns == lengths
+
+
+def test_a_name_means_the_latest_save_with_or_without_zip(tmp_path):
+    model = PPO("MlpPolicy", "CartPole-v1", n_steps=32)
+    model.save(tmp_path / "model")
+    model.learn(32).save(tmp_path / "model.zip")
+    for name in ("model", "model.zip"):
+        assert PPO.load(tmp_path / name).num_timesteps == 32

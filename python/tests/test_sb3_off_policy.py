@@ -67,7 +67,9 @@ class Tanh:
 def test_arguments_become_the_same_run_as_rollicks_own(model_class, arguments, keywords):
     env = "CartPole-v1" if model_class is DQN else "Pendulum-v1"
     model = model_class("MlpPolicy", env, **BRIEF | arguments).learn(total_timesteps=80)
-    ours = getattr(rollick, model_class.__name__)(env, **BRIEF | keywords).learn(80)
+    ours = getattr(rollick, model_class.__name__)(
+        env, action_masks=False, **BRIEF | keywords
+    ).learn(80)
     assert (model.agent.config, bits(model.agent)) == (ours.config, bits(ours))
 
 

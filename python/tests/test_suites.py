@@ -124,10 +124,11 @@ def test_a_saved_policy_is_scored_with_its_preprocessing(tmp_path):
     assert (json.loads(result.stdout)["lengths"], result.stderr) == ([7], b"")
 
 
-def test_a_given_atari_object_is_never_rebuilt_with_preprocessing(tmp_path):
+def test_a_given_atari_object_is_never_preprocessed(tmp_path):
     make_env(PONG)
-    PPO(gymnasium.make(PONG, max_episode_steps=5), **QUICK).save(tmp_path / "agent")
-    agent = rollick.load(tmp_path / "agent").learn(32)
+    env = gymnasium.make(PONG, max_episode_steps=5)
+    PPO(env, **QUICK).save(tmp_path / "agent")
+    agent = rollick.load(tmp_path / "agent", env).learn(32)
     assert (implied(agent), agent.observation_space.shape) == ([False, 1, False], (210, 160, 3))
     assert agent.evaluate(1).lengths == [5]
 

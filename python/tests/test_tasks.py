@@ -84,8 +84,10 @@ def test_evaluation_takes_keywords_of_its_own_in_gymnasium_too():
         PPO(env, eval={"episodes": 1, "env": own}, **QUICK).learn(32, rows.append)
         return rows[-1]["eval/mean_reward"]
 
-    weightless = score(gymnasium.make("Pendulum-v1"), kwargs={"g": 0.0})
-    assert weightless != score(gymnasium.make("Pendulum-v1"), kwargs={"g": 10.0})
+    assert score("Pendulum-v1", kwargs={"g": 0.0}) != score("Pendulum-v1", kwargs={"g": 10.0})
+    with pytest.raises(ConfigError, match=r"set eval\.env\.id"):
+        score(gymnasium.make("Pendulum-v1"), kwargs={"g": 0.0})
+    score(gymnasium.make("Pendulum-v1"), id="Pendulum-v1", kwargs={"g": 0.0})
     assert score("Pendulum-v1", max_episode_steps=3) > -50
 
 

@@ -4,6 +4,7 @@ import json
 import signal
 
 import optuna
+import pandas
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
@@ -117,3 +118,22 @@ def test_a_bad_space_is_refused_before_anything_is_written(space, cause, tmp_pat
     notes = run(tmp_path, "tune brief.toml --trials 2", status=2)[1]
     assert cause in notes and "brief.toml:11" in notes
     assert not (tmp_path / "runs").exists()
+
+
+def test_the_sampler_learns_to_avoid_what_diverges(tmp_path):
+    (tmp_path / "s.toml").write_text(BRIEF + "algo.learning_rate = [1e-3, 1e-2, 1e30]")
+    run(tmp_path, "tune s.toml --trials 30 --jobs 1 --out study")
+    failed = [state == "FAIL" for state in states(tmp_path / "study")]
+    # Proposals at random would fail 7 times in the last 20.
+    assert any(failed[:10]) and sum(failed[10:]) <= 3
+
+
+def test_a_flag_is_not_searched_and_fresh_seeds_are_reported_apart(tmp_path):
+    space = "algo.gamma = [0.9, 0.99]\nalgo.n_epochs = [1, 2]"
+    (tmp_path / "s.toml").write_text(BRIEF + space)
+    run(tmp_path, "tune s.toml --trials 1 --set algo.gamma=0.5 --out study")
+    runs = tmp_path.glob("study/trial-0/seed-*")
+    assert [rollick.load(own).config["algo"]["gamma"] for own in runs] == [0.5] * 3
+
+    run(tmp_path, "report study --out arms.csv")
+    assert sorted(pandas.read_csv(tmp_path / "arms.csv")["runs"]) == [1, 2]

@@ -1,27 +1,40 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::sync::OnceLock;
 
 use rollick::{Error, Result};
 
 use crate::Status;
 
+/// The process's standard output, once it is kept for results.
+static RESULTS: OnceLock<File> = OnceLock::new();
+
+/// Sends to standard error all that others write to standard output, as a simulator's C code does.
+pub fn reserve_standard_output() {
+    #[cfg(unix)]
+    if let Ok(results) = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()
+        && RESULTS.set(results.into()).is_ok()
+    {
+        _ = rustix::stdio::dup2_stdout(io::stderr());
+    }
+}
+
 /// Prints a command's result. A reader that has left, as `head` does, is no failure.
 pub fn answer(text: impl Display) -> Result<Status> {
-    match writeln!(io::stdout(), "{text}") {
+    let line = format!("{text}\n").into_bytes();
+    let written = match RESULTS.get() {
+        Some(mut results) => results.write_all(&line),
+        None => io::stdout().write_all(&line),
+    };
+    match written {
         Err(source) if source.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Write { path: "standard output".into(), source })
         }
         _ => Ok(Status::Done),
     }
-}
-
-/// Replaces a file whole, or not at all. Its folder is made if need be.
-pub fn write_file(path: &Path, contents: &[u8]) -> Result<()> {
-    let written = rollick_state::write_atomically(path, contents);
-    written.map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
 /// Prints a message. Unlike `eprintln!`, it does not end a run whose terminal has gone.

@@ -14,15 +14,8 @@ pub fn eval(
     out: Option<PathBuf>,
     environments: &mut dyn Environments,
 ) -> Result<Status> {
-    let changes = arguments.rollout.changes()?;
     let mut policy = Policy::load(&arguments.rollout.policy)?;
-    let run = Settings::from_file(arguments.rollout.policy.join("config.toml")).unwrap_or_default();
-    if run.get("eval.env").is_some() && !changes.keys().iter().any(|key| key.contains("env.")) {
-        console::notice(
-            "this plays the training environment; --env or --set env.… gives another, as the run's [eval.env] does",
-        );
-    }
-
+    let changes = arguments.rollout.changes(&policy)?;
     let evaluation = match out {
         Some(path) => policy.record_episodes(changes, environments, path)?,
         None => policy.evaluate(changes, environments)?,
@@ -48,7 +41,7 @@ pub fn eval(
 
 impl Rollout {
     /// What the flags change about the stored environment and the episodes.
-    pub fn changes(&self) -> Result<Settings> {
+    pub fn changes(&self, policy: &Policy) -> Result<Settings> {
         let mut changes = Settings::default();
         changes.set_some("env.id", self.env.clone())?;
         changes.set_some("eval.episodes", self.episodes)?;
@@ -56,6 +49,6 @@ impl Rollout {
         changes.set_some("eval.task", self.task)?;
         changes.set_some("seed", self.seed)?;
         self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
-        Ok(changes)
+        policy.with_eval_env_of(&self.policy, changes)
     }
 }

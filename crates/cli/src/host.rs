@@ -31,7 +31,7 @@ pub trait Cluster: Sync {
     fn width(&self) -> Result<usize>;
 
     /// Runs a job on a copy of `folder`, brings that back, and returns the end of what the job
-    /// printed. It gives up, and returns nothing, once `is_stopped`.
+    /// printed. Once `is_stopped`, a job that has begun saves and comes back, and any other is dropped.
     fn run(&self, order: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String>;
 }
 

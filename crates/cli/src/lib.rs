@@ -25,13 +25,13 @@ pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, Verdict};
 
 use arguments::{Command, Record};
 
-/// How a command ended, as its exit status.
+/// How a command ended.
 #[derive(Clone, Copy)]
 enum Status {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Interrupted = 130,
+    Done,
+    Failed,
+    BadInput,
+    Interrupted,
 }
 
 /// Runs one command, whose first argument is the program's name, and returns its exit status.
@@ -46,10 +46,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, host: &mut dyn Host) -
             if usage.use_stderr() { Status::BadInput } else { Status::Done }
         }
     };
-    status as u8
+    match status {
+        Status::Done => 0,
+        Status::Failed => 1,
+        Status::BadInput => 2,
+        Status::Interrupted => interrupt::exit_status(),
+    }
 }
 
 fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
+    console::reserve_standard_output();
     match command {
         Command::Train(arguments) if arguments.is_a_batch() => batch::train(arguments, host),
         Command::Train(arguments) => train::train(arguments, host.environments()),

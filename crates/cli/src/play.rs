@@ -1,6 +1,6 @@
 //! `rollick play`
 
-use rollick::{Environments, Error, Policy, Result, Settings};
+use rollick::{Environments, Error, Policy, Result, Settings, destination};
 
 use crate::animation::Animation;
 use crate::arguments::Play;
@@ -14,14 +14,14 @@ pub fn play(Play { rollout, gif }: Play, environments: &mut dyn Environments) ->
         return Err(Error::Input(format!("{} must end in .gif", gif.display())));
     }
 
-    let mut changes = Settings::default();
+    let (mut policy, mut changes) = (Policy::load(&rollout.policy)?, Settings::default());
     changes.set("eval.episodes", 1)?;
     changes.set("eval.max_steps", MAX_STEPS)?;
-    changes.merge(rollout.changes()?);
+    changes.merge(rollout.changes(&policy)?);
 
-    let (mut policy, mut animation) = (Policy::load(&rollout.policy)?, Animation::default());
+    let mut animation = Animation::default();
     let evaluation = policy.film(changes, environments, |frame| animation.add(frame))?;
-    console::write_file(&gif, &animation.finish()?)?;
+    destination::write(&gif, "a GIF", "GIF89a", &animation.finish()?)?;
 
     evaluation.cap_notice().into_iter().for_each(console::notice);
     let steps: u64 = evaluation.lengths.iter().sum();

@@ -30,6 +30,9 @@ impl Progress {
     }
 
     pub fn show(&mut self, agent: &mut Agent) {
+        for choice in agent.take_choices() {
+            self.bar.suspend(|| console::note(choice));
+        }
         for notice in agent.take_notices() {
             self.bar.suspend(|| console::notice(notice));
         }

@@ -108,7 +108,13 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
             "mean_return": agent.mean_return(),
         }))?;
     }
-    Ok(if interrupt::was_requested() { Status::Interrupted } else { Status::Done })
+    let waited_in_vain =
+        agent.finished().is_some() && agent.waits_for_episodes() && agent.episodes() == 0;
+    Ok(match waited_in_vain {
+        _ if interrupt::was_requested() => Status::Interrupted,
+        true => Status::Failed,
+        false => Status::Done,
+    })
 }
 
 /// An id that imports a module must be named again.

@@ -1,6 +1,6 @@
 //! `rollick tune`
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -10,8 +10,8 @@ use rollick_report::Statistic;
 use serde_json::json;
 
 use crate::arguments::Tune;
-use crate::batch::job::Ending;
-use crate::batch::{Board, Crew};
+use crate::batch::job::{Cause, Ending};
+use crate::batch::{Board, Crew, lock};
 use crate::host::{Study, Trial, Verdict};
 use crate::{Host, Status, console, interrupt};
 
@@ -34,7 +34,14 @@ pub fn tune(arguments: Tune, host: &mut dyn Host) -> Result<Status> {
     let mut base = arguments.task.settings(&arguments.changes, &[])?;
     let resolved = base.resolve()?;
     let config = resolved.tune.clone().unwrap_or_default();
-    let space = config.dimensions(&base).map_err(|error| base.locate(error))?;
+    let fixed = arguments.task.flags(&arguments.changes)?;
+    let space = config.dimensions(&base, &fixed).map_err(|error| base.locate(error))?;
+    if space.is_empty() {
+        return Err(Error::setting(
+            "tune.space",
+            "has nothing left to search that the flags do not set",
+        ));
+    }
     if arguments.spread.cluster.is_none() {
         Design::new(resolved.clone(), host.environments()).map_err(|error| base.locate(error))?;
     }
@@ -73,15 +80,14 @@ fn claim(out: &Path, settings: &Settings) -> Result<File> {
     } else if out.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return refuse("holds something other than a study");
     } else {
-        console::write_file(&file, settings.to_toml().as_bytes())?;
+        write(&file, settings)?;
     }
+    lock(out)
+}
 
-    let path = out.join(".lock");
-    let lock = File::create(&path).map_err(|source| Error::Write { path, source })?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => refuse("is in use by a study that is still going"),
-        _ => Ok(lock),
-    }
+fn write(path: &Path, settings: &Settings) -> Result<()> {
+    let written = rollick_state::write_atomically(path, settings.to_toml().as_bytes());
+    written.map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
 impl Search {
@@ -122,6 +128,12 @@ impl Search {
             let score = match self.run(trial, seed, until, advance)?.map(|outcome| outcome.score) {
                 Ok(Some(score)) => score,
                 Ok(None) => return Ok(None),
+                Err(failure) if failure.cause == Cause::Disk => {
+                    return Err(Error::Training(format!(
+                        "{}. The same command then continues the study",
+                        failure.message
+                    )));
+                }
                 Err(failure) => {
                     return Ok(Some((Verdict::Failed, format!("failed: {}", failure.message))));
                 }
@@ -148,7 +160,7 @@ impl Search {
         }
         let (best, in_search) = self.best()?;
         let file = self.out.join(BEST);
-        console::write_file(&file, self.settings(&best)?.to_toml().as_bytes())?;
+        write(&file, &self.settings(&best)?)?;
 
         let scores = self.score_afresh(&best)?;
         if interrupt::was_requested() {

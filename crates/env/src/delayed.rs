@@ -65,4 +65,12 @@ impl VectorEnv for DelayedReward {
         state.fill_counts("waits", &mut self.waits)?;
         self.env.restore(&state.child("inner"))
     }
+
+    fn statistics(&self) -> Result<State<'static>, EnvError> {
+        self.env.statistics()
+    }
+
+    fn adopt_statistics(&mut self, statistics: &State<'_>) -> Result<(), EnvError> {
+        self.env.adopt_statistics(statistics)
+    }
 }

@@ -123,6 +123,14 @@ impl VectorEnv for FrameStack {
         self.frames.restore(&state.child("frames"))?;
         self.env.restore(&state.child("inner"))
     }
+
+    fn statistics(&self) -> Result<State<'static>, EnvError> {
+        self.env.statistics()
+    }
+
+    fn adopt_statistics(&mut self, statistics: &State<'_>) -> Result<(), EnvError> {
+        self.env.adopt_statistics(statistics)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -68,11 +68,25 @@ impl VectorEnv for Joined {
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
+        let mut restored = Restored::Exactly;
         for (index, (env, _)) in self.0.iter_mut().enumerate() {
-            if let inexact @ Restored::No(_) = env.restore(&state.child(&index.to_string()))? {
-                return Ok(inexact);
-            }
+            restored = restored.and(env.restore(&state.child(&index.to_string()))?);
         }
-        Ok(Restored::Exactly)
+        Ok(restored)
+    }
+
+    fn statistics(&self) -> Result<State<'static>, EnvError> {
+        let mut statistics = State::default();
+        for (index, (env, _)) in self.0.iter().enumerate() {
+            statistics.put_child(&index.to_string(), env.statistics()?);
+        }
+        Ok(statistics)
+    }
+
+    fn adopt_statistics(&mut self, statistics: &State<'_>) -> Result<(), EnvError> {
+        let mut parts = self.0.iter_mut().enumerate();
+        parts.try_for_each(|(index, (env, _))| {
+            env.adopt_statistics(&statistics.child(&index.to_string()))
+        })
     }
 }

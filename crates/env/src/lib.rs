@@ -6,6 +6,7 @@
 mod batch;
 pub mod classic;
 mod delayed;
+mod flat;
 mod frame_stack;
 pub mod games;
 mod joined;

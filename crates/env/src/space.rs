@@ -26,7 +26,7 @@ pub struct Spaces {
 pub enum Space {
     /// One array.
     Leaf(Leaf),
-    /// Named parts. They keep the environment's order, but leaves always go in the names' order.
+    /// Named parts, in the environment's order. [`Space::leaves`] goes by their sorted names.
     Dict(IndexMap<String, Space>),
     /// Numbered parts.
     Tuple(Vec<Space>),
@@ -136,7 +136,8 @@ impl Space {
 
     /// Named parts. Their leaves lie in the order of the sorted keys.
     pub fn dict<'a>(parts: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
-        Self::Dict(parts.into_iter().map(|(key, part)| (key.to_owned(), part)).collect())
+        let sorted = BTreeMap::from_iter(parts);
+        Self::Dict(sorted.into_iter().map(|(key, part)| (key.to_owned(), part)).collect())
     }
 
     /// One of `0..count`.
@@ -177,15 +178,10 @@ impl Space {
         self.leaves("").iter().map(|(_, leaf)| leaf.size()).sum()
     }
 
-    /// Like [`Space::size`], counting each category as a network does: once for each of its values.
+    /// The [`Leaf::width`] of all the leaves.
     #[doc(hidden)]
     pub fn width(&self) -> usize {
-        let sum = |sum: usize, width| sum.saturating_add(width);
-        let widths = self.leaves("").into_iter().map(|(_, leaf)| match &leaf.kind {
-            Kind::Choice { counts, .. } => counts.iter().copied().fold(0, sum),
-            _ => leaf.size(),
-        });
-        widths.fold(0, sum)
+        self.leaves("").iter().map(|(_, leaf)| leaf.width()).fold(0, usize::saturating_add)
     }
 
     /// The flags in a mask of this action space: each leaf's [`Leaf::mask_groups`] in turn.
@@ -237,6 +233,15 @@ impl Leaf {
     /// The numbers in the array.
     pub fn size(&self) -> usize {
         self.shape.iter().fold(1, |size, &len| size.saturating_mul(len))
+    }
+
+    /// Like [`Leaf::size`], counting each category as a network does: once for each of its values.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
+        match &self.kind {
+            Kind::Choice { counts, .. } => counts.iter().copied().fold(0, usize::saturating_add),
+            _ => self.size(),
+        }
     }
 
     /// The smallest and largest value of the number at `index`.

@@ -28,6 +28,16 @@ pub trait VectorEnv: Send {
     /// Returns to a saved moment, if it can.
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError>;
 
+    /// The running statistics by which wrappers rescale what the copies give. A policy keeps them.
+    fn statistics(&self) -> Result<State<'static>, EnvError> {
+        Ok(State::default())
+    }
+
+    /// Takes a policy's [`VectorEnv::statistics`], before a reset.
+    fn adopt_statistics(&mut self, _statistics: &State<'_>) -> Result<(), EnvError> {
+        Ok(())
+    }
+
     /// A picture of the first copy, if it has one. After an ending, it shows that episode's last
     /// moment.
     fn render(&mut self) -> Result<Option<Frame>, EnvError> {
@@ -65,6 +75,12 @@ pub struct Report {
 impl Report {
     /// The key under which 1 is a success and 0 a failure.
     pub const SUCCESS: &str = "is_success";
+
+    /// Whether it is under [`Report::SUCCESS`].
+    #[doc(hidden)]
+    pub fn is_success(&self) -> bool {
+        self.key == Self::SUCCESS
+    }
 }
 
 /// What a step did to an episode.
@@ -86,6 +102,8 @@ pub enum Outcome {
 pub enum Restored {
     /// It will continue as it would have.
     Exactly,
+    /// It is back in its episodes, but later ones may differ, for the given reason.
+    Partly(String),
     /// It could not, for the given reason, and needs a reset.
     No(String),
 }
@@ -100,6 +118,16 @@ impl Step {
             reports: Vec::new(),
             rewards: vec![0.0; env.copies()],
             outcomes: vec![Outcome::Continued; env.copies()],
+        }
+    }
+}
+
+impl Restored {
+    /// How well two parts were restored together: as well as the worse of them.
+    pub fn and(self, other: Self) -> Self {
+        match (&self, &other) {
+            (Self::No(_), _) | (_, Self::Exactly) | (Self::Partly(_), Self::Partly(_)) => self,
+            _ => other,
         }
     }
 }

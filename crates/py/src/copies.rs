@@ -9,8 +9,8 @@ use rollick::env::{
     Batch, EnvError, Frame, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv,
 };
 
-use crate::convert;
 use crate::errors::{self, Raised};
+use crate::{convert, statistics};
 
 /// In the order of the codes in `rollick._envs.buffers`.
 const OUTCOMES: [Outcome; 4] =
@@ -116,9 +116,21 @@ impl VectorEnv for PythonCopies {
         self.call(|py, copies| {
             let snapshots: Vec<_> =
                 snapshots.iter().map(|snapshot| PyBytes::new(py, snapshot)).collect();
-            let obstacle: Option<String> =
-                copies.call_method1("restore", (snapshots,))?.extract()?;
-            Ok(obstacle.map_or(Restored::Exactly, Restored::No))
+            Ok(match copies.call_method1("restore", (snapshots,))?.extract()? {
+                None => Restored::Exactly,
+                Some((false, reason)) => Restored::Partly(reason),
+                Some((true, reason)) => Restored::No(reason),
+            })
+        })
+    }
+
+    fn statistics(&self) -> Result<State<'static>, EnvError> {
+        self.call(|_, copies| statistics::from_python(&copies.call_method0("statistics")?))
+    }
+
+    fn adopt_statistics(&mut self, state: &State<'_>) -> Result<(), EnvError> {
+        self.call(|py, copies| {
+            copies.call_method1("adopt_statistics", (statistics::to_python(py, state)?,)).map(drop)
         })
     }
 

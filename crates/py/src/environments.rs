@@ -6,7 +6,11 @@ use rollick::env::{Spaces, VectorEnv};
 use rollick::{Config, Environments, NativeEnvironments, Purpose, Result};
 
 use crate::copies::PythonCopies;
+use crate::interruptible::Interruptible;
 use crate::{convert, errors};
+
+/// No setting, but the Python side needs to know it too.
+const IS_FORMAT_1: &str = "is_format_1";
 
 pub struct PythonEnvironments(pub Py<PyAny>);
 
@@ -26,10 +30,9 @@ fn is_native(config: &EnvConfig) -> bool {
 impl Environments for PythonEnvironments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
         let spaces = self.ask(|python| {
-            let spaces = python.call_method1(
-                "spaces",
-                (convert::serialize(python.py(), config)?, is_native(config), config.task),
-            )?;
+            let env = convert::serialize(python.py(), config)?;
+            env.set_item(IS_FORMAT_1, config.is_format_1)?;
+            let spaces = python.call_method1("spaces", (env, is_native(config), config.task))?;
             (!spaces.is_none()).then(|| convert::deserialize(&spaces)).transpose()
         });
         spaces?.map_or_else(|| NativeEnvironments.spaces(config), Ok)
@@ -42,15 +45,18 @@ impl Environments for PythonEnvironments {
                 Purpose::Filming => "for_filming",
                 _ => "for_evaluation",
             };
-            let copies = python.call_method1(
-                method,
-                (convert::serialize(python.py(), config)?, is_native(&config.env), config.env.task),
-            )?;
+            let tables = convert::serialize(python.py(), config)?;
+            tables.get_item("env")?.set_item(IS_FORMAT_1, config.env.is_format_1)?;
+            let copies =
+                python.call_method1(method, (tables, is_native(&config.env), config.env.task))?;
             (!copies.is_none()).then(|| PythonCopies::new(&copies)).transpose()
         });
-        match copies? {
-            Some(copies) => Ok(Box::new(copies)),
-            None => NativeEnvironments.make(config, purpose),
+        match (copies?, purpose) {
+            (Some(copies), _) => Ok(Box::new(copies)),
+            (None, Purpose::Evaluation(_)) => {
+                Ok(Box::new(Interruptible::new(NativeEnvironments.make(config, purpose)?)))
+            }
+            (None, _) => NativeEnvironments.make(config, purpose),
         }
     }
 }

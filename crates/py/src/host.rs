@@ -66,12 +66,14 @@ impl Cluster for Object {
         let job =
             self.with(|cluster| Ok(cluster.call_method1("submit", (order, folder))?.unbind()));
         let job = Object(job?);
-        while !is_stopped() {
-            if let Some(printed) = job.with(|job| job.call_method0("wait_a_moment")?.extract())? {
+        loop {
+            let wait = |job: &Bound<'_, PyAny>| {
+                job.call_method1("wait_a_moment", (is_stopped(),))?.extract()
+            };
+            if let Some(printed) = job.with(wait)? {
                 return Ok(printed);
             }
         }
-        job.with(|job| job.call_method0("cancel").map(|_| String::new()))
     }
 }
 

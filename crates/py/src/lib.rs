@@ -5,6 +5,7 @@ mod copies;
 mod environments;
 mod errors;
 mod host;
+mod interruptible;
 mod leaves;
 mod native;
 mod novelty;
@@ -12,6 +13,7 @@ mod policy;
 mod results;
 mod saved;
 mod settings;
+mod statistics;
 mod trainer;
 
 use pyo3::prelude::*;

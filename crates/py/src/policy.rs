@@ -8,11 +8,11 @@ use pyo3::types::PyDict;
 use rollick::env::Batch;
 use rollick::{Choice, Memory};
 
-use crate::convert;
 use crate::environments::PythonEnvironments;
 use crate::errors::OrRaise;
 use crate::leaves::{self, Leaves};
 use crate::settings::Settings;
+use crate::{convert, statistics};
 
 type Floats<'py> = Bound<'py, PyArray1<f32>>;
 
@@ -66,6 +66,30 @@ impl Policy {
     #[getter]
     fn leaves_read(&self) -> Vec<bool> {
         self.0.leaves_read()
+    }
+
+    #[getter]
+    fn takes_masks(&self) -> bool {
+        self.0.env().action_masks && self.0.spaces().action.mask_width() > 0
+    }
+
+    #[getter]
+    fn needs_masks_on_reset(&self) -> bool {
+        self.0.needs_masks_on_reset()
+    }
+
+    #[getter]
+    fn needs_masks(&self) -> bool {
+        self.0.needs_masks()
+    }
+
+    #[getter]
+    fn acts_on_memory(&self) -> bool {
+        self.0.acts_on_memory()
+    }
+
+    fn wrapper_statistics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        statistics::to_python(py, self.0.wrapper_statistics())
     }
 
     fn act<'py>(

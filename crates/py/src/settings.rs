@@ -44,6 +44,10 @@ impl Settings {
         self.0.set(key, convert::to_value(value)?).or_raise()
     }
 
+    fn name_env(&mut self, id: &str) -> PyResult<()> {
+        self.0.name_env(id).or_raise()
+    }
+
     fn get<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         self.0.get(key).map(|value| convert::from_value(py, value)).transpose()
     }

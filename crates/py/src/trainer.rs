@@ -59,7 +59,10 @@ impl Trainer {
     ) -> PyResult<Self> {
         Self::build(settings, |config| {
             config.ensure_safe_to_load(|key| named.contains(key))?;
-            Agent::restore(&saved.0, config, &mut PythonEnvironments(environments))
+            let mut agent =
+                Agent::restore(&saved.0, config, &mut PythonEnvironments(environments))?;
+            agent.accept_other_files(|key| named.contains(key));
+            Ok(agent)
         })
     }
 
@@ -128,6 +131,14 @@ impl Trainer {
             agent.update().or_raise()?;
             Ok(agent.take_notices())
         })
+    }
+
+    fn take_choices(&self) -> PyResult<Vec<String>> {
+        Ok(self.agent()?.take_choices())
+    }
+
+    fn require_masks(&self) -> PyResult<()> {
+        self.agent().map(|mut agent| agent.require_masks())
     }
 
     fn metrics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -37,5 +37,8 @@ pub fn tick(value: f64) -> String {
 
 /// Text that cannot move a terminal's cursor, or break an XML file.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(
+        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
+        " ",
+    )
 }

@@ -61,7 +61,7 @@ fn section(contest: &Contest, score: &str, points: usize) -> Markup {
         (scores(contest))
         @if contest.entries.len() > LEADERS { p { "The arms after the first " (LEADERS) " are grey." } }
         @if !contest.rivals().is_empty() {
-            h3 { "The chance of a higher score" }
+            h3 { "The chance of a better score" }
             p { "Of a run of the row's arm, against a run of the column's. A tie counts half." }
             (chances(contest))
             details { summary { "Settings that differ" } (settings(contest)) }

@@ -23,7 +23,7 @@ pub struct Report {
     pub(crate) contests: Vec<Contest>,
 }
 
-/// The arms on one environment, the highest score first. Returns from others are not comparable.
+/// The arms on one environment, the best score first. Returns from others are not comparable.
 pub struct Contest {
     pub env: String,
     pub entries: Vec<Entry>,
@@ -35,6 +35,7 @@ pub struct Entry {
     pub scores: Vec<f64>,
     /// Their interquartile mean.
     pub estimate: Option<Estimate>,
+    lower_is_better: bool,
 }
 
 impl Report {
@@ -75,14 +76,18 @@ impl Report {
 
 impl Contest {
     fn new(env: String, runs: Vec<Run>, metric: &str) -> Self {
+        let lower_is_better = metric.ends_with("loss") || metric.ends_with("error");
         let enter = |arm: Arm| {
             let scores: Vec<_> = arm.runs.iter().filter_map(|run| run.last(metric)).collect();
-            Entry { estimate: Statistic::InterquartileMean.estimate(&scores).ok(), scores, arm }
+            let estimate = Statistic::InterquartileMean.estimate(&scores).ok();
+            Entry { estimate, scores, arm, lower_is_better }
         };
         let mut entries: Vec<_> = Arm::all_of(runs).into_par_iter().map(enter).collect();
 
-        let height = |entry: &Entry| entry.estimate.map_or(f64::NEG_INFINITY, |own| own.value);
-        entries.sort_by(|a, b| height(b).total_cmp(&height(a)));
+        let sign = if lower_is_better { -1.0 } else { 1.0 };
+        let merit =
+            |entry: &Entry| entry.estimate.map_or(f64::NEG_INFINITY, |own| sign * own.value);
+        entries.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
         Self { env, entries }
     }
 
@@ -100,10 +105,11 @@ impl Contest {
 }
 
 impl Entry {
-    /// The chance that one of these runs scores higher than one of another arm's.
+    /// The chance that one of these runs scores better than one of another arm's.
     pub fn chance_against(&self, other: &Self) -> Option<f64> {
         let is_a_pair = !std::ptr::eq(self, other) && self.estimate.and(other.estimate).is_some();
-        is_a_pair.then(|| probability_of_higher(&self.scores, &other.scores))
+        let (high, low) = if self.lower_is_better { (other, self) } else { (self, other) };
+        is_a_pair.then(|| probability_of_higher(&high.scores, &low.scores))
     }
 
     pub fn unfinished(&self) -> usize {

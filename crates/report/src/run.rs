@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use rollick::config::parse_count;
 use rollick::{Error, Result, Settings};
+use toml::Value;
 use walkdir::WalkDir;
 
 use crate::log::{self, Log};
@@ -72,24 +73,30 @@ impl Run {
     fn read(folder: &Path) -> Result<Self> {
         let file = folder.join("config.toml");
         let all = if file.exists() { Settings::from_file(&file)? } else { Settings::default() };
-        let text = |key: &str| {
-            all.get(key)
-                .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-        };
-
         let is_incidental = |key: &str| {
             INCIDENTAL
                 .iter()
                 .any(|&own| own == key || own.ends_with('.') && format!("{key}.").starts_with(own))
         };
-        let keys = all.keys().into_iter().filter(|key| !is_incidental(key));
-        Ok(Self {
-            name: folder.display().to_string(),
-            seed: text("seed"),
-            settings: keys.filter_map(|key| text(&key).map(|text| (key, text))).collect(),
-            log: Log::read(folder)?,
-        })
+        let as_text = |(key, value): (String, &Value)| {
+            (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        };
+
+        let mut settings: IndexMap<_, _> = all.entries().into_iter().map(as_text).collect();
+        let seed = settings.get("seed").cloned();
+        settings.retain(|key, _| !is_incidental(key));
+        if seed.as_deref().and_then(parse_count).is_some_and(|seed| is_fresh(folder, seed)) {
+            settings.insert("seeds".into(), "fresh".into());
+        }
+        Ok(Self { name: folder.display().to_string(), seed, settings, log: Log::read(folder)? })
     }
+}
+
+/// Whether the run is one by which a study scored its best trial afresh. The runs that it was
+/// picked by are flattered by that, so the two are no repeats of one another.
+fn is_fresh(folder: &Path, seed: u64) -> bool {
+    let study = Settings::from_file(folder.join("../../tune.toml")).and_then(|own| own.resolve());
+    study.is_ok_and(|config| seed >= config.seed + config.tune.unwrap_or_default().n_seeds)
 }
 
 fn folders_below(path: &Path) -> Result<Vec<PathBuf>> {
@@ -100,8 +107,14 @@ fn folders_below(path: &Path) -> Result<Vec<PathBuf>> {
     for entry in
         walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()))
     {
-        let entry =
-            entry.map_err(|error| Error::Input(format!("cannot search for runs: {error}")))?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            // A link that dangles or loops leads to no further run.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(Path::is_symlink) => {
+                continue;
+            }
+            Err(error) => return Err(Error::Input(format!("cannot search for runs: {error}"))),
+        };
         if entry.path().join(log::FILE).is_file() {
             folders.push(entry.into_path());
         }

@@ -9,7 +9,7 @@ use crate::report::{Contest, Entry, Report};
 use crate::statistics::Statistic;
 
 impl Report {
-    /// A row for each arm. `beats_N` is the chance of a higher score than the arm of rank N.
+    /// A row for each arm. `beats_N` is the chance of a better score than the arm of rank N.
     pub fn to_csv(&self) -> String {
         let rivals = self.contests.iter().map(|contest| contest.leaders().len()).max().unwrap_or(0);
         let head = "env rank arm metric runs unfinished iqm iqm_low iqm_high mean median folders";
@@ -79,7 +79,7 @@ impl fmt::Display for Report {
 
         write!(f, "IQM is the mean of an arm's middle half of runs.")?;
         if self.contests.iter().any(|contest| !contest.rivals().is_empty()) {
-            write!(f, " \"> N\" is the chance that a run scores higher than one of arm N.")?;
+            write!(f, " \"> N\" is the chance that a run scores better than one of arm N.")?;
         }
         Ok(())
     }

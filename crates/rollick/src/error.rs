@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rollick_env::EnvError;
 
+const DIVERGED: &str = "training diverged";
+
 /// A result with this crate's error.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -60,13 +62,17 @@ impl Error {
         move |source| Self::Write { path: path.to_owned(), source }
     }
 
+    pub(crate) fn is_divergence(&self) -> bool {
+        matches!(self, Self::Training(message) if message.starts_with(DIVERGED))
+    }
+
     pub(crate) fn gradient_overflowed() -> Self {
         Self::diverged("the gradient is not finite")
     }
 
     pub(crate) fn diverged(symptom: impl Display) -> Self {
         Self::Training(format!(
-            "training diverged: {symptom}; lower algo.learning_rate, or set env.normalize_obs \
+            "{DIVERGED}: {symptom}; lower algo.learning_rate, or set env.normalize_obs \
              and env.normalize_reward"
         ))
     }

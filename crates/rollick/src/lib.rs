@@ -26,6 +26,8 @@
 
 pub mod bonus;
 pub mod config;
+#[doc(hidden)]
+pub mod destination;
 mod error;
 mod experience;
 mod export;

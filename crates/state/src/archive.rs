@@ -1,22 +1,24 @@
 //! A state and its description in a safetensors file, with a format version and a checksum.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use safetensors::SafeTensors;
+use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::State;
-use crate::atomic::write_parts_atomically;
+use crate::atomic::stream_atomically;
+use crate::bytes::{Bytes, Extent};
 use crate::tree::Array;
 
-/// The version of the files written here.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the files written here. Every earlier one is read too.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Everything goes under one metadata key, because safetensors orders several keys at random.
 const METADATA_KEY: &str = "rollick";
@@ -24,8 +26,9 @@ const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 /// The verified contents of a file.
 pub struct Archive {
-    bytes: Vec<u8>,
-    description: String,
+    envelope: Envelope,
+    state: State<'static>,
+    size: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,11 +47,16 @@ pub enum ArchiveError {
     /// The bytes do not make up a safetensors file.
     #[error("it is cut short, damaged or not a safetensors file ({0})")]
     Malformed(String),
+    /// The file is a ZIP archive.
+    #[error("it is a ZIP archive")]
+    Zip,
     /// The file is some other program's.
     #[error("it is a safetensors file that Rollick did not write")]
     Foreign,
     /// The file comes from a later release.
-    #[error("it has format version {0}, and this release reads {FORMAT_VERSION}; upgrade Rollick")]
+    #[error(
+        "it has format version {0}, and this release reads up to {FORMAT_VERSION}; upgrade Rollick"
+    )]
     Version(u32),
     /// The contents are not what was written.
     #[error("it is damaged (its checksum does not match); restore it from a copy")]
@@ -60,7 +68,8 @@ impl Archive {
     ///
     /// The arrays go straight to the file, with no copy in memory.
     pub fn write(path: &Path, description: &str, state: &State<'_>) -> io::Result<()> {
-        let (checksum, description) = (checksum(description, state), description.to_owned());
+        let checksum = Checksum::of(description, state)?.finish();
+        let description = description.to_owned();
         let envelope =
             serde_json::to_string(&Envelope { format: FORMAT_VERSION, checksum, description })?;
 
@@ -69,55 +78,111 @@ impl Archive {
         arrays.sort_by_key(|(_, array)| Reverse(array.dtype));
 
         let header = header(envelope, &arrays)?;
-        let length = (header.len() as u64).to_le_bytes();
-        let contents = arrays.iter().map(|(_, array)| &*array.bytes);
-        write_parts_atomically(path, [&length[..], &header].into_iter().chain(contents))
+        stream_atomically(path, |file| {
+            file.write_all(&(header.len() as u64).to_le_bytes())?;
+            file.write_all(&header)?;
+            arrays.iter().try_for_each(|(_, array)| array.bytes.stream(|part| file.write_all(part)))
+        })
     }
 
     /// Reads and verifies a file. No size that the file merely claims is ever allocated.
     pub fn read(path: &Path) -> Result<Self, ArchiveError> {
-        check_header_length(path)?;
-        let bytes = fs::read(path)?;
+        Self::read_leaving(path, |_, _| false)
+    }
 
-        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(malformed)?;
-        let envelope = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY));
-        let envelope: Envelope =
-            serde_json::from_str(envelope.ok_or(ArchiveError::Foreign)?).map_err(malformed)?;
-        if envelope.format != FORMAT_VERSION {
+    /// Like [`Archive::read`], but the arrays that `is_left` picks by name and bytes stay in the
+    /// file until they are copied out, and so never take memory twice.
+    pub fn read_leaving(
+        path: &Path,
+        is_left: impl Fn(&str, usize) -> bool,
+    ) -> Result<Self, ArchiveError> {
+        let Header { file, size, start, metadata, envelope } = Header::read(path)?;
+        if !(1..=FORMAT_VERSION).contains(&envelope.format) {
             return Err(ArchiveError::Version(envelope.format));
         }
+        if start.checked_add(metadata.data_len()) != Some(size) {
+            return Err(malformed("its length is not the one in its header"));
+        }
 
-        let archive = Self { bytes, description: envelope.description };
-        let is_whole = checksum(&archive.description, &archive.state()) == envelope.checksum;
-        if is_whole { Ok(archive) } else { Err(ArchiveError::Checksum) }
+        let (file, mut state) = (Arc::new(Mutex::new(file)), State::default());
+        let mut checksum = Checksum::new(&envelope.description);
+        for (name, info) in BTreeMap::from_iter(metadata.tensors()) {
+            let TensorInfo { dtype, shape, data_offsets: (first, end) } = info.clone();
+            let mut held = (!is_left(&name, end - first)).then(|| Vec::with_capacity(end - first));
+
+            checksum.start_array(&name, dtype, &shape, end - first);
+            let extent = Extent::new(&file, start + first..start + end, |chunk| {
+                held.iter_mut().for_each(|held| held.extend_from_slice(chunk));
+                checksum.add(chunk)
+            })?;
+            let bytes = held.map_or(Bytes::InFile(extent), |held| Bytes::InMemory(held.into()));
+            state.insert(name, Array { dtype, shape, bytes });
+        }
+
+        let is_whole = checksum.finish() == envelope.checksum;
+        if is_whole { Ok(Self { envelope, state, size }) } else { Err(ArchiveError::Checksum) }
+    }
+
+    /// A file's description, from its header alone and so unverified.
+    pub fn peek(path: &Path) -> Result<String, ArchiveError> {
+        Ok(Header::read(path)?.envelope.description)
+    }
+
+    /// The format version that the file was written in.
+    pub fn format(&self) -> u32 {
+        self.envelope.format
     }
 
     /// The text that was stored with the state.
     pub fn description(&self) -> &str {
-        &self.description
+        &self.envelope.description
     }
 
     /// The file's length in bytes.
     pub fn size(&self) -> usize {
-        self.bytes.len()
+        self.size
     }
 
-    /// The stored arrays, which borrow the file's bytes.
+    /// The stored arrays, borrowed.
     pub fn state(&self) -> State<'_> {
-        let tensors =
-            SafeTensors::deserialize(&self.bytes).expect("the header was parsed on reading");
-        let mut state = State::default();
-        for (name, view) in tensors.tensors() {
-            state.insert(
-                name,
-                Array {
-                    dtype: view.dtype(),
-                    shape: view.shape().to_vec(),
-                    bytes: view.data().into(),
-                },
-            );
+        self.state.below("")
+    }
+}
+
+/// An open file, and what its header claims.
+struct Header {
+    file: File,
+    size: usize,
+    /// Where the arrays begin.
+    start: usize,
+    metadata: Metadata,
+    envelope: Envelope,
+}
+
+impl Header {
+    /// Turns away a pipe, or a large file of another kind, without reading it.
+    fn read(path: &Path) -> Result<Self, ArchiveError> {
+        if fs::metadata(path).map(|found| !found.is_file() || found.len() < 8)? {
+            return Err(malformed("there is no header"));
         }
-        state
+
+        let (mut file, mut length) = (File::open(path)?, [0; 8]);
+        let size = file.metadata()?.len();
+        file.read_exact(&mut length)?;
+        let mut header = match u64::from_le_bytes(length) {
+            _ if matches!(length, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..]) => {
+                return Err(ArchiveError::Zip);
+            }
+            length if length <= (size - 8).min(MAX_HEADER_BYTES) => vec![0; length as usize],
+            length => return Err(malformed(format!("its header claims {length} bytes"))),
+        };
+        file.read_exact(&mut header)?;
+
+        let metadata: Metadata = serde_json::from_slice(&header).map_err(malformed)?;
+        let envelope = metadata.metadata().as_ref().and_then(|extras| extras.get(METADATA_KEY));
+        let envelope =
+            serde_json::from_str(envelope.ok_or(ArchiveError::Foreign)?).map_err(malformed)?;
+        Ok(Self { file, size: size as usize, start: 8 + header.len(), metadata, envelope })
     }
 }
 
@@ -141,44 +206,64 @@ fn header(envelope: String, arrays: &[(&String, &Array<'_>)]) -> io::Result<Vec<
     Ok(header)
 }
 
-/// Turns away a pipe, or a large file of another kind, without reading it.
-fn check_header_length(path: &Path) -> Result<(), ArchiveError> {
-    let metadata = fs::metadata(path)?;
-    let mut length = [0; 8];
-    if !metadata.is_file() || metadata.len() < 8 {
-        return Err(malformed("there is no header"));
-    }
-
-    File::open(path)?.read_exact(&mut length)?;
-    match u64::from_le_bytes(length) {
-        length if length <= metadata.len().min(MAX_HEADER_BYTES) => Ok(()),
-        length => Err(malformed(format!("its header claims {length} bytes"))),
-    }
-}
-
 fn malformed(reason: impl ToString) -> ArchiveError {
     ArchiveError::Malformed(reason.to_string())
 }
 
-fn checksum(description: &str, state: &State<'_>) -> String {
-    let mut hasher = Xxh3::new();
-    let mut add = |bytes: &[u8]| {
-        hasher.update(&(bytes.len() as u64).to_le_bytes());
-        hasher.update(bytes);
-    };
-
-    add(description.as_bytes());
-    for (name, array) in &state.arrays {
-        add(name.as_bytes());
-        add(array.dtype.to_string().as_bytes());
-        add(&array.shape.iter().flat_map(|&len| (len as u64).to_le_bytes()).collect::<Vec<_>>());
-        add(&array.bytes);
+impl State<'_> {
+    /// A hash of every array's name, type, shape and bytes.
+    #[doc(hidden)]
+    pub fn checksum(&self) -> io::Result<u64> {
+        Ok(Checksum::of("", self)?.0.digest())
     }
-    format!("xxh3-128:{:032x}", hasher.digest128())
+}
+
+/// A hash of the description, and then of each array in the order of their names.
+struct Checksum(Xxh3);
+
+impl Checksum {
+    fn new(description: &str) -> Self {
+        let mut checksum = Self(Xxh3::new());
+        checksum.add_field(description.as_bytes());
+        checksum
+    }
+
+    fn of(description: &str, state: &State<'_>) -> io::Result<Self> {
+        let mut checksum = Self::new(description);
+        for (name, Array { dtype, shape, bytes }) in &state.arrays {
+            checksum.start_array(name, *dtype, shape, bytes.len());
+            bytes.stream(|chunk| checksum.add(chunk))?;
+        }
+        Ok(checksum)
+    }
+
+    /// The array's `len` bytes follow through [`Checksum::add`].
+    fn start_array(&mut self, name: &str, dtype: Dtype, shape: &[usize], len: usize) {
+        self.add_field(name.as_bytes());
+        self.add_field(dtype.to_string().as_bytes());
+        self.add_field(&Vec::from_iter(shape.iter().flat_map(|&len| (len as u64).to_le_bytes())));
+        self.0.update(&(len as u64).to_le_bytes());
+    }
+
+    fn add(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.update(bytes);
+        Ok(())
+    }
+
+    fn add_field(&mut self, bytes: &[u8]) {
+        self.0.update(&(bytes.len() as u64).to_le_bytes());
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> String {
+        format!("xxh3-128:{:032x}", self.0.digest128())
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use safetensors::SafeTensors;
+
     use super::*;
 
     fn sample() -> State<'static> {
@@ -230,6 +315,20 @@ mod tests {
             damaged[bit / 8] ^= 1 << (bit % 8);
             assert!(load(&damaged).is_err(), "bit {bit} went unnoticed");
         }
+    }
+
+    #[test]
+    fn an_array_left_in_its_file_is_read_later_unless_the_file_has_changed() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Archive::write(file.path(), "", &sample()).unwrap();
+        let archive = Archive::read_leaving(file.path(), |name, _| name == "flags").unwrap();
+        assert_eq!(archive.state().get::<u8>("flags").unwrap(), [1, 0, 1]);
+
+        let mut bytes = fs::read(file.path()).unwrap();
+        *bytes.last_mut().unwrap() = 0;
+        fs::write(file.path(), bytes).unwrap();
+        let error = archive.state().get::<u8>("flags").unwrap_err();
+        assert!(error.to_string().contains("has changed on disk"));
     }
 
     #[test]

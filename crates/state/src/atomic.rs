@@ -12,15 +12,15 @@ const RETRIES: usize = if cfg!(windows) { 40 } else { 0 };
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Writes `bytes` beside `path`, syncs them to disk, and renames them into place. The folder is
-/// made if need be.
+/// made if need be, and a file that is replaced keeps its permissions.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    write_parts_atomically(path, [bytes])
+    stream_atomically(path, |file| file.write_all(bytes))
 }
 
 /// Like [`write_atomically`], for contents that are too large to join in memory.
-pub(crate) fn write_parts_atomically<'a>(
+pub(crate) fn stream_atomically(
     path: &Path,
-    parts: impl IntoIterator<Item = &'a [u8]>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
@@ -28,9 +28,13 @@ pub(crate) fn write_parts_atomically<'a>(
     let file = tempfile::Builder::new()
         .prefix(UNFINISHED)
         .make_in(folder, |path| File::create_new(path))?;
+    if let Ok(earlier) = fs::metadata(path) {
+        // Some file systems have no permissions to set.
+        _ = file.as_file().set_permissions(earlier.permissions());
+    }
 
     let mut writer = BufWriter::new(file.as_file());
-    parts.into_iter().try_for_each(|part| writer.write_all(part))?;
+    write(&mut writer)?;
     writer.into_inner()?.sync_all()?;
 
     let unfinished = file.into_temp_path();

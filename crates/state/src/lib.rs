@@ -5,6 +5,7 @@
 
 mod archive;
 mod atomic;
+mod bytes;
 mod random;
 mod tree;
 

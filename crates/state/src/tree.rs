@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use bytemuck::Pod;
 use safetensors::Dtype;
+
+use crate::bytes::Bytes;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are stored as they lie in memory");
 
@@ -31,7 +34,7 @@ pub struct State<'a> {
 pub(crate) struct Array<'a> {
     pub dtype: Dtype,
     pub shape: Vec<usize>,
-    pub bytes: Cow<'a, [u8]>,
+    pub bytes: Bytes<'a>,
 }
 
 /// A type that arrays can hold.
@@ -89,7 +92,8 @@ impl<'a> State<'a> {
             Cow::Borrowed(values) => Cow::Borrowed(bytemuck::cast_slice(values)),
             Cow::Owned(values) => Cow::Owned(bytemuck::cast_slice(&values).to_vec()),
         };
-        self.insert(name.to_owned(), Array { dtype: T::DTYPE, shape: shape.to_vec(), bytes });
+        let (shape, bytes) = (shape.to_vec(), Bytes::InMemory(bytes));
+        self.insert(name.to_owned(), Array { dtype: T::DTYPE, shape, bytes });
     }
 
     /// Adds a subtree.
@@ -102,11 +106,17 @@ impl<'a> State<'a> {
 
     /// A subtree, which is empty if nothing is stored under `name`.
     pub fn child(&self, name: &str) -> State<'_> {
-        let prefix = format!("{name}.");
+        self.below(&format!("{name}."))
+    }
+
+    /// The arrays whose names start with `prefix`, without it.
+    pub(crate) fn below(&self, prefix: &str) -> State<'_> {
         let arrays = self.arrays.iter().filter_map(|(name, array)| {
-            let array =
-                Array { bytes: Cow::Borrowed(&*array.bytes), shape: array.shape.clone(), ..*array };
-            Some((name.strip_prefix(&prefix)?.to_owned(), array))
+            let name = name.strip_prefix(prefix)?.to_owned();
+            Some((
+                name,
+                Array { bytes: array.bytes.borrowed(), shape: array.shape.clone(), ..*array },
+            ))
         });
         State { arrays: arrays.collect(), prefix: format!("{}{prefix}", self.prefix) }
     }
@@ -131,19 +141,24 @@ impl<'a> State<'a> {
     /// The same tree, borrowing nothing.
     pub fn into_owned(self) -> State<'static> {
         let arrays = self.arrays.into_iter().map(|(name, Array { dtype, shape, bytes })| {
-            (name, Array { dtype, shape, bytes: Cow::Owned(bytes.into_owned()) })
+            (name, Array { dtype, shape, bytes: bytes.into_owned() })
         });
         State { arrays: arrays.collect(), prefix: self.prefix }
     }
 
     /// A copy of an array's elements.
     pub fn get<T: Number>(&self, name: &str) -> Result<Vec<T>, StateError> {
-        Ok(bytemuck::pod_collect_to_vec(&self.array::<T>(name)?.bytes))
+        let mut values = vec![T::zeroed(); self.len_of::<T>(name)?];
+        self.fill(name, &mut values)?;
+        Ok(values)
     }
 
     /// An array of bytes, borrowed. Wider numbers may lie unaligned; [`State::fill`] reads those.
     pub fn bytes(&self, name: &str) -> Result<&[u8], StateError> {
-        Ok(&self.array::<u8>(name)?.bytes)
+        match &self.array::<u8>(name)?.bytes {
+            Bytes::InMemory(bytes) => Ok(bytes),
+            Bytes::InFile(_) => Err(self.error(name, "was left in its file")),
+        }
     }
 
     /// The number of elements in an array.
@@ -184,18 +199,25 @@ impl<'a> State<'a> {
 
     /// Copies an array into `values`, which must have its length.
     pub fn fill<T: Number>(&self, name: &str, values: &mut [T]) -> Result<(), StateError> {
-        let (stored, bytes) = (&self.array::<T>(name)?.bytes, bytemuck::cast_slice_mut(values));
+        let stored = &self.array::<T>(name)?.bytes;
+        let mut bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
         if stored.len() != bytes.len() {
             return Err(self.error(name, "has the wrong length"));
         }
-        bytes.copy_from_slice(stored);
-        Ok(())
+        let copied = stored.stream(|chunk| bytes.write_all(chunk));
+        copied.map_err(|_| self.error(name, "has changed on disk since it was loaded"))
+    }
+
+    /// An array's shape.
+    #[doc(hidden)]
+    pub fn shape_of<T: Number>(&self, name: &str) -> Result<&[usize], StateError> {
+        Ok(&self.array::<T>(name)?.shape)
     }
 
     /// Checks that an array is there and has this shape.
     #[doc(hidden)]
     pub fn expect_shape<T: Number>(&self, name: &str, shape: &[usize]) -> Result<(), StateError> {
-        let fits = self.array::<T>(name)?.shape == shape;
+        let fits = self.shape_of::<T>(name)? == shape;
         if fits { Ok(()) } else { Err(self.error(name, "has the wrong shape")) }
     }
 

@@ -26,7 +26,7 @@ class Host:
     @staticmethod
     def command() -> list[str]:
         """Starts the command line again, finding the same modules as this process."""
-        path = [os.fspath(folder) for folder in sys.path]
+        path = [os.path.abspath(folder) for folder in sys.path]
         imports = f"import sys; sys.path[:] = {path!a}; from rollick.__main__ import main"
         code = f"{imports}; sys.exit(main())"
         return [sys.executable, "-c", code]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,9 @@ CONNECT_SECONDS = 10
 MOMENT = 0.25
 """The seconds between looks at whether a job is still wanted."""
 PRINTED_BYTES = 1 << 16
+
+_stopping: set[object] = set()
+"""On a worker: the keys of the jobs that have been asked to save and stop."""
 
 
 class Cluster:
@@ -62,8 +66,12 @@ class Job:
     def __init__(self, future: Any, folder: Path) -> None:
         self._future, self._folder = future, folder
 
-    def wait_a_moment(self) -> str | None:
+    def wait_a_moment(self, is_stopped: bool) -> str | None:
         """Once the job has ended, brings its files back and returns what it printed."""
+        if is_stopped and not self._ask_to_stop():
+            self._future.cancel()
+            return ""
+
         with suppress(distributed.TimeoutError, CancelledError):
             self._future.exception(timeout=MOMENT)
         if self._future.cancelled():
@@ -73,13 +81,22 @@ class Job:
 
         try:
             printed, files = self._future.result()
-            _take_in(files, self._folder)
         except (distributed.KilledWorker, OSError) as error:
             return str(error)
+        _take_in(files, self._folder)
         return str(printed)
 
-    def cancel(self) -> None:
-        self._future.cancel()
+    def _ask_to_stop(self) -> bool:
+        """Whether a worker has begun the job, so that there is something to wait for."""
+        return self._future.done() or any(self._future.client.run(stop, self._future.key).values())
+
+
+def stop(key: str, dask_worker: distributed.Worker) -> bool:
+    """On a worker: asks a job to save and stop, and says whether it has begun here."""
+    task = dask_worker.state.tasks.get(key)
+    if task and task.state == "executing":
+        _stopping.add(key)
+    return bool(task and task.state in ("executing", "memory"))
 
 
 def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
@@ -93,7 +110,7 @@ def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
         tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch,
         tempfile.TemporaryFile(dir=scratch) as printed,
     ):
-        folder = Path(scratch, "run")
+        folder = Path(scratch, "run").absolute()
         zipfile.ZipFile(io.BytesIO(earlier)).extractall(folder)
         for file in _files(folder):
             os.utime(file, (0, 0))
@@ -106,10 +123,13 @@ def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
             job.stdin.write(f"{order}\n".encode())
             job.stdin.flush()
             # Leaving the block ends the job's input, which stops it.
-            while job.returncode is None and task.state != "cancelled":
+            while (
+                job.returncode is None and task.state != "cancelled" and task.key not in _stopping
+            ):
                 with suppress(subprocess.TimeoutExpired):
                     job.wait(MOMENT)
 
+        _stopping.discard(task.key)
         printed.seek(max(0, printed.seek(0, os.SEEK_END) - PRINTED_BYTES))
         text = f"{printed.read().decode(errors='replace')}(exit status {job.returncode})"
         return text, _pack(folder, [file for file in _files(folder) if file.stat().st_mtime])
@@ -139,4 +159,6 @@ def _take_in(archive: bytes, folder: Path) -> None:
         for file in sorted(_files(arrived), key=lambda file: file.name == CHECKPOINT):
             target = folder / file.relative_to(arrived)
             target.parent.mkdir(exist_ok=True)
+            if target.exists():
+                shutil.copymode(target, file)
             file.replace(target)

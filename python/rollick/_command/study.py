@@ -41,7 +41,7 @@ class Study:
 
         # The sampler's generator is not stored, and its first seed would repeat its first trials.
         trials = self._study.get_trials(deepcopy=False)
-        self._study.sampler = optuna.samplers.TPESampler(seed=hash((seed, len(trials))) % 2**32)
+        self._sampler = optuna.samplers.TPESampler(seed=hash((seed, len(trials))) % 2**32)
 
         study_id = storage.get_study_id_from_name(NAME)
         self._open: dict[int, optuna.Trial] = {}
@@ -60,6 +60,7 @@ class Study:
             if self._abandoned:
                 trial = optuna.Trial(self._study, self._abandoned.pop(0))
             else:
+                self._study.enqueue_trial(self._propose())
                 trial = self._study.ask()
             # A trial that has a value already keeps it.
             for key, distribution in self._space.items():
@@ -77,6 +78,19 @@ class Study:
     def tell(self, number: int, state: str, score: float | None) -> None:
         with self._lock:
             self._study.tell(self._open.pop(number), score, TrialState[state])
+
+    def _propose(self) -> dict[str, Any]:
+        """TPE leaves failed trials out, so what always fails would stay unexplored, and attractive.
+        It is shown them as pruned at once, which it ranks last."""
+        shown = optuna.create_study(sampler=self._sampler, direction="maximize")
+        for trial in self._study.get_trials(deepcopy=False):
+            if trial.state == TrialState.FAIL:
+                trial = optuna.trial.create_trial(
+                    state=TrialState.PRUNED, params=trial.params, distributions=trial.distributions
+                )
+            if trial.state != TrialState.WAITING:
+                shown.add_trial(trial)
+        return shown.ask(self._space).params
 
     def _frozen(self, number: int) -> FrozenTrial:
         return self._study.get_trials(deepcopy=False)[number]

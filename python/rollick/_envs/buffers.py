@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rollick._envs.statistics import Statistics
 from rollick._layout import Array, Layout
 from rollick._spaces import Description
 
@@ -16,6 +17,13 @@ CONTINUED, TERMINATED, TRUNCATED, IDLE = range(4)
 
 Report: TypeAlias = tuple[int, str, float]
 """A copy, a key of its info, and the value there when an episode ended."""
+
+
+class Shortfall(NamedTuple):
+    """Why a resume is not exact."""
+
+    needs_reset: bool
+    reason: str
 
 
 class Buffers:
@@ -77,8 +85,23 @@ class Copies(Protocol):
     def save(self) -> list[bytes]:
         """A snapshot of each copy."""
 
-    def restore(self, snapshots: Sequence[bytes]) -> str | None:
-        """Returns to the snapshots, or says why that is not possible."""
+    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
+        """Returns to the snapshots, as far as that is possible."""
+
+    def statistics(self) -> Statistics:
+        """The running statistics of the copies' wrappers, pooled."""
+
+    def adopt_statistics(self, given: Statistics) -> None:
+        """Gives them to the wrappers: to go on from in training, and frozen for scoring."""
+
+    def remember(self) -> None:
+        """Notes this moment, because the user may now step or reset these objects."""
+
+    def were_used(self) -> bool:
+        """Whether someone else has stepped or reset them since."""
+
+    def release(self) -> None:
+        """Gives wrappers that had statistics frozen their own again."""
 
     def close(self) -> Any:
         """Frees what the copies hold."""

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
-import gymnasium
-
+from rollick._envs import sharing, statistics
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
+from rollick._envs.layers import Env, attributes, changed, generator_state, time_limits
 from rollick._envs.masks import KEY, MaskSlot, mask_method
-from rollick._envs.reports import as_number, reports_of
+from rollick._envs.reports import SUCCESS, as_number, reports_of
 from rollick._layout import Array, Leaf, MisfitError
 from rollick.errors import TrainingError
-
-Env: TypeAlias = gymnasium.Env[Any, Any]
-
-LAST_USER = "_rollick_user"
-"""An attribute left on an environment, by which one user of it notices that another has been."""
 
 OLD_API = (
     "as in the old Gym API; Gymnasium's is reset(*, seed, options) -> (obs, info) and "
@@ -33,6 +28,7 @@ class Options:
     replay_limit: int = 0
     info_keys: Sequence[str] = ()
     action_masks: bool = True
+    is_scoring: bool = False
 
 
 class Copy:
@@ -43,6 +39,11 @@ class Copy:
         self.seed = 0
         self.generator: Any = None
         """The generator's state before the last reset, or None if that reset was given `seed`."""
+        self.statistics = statistics.read(env)
+        """Its wrappers' running statistics before the last reset."""
+        self.first_attributes = attributes(env) if options.replay_limit else {}
+        self._episode_attributes: set[str] | None = None
+        """The attributes that a reset puts back, once one has shown that."""
         self.actions = bytearray()
         self.age = 0
         self.total_reward = 0.0
@@ -69,7 +70,11 @@ class Copy:
             self.generator = generator_state(self.env)
         else:
             self.seed, self.generator = seed, None
-            vars(self.env.unwrapped)[LAST_USER] = id(self)
+            sharing.take(self.env, self)
+        if self.statistics:
+            self.statistics = statistics.read(self.env)
+        shows_attributes = self._episode_attributes is None and self.age > 0
+        before = attributes(self.env) if shows_attributes and not self.options.is_scoring else None
         self.actions, self.age, self.total_reward = bytearray(), 0, 0.0
 
         try:
@@ -83,6 +88,15 @@ class Copy:
             )
         self._write(result[0], self._targets)
         self.mask.write(self._offered_mask(result[1]))
+        if before is not None:
+            self._episode_attributes = set(changed(before, attributes(self.env)))
+
+    def moment(self) -> object:
+        """What a step or a reset by anyone else would change, and a changed setting would not."""
+        ages = [limit._elapsed_steps for limit in time_limits(self.env)]
+        generator = repr(generator_state(self.env))
+        state = {} if ages else attributes(self.env, self._episode_attributes)
+        return sharing.is_taken_by(self.env, self), ages, generator, state
 
     def step(self) -> list[Report]:
         """Takes the action in the buffers, and starts a new episode if this one ends."""
@@ -104,11 +118,20 @@ class Copy:
             self._write(observation, self._targets)
             if self._takes_masks and (self._mask_method or info or self.mask.is_set):
                 self.mask.write(self._offered_mask(info))
-            return []
+            # An episode that is cut short has no success, in an environment that speaks of that.
+            is_told = self.options.is_scoring and isinstance(info, Mapping) and SUCCESS in info
+            return [(self.index, SUCCESS, 0.0)] if is_told else []
 
         # The environment may reuse its arrays, so all of this is copied before the reset.
         self._outcomes[self.index] = TERMINATED if terminated else TRUNCATED
-        self._write(observation, self._final_targets)
+        try:
+            self._write(observation, self._final_targets)
+        except TrainingError:
+            if not terminated:
+                raise
+            # Nothing follows a termination, so the observation before will do.
+            for (_, final), last in zip(self._final_targets, self.observation, strict=True):
+                final[...] = last
         reports = reports_of(self.index, info, self.options.info_keys)
         # No action follows a termination, and an environment may not expect the question.
         self._final_mask.write(None if terminated else self._offered_mask(info))
@@ -141,10 +164,3 @@ class Copy:
             raise TrainingError(
                 f"environment copy {self.index} has a reset without seed or options, {OLD_API}"
             ) from error
-
-
-def generator_state(env: Env) -> Any:
-    """The state of the environment's `np_random`, or an empty dict if it has not used one."""
-    # Asking for `np_random` itself would create a generator, seeded at random.
-    generator = getattr(env.unwrapped._np_random, "bit_generator", None)
-    return generator.state if generator else {}

@@ -7,12 +7,12 @@ from typing import Any
 
 from rollick._envs import suites
 from rollick._envs.buffers import Buffers, Copies
-from rollick._envs.copy import Env, Options
+from rollick._envs.copy import Options
 from rollick._envs.filming import MODE, FilmedCopy
 from rollick._envs.gymnasium_ids import is_only_native
+from rollick._envs.layers import Env, time_limits
 from rollick._envs.local import LocalCopies
 from rollick._envs.origin import Origin
-from rollick._envs.snapshot import time_limits
 from rollick._envs.vector import VectorCopies
 from rollick._spaces import Description
 from rollick.errors import ConfigError
@@ -39,9 +39,15 @@ class Environments:
         """An environment for each task, if they were given as objects."""
         self._by_id: dict[str, Origin] = {}
         self._made: list[tuple[Origin, Copies]] = []
-        self._exposed: list[LocalCopies | VectorCopies] = []
-        """The training copies, if the user may hold them too."""
-        self._training_envs: list[Env] = []
+        self.training_copies: list[Copies] = []
+        """For each task, unless the environment is a native one."""
+        self._scoring_copies: list[Copies] = []
+
+    def for_one_evaluation(self) -> Environments:
+        """The same origins, with none of the copies."""
+        other = Environments(self.training, self.evaluation)
+        other.tasks, other._by_id = self.tasks, self._by_id
+        return other
 
     def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
         origin = self._origin(env, is_native, task)
@@ -52,7 +58,7 @@ class Environments:
     ) -> Copies | None:
         env = config["env"]
         if not task:
-            self._exposed, self._training_envs = [], []
+            self.training_copies = []
         if not (origin := self._origin(env, is_native, task)):
             return None
 
@@ -68,11 +74,9 @@ class Environments:
             raise ConfigError(
                 "env.max_episode_steps cannot be added to a ready VectorEnv; limit its copies"
             )
-        if (
-            not origin.vector
-            and limit
-            and any(own._max_episode_steps < limit for own in time_limits(origin.sample()))
-        ):
+        if origin.pool and env["workers"] != len(origin.pool.shares):
+            raise ConfigError("env.workers has no effect on a SubprocVecEnv, which has its own")
+        if limit and any(own < limit for own in origin.inspect(_time_limits)):
             raise ConfigError(
                 f"env.max_episode_steps is {limit}, but the environment has a shorter "
                 "TimeLimit of its own"
@@ -84,17 +88,17 @@ class Environments:
         if not env["workers"]:
             envs = [] if origin.vector else origin.envs(count)
             copies = self._in_process(origin, envs, options)
-            self._training_envs += envs
-            self._exposed += [] if origin.is_by_id else [copies]
+            self.training_copies.append(copies)
             return copies
 
         # Imported here because few programs need it, and it is slow to import.
+        from rollick._envs.pool import WorkerPool
         from rollick._envs.workers import WorkerCopies
 
-        workers = WorkerCopies(
-            origin.makers(count), origin.spaces, options, env["workers"], env["worker_timeout"]
-        )
+        pool = origin.pool or WorkerPool(origin.makers(count), env["workers"])
+        workers = WorkerCopies(pool, origin.spaces, options, env["worker_timeout"])
         self._made.append((origin, workers))
+        self.training_copies.append(workers)
         origin.discard_sample()
         return workers
 
@@ -104,6 +108,11 @@ class Environments:
         own = config.get("eval", {}).get("env", {})
         if stands_for_an_object(own):
             origin = self.evaluation
+        elif "kwargs" in own and config["env"]["source"] == "given":
+            raise ConfigError(
+                "eval.env.kwargs cannot change an environment that is an object; set eval.env.id "
+                "too, or pass eval_env"
+            )
         elif own.keys() & {"id", "source", "kwargs"}:
             origin = None if is_native else self._of_id(config["env"])
         else:
@@ -115,14 +124,17 @@ class Environments:
             # An id does not say how the policy saw its own game.
             origin = Origin.by_id(origin.env_id, {}, config["env"]["atari"])
 
-        # Reading the spaces first keeps the sample that they come from in use.
-        _, envs = origin.spaces, [] if origin.vector else origin.envs(1)
+        envs = [] if origin.vector else [origin.env_for_scoring()]
+        local = [copies for copies in self.training_copies if isinstance(copies, LocalCopies)]
         shares_copy = any(
-            env.unwrapped is own.unwrapped for env in envs for own in self._training_envs
+            env.unwrapped is own.unwrapped
+            for env in envs
+            for copies in local
+            for own in copies.envs
         )
         shares_vector = (
             origin.vector
-            and self._exposed
+            and self.training_copies
             and any(origin.vector is own.vector for own in [self.training, *self.tasks] if own)
         )
         if shares_copy or shares_vector:
@@ -132,9 +144,9 @@ class Environments:
             )
 
         limit = None if self.evaluation else config["env"].get("max_episode_steps")
-        return self._in_process(
-            origin, envs, Options(limit, action_masks=config["env"]["action_masks"])
-        )
+        options = Options(limit, action_masks=config["env"]["action_masks"], is_scoring=True)
+        self._scoring_copies.append(self._in_process(origin, envs, options))
+        return self._scoring_copies[-1]
 
     def for_filming(
         self, config: dict[str, Any], is_native: bool, task: int | None
@@ -144,26 +156,25 @@ class Environments:
         if not (origin := self._origin(rendering, is_native, task)):
             return None
 
-        options = Options(env.get("max_episode_steps"), action_masks=env["action_masks"])
+        limit = env.get("max_episode_steps")
+        options = Options(limit, action_masks=env["action_masks"], is_scoring=True)
         buffers = Buffers(origin.spaces, 1)
-        copy = FilmedCopy(origin.envs(1)[0], buffers, options)
+        copy = FilmedCopy(origin.env_for_scoring(), buffers, options)
         self._made.append((origin, copy))
         return copy
 
-    def makers(self, env: dict[str, Any]) -> list[Any]:
-        """For each training copy, the environment or what makes it."""
-        return (self.training or self._of_id(env)).makers(env["n_envs"])
+    def remember(self) -> None:
+        """Notes this moment, because the user may now step or reset the training copies."""
+        for copies in self.training_copies:
+            copies.remember()
 
-    def park(self) -> None:
-        for copies in self._exposed:
-            copies.park()
-
-    def unpark(self) -> str | None:
-        obstacles = [copies.unpark() for copies in self._exposed]
-        return next(filter(None, obstacles), None)
+    def were_used(self) -> bool:
+        return any(copies.were_used() for copies in self.training_copies)
 
     def close(self) -> None:
         """Closes all that was made here."""
+        for copies in self._scoring_copies:
+            copies.release()
         while self._made:
             self._made.pop()[1].close()
 
@@ -193,14 +204,21 @@ class Environments:
 
     def _of_id(self, env: dict[str, Any]) -> Origin:
         limit = {key: env[key] for key in env.keys() & {"max_episode_steps"}}
-        recipe = env["id"], env.get("kwargs", {}) | limit, env["atari"]
+        recipe = env["id"], env.get("kwargs", {}) | limit, env["atari"], not env["is_format_1"]
         if repr(recipe) not in self._by_id:
             if env["source"] == "gymnasium" and is_only_native(env["id"]):
-                raise ConfigError(f'env.source cannot be "gymnasium": only Rollick has {env["id"]}')
+                raise ConfigError(
+                    f'env.source cannot be "gymnasium": only Rollick has {env["id"]}, until you '
+                    "register an environment of your own under that id"
+                )
             if self._import_folder and ":" in env["id"]:
                 sys.path.append(self._import_folder)
             self._by_id[repr(recipe)] = Origin.by_id(*recipe)
         return self._by_id[repr(recipe)]
+
+
+def _time_limits(env: Env) -> list[int]:
+    return [own._max_episode_steps for own in time_limits(env)]
 
 
 def stands_for_an_object(eval_env: dict[str, Any]) -> bool:

@@ -9,7 +9,8 @@ import gymnasium
 import numpy as np
 
 from rollick._envs.buffers import Buffers
-from rollick._envs.copy import Env, Options
+from rollick._envs.copy import Options
+from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
 from rollick.errors import ConfigError
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from rollick import _spaces
-from rollick._envs import snapshot
-from rollick._envs.buffers import Buffers, Report
-from rollick._envs.copy import LAST_USER, Copy, Env, Options, generator_state
+from rollick._envs import snapshot, statistics
+from rollick._envs.buffers import Buffers, Report, Shortfall
+from rollick._envs.copy import Copy, Options
+from rollick._envs.layers import Env
+from rollick._envs.statistics import Statistics
 from rollick.errors import ConfigError
 
 
@@ -26,50 +29,63 @@ class LocalCopies:
             if _spaces.describe_pair(env.observation_space, env.action_space) != buffers.spaces:
                 raise ConfigError(f"environment copy {index} has other spaces than the first")
 
-        self.buffers = buffers
+        self.buffers, self.envs, self._is_scoring = buffers, list(envs), options.is_scoring
         self._copies = [Copy(env, index, buffers, options) for index, env in enumerate(envs, first)]
         self._is_running = False
-        self._parked: tuple[list[bytes], list[object]] | None = None
+        self._moment: list[object] | None = None
+        self._last_snapshots: list[bytes] | None = None
+        """Taken on closing, after which an environment may not answer."""
+        self._lent = ExitStack()
 
     def reset(self, seeds: Sequence[int]) -> None:
+        self._moment = self._last_snapshots = None
         for copy, seed in zip(self._copies, seeds, strict=True):
             copy.reset(seed)
         self._is_running = True
 
     def step(self) -> list[Report]:
+        self._moment = self._last_snapshots = None
         reports = []
         for copy in self._copies:
             reports += copy.step()
         return reports
 
     def save(self) -> list[bytes]:
-        return self._parked[0] if self._parked else [snapshot.save(copy) for copy in self._copies]
+        return self._last_snapshots or [snapshot.save(copy) for copy in self._copies]
 
-    def restore(self, snapshots: Sequence[bytes]) -> str | None:
+    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
         self._is_running = True
-        obstacles = (snapshot.restore(*pair) for pair in zip(self._copies, snapshots, strict=True))
-        return next(filter(None, obstacles), None)
+        return snapshot.restore_all(self._copies, snapshots)
+
+    def statistics(self) -> Statistics:
+        return statistics.pooled(self.statistics_of_each())
+
+    def statistics_of_each(self) -> list[Statistics]:
+        return [
+            own for copy in self._copies if copy.statistics for own in statistics.read(copy.env)
+        ]
+
+    def adopt_statistics(self, given: Statistics) -> None:
+        self.release()
+        for env in self.envs:
+            earlier = statistics.write(env, given, frozen=self._is_scoring)
+            if self._is_scoring:
+                self._lent.callback(statistics.put_back, env, earlier)
+
+    def remember(self) -> None:
+        if self._is_running and self._moment is None:
+            self._moment = [copy.moment() for copy in self._copies]
+
+    def were_used(self) -> bool:
+        if self._moment is None or self._last_snapshots:
+            return False
+        return self._moment != [copy.moment() for copy in self._copies]
+
+    def release(self) -> None:
+        self._lent.close()
 
     def close(self) -> None:
-        for copy in self._copies:
-            copy.env.close()
-
-    def park(self) -> None:
-        """Remembers this moment, because the user may now step or reset these objects."""
-        if self._is_running and not self._parked:
-            self._parked = self.save(), self._fingerprints()
-
-    def unpark(self) -> str | None:
-        """Undoes any use since `park`, or says why that is not possible."""
-        parked, self._parked = self._parked, None
-        return self.restore(parked[0]) if parked and parked[1] != self._fingerprints() else None
-
-    def _fingerprints(self) -> list[object]:
-        return [
-            (
-                vars(copy.env.unwrapped).get(LAST_USER),
-                repr(generator_state(copy.env)),
-                [limit._elapsed_steps for limit in snapshot.time_limits(copy.env)],
-            )
-            for copy in self._copies
-        ]
+        if self._is_running and not self._is_scoring:
+            self._last_snapshots = [b""] * len(self.envs) if self.were_used() else self.save()
+        for env in self.envs:
+            env.close()

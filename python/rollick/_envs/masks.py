@@ -41,6 +41,9 @@ class MaskSlot:
         if not self.is_set:
             self.is_set, self._buffers.has_masks[0] = True, 1
 
+    def copy_from(self, other: MaskSlot) -> None:
+        self.flags[:], self.is_set = other.flags, other.is_set
+
 
 def mask_method(env: Any) -> Callable[[], Any] | None:
     """The outermost `action_masks` among the layers of a single environment."""

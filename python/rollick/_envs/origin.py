@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import dis
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from types import CellType, CodeType, FunctionType
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollick import _spaces
-from rollick._envs.copy import Env
-from rollick._envs.gymnasium_ids import identify, label, portable_maker
-from rollick._envs.vector import Vector
+from rollick._digest import digest, is_filled
+from rollick._envs.gymnasium_ids import portable_maker
+from rollick._envs.layers import Env, Vector, active_layers, settings_digest
+from rollick._envs.suites.atari import Atari
 from rollick.errors import ConfigError
+
+if TYPE_CHECKING:
+    from rollick._envs.pool import WorkerPool
 
 Maker: TypeAlias = Callable[[], Env]
 EnvLike: TypeAlias = str | Env | Maker | Vector | Sequence[Env | Maker]
+Answer = TypeVar("Answer")
 
 
 class Origin:
@@ -24,10 +31,15 @@ class Origin:
 
     def __init__(self, parts: Sequence[Any], count: int | None, env_id: str | None = None) -> None:
         self.parts, self.count, self.env_id = parts, count, env_id
+        self.pool: WorkerPool | None = None
+        """Workers that have made the training copies already."""
+        self._later = _as_now(parts[0])
         self._spare: Env | None = None
 
     @staticmethod
     def of(given: Any) -> Origin:
+        if isinstance(given, Origin):
+            return given
         if isinstance(given, str):
             return Origin.by_id(given, {})
         if type(given) is SyncVectorEnv:
@@ -45,8 +57,16 @@ class Origin:
         )
 
     @staticmethod
-    def by_id(env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None) -> Origin:
-        return Origin([portable_maker(env_id, kwargs, atari)], None, env_id)
+    def by_id(
+        env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None, missions: bool = True
+    ) -> Origin:
+        return Origin([portable_maker(env_id, kwargs, atari, missions)], None, env_id)
+
+    @staticmethod
+    def of_pool(pool: WorkerPool) -> Origin:
+        origin = Origin(pool.makers(), pool.count)
+        origin.pool = pool
+        return origin
 
     @property
     def is_by_id(self) -> bool:
@@ -63,45 +83,80 @@ class Origin:
 
     @cached_property
     def spaces(self) -> _spaces.Description:
-        if self.vector:
-            return _spaces.describe_pair(
-                self.vector.single_observation_space, self.vector.single_action_space
-            )
-        env = self.sample()
-        return _spaces.describe_pair(
-            *(getattr(env, name, None) for name in ("observation_space", "action_space"))
-        )
+        return self.inspect(_describe)
 
-    def identity(self) -> dict[str, Any]:
-        """The `[env]` settings that stand for this environment in saved files."""
-        if self.vector:
-            return label(self.vector)
+    def label(self) -> dict[str, Any]:
+        """The `[env]` settings that stand for an object. It may have been changed in any way since
+        it was made, so they never make it again."""
+        return self.inspect(_label)
 
-        identity = identify(self.sample())
-        are_alike = all(
-            part is self.parts[0]
-            or (isinstance(part, gymnasium.Env) and identify(part) == identity)
-            for part in self.parts
-        )
-        return identity if are_alike else label(self.sample())
+    def digest(self) -> int:
+        """Tells it from other objects with the same label."""
+        objects = [part for part in self.parts[1:] if isinstance(part, gymnasium.Env)]
+        return digest([self.inspect(settings_digest), *map(settings_digest, objects)])
 
-    def sample(self) -> Env:
-        """An environment to look at. It becomes the first copy, so none is made in vain."""
-        if self._spare is None:
-            self._spare = _made(self.parts[0])
-        return self._spare
+    def inspect(self, question: Callable[[Any], Answer]) -> Answer:
+        """Asks about the first copy. One that is made for this is kept, so none is made in vain."""
+        if self.pool:
+            answer: Answer = self.pool.call([question, *[None] * (self.pool.count - 1)])[0]
+            return answer
+        return question(self.vector or self._sample())
 
     def makers(self, count: int) -> list[Any]:
         return list(self.parts[:count] if self.count else [self.parts[0]] * count)
 
     def envs(self, count: int) -> list[Env]:
-        first, self._spare = self.sample(), None
+        first, self._spare = self._sample(), None
         return [first, *map(_made, self.makers(count)[1:])]
+
+    def env_for_scoring(self) -> Env:
+        """One more like the first, whatever has become of the variables that its function reads."""
+        _ = self.spaces
+        spare, self._spare = self._spare, None
+        return _made(self._later) if spare is None else spare
 
     def discard_sample(self) -> None:
         if self._spare is not None and not self.is_borrowed:
             self._spare.close()
         self._spare = None
+
+    def _sample(self) -> Env:
+        if self._spare is None:
+            self._spare = _made(self.parts[0])
+        return self._spare
+
+
+def _describe(env: Any) -> _spaces.Description:
+    prefix = "single_" if isinstance(env, VectorEnv) else ""
+    return _spaces.describe_pair(
+        *(getattr(env, prefix + name, None) for name in ("observation_space", "action_space"))
+    )
+
+
+def _label(env: Any) -> dict[str, Any]:
+    spec = env.unwrapped.spec
+    name = spec.id if spec else type(env.unwrapped).__name__
+    return {"id": name, "source": "given", "atari": isinstance(active_layers(env)[0], Atari)}
+
+
+def _as_now(maker: Any) -> Any:
+    """A function as it is now. One made in a loop would otherwise see the loop's last value."""
+    if not isinstance(maker, FunctionType):
+        return maker
+    code = maker.__code__
+    assigns = any(
+        own.opname in ("STORE_GLOBAL", "STORE_DEREF") for own in dis.get_instructions(code)
+    )
+    if assigns or any(isinstance(constant, CodeType) for constant in code.co_consts):
+        # It counts on the variables themselves, or hands them on.
+        return maker
+
+    cells = [
+        CellType(own.cell_contents) if is_filled(own) else own for own in maker.__closure__ or ()
+    ]
+    now = FunctionType(code, dict(maker.__globals__), None, maker.__defaults__, tuple(cells))
+    now.__kwdefaults__ = maker.__kwdefaults__
+    return now
 
 
 def _made(part: Any) -> Env:

@@ -7,19 +7,29 @@ the generator's state before the reset, and the actions since. A replay is then 
 
 from __future__ import annotations
 
+import inspect
 import json
+import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from rollick._envs.copy import Copy, Env, generator_state
+from rollick._envs import statistics
+from rollick._envs.buffers import Shortfall
+from rollick._envs.copy import Copy
+from rollick._envs.layers import (
+    Env,
+    active_layers,
+    attributes,
+    changed,
+    generator_state,
+    time_limits,
+)
+from rollick.errors import RollickWarning
 
-USUAL_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
-"""What `gymnasium.make` adds. Their only state follows from the episode's age."""
+HOOKS = "save_state() -> bytes and restore_state(state: bytes)"
 
 
 def save(copy: Copy) -> bytes:
@@ -30,24 +40,42 @@ def save(copy: Copy) -> bytes:
         "return": copy.total_reward,
         "now": generator_state(copy.env),
     }
-    if hooks := _hooks(copy.env):
-        header["kind"], body = "hooks", hooks.save_state()
+    if (body := _save_state(copy.env)) is not None:
+        header["kind"] = "hooks"
     elif 0 < copy.options.replay_limit >= copy.age:
-        header |= {"kind": "replay", "start": copy.generator, "observation": _checksum(copy)}
-        body = copy.actions
+        arrays = {name: array for own in copy.statistics for name, array in own.items()}
+        header |= {
+            "kind": "replay",
+            "start": copy.generator,
+            "statistics": {name: [array, array.dtype.name] for name, array in arrays.items()},
+            "observation": _checksum(copy),
+            "attributes": changed(copy.first_attributes, attributes(copy.env)),
+        }
+        body = bytes(copy.actions)
     else:
         header["kind"], body = "nothing", b""
-    return _json(header).encode() + b"\n" + bytes(memoryview(body))
+    return _json(header).encode() + b"\n" + body
 
 
-def restore(copy: Copy, snapshot: bytes) -> str | None:
+def restore_all(copies: Sequence[Copy], snapshots: Sequence[bytes]) -> Shortfall | None:
+    """Stops at a copy that cannot return to its snapshot, since all are then reset."""
+    shortfall = None
+    for copy, snapshot in zip(copies, snapshots, strict=True):
+        line, _, body = snapshot.partition(b"\n")
+        header = json.loads(line or '{"kind": "lost"}')
+        if obstacle := _restore(copy, header, body):
+            return Shortfall(True, obstacle)
+        shortfall = shortfall or _lost_state(copy, header.get("attributes", {}))
+    return shortfall
+
+
+def _restore(copy: Copy, header: dict[str, Any], body: bytes) -> str | None:
     """Returns to the snapshot, or says why that is not possible."""
-    line, _, body = snapshot.partition(b"\n")
-    header, hooks, limit = json.loads(line), _hooks(copy.env), copy.options.replay_limit
+    outermost, limit = active_layers(copy.env)[0], copy.options.replay_limit
 
-    if header["kind"] == "hooks" and hooks:
+    if header["kind"] == "hooks" and hasattr(outermost, "restore_state"):
         copy.reset(header["seed"])
-        hooks.restore_state(body)
+        outermost.restore_state(body)
         copy.age, copy.total_reward = header["age"], header["return"]
         _set_generator(copy.env, header["now"])
         for time_limit in time_limits(copy.env):
@@ -56,6 +84,8 @@ def restore(copy: Copy, snapshot: bytes) -> str | None:
 
     if header["kind"] == "hooks":
         return f"copy {copy.index} was saved through save_state, which it no longer has"
+    if header["kind"] == "lost":
+        return f"copy {copy.index} could not be asked for its state when the run was saved"
     if limit == 0:
         return "env.replay_limit is 0"
     if header["kind"] == "nothing" or header["age"] > limit:
@@ -66,27 +96,19 @@ def restore(copy: Copy, snapshot: bytes) -> str | None:
     if not _replay(copy, header, body):
         return (
             f"replaying the open episode of copy {copy.index} gave another result, so the "
-            "environment has randomness outside np_random, or state that outlasts a reset"
+            "environment has randomness outside np_random, or state that outlasts a reset; to "
+            f"keep that, give it {HOOKS}"
         )
     return None
 
 
-def layers(env: Env) -> Iterator[Env]:
-    """The environment's wrappers from the outside in, and then the environment."""
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers(env.env)
-
-
-def time_limits(env: Env) -> list[TimeLimit[Any, Any]]:
-    return [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
-
-
 def _replay(copy: Copy, header: dict[str, Any], actions: bytes) -> bool:
-    copy.reset(header["seed"])
     if header["start"] is not None:
+        copy.reset(header["seed"])
         _set_generator(copy.env, header["start"])
-        copy.reset(None)
+    stored = header.get("statistics", {}).items()
+    statistics.write(copy.env, {name: np.array(values, dtype) for name, (values, dtype) in stored})
+    copy.reset(header["seed"] if header["start"] is None else None)
 
     for age, action in enumerate(
         np.frombuffer(actions, np.float32).reshape(-1, copy.action.size), 1
@@ -100,14 +122,42 @@ def _replay(copy: Copy, header: dict[str, Any], actions: bytes) -> bool:
     return _json(now) == _json([header["observation"], header["return"], header["now"]])
 
 
-def _hooks(env: Env) -> Any:
-    """The outermost layer that could have state, if it can save it."""
-    outermost = next(layer for layer in layers(env) if type(layer) not in USUAL_WRAPPERS)
-    return (
-        outermost
-        if hasattr(outermost, "save_state") and hasattr(outermost, "restore_state")
-        else None
+def _lost_state(copy: Copy, saved: dict[str, int]) -> Shortfall | None:
+    """A replay of one episode cannot bring back what earlier ones left, such as a curriculum."""
+    if not (lost := list(changed(attributes(copy.env, set(saved)), saved))):
+        return None
+    reason = (
+        f"copy {copy.index} is back in its episode, but not with the {', '.join(lost[:5])} that "
+        f"it had; to keep state that outlasts a reset, give it {HOOKS}"
     )
+    return Shortfall(False, reason)
+
+
+def _save_state(env: Env) -> bytes | None:
+    """What the hooks give, if the outermost layer that could have state has them."""
+    outermost = active_layers(env)[0]
+    if not _has_hooks(outermost):
+        return None
+    try:
+        state = outermost.save_state()
+    except Exception as error:
+        # The weights matter more than the open episode.
+        warnings.warn(f"save_state raised {error!r}, and was left out", RollickWarning, 1)
+        return None
+    return bytes(state) if isinstance(state, bytes | bytearray | memoryview) else None
+
+
+def _has_hooks(layer: Any) -> bool:
+    """Many simulators have methods of these names that take a handle or a path, so the signatures
+    must be the hooks' too."""
+    try:
+        save, restore = map(inspect.signature, [layer.save_state, layer.restore_state])
+        [state] = restore.parameters.values()
+    except (AttributeError, TypeError, ValueError):
+        return False
+    types = {save.return_annotation, state.annotation} - {inspect.Signature.empty}
+    is_named = state.name == "state" or bool(types)
+    return not save.parameters and is_named and types <= {bytes, "bytes"}
 
 
 def _set_generator(env: Env, state: Any) -> None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-from rollick._envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report
-from rollick._envs.copy import LAST_USER, OLD_API, Options
+from rollick._envs import sharing, statistics
+from rollick._envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report, Shortfall
+from rollick._envs.copy import OLD_API, Options
+from rollick._envs.layers import Vector, attributes
 from rollick._envs.masks import MaskSlot, VectorMasks
 from rollick._envs.reports import reports_of
+from rollick._envs.statistics import Statistics
 from rollick._layout import Array, MisfitError
 from rollick.errors import TrainingError
 
-Vector: TypeAlias = VectorEnv[Any, Any, Any]
+_pending_restarts: WeakKeyDictionary[Vector, Array] = WeakKeyDictionary()
+"""Without shared memory, an `AsyncVectorEnv` still restarts an ended copy after a reset."""
 
 
 class VectorCopies:
@@ -24,8 +29,16 @@ class VectorCopies:
         self._env, self._info_keys = env, options.info_keys
         self._observations = buffers.shaped(buffers.observations)
         self._finals = buffers.shaped(buffers.final_observations)
+        self._is_scoring, self._is_running = options.is_scoring, False
+        self._moment: object = None
+        self._own_statistics: statistics.Running = {}
+        self._has_statistics = bool(statistics.read(env))
+
+        inner: Any = env.unwrapped
+        self._keeps_restarts = isinstance(inner, AsyncVectorEnv) and not inner.shared_memory
         self._restarting = np.zeros(buffers.count, bool)
-        self._is_running = False
+        if self._keeps_restarts:
+            self._restarting = _pending_restarts.setdefault(inner, self._restarting)
 
         takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
         self._masks = VectorMasks(env) if takes_masks else None
@@ -37,7 +50,9 @@ class VectorCopies:
         mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode) if mode else None
         # Where single copies can be reset, no step need be wasted on it.
-        self._resets_copies = self._mode == AutoresetMode.DISABLED or type(env) is AsyncVectorEnv
+        self._resets_copies = self._mode == AutoresetMode.DISABLED or (
+            type(env) is AsyncVectorEnv and not self._keeps_restarts
+        )
 
     def reset(self, seeds: Sequence[int]) -> None:
         takes_list = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
@@ -48,12 +63,12 @@ class VectorCopies:
 
         self._write(result[0], self._observations)
         self._write_masks(result[1])
-        self._restarting[:] = False
-        self._is_running = True
-        vars(self._env.unwrapped)[LAST_USER] = id(self)
+        self._restarting &= self._keeps_restarts
+        self._is_running, self._moment = True, None
+        sharing.take(self._env, self)
 
     def step(self) -> list[Report]:
-        buffers = self.buffers
+        buffers, self._moment = self.buffers, None
         result = self._env.step(
             buffers.action_layout.split(buffers.actions.reshape(buffers.count, -1))
         )
@@ -83,21 +98,38 @@ class VectorCopies:
     def save(self) -> list[bytes]:
         return [b""] * self.buffers.count
 
-    def restore(self, snapshots: Sequence[bytes]) -> str:
-        return (
+    def restore(self, snapshots: Sequence[bytes]) -> Shortfall:
+        reason = (
             "the copies inside a ready VectorEnv cannot be replayed; pass a function that makes "
             "one copy instead"
         )
+        return Shortfall(True, reason)
+
+    def statistics(self) -> Statistics:
+        is_there = self._has_statistics and not self._env.unwrapped.closed
+        return statistics.pooled(statistics.read(self._env)) if is_there else {}
+
+    def adopt_statistics(self, given: Statistics) -> None:
+        self.release()
+        earlier = statistics.write(self._env, given, frozen=self._is_scoring)
+        self._own_statistics = earlier if self._is_scoring else {}
+
+    def remember(self) -> None:
+        if self._is_running and self._moment is None:
+            self._moment = self._now()
+
+    def were_used(self) -> bool:
+        return self._moment is not None and self._moment != self._now()
+
+    def release(self) -> None:
+        statistics.put_back(self._env, self._own_statistics)
+        self._own_statistics = {}
 
     def close(self) -> None:
         self._env.close()
 
-    def park(self) -> None:
-        """There is no state to remember."""
-
-    def unpark(self) -> str | None:
-        was_used = self._is_running and vars(self._env.unwrapped)[LAST_USER] != id(self)
-        return self.restore([]) if was_used else None
+    def _now(self) -> object:
+        return sharing.is_taken_by(self._env, self), attributes(self._env.unwrapped)
 
     def _end_episodes(self, ended: Array, info: Any) -> list[Report]:
         infos = {int(copy): _info_of(info, copy) for copy in np.flatnonzero(ended)}
@@ -117,22 +149,28 @@ class VectorCopies:
             for final, observation in zip(self._finals, self._observations, strict=True):
                 final[ended] = observation[ended]
             for copy in infos:
-                slot = self._slots[copy]
-                self._final_slots[copy].write(slot.flags if slot.is_set else None)
-                slot.write(None)
+                self._final_slots[copy].copy_from(self._slots[copy])
+                self._slots[copy].write(None)
 
             if self._resets_copies:
                 fresh, fresh_info = self._env.reset(options={"reset_mask": ended.copy()})
                 self._write(fresh, self._observations, only=ended)
                 self._write_masks(fresh_info, only=infos)
             else:
-                self._restarting = ended
+                self._restarting[:] = ended
+                self._make_readable(self.buffers.outcomes == TERMINATED)
 
         return [
             report
             for copy, own in infos.items()
             for report in reports_of(copy, own, self._info_keys)
         ]
+
+    def _make_readable(self, copies: Array) -> None:
+        """These copies show their last observation until they restart, and that may be anything."""
+        leaves = self.buffers.observation_layout.leaves
+        for leaf, view in zip(leaves, self._observations, strict=True):
+            view[copies] = leaf.nearest_readable(view[copies])
 
     def _write_masks(self, info: Any, only: Iterable[int] | None = None) -> None:
         masks = self._masks.offered(info) if self._masks else None

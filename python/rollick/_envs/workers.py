@@ -1,194 +1,93 @@
-"""Copies shared among worker processes.
-
-Workers are plain subprocesses, so a script needs no `__main__` guard. Arrays pass through a mapped
-file, and only short commands through the pipes.
-"""
+"""Training copies that live in a pool of workers."""
 
 from __future__ import annotations
 
-import contextlib
-import mmap
-import os
-import pickle
-import subprocess
-import sys
-import tempfile
-import time
-import weakref
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe, wait
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-import cloudpickle
-
-from rollick._envs.buffers import Buffers, Report
-from rollick._envs.copy import Env, Options
+from rollick._envs.buffers import Buffers, Report, Shortfall
+from rollick._envs.copy import Options
+from rollick._envs.pool import STARTUP_SECONDS, WorkerPool
+from rollick._envs.statistics import Statistics, pooled
 from rollick._spaces import Description
-from rollick.errors import ConfigError, TrainingError
-
-STARTUP_SECONDS = 120.0
-"""Importing a simulator may take longer than any step should."""
-EXIT_SECONDS = 2.0
-
-
-@dataclass
-class Worker:
-    number: int
-    share: slice
-    process: subprocess.Popen[bytes]
-    connection: Connection
+from rollick.errors import TrainingError
 
 
 class WorkerCopies:
-    """Workers start when they are first needed, and again after a failure."""
+    """What was last known of the copies outlives the workers, so that the agent can still save."""
 
     def __init__(
-        self,
-        makers: Sequence[Callable[[], Env]],
-        spaces: Description,
-        options: Options,
-        workers: int,
-        timeout: float,
+        self, pool: WorkerPool, spaces: Description, options: Options, timeout: float
     ) -> None:
-        if os.name != "posix":
-            raise ConfigError("env.workers needs Linux or macOS; set it to 0")
-        self._shares = [
-            slice(len(makers) * i // workers, len(makers) * (i + 1) // workers)
-            for i in range(workers)
-        ]
-        try:
-            self._orders = [
-                cloudpickle.dumps((makers[share], spaces, len(makers), options, share.start))
-                for share in self._shares
-            ]
-        except (pickle.PicklingError, TypeError) as error:
-            raise ConfigError(
-                f"the function that makes the environment cannot be sent to a worker: {error}"
-            ) from error
-
-        self._timeout = timeout
-        self._workers: list[Worker] = []
-        with tempfile.TemporaryFile() as file:
-            self._memory = os.dup(file.fileno())
-        self.buffers = Buffers(spaces, len(makers), self._map)
-        weakref.finalize(self, os.close, self._memory)
-        weakref.finalize(self, _dismiss, self._workers, EXIT_SECONDS, os.getpid())
+        self.pool, self._options, self._timeout = pool, options, timeout
+        self.buffers = Buffers(spaces, pool.count, pool.map_memory)
+        self._token: object = object()
+        self._is_running = False
+        self._last_snapshots: list[bytes] | None = None
+        self._statistics: Statistics = {}
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self._start()
-        self._ask([("reset", seeds[share]) for share in self._shares], self._timeout)
+        self._attach()
+        self.pool.ask([("reset", seeds[share]) for share in self.pool.shares], self._timeout)
 
     def step(self) -> list[Report]:
-        answers = self._ask([("step",)] * len(self._shares), self._timeout)
-        return [report for reports in answers for report in reports]
+        return self._gather("step")
 
     def save(self) -> list[bytes]:
-        answers = self._ask([("save",)] * len(self._shares), self._timeout)
-        return [snapshot for snapshots in answers for snapshot in snapshots]
+        if self._is_attached:
+            with suppress(TrainingError):
+                return self._gather("save")
+        return self._last_snapshots or [b""] * self.pool.count
 
-    def restore(self, snapshots: Sequence[bytes]) -> str | None:
-        self._start()
+    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
+        self._attach()
         # A replay is many steps in one command.
         seconds = max(self._timeout, STARTUP_SECONDS) * len(snapshots)
-        return next(
-            filter(
-                None, self._ask([("restore", snapshots[share]) for share in self._shares], seconds)
-            ),
-            None,
-        )
+        commands = [("restore", snapshots[share]) for share in self.pool.shares]
+        shortfalls: list[Shortfall] = [own for own in self.pool.ask(commands, seconds) if own]
+        return max(shortfalls, key=lambda own: own.needs_reset, default=None)
+
+    def statistics(self) -> Statistics:
+        if self._is_attached:
+            with suppress(TrainingError):
+                self._statistics = pooled(self._gather("statistics_of_each"))
+        return self._statistics
+
+    def adopt_statistics(self, given: Statistics) -> None:
+        self._statistics = given
+
+    def remember(self) -> None:
+        """The pool knows who has used it."""
+
+    def were_used(self) -> bool:
+        return self._is_running and self.pool.is_running and not self._is_attached
+
+    def release(self) -> None:
+        """Workers only train."""
 
     def close(self) -> None:
-        _dismiss(self._workers, EXIT_SECONDS, os.getpid())
+        self._last_snapshots = self.save()
+        self.statistics()
+        self.pool.close()
 
-    def _map(self, size: int) -> mmap.mmap:
-        os.ftruncate(self._memory, size)
-        return mmap.mmap(self._memory, size)
+    @property
+    def _is_attached(self) -> bool:
+        return self.pool.is_running and self.pool.user is self._token
 
-    def _start(self) -> None:
-        if self._workers:
+    def _attach(self) -> None:
+        if self._is_attached:
             return
 
-        for number, share in enumerate(self._shares):
-            ours, theirs = Pipe()
-            with theirs:
-                handles = theirs.fileno(), self._memory
-                process = subprocess.Popen(
-                    [sys.executable, "-m", "rollick._envs.worker", *map(str, handles)],
-                    pass_fds=handles,
-                    # A worker exits when this pipe closes, so none outlives a killed parent.
-                    stdin=subprocess.PIPE,
-                    # Its prints stay out of our output, and the terminal's Ctrl-C is ours alone.
-                    stdout=2,
-                    start_new_session=True,
-                    env=os.environ
-                    | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                )
-            self._workers.append(Worker(number, share, process, ours))
-        self._ask([("start", order) for order in self._orders], max(self._timeout, STARTUP_SECONDS))
+        pool, seconds = self.pool, max(self._timeout, STARTUP_SECONDS)
+        are_new = not (pool.is_running and self._is_running)
+        pool.start(seconds)
+        shared = self.buffers.spaces, pool.count, self._options
+        pool.ask([("attach", *shared, share.start) for share in pool.shares], seconds)
+        if are_new:
+            pool.ask([("adopt_statistics", self._statistics)] * len(pool.shares), seconds)
+        pool.user, self._is_running, self._last_snapshots = self._token, True, None
 
-    def _ask(self, commands: Sequence[tuple[Any, ...]], seconds: float) -> list[Any]:
-        """Sends each worker its command, and gathers the answers. Any failure ends all workers."""
-        if not self._workers:
-            raise TrainingError("the workers have been closed")
-
-        try:
-            for worker, command in zip(self._workers, commands, strict=True):
-                # A dead worker is reported below, with its status.
-                with contextlib.suppress(ConnectionError):
-                    worker.connection.send(command)
-
-            waiting = {worker.connection: worker for worker in self._workers}
-            answers, deadline = {}, time.monotonic() + seconds
-            while waiting:
-                ready = wait(list(waiting), deadline - time.monotonic())
-                if not ready:
-                    late = next(iter(waiting.values()))
-                    raise TrainingError(
-                        f"{_name(late)} did not answer within {seconds:g} s (env.worker_timeout)"
-                    )
-                for worker in [
-                    worker for connection, worker in waiting.items() if connection in ready
-                ]:
-                    answers[worker.number] = _receive(waiting.pop(worker.connection))
-        except BaseException:
-            _dismiss(self._workers, 0, os.getpid())
-            raise
-        return [answers[number] for number in sorted(answers)]
-
-
-def _name(worker: Worker) -> str:
-    first, last = worker.share.start, worker.share.stop - 1
-    return (
-        f"worker {worker.number} "
-        f"({f'copy {first}' if first == last else f'copies {first} to {last}'})"
-    )
-
-
-def _receive(worker: Worker) -> Any:
-    try:
-        answer, traceback = worker.connection.recv()
-    except (EOFError, ConnectionError):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.process.wait(EXIT_SECONDS)
-        raise TrainingError(
-            f"{_name(worker)} exited with status {worker.process.returncode}"
-        ) from None
-    if traceback:
-        raise TrainingError(f"{_name(worker)} raised an exception:\n{traceback}")
-    return answer
-
-
-def _dismiss(workers: list[Worker], patience: float, owner: int) -> None:
-    """Gives the workers `patience` seconds to close their environments, and then kills them."""
-    if os.getpid() != owner:
-        return
-    for worker in workers:
-        worker.connection.close()
-
-    deadline = time.monotonic() + patience
-    while workers:
-        with workers.pop().process as process:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - time.monotonic(), 0))
-            process.kill()
+    def _gather(self, command: str) -> list[Any]:
+        answers = self.pool.ask([(command,)] * len(self.pool.shares), self._timeout)
+        return [own for answer in answers for own in answer]

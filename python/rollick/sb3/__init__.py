@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 _INSTEAD = {
-    "ActionMasker": "give the environment an action_masks() method, which every class uses",
+    "ActionMasker": "give the environment an action_masks() method, which MaskablePPO uses",
     "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
     "CheckpointCallback": "use rollick.PPO(out=..., checkpoint={'every_steps': ...})",
     "EvalCallback": "use rollick.PPO(eval_env=..., eval={'every_steps': ...}, out=...)",
@@ -42,7 +42,7 @@ _INSTEAD = {
     "VecFrameStack": "use rollick.PPO(frame_stack=...)",
     "make_atari_env": "pass an id such as 'ALE/Pong-v5', which is preprocessed, and n_envs=",
     "check_env": "use the one in gymnasium.utils.env_checker",
-    "set_random_seed": "pass seed= to the model, which uses no global generator",
+    "set_random_seed": "pass seed= to the model, which seeds Python's and NumPy's generators too",
     "VecMonitor": "drop it: returns are always logged",
     "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
 }

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from rollick._agent import Agent
-from rollick._envs.copy import Env
+from rollick import _core
+from rollick._envs import statistics
+from rollick._envs.layers import Env
 from rollick._envs.masks import KEY, mask_method
+from rollick._predictor import Predictor
 from rollick.errors import ConfigError
 from rollick.sb3._vec_env import DummyVecEnv
 
@@ -29,9 +33,9 @@ def evaluate_policy(
 ) -> tuple[float, float] | tuple[list[float], list[int]]:
     """The returns' mean and deviation, or with `return_episode_rewards` all returns and lengths.
 
-    The environment is stepped as it is, without reseeding. `warn` is about Stable-Baselines3's
-    Monitor, so there is nothing for it to silence. As in sb3-contrib, `use_masking` passes on what
-    an environment's `action_masks()` gives, or else its `info["action_mask"]`.
+    The environment is stepped as it is, without reseeding. Where `info["episode"]` sums an episode
+    up, that is its return, so there is nothing for `warn` to silence. A model that takes masks is
+    given those of `action_masks()` or `info["action_mask"]`, unless `use_masking` is off.
     """
     if callback is not None:
         raise ConfigError(
@@ -44,32 +48,35 @@ def evaluate_policy(
         )
     vec_env = env if isinstance(env, DummyVecEnv) else DummyVecEnv([lambda: env])
 
+    agent = getattr(model, "agent", model)
+    policy = agent._policy() if isinstance(agent, Predictor) else None
+
     # Fixed quotas keep copies with short episodes from counting more.
     quotas = (n_eval_episodes + np.arange(vec_env.num_envs)) // vec_env.num_envs
     totals, ages = np.zeros(vec_env.num_envs), np.zeros(vec_env.num_envs, int)
     returns: list[float] = []
     lengths: list[int] = []
 
-    follows_masks = use_masking and _trains_with_masks(model)
-    methods = [mask_method(each) for each in vec_env.envs]
+    with _with_statistics(vec_env, policy.wrapper_statistics() if policy else {}):
+        observations, state, dones = vec_env.reset(), None, np.ones(vec_env.num_envs, bool)
+        infos, is_first = vec_env.reset_infos, True
+        while (quotas > 0).any():
+            masks = _masks(policy, vec_env, infos, use_masking, is_first)
+            actions, state = model.predict(
+                observations, state=state, episode_start=dones, deterministic=deterministic, **masks
+            )
+            observations, rewards, dones, infos = vec_env.step(actions)
+            totals, ages, is_first = totals + rewards, ages + 1, False
 
-    observations, state, dones = vec_env.reset(), None, np.ones(vec_env.num_envs, bool)
-    infos = vec_env.reset_infos
-    while (quotas > 0).any():
-        offered = _masks(methods, infos) if follows_masks else None
-        masks = {} if offered is None else {"action_masks": offered}
-        actions, state = model.predict(
-            observations, state=state, episode_start=dones, deterministic=deterministic, **masks
-        )
-        observations, rewards, dones, infos = vec_env.step(actions)
-        infos = [vec_env.reset_infos[i] if done else infos[i] for i, done in enumerate(dones)]
-        totals, ages = totals + rewards, ages + 1
-
-        returns += totals[dones & (quotas > 0)].tolist()
-        lengths += ages[dones & (quotas > 0)].tolist()
-        quotas, totals, ages = quotas - dones, totals * ~dones, ages * ~dones
-        if render:
-            vec_env.render()
+            for i in np.flatnonzero(dones & (quotas > 0)):
+                summary: Any = infos[i].get("episode")
+                is_monitored = isinstance(summary, dict) and {"r", "l"} <= summary.keys()
+                returns.append(float(summary["r"] if is_monitored else totals[i]))
+                lengths.append(int(summary["l"] if is_monitored else ages[i]))
+            infos = [vec_env.reset_infos[i] if done else infos[i] for i, done in enumerate(dones)]
+            quotas, totals, ages = quotas - dones, totals * ~dones, ages * ~dones
+            if render:
+                vec_env.render()
 
     mean = float(np.mean(returns))
     if reward_threshold is not None and not mean > reward_threshold:
@@ -77,19 +84,43 @@ def evaluate_policy(
     return (returns, lengths) if return_episode_rewards else (mean, float(np.std(returns)))
 
 
-def _trains_with_masks(model: Any) -> bool:
-    agent = getattr(model, "agent", model)
-    return (
-        not isinstance(agent, Agent) or agent._request.settings.get("env.action_masks") is not False
+@contextmanager
+def _with_statistics(vec_env: DummyVecEnv, given: statistics.Statistics) -> Iterator[None]:
+    """Freezes normalising wrappers at the policy's statistics for a while."""
+    if not given:
+        yield
+        return
+
+    earlier = vec_env.call(
+        partial(statistics.write, statistics=statistics.of_task(given, 0), frozen=True)
     )
+    try:
+        yield
+    finally:
+        vec_env.call_each([partial(statistics.put_back, earlier=own) for own in earlier])
 
 
-def _masks(methods: list[Callable[[], Any] | None], infos: list[dict[str, Any]]) -> Any:
-    """A copy that offers no mask, when another does, may take any action."""
-    masks = [
-        method() if method else info.get(KEY) for method, info in zip(methods, infos, strict=True)
-    ]
-    example = next((mask for mask in masks if mask is not None), None)
-    if example is None:
-        return None
-    return np.stack([np.ones_like(example) if mask is None else mask for mask in masks])
+def _masks(
+    policy: _core.Policy | None,
+    vec_env: DummyVecEnv,
+    infos: list[dict[str, Any]],
+    use_masking: bool,
+    is_first: bool,
+) -> dict[str, Any]:
+    """The keyword for `predict`. A copy that offers no mask may take any action."""
+    if policy and not policy.takes_masks:
+        return {}
+    masks = (
+        vec_env.call_each([partial(_mask, info.get(KEY)) for info in infos]) if use_masking else []
+    )
+    if offered := [mask for mask in masks if mask is not None]:
+        everything = np.ones_like(offered[0])
+        return {"action_masks": np.stack([everything if own is None else own for own in masks])}
+
+    is_missed = policy is None or (use_masking and is_first and policy.needs_masks_on_reset)
+    return {} if is_missed else {"action_masks": False}
+
+
+def _mask(in_info: Any, env: Env) -> Any:
+    method = mask_method(env)
+    return method() if method else in_info

@@ -5,25 +5,33 @@ from __future__ import annotations
 from os import PathLike
 from pathlib import Path
 
-from rollick.errors import ConfigError
-
 SUFFIX = ".safetensors"
 REPLAY_SUFFIX = f".replay{SUFFIX}"
+THEIRS = {SUFFIX: ".zip", REPLAY_SUFFIX: ".pkl"}
 
 
 def to_write(path: str | PathLike[str], suffix: str = SUFFIX) -> Path:
-    """Another dot, as in `lr0.001`, is part of the name."""
-    return Path(path) if Path(path).suffix in (SUFFIX, ".zip", ".pkl") else Path(f"{path}{suffix}")
+    """As there, a name means the same file with or without `.zip`: the one that has been written.
+
+    Stable-Baselines3's own archive is passed over, and so kept.
+    """
+    names = [file for file in _names(path, suffix) if not _is_zip(file)] or [Path(path)]
+    return next(filter(Path.is_file, names), names[0])
 
 
 def to_read(path: str | PathLike[str], suffix: str = SUFFIX) -> Path:
-    file = Path(path) if Path(path).is_file() else to_write(path, suffix)
-    if _is_zip(file if file.exists() else Path(f"{path}.zip")):
-        raise ConfigError(
-            f"{path} is Stable-Baselines3's own format, which holds pickled code; train again "
-            "with Rollick"
-        )
-    return file
+    ours = to_write(path, suffix)
+    return next(filter(Path.is_file, [ours, Path(path), *_names(path, suffix)]), ours)
+
+
+def _names(path: str | PathLike[str], suffix: str) -> list[Path]:
+    """Another dot, as in `lr0.001`, is part of the name."""
+    path = Path(path)
+    if path.suffix == THEIRS[suffix]:
+        return [path, Path(f"{path.with_suffix('')}{suffix}")]
+    if path.suffix in (SUFFIX, *THEIRS.values()):
+        return [path]
+    return [Path(f"{path}{suffix}"), Path(f"{path}{THEIRS[suffix]}")]
 
 
 def _is_zip(file: Path) -> bool:

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import random
 import secrets
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial, update_wrapper
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import gymnasium
+import numpy as np
 from gymnasium import Space
-from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 import rollick
 from rollick._envs import Origin
+from rollick._envs.local import LocalCopies
 from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
 from rollick.sb3 import _files, _translation
-from rollick.sb3._vec_env import DummyVecEnv
+from rollick.sb3._vec_env import DummyVecEnv, NativeTwins, SubprocVecEnv, maker_of
 
 _NOT_ASSIGNED = {
     "env": "call set_env",
@@ -40,6 +44,7 @@ class Model(ABC):
     _agent_class: ClassVar[Callable[..., rollick.Agent]]
     _defaults: ClassVar[Mapping[str, Any]] = {}
     _log_interval = 1
+    _uses_masks = False
 
     agent: rollick.Agent
     verbose: int
@@ -50,6 +55,8 @@ class Model(ABC):
     _changes: dict[str, Any]
     """What must be passed again when the agent is loaded anew."""
     _is_recording: bool
+    _next_seed: int | None
+    """For the first reset by hand, once `get_env` has made a `VecEnv`."""
 
     def __init__(
         self,
@@ -65,11 +72,15 @@ class Model(ABC):
         **settings: Any,
     ) -> None:
         self._remember(env, verbose, tensorboard_log, settings)
+        _seed_global_generators(seed)
 
         environment, keywords = _translation.environment(env)
         origin = Origin.of(environment)
         network = self._network(policy, policy_kwargs or {}, origin.spaces)
-        origin.discard_sample()
+        if origin.is_by_id:
+            origin.discard_sample()
+        else:
+            environment = origin
 
         keywords |= {
             "network": network | settings.pop("network", {}),
@@ -77,12 +88,14 @@ class Model(ABC):
             "device": _translation.device(device),
         }
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
+        as_in_sb3 = {"action_masks": self._uses_masks, "normalize_obs": False}
         settings = self._sized(
-            {**self._defaults, **settings}, lambda: build(origin.spaces["action"])
+            {**as_in_sb3, **self._defaults, **settings}, lambda: build(origin.spaces["action"])
         )
         keywords = self._translated(keywords | settings)
         self.agent = type(self)._agent_class(environment, **keywords)
         self._training_env, self._changes = env, self._unstored(keywords)
+        self._seed_spaces_and_copies(seed)
 
     @classmethod
     def load(
@@ -100,6 +113,7 @@ class Model(ABC):
         file = _files.to_read(path)
         model = cls.__new__(cls)
         model._remember(env, verbose, tensorboard_log, settings)
+        _seed_global_generators(settings.get("seed"))
         # A stored run is on the CPU, and a policy file takes no settings.
         if (own_device := _translation.device(device)) != "cpu":
             settings["device"] = own_device
@@ -117,6 +131,7 @@ class Model(ABC):
                 f"{file} was trained with {name}, so {cls.__name__} cannot load it; "
                 "use that class, or rollick.load"
             )
+        model._seed_spaces_and_copies(settings.get("seed"))
         return model
 
     @property
@@ -127,7 +142,7 @@ class Model(ABC):
     def observation_space(self) -> Space[Any]:
         return self.agent.observation_space
 
-    @property
+    @cached_property
     def action_space(self) -> Space[Any]:
         return self.agent.action_space
 
@@ -142,7 +157,7 @@ class Model(ABC):
     ) -> Self:
         """Trains for `total_timesteps` more steps. The callback is Rollick's kind.
 
-        `log_interval` is by default 1 update on-policy, and 4 episodes off-policy.
+        `log_interval` is by default 1 update on-policy, but 100 for A2C, and 4 episodes off-policy.
         """
         if callback is not None and not _takes_one_argument(callback):
             raise ConfigError(
@@ -197,17 +212,8 @@ class Model(ABC):
     def get_env(self) -> DummyVecEnv | None:
         """The environment as a `VecEnv`, for stepping by hand."""
         if self._env is not None and not isinstance(self._env, DummyVecEnv):
-            request = self.agent._request
-            table = request.settings.resolve()["env"]
-            parts = [] if table.get("tasks") else request.environments.makers(table)
-            if not parts or isinstance(parts[0], VectorEnv):
-                raise ConfigError(
-                    "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, "
-                    "use model.agent.evaluate"
-                )
-            self._env = DummyVecEnv(
-                [part if callable(part) else lambda part=part: part for part in parts]
-            )
+            self._env = self._training_copies()
+            self._env.seed(self._next_seed)
         return self._env
 
     def set_env(self, env: Any) -> None:
@@ -221,6 +227,7 @@ class Model(ABC):
             else:
                 self.agent.save(file)
             self._load(file, env, changes if unstarted else self._unstored(changes))
+        self.agent._trainer().abandon_episodes()
         self._env, self._changes, self._is_recording = env, changes, False
 
     def __getattr__(self, name: str) -> Any:
@@ -272,7 +279,7 @@ class Model(ABC):
                 "tensorboard_log and out each name the run folder, which has TensorBoard's events, "
                 "the checkpoints and the best policy; pass one of them"
             )
-        self._env = env
+        self._env, self._next_seed = env, None
         self.verbose, self.tensorboard_log = verbose, tensorboard_log
         self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
 
@@ -301,7 +308,48 @@ class Model(ABC):
         }
 
     def _following_learn(self, schedule: Callable[[float], float]) -> Callable[[float], float]:
-        return lambda _: schedule(1 - self.num_timesteps / self._total_timesteps)
+        def following(_: float) -> float:
+            return schedule(1 - self.num_timesteps / self._total_timesteps)
+
+        return update_wrapper(following, schedule, updated=())
+
+    def _seed_spaces_and_copies(self, seed: int | None) -> None:
+        if seed is None:
+            return
+        self._next_seed = seed
+        self.action_space.seed(seed)
+        if isinstance(self._env, gymnasium.Env | DummyVecEnv):
+            self._env.action_space.seed(seed)
+        if isinstance(self._env, DummyVecEnv):
+            self._env.seed(seed)
+        if isinstance(self._env, SubprocVecEnv) and self._env.pool:
+            copies = range(self._env.num_envs)
+            self._env.call_each([partial(_seed_global_generators, seed + i) for i in copies])
+
+    def _training_copies(self) -> DummyVecEnv:
+        from rollick._envs.workers import WorkerCopies
+
+        table = self.agent.config["env"]
+        match self.agent._request.environments.training_copies:
+            case [LocalCopies(envs=envs)]:
+                return DummyVecEnv([partial(envs.__getitem__, i) for i in range(len(envs))])
+            case [WorkerCopies(pool=pool)]:
+                return SubprocVecEnv.of_pool(pool)
+            case [] if not table.get("tasks"):
+                limit = {key: table[key] for key in table.keys() & {"max_episode_steps"}}
+                make = maker_of(table["id"], table.get("kwargs", {}) | limit)
+                return NativeTwins([make] * table["n_envs"])
+        raise ConfigError(
+            "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, use "
+            "model.agent.evaluate"
+        )
+
+
+def _seed_global_generators(seed: int | None, _env: object = None) -> None:
+    """As Stable-Baselines3 does, since many environments draw from them."""
+    if isinstance(seed, int | np.integer) and seed >= 0:
+        random.seed(int(seed))
+        np.random.seed(seed % 2**32)
 
 
 def _takes_one_argument(callback: Any) -> bool:

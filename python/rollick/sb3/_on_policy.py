@@ -37,6 +37,7 @@ class A2C(_OnPolicy):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.A2C`."""
 
     _agent_class = rollick.A2C
+    _log_interval = 100
 
 
 class TRPO(_OnPolicy):
@@ -57,7 +58,14 @@ class TRPO(_OnPolicy):
 
 
 class MaskablePPO(PPO):
-    """The same as `PPO`, which uses an environment's masks whenever it has them."""
+    """`PPO` that takes only legal actions, and refuses an environment without masks."""
+
+    _uses_masks = True
+
+    def learn(self, *args: Any, **kwargs: Any) -> MaskablePPO:
+        if self.agent.config["env"]["action_masks"]:
+            self.agent._trainer().require_masks()
+        return super().learn(*args, **kwargs)
 
 
 class RecurrentPPO(PPO):
@@ -65,3 +73,16 @@ class RecurrentPPO(PPO):
 
     _defaults = MappingProxyType({"n_steps": 128, "batch_size": 128})
     _is_recurrent = True
+
+    def __init__(self, policy: str, env: Any, *learning_rate: Any, **settings: Any) -> None:
+        # As in sb3-contrib, a gradient reaches back to the start of the minibatch or the rollout.
+        spans = [settings.get(key, default) for key, default in self._defaults.items()]
+        self._sequence_length = min((own for own in spans if isinstance(own, Real)), default=128)
+        super().__init__(policy, env, *learning_rate, **settings)
+
+    def _network(
+        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
+    ) -> dict[str, Any]:
+        table = super()._network(policy, policy_kwargs, spaces)
+        table["memory"]["sequence_length"] = self._sequence_length
+        return table

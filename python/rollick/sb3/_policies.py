@@ -12,7 +12,6 @@ from rollick.sb3._translation import without_fixed
 
 ENCODERS = {"Mlp": "mlp", "Cnn": "nature_cnn", "MultiInput": None}
 FIXED = {
-    "ortho_init": True,
     "normalize_images": True,
     "squash_output": False,
     "full_std": True,
@@ -50,6 +49,7 @@ def translate_actor_critic(
     table["critic"] = critic or "copy"
 
     table |= _activation(rest.pop("activation_fn", "tanh"), actor or critic_widths)
+    table["orthogonal"] = rest.pop("ortho_init", True)
     if "log_std_init" in rest:
         table["log_std_init"] = rest.pop("log_std_init")
     if is_continuous(spaces["action"]):

@@ -40,7 +40,7 @@ class ReplayModel(Model):
         if not _has_replay(file):
             raise ConfigError(f"{file} holds no replay buffer; write one with save_replay_buffer")
         self._load(file, self._training_env, self._changes)
-        self._is_recording = False
+        self._env, self._is_recording = self._training_env, False
 
     def set_env(self, env: Any) -> None:
         """Goes on training, with the same buffer, in as many copies of another environment."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
+from rollick._envs import Origin
 from rollick.errors import ConfigError
 from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv
 
@@ -38,8 +38,6 @@ def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED
 
 def environment(env: Any) -> tuple[Any, dict[str, Any]]:
     """The environment as Rollick takes it, and the keywords that go with it."""
-    if isinstance(env, SubprocVecEnv):
-        # Windows has no workers, and the result is the same without them.
-        workers = min(env.num_envs, os.cpu_count() or 1) if os.name == "posix" else 0
-        return env.env_fns, {"workers": workers}
-    return (env.envs if isinstance(env, DummyVecEnv) else env), {}
+    if isinstance(env, SubprocVecEnv) and env.pool:
+        return Origin.of_pool(env.pool), {"workers": len(env.pool.shares)}
+    return (env._envs if isinstance(env, DummyVecEnv) else env), {}

@@ -10,7 +10,9 @@ use std::thread;
 
 use rollick::{Result, Settings};
 
-use super::job::{Ending, Failure, Message, Order, Outcome};
+use super::inputs::Inputs;
+use super::job::{Cause, Ending, Failure, Message, Order, Outcome};
+use super::lock;
 use crate::arguments::Spread;
 use crate::host::{Cluster, Host, cannot_start};
 use crate::interrupt;
@@ -105,7 +107,8 @@ impl Crew {
             if self.is_here() { (self.threads / self.width).max(1) } else { self.threads };
         let mut settings = settings.clone();
         settings.set("threads", threads as i64)?;
-        let order = Order { settings: settings.to_toml(), until, scores };
+        let inputs = if self.is_here() { Inputs::default() } else { Inputs::of(&settings) };
+        let order = Order { settings: settings.to_toml(), inputs, until, scores };
         let order = serde_json::to_string(&order).expect("plain data");
 
         let mut listener = Listener { on_progress, ending: None, last_lines: VecDeque::new() };
@@ -115,6 +118,11 @@ impl Crew {
                     .map_err(cannot_start)?;
             }
             Place::Away(cluster) => {
+                // What comes back replaces the folder's files, so no run may be writing them.
+                let _lock = match folder.is_dir().then(|| lock(folder)).transpose() {
+                    Ok(lock) => lock,
+                    Err(error) => return Ok(Err(error.into())),
+                };
                 let printed = cluster.run(&order, folder, &interrupt::was_requested)?;
                 printed.lines().for_each(|line| listener.hear(line));
             }
@@ -176,7 +184,7 @@ impl<F: FnMut(f64)> Listener<F> {
             None => {
                 let message =
                     format!("it ended without a result\n{}", Vec::from(self.last_lines).join("\n"));
-                Err(Failure { message, is_bad_input: false })
+                Err(Failure { message, cause: Cause::Training })
             }
         }
     }

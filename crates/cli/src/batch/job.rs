@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rollick::{Agent, Environments, Error, Result, Settings};
 use serde::{Deserialize, Serialize};
 
+use super::inputs::Inputs;
 use crate::{Status, console, interrupt};
 
 /// Sets a job's messages apart from whatever its environment prints.
@@ -20,6 +21,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Order {
     /// As a config file.
     pub settings: String,
+    pub inputs: Inputs,
     pub until: Option<u64>,
     /// Whether to score the policy at the end.
     pub scores: bool,
@@ -53,7 +55,15 @@ pub struct Outcome {
 #[derive(Serialize, Deserialize)]
 pub struct Failure {
     pub message: String,
-    pub is_bad_input: bool,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    BadInput,
+    /// A file could not be written, which says nothing of the settings.
+    Disk,
+    Training,
 }
 
 impl Message {
@@ -70,7 +80,12 @@ impl Message {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { message: error.to_string(), is_bad_input: error.is_bad_input() }
+        let cause = match error {
+            Error::Write { .. } => Cause::Disk,
+            _ if error.is_bad_input() => Cause::BadInput,
+            _ => Cause::Training,
+        };
+        Self { message: error.to_string(), cause }
     }
 }
 
@@ -85,6 +100,7 @@ pub fn job(folder: &Path, environments: &mut dyn Environments) -> Result<Status>
 }
 
 fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -> Result<Outcome> {
+    order.inputs.confirm()?;
     let config = Settings::from_toml(&order.settings, "the settings")?.resolve()?;
     let last_step = order.until.map_or(config.steps, |until| until.min(config.steps));
     let mut agent = Agent::start_or_continue(config, folder, environments)?;
@@ -115,6 +131,6 @@ fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -
         score: evaluation.map(|evaluation| evaluation.mean_return()),
         is_complete,
         is_finished: agent.finished().is_some(),
-        notices: agent.take_notices(),
+        notices: [agent.take_choices(), agent.take_notices()].concat(),
     })
 }

@@ -4,10 +4,13 @@
 mod board;
 mod crew;
 mod grid;
+mod inputs;
 pub mod job;
+mod lock;
 mod train;
 
 pub use board::Board;
 pub use crew::Crew;
 pub use grid::{Axis, parse_seeds};
+pub use lock::lock;
 pub use train::train;

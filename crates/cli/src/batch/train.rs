@@ -8,7 +8,7 @@ use rollick::{Design, Error, Result, Settings};
 use serde_json::{Value, json};
 
 use super::grid::Point;
-use super::job::{Ending, Outcome};
+use super::job::{Cause, Ending, Outcome};
 use super::{Board, Crew};
 use crate::arguments::Train;
 use crate::train::{describe, new_folder};
@@ -129,7 +129,7 @@ fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Sta
         ));
         return Status::Done;
     }
-    let refused = failures.filter(|(_, failure)| failure.is_bad_input).count();
+    let refused = failures.filter(|(_, failure)| failure.cause == Cause::BadInput).count();
     if done + refused < count {
         console::note(format_args!("The same command, with `--out {out}`, takes up the rest."));
     }

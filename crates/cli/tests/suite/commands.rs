@@ -84,11 +84,13 @@ fn evaluation_flags_each_change_the_episodes() {
 }
 
 #[test]
-fn eval_says_when_the_run_itself_was_scored_elsewhere() {
+fn eval_plays_the_runs_eval_env_unless_told_another() {
     let desk = Desk::new();
     desk.run(&format!("{TRAIN} --steps 1 --set eval.env.max_episode_steps=5 --out run"));
-    let says_so = |flags| stderr(&desk.command(flags).output().unwrap()).contains("[eval.env]");
-    assert!(says_so("eval run") && !says_so("eval run --set env.max_episode_steps=5"));
+    let length = |flags| desk.json(&format!("eval run --episodes 1 {flags}"))["lengths"][0].clone();
+    assert_eq!(length(""), 5);
+    assert_eq!(length("--set env.max_episode_steps=7"), 7);
+    assert_eq!(length("--env Pendulum-v1"), 200);
 }
 
 #[test]
@@ -121,8 +123,8 @@ fn a_run_is_never_overwritten_and_a_damaged_one_is_never_used() {
     desk.run(&format!("{TRAIN} --steps 1 --out run"));
     let mut checkpoint = desk.read("run/checkpoint.safetensors");
     desk.assert_fails("train --env CartPole-v1 --out run", 2, "rollick resume run");
-    desk.assert_fails("export run --onnx run/checkpoint.safetensors", 2, "ends in .onnx");
-    desk.assert_fails("export run --c run/checkpoint.safetensors", 2, "ends in .c");
+    desk.assert_fails("export run --onnx run/checkpoint.safetensors", 2, "not an ONNX model");
+    desk.assert_fails("export run --c run/checkpoint.safetensors", 2, "left as it is");
     desk.assert_fails("export run --onnx both.c --c both.c", 2, "same file");
     let policy = Policy::load(desk.path("run")).unwrap();
     assert!(policy.save(desk.path("run/checkpoint.safetensors")).unwrap_err().is_bad_input());
@@ -311,7 +313,7 @@ mod interruptions {
             Command::new("bash").args(["-c", &script]).current_dir(&desk.0).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(
-            stderr(&output).contains("cannot write full/checkpoint.safetensors"),
+            stderr(&output).contains("full/checkpoint.safetensors: File too large"),
             "{}",
             stderr(&output)
         );

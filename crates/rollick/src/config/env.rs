@@ -12,7 +12,7 @@ use crate::Result;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EnvConfig {
-    /// A native environment's id, else a Gymnasium one.
+    /// A native environment's id, a Gymnasium one, `module:Class` or `file.py:Class`.
     pub id: String,
     /// Whose version of the id to use.
     pub source: Source,
@@ -39,8 +39,12 @@ pub struct EnvConfig {
     pub atari: bool,
     /// How many of the latest observations the network sees at once.
     pub frame_stack: usize,
-    /// Standardise observations by their running mean and deviation, which the policy keeps.
+    /// Standardise observations by their running mean and deviation, which the policy keeps. If it
+    /// is left out, it is switched on for observations whose scale is far from 1.
     pub normalize_obs: bool,
+    /// Whether `normalize_obs` was left out, and the run has yet to choose.
+    #[serde(skip)]
+    pub(crate) chooses_scaling: bool,
     /// The bound on a normalised observation.
     pub clip_obs: f64,
     /// Hold rewards back while training, and pay their sum every so many steps and when an
@@ -60,6 +64,10 @@ pub struct EnvConfig {
     /// The most steps of an open episode that resuming a Python environment may replay. 0 never
     /// replays, as real hardware needs.
     pub replay_limit: u64,
+    /// Whether the run began in format 1, in which MiniGrid's missions were always dropped.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub is_format_1: bool,
 }
 
 /// Where an environment's code comes from.
@@ -90,6 +98,7 @@ impl Default for EnvConfig {
             action_masks: true,
             atari: false,
             normalize_obs: false,
+            chooses_scaling: false,
             clip_obs: 10.0,
             reward_delay: None,
             sign_rewards: false,
@@ -99,6 +108,7 @@ impl Default for EnvConfig {
             workers: 0,
             worker_timeout: 300.0,
             replay_limit: 100_000,
+            is_format_1: false,
         }
     }
 }
@@ -126,6 +136,9 @@ impl EnvConfig {
             self.n_envs = self.tasks.len().max(1);
         }
 
+        // The native environments are known to be well scaled.
+        self.chooses_scaling = !is_set("env.normalize_obs") && self.native().is_none();
+
         if !is_set("env.atari") {
             self.atari = self.is_ale() && self.source != Source::Given;
         }
@@ -141,10 +154,32 @@ impl EnvConfig {
         self.id.rsplit(':').next().is_some_and(|name| name.starts_with("ALE/"))
     }
 
-    /// These settings without the ones that only say how the copies are run.
+    /// These settings without the ones that only say where the code is and how the copies are run.
     pub(crate) fn without_plumbing(&self) -> Self {
-        let Self { workers, worker_timeout, replay_limit, .. } = Self::default();
-        Self { workers, worker_timeout, replay_limit, ..self.clone() }
+        let Self { workers, worker_timeout, replay_limit, chooses_scaling, .. } = Self::default();
+        let id = without_folder(&self.id);
+        Self { id, workers, worker_timeout, replay_limit, chooses_scaling, ..self.clone() }
+    }
+
+    /// Whether episodes that were left open here can go on under `other`. An object's id is only a
+    /// label, so it may be any Python environment of that name, and a replay will tell.
+    pub(crate) fn may_be(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.without_plumbing(), other.without_plumbing());
+        let is_labelled = [self, other].iter().any(|env| env.source == Source::Given)
+            && [self, other].iter().all(|env| env.native().is_none())
+            && self.id.rsplit(':').next() == other.id.rsplit(':').next();
+        ours == if is_labelled { theirs.named_as(&ours) } else { theirs }
+    }
+
+    /// Whether `id` is this one's, wherever its file is.
+    pub(crate) fn is_called(&self, id: &str) -> bool {
+        without_folder(id) == without_folder(&self.id)
+    }
+
+    /// These settings for the code that `other` names.
+    pub(crate) fn named_as(&self, other: &Self) -> Self {
+        let Self { id, source, kwargs, atari, .. } = other.clone();
+        Self { id, source, kwargs, atari, ..self.clone() }
     }
 
     /// These settings without the ones that only training uses.
@@ -224,5 +259,13 @@ impl EnvConfig {
             "env.clip_reward",
             "has no effect unless env.normalize_reward is true",
         )
+    }
+}
+
+/// `module:Class` for `folder/module.py:Class`, and any other id as it is.
+pub(super) fn without_folder(id: &str) -> String {
+    match id.rsplit_once(".py:") {
+        Some((file, name)) => format!("{}:{name}", file.rsplit(['/', '\\']).next().unwrap_or(file)),
+        None => id.to_owned(),
     }
 }

@@ -108,6 +108,9 @@ pub struct Config {
     pub checkpoint: CheckpointConfig,
     /// What `rollick tune` searches, and how. Training leaves it aside.
     pub tune: Option<TuneConfig>,
+    /// A hash of the Python objects that the run was given, by which a report tells runs apart.
+    /// Rollick sets it, and it never changes a result.
+    pub fingerprint: Option<String>,
 }
 
 impl Default for Config {
@@ -131,6 +134,7 @@ impl Default for Config {
             log: LogConfig::default(),
             checkpoint: CheckpointConfig::default(),
             tune: None,
+            fingerprint: None,
         }
     }
 }
@@ -158,7 +162,7 @@ impl Config {
 
     /// The config as a file, from which training repeats the run.
     pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("every setting has a TOML form")
+        Settings::from(self).to_toml()
     }
 
     /// Refuses ids that were read from a saved file, if making them would import a module.
@@ -180,6 +184,20 @@ impl Config {
                 for_scoring.id
             ),
         )
+    }
+
+    /// Takes from a stored run what was chosen for it, rather than set by the user.
+    pub(crate) fn keep_choices(&mut self, stored: &Self) {
+        self.read_as_format_1(stored.env.is_format_1);
+        let (env, stored) = (&mut self.env, &stored.env);
+        if env.chooses_scaling && !env.normalize_obs {
+            env.normalize_obs = stored.normalize_obs;
+            env.chooses_scaling = stored.chooses_scaling;
+        }
+    }
+
+    pub(crate) fn read_as_format_1(&mut self, is_format_1: bool) {
+        (self.env.is_format_1, self.network.is_format_1) = (is_format_1, is_format_1);
     }
 
     /// These settings with the environment that policies are scored on.

@@ -172,7 +172,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        self.visit_table(visitor)
+        // A table that is always there is unset by leaving all its keys at their defaults.
+        let empty = Value::Table(<_>::default());
+        Reader { value: if self.says("none") { &empty } else { self.value }, key: self.key }
+            .visit_table(visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

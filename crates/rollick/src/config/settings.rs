@@ -9,11 +9,13 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use super::env::without_folder;
 use super::reader::{Fault, Problem, Reader, TAG};
 use super::{Algo, Config, check, keys, suggestion};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_KEY_BYTES: usize = 1_024;
 /// The keys whose values belong to the user at every depth, and so keep their letter case.
 const VERBATIM: [&str; 2] = ["kwargs", "tasks"];
 /// The table whose own keys name the user's observations, and so keep their letter case.
@@ -64,7 +66,7 @@ impl Settings {
         };
 
         let mut settings = Self::default();
-        settings.note_origins("", DeTable::parse(text).map_err(malformed)?.get_ref(), &place);
+        settings.note_origins("", DeTable::parse(text).map_err(malformed)?.get_ref(), &place)?;
 
         settings.table = lowercased("", text.parse().map_err(malformed)?, Keys::Settings)
             .map_err(|error| settings.locate(error))?;
@@ -103,6 +105,18 @@ impl Settings {
         value.map_or(Ok(()), |value| self.set(key, value))
     }
 
+    /// Names the environment of a stored run. What was set for another one is dropped.
+    #[doc(hidden)]
+    pub fn name_env(&mut self, id: &str) -> Result<()> {
+        let text = |key| self.get(key).and_then(Value::as_str);
+        if text("env.id").map(without_folder) != Some(without_folder(id))
+            || text("env.source") == Some("given")
+        {
+            ["env.source", "env.kwargs", "env.tasks"].iter().for_each(|key| self.remove(key));
+        }
+        self.set("env.id", id)
+    }
+
     /// Lays `other` over these settings.
     pub fn merge(&mut self, other: Self) {
         for key in other.keys() {
@@ -134,14 +148,21 @@ impl Settings {
     /// The dotted key of every value that is set.
     #[doc(hidden)]
     pub fn keys(&self) -> Vec<String> {
-        fn below(prefix: &str, table: &Table) -> Vec<String> {
-            let keys = table.iter().flat_map(|(name, value)| match value {
+        self.entries().into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// Every value that is set, by its dotted key. [`Settings::get`] cannot find those under a
+    /// name that has a dot of its own, such as an encoder's `"arm.joints"`.
+    #[doc(hidden)]
+    pub fn entries(&self) -> Vec<(String, &Value)> {
+        fn below<'a>(prefix: &str, table: &'a Table) -> Vec<(String, &'a Value)> {
+            let entries = table.iter().flat_map(|(name, value)| match value {
                 Value::Table(table) if !table.is_empty() => {
                     below(&format!("{prefix}{name}."), table)
                 }
-                _ => vec![format!("{prefix}{name}")],
+                _ => vec![(format!("{prefix}{name}"), value)],
             });
-            keys.collect()
+            entries.collect()
         }
         below("", &self.table)
     }
@@ -191,23 +212,26 @@ impl Settings {
         prefix: &str,
         table: &DeTable<'_>,
         place: &impl Fn(usize) -> String,
-    ) {
+    ) -> Result<()> {
         for (name, value) in table {
-            let key = format!("{prefix}{}", name.get_ref().to_lowercase());
+            let key = dotted(prefix, &name.get_ref().to_lowercase())?;
             if let DeValue::Table(inner) = value.get_ref() {
-                self.note_origins(&format!("{key}."), inner, place);
+                self.note_origins(&format!("{key}."), inner, place)?;
             }
             self.origins.insert(key, place(name.span().start));
         }
+        Ok(())
     }
 }
 
 impl From<&Config> for Settings {
     fn from(config: &Config) -> Self {
-        Self {
-            table: Table::try_from(config).expect("every setting has a TOML form"),
-            origins: BTreeMap::new(),
+        let table = Table::try_from(config).expect("every setting has a TOML form");
+        let mut settings = Self { table, origins: BTreeMap::new() };
+        if config.env.chooses_scaling && !config.env.normalize_obs {
+            settings.remove("env.normalize_obs");
         }
+        settings
     }
 }
 
@@ -218,11 +242,20 @@ enum Keys {
     Observations,
 }
 
+/// Every key under a table repeats the table's name, so long names could fill the memory.
+fn dotted(prefix: &str, name: &str) -> Result<String> {
+    let key = format!("{prefix}{name}");
+    match key.len() {
+        ..=MAX_KEY_BYTES => Ok(key),
+        _ => Err(Error::Input(format!("the key {key:.40}… has more than {MAX_KEY_BYTES} bytes"))),
+    }
+}
+
 fn lowercased(prefix: &str, table: Table, keys: Keys) -> Result<Table> {
     let mut lower = Table::new();
     for (name, value) in table {
         let name = if keys == Keys::Settings { name.to_lowercase() } else { name };
-        let below = format!("{prefix}{name}.");
+        let below = dotted(prefix, &name)? + ".";
         let value = match (keys, name.as_str()) {
             (Keys::Settings, name) if VERBATIM.contains(&name) => value,
             (Keys::Settings, BY_OBSERVATION) => {

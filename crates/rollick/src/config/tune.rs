@@ -62,16 +62,21 @@ impl TuneConfig {
         read_space("", &self.space).map(drop)
     }
 
-    /// What to search around `base`. Of a default space, what `base` leaves no use for is dropped.
+    /// What to search around `base`, which is nothing that is `fixed`. Of a default space, what
+    /// `base` leaves no use for is dropped.
     #[doc(hidden)]
-    pub fn dimensions(&self, base: &Settings) -> Result<Vec<Dimension>> {
+    pub fn dimensions(&self, base: &Settings, fixed: &Settings) -> Result<Vec<Dimension>> {
+        let spaces: Table = DEFAULT_SPACES.parse().expect("the default spaces are TOML");
+        let open = |space| {
+            let dimensions = read_space("", space)?.into_iter();
+            Result::<_>::Ok(dimensions.filter(|own| fixed.get(&own.key).is_none()))
+        };
         if !self.space.is_empty() {
-            return read_space("", &self.space)?.into_iter().map(|own| own.fitted(base)).collect();
+            return open(&self.space)?.map(|own| own.fitted(base)).collect();
         }
 
-        let spaces: Table = DEFAULT_SPACES.parse().expect("the default spaces are TOML");
         let space = spaces[base.resolve()?.algo.name()].as_table().expect("a space for each");
-        Ok(read_space("", space)?.into_iter().flat_map(|own| own.fitted(base)).collect())
+        Ok(open(space)?.flat_map(|own| own.fitted(base)).collect())
     }
 }
 
@@ -174,7 +179,7 @@ mod tests {
 
     fn default_space(base: &str) -> Vec<Dimension> {
         let base = Settings::from_toml(&format!("env.id = 'Pendulum-v1'\n{base}"), "base").unwrap();
-        TuneConfig::default().dimensions(&base).unwrap()
+        TuneConfig::default().dimensions(&base, &Settings::default()).unwrap()
     }
 
     #[test]

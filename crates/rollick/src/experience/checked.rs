@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use rollick_env::{Batch, Kind, Leaf, Spaces, Step, Values, VectorEnv};
+use rollick_env::{Batch, Kind, Leaf, Outcome, Spaces, Step, Values, VectorEnv};
 use rollick_state::{State, StateError};
 
+use crate::config::check;
 use crate::{Error, Result};
 
 /// Finds observations that no network can read, and masks that leave nothing to choose.
@@ -120,12 +121,17 @@ pub struct CheckedEnv {
     pub step: Step,
     /// The steps that each copy has taken.
     pub ticks: u64,
+    /// Whether a reset must give action masks.
+    pub needs_masks: bool,
+    /// Whether the very first one did.
+    pub began_with_masks: bool,
     check: ObservationCheck,
 }
 
 impl CheckedEnv {
     pub fn new(env: Box<dyn VectorEnv>) -> Self {
-        Self { step: Step::new(&*env), ticks: 0, check: ObservationCheck::new(env.spaces()), env }
+        let (step, check) = (Step::new(&*env), ObservationCheck::new(env.spaces()));
+        Self { env, step, ticks: 0, needs_masks: false, began_with_masks: false, check }
     }
 
     pub fn copies(&self) -> usize {
@@ -134,6 +140,15 @@ impl CheckedEnv {
 
     pub fn reset(&mut self, seeds: &[u64]) -> Result<()> {
         self.env.reset(seeds, &mut self.step.observations).map_err(Error::Environment)?;
+        let has_masks = self.step.observations.masks().is_some();
+        self.began_with_masks |= has_masks && self.ticks == 0;
+        check::that(
+            has_masks || !self.needs_masks,
+            "env.action_masks",
+            "is on for a policy that acts with masks, but this environment gave none on reset; give \
+             it an action_masks() method or info[\"action_mask\"], or set action_masks to false",
+        )?;
+
         let fault = self.check.first_fault(&self.step.observations, 0..self.copies());
         fault.map_or(Ok(()), |(copy, fault)| {
             Err(Error::Training(format!("environment copy {copy} gave {fault}, on reset")))
@@ -153,6 +168,7 @@ impl CheckedEnv {
         }
         self.env.step(actions, &mut self.step).map_err(Error::Environment)?;
         self.ticks += 1;
+        self.replace_wrecked_finals();
 
         self.first_fault().map_or(Ok(()), |(copy, fault)| {
             Err(Error::Training(format!(
@@ -160,6 +176,16 @@ impl CheckedEnv {
                 self.ticks
             )))
         })
+    }
+
+    /// Nothing follows a termination, so any last observation will do, as long as it is readable.
+    fn replace_wrecked_finals(&mut self) {
+        let Step { observations, outcomes, final_observations: finals, .. } = &mut self.step;
+        for copy in (0..outcomes.len()).filter(|&copy| outcomes[copy] == Outcome::Terminated) {
+            if self.check.first_bad_number(finals, copy..copy + 1).is_some() {
+                finals.observation(copy).copy_from(observations.view(copy));
+            }
+        }
     }
 
     fn first_fault(&self) -> Option<(usize, String)> {
@@ -172,9 +198,9 @@ impl CheckedEnv {
         }
 
         // Nothing acts on a final observation, so its mask may forbid everything.
-        let mut ended = (0..outcomes.len()).filter(|&copy| outcomes[copy].is_ending());
+        let mut cut = (0..outcomes.len()).filter(|&copy| outcomes[copy] == Outcome::Truncated);
         let in_final =
-            ended.find_map(|copy| self.check.first_bad_number(final_observations, copy..copy + 1));
+            cut.find_map(|copy| self.check.first_bad_number(final_observations, copy..copy + 1));
         in_final.or_else(|| self.check.first_fault(observations, 0..outcomes.len()))
     }
 }

@@ -3,9 +3,9 @@
 use rollick_env::{Batch, Restored, Step, VectorEnv};
 use rollick_state::{State, StateError, derive_seed};
 
-use super::CheckedEnv;
 use super::episodes::Episodes;
 use super::normalizer::ObservationStatistics;
+use super::{CheckedEnv, ScaleProbe};
 use crate::network::Senses;
 use crate::run::{Phase, Timeline};
 use crate::{Error, Result};
@@ -13,10 +13,14 @@ use crate::{Error, Result};
 pub struct Collector {
     pub episodes: Episodes,
     pub statistics: ObservationStatistics,
+    /// Present while the run has yet to choose whether to normalise.
+    pub probe: Option<ScaleProbe>,
+    /// A policy's statistics, which the environment's wrappers get before they are first used.
+    pub wrapper_statistics: Option<State<'static>>,
     /// Things that the user should hear of.
     pub notices: Vec<String>,
     pub timeline: Timeline,
-    env: CheckedEnv,
+    pub env: CheckedEnv,
     readiness: Readiness,
     seed: u64,
     /// How often all copies were reset. Each time has its own seeds.
@@ -35,6 +39,8 @@ impl Collector {
         Self {
             episodes: Episodes::new(env.copies()),
             statistics: ObservationStatistics::new(senses.standardizers()),
+            probe: None,
+            wrapper_statistics: Some(State::default()),
             notices: Vec::new(),
             timeline: Timeline::default(),
             env: CheckedEnv::new(env),
@@ -44,11 +50,30 @@ impl Collector {
         }
     }
 
+    /// Goes on for a new network, in new episodes. Unless it `keeps_count`, it is as if new.
+    pub fn start_again(&mut self, senses: &Senses, keeps_count: bool) {
+        self.statistics = ObservationStatistics::new(senses.standardizers());
+        self.abandon_episodes();
+        if !keeps_count {
+            let unlogged = self.episodes.unlogged.take().map(|_| Vec::new());
+            self.episodes = Episodes::new(self.env.copies());
+            (self.episodes.unlogged, self.resets, self.env.ticks) = (unlogged, 0, 0);
+        }
+    }
+
     /// Gets the copies ready to step, and says whether they started new episodes for that.
     pub fn prepare(&mut self) -> Result<bool> {
+        if let Some(statistics) = &self.wrapper_statistics {
+            self.env.env.adopt_statistics(statistics).map_err(Error::Environment)?;
+            self.wrapper_statistics = None;
+        }
         if let Readiness::NeedsRestoring(snapshot) = &self.readiness {
             self.readiness = match self.env.env.restore(snapshot).map_err(Error::Environment)? {
                 Restored::Exactly => Readiness::Running,
+                Restored::Partly(reason) => {
+                    self.notices.push(format!("the resume may be inexact: {reason}"));
+                    Readiness::Running
+                }
                 Restored::No(reason) => {
                     self.notices.push(format!(
                         "the resume is inexact, and new episodes were started: {reason}"
@@ -89,10 +114,17 @@ impl Collector {
     /// A step that feeds the observation statistics and counts for nothing else.
     pub fn rehearse(&mut self, actions: &[f32]) -> Result<&Step> {
         self.statistics.observe(&self.env.step.observations);
+        self.probe.iter_mut().for_each(|probe| probe.observe(&self.env.step.observations));
         self.timeline.lap(Phase::Act);
         self.env.advance(actions)?;
         self.timeline.lap(Phase::Environment);
         Ok(&self.env.step)
+    }
+
+    /// The running statistics of the environment's wrappers, as training has left them.
+    pub fn wrapper_statistics(&self) -> Result<State<'static>> {
+        let of_env = || self.env.env.statistics().map_err(Error::Environment);
+        self.wrapper_statistics.clone().map_or_else(of_env, Ok)
     }
 
     pub fn save(&self) -> Result<State<'_>> {

@@ -58,12 +58,23 @@ impl Episodes {
             self.open_returns[copy] += step.rewards[copy];
             self.open_lengths[copy] += 1;
             if outcome.is_ending() {
+                let said = step.reports.iter().find(|own| own.copy == copy && own.is_success());
+                self.note_success(said.map(|report| report.value));
                 self.finish(copy, outcome);
             }
         }
 
-        for Report { key, value, .. } in &step.reports {
+        for Report { key, value, .. } in step.reports.iter().filter(|own| !own.is_success()) {
             self.reports.entry(key.clone()).or_default().push(*value);
+        }
+    }
+
+    /// Once an environment has spoken of success, an episode of which it says nothing is a failure.
+    fn note_success(&mut self, said: Option<f64>) {
+        if said.is_some() || self.reports.contains_key(Report::SUCCESS) {
+            let failures = || vec![0.0; self.returns.0.len()].into();
+            let recent = self.reports.entry(Report::SUCCESS.into()).or_insert_with(failures);
+            recent.push(said.unwrap_or(0.0));
         }
     }
 

@@ -11,6 +11,7 @@ mod native;
 mod normalizer;
 mod replay;
 mod rollout;
+mod scale;
 mod shaping;
 mod source;
 
@@ -24,6 +25,7 @@ pub use native::{NativeEnvironments, Simulated};
 pub use normalizer::ObservationStatistics;
 pub use replay::{Minibatch, Replay, ReplayShape, Stretch, Unrolled};
 pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
+pub use scale::ScaleProbe;
 pub use shaping::RewardShaping;
 pub use source::{Environments, Purpose};
 pub(crate) use source::{spaces_of_tasks, training_copies};

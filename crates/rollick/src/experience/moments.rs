@@ -34,9 +34,10 @@ impl Moments {
 
     /// As if `count` rows had had these means and deviations.
     pub fn assume(&mut self, count: u64, means: &[f32], deviations: &[f32]) {
-        let square = |&deviation| (f64::from(deviation).powi(2) - VARIANCE_FLOOR).max(0.0);
         self.count = count;
         self.means = means.iter().map(|&mean| mean.into()).collect();
+        let floor = floor_for(&self.means, deviations.iter().map(|&each| f64::from(each).powi(2)));
+        let square = |&deviation| (f64::from(deviation).powi(2) - floor).max(0.0);
         self.squares = deviations.iter().map(|each| count as f64 * square(each)).collect();
     }
 
@@ -78,6 +79,13 @@ impl Moments {
         (self.squares[index] / self.count as f64 + VARIANCE_FLOOR).sqrt()
     }
 
+    /// Like [`Moments::deviation`] for every number, with a floor that tiny units do not drown in.
+    pub fn deviations(&self) -> impl Iterator<Item = f64> {
+        let variances = self.squares.iter().map(|square| square / self.count as f64);
+        let floor = floor_for(&self.means, variances.clone());
+        variances.map(move |variance| (variance + floor).sqrt())
+    }
+
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_one("count", self.count);
@@ -93,6 +101,15 @@ impl Moments {
     }
 }
 
+/// The floor falls with the largest mean square, once that is within a hundred floors of zero.
+fn floor_for(means: &[f64], variances: impl Iterator<Item = f64>) -> f64 {
+    let squares = means.iter().zip(variances).map(|(mean, variance)| mean * mean + variance);
+    match squares.fold(0.0, f64::max) {
+        largest @ 1e-60.. => VARIANCE_FLOOR.min(largest / 100.0),
+        _ => VARIANCE_FLOOR,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,6 +121,13 @@ mod tests {
         moments.add(&[3.0, 4.0, 5.0]);
         assert_eq!(moments.means(), [3.0]);
         assert!((moments.deviation(0).powi(2) - 2.0).abs() < 1e-7);
+    }
+
+    #[test]
+    fn tiny_units_keep_their_deviation() {
+        let mut moments = Moments::new(1);
+        moments.add(&[-3e-6, 3e-6]);
+        assert!(moments.deviations().all(|deviation| (deviation / 3e-6 - 1.0).abs() < 0.01));
     }
 
     #[test]

@@ -41,7 +41,8 @@ impl NativeEnvironments {
             Source::Given => Error::setting(
                 "env.source",
                 format_args!(
-                    "says that {} was an object in a program; name an id with --env, or pass env=",
+                    "says that {} was an object in a program, which is never stored; pass env=, or \
+                     name it with --env",
                     config.id
                 ),
             ),

@@ -54,8 +54,7 @@ impl ObservationStatistics {
             let width = moments.means().len();
             self.buffer.clear();
             self.buffer.extend(moments.means().iter().map(|&mean| mean as f32));
-            let deviation = |index| moments.deviation(index).max(self.min_deviation) as f32;
-            self.buffer.extend((0..width).map(deviation));
+            self.buffer.extend(moments.deviations().map(|own| own.max(self.min_deviation) as f32));
 
             executor.write(standardizer.mean, &self.buffer[..width]);
             executor.write(standardizer.deviation, &self.buffer[width..]);

@@ -110,8 +110,11 @@ impl Learner for Cloner {
         let (split, desk) = (self.dataset.get()?, &mut self.desk);
         let Split { demonstrations: data, training, validation } = split;
         if collector.statistics.need_samples() {
-            desk.observe(collector, split);
+            desk.for_each_stack(split, |stack| collector.statistics.observe(stack));
             collector.statistics.publish(executor);
+        }
+        if let Some(probe) = &mut collector.probe {
+            desk.for_each_stack(split, |stack| probe.observe(stack));
         }
 
         // Each sequence starts from the state that the weights gave it as the pass began.
@@ -167,11 +170,12 @@ impl Learner for Cloner {
     fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_stream("minibatch_stream", &self.random);
+        self.dataset.checksum.save(&mut state);
         state
     }
 
-    fn restore(&mut self, _: &State<'_>) -> Result<(), StateError> {
-        Ok(())
+    fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.dataset.checksum.restore(state)
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {

@@ -61,7 +61,8 @@ pub fn read(text: &str) -> Result<Table, String> {
             Array { shape: vec![lines.len(), places.len()], values: Values::Floats(numbers) },
         )
     });
-    Ok(Table { arrays: arrays.collect(), lines: Some(lines) })
+    let arrays: BTreeMap<_, _> = arrays.collect();
+    Ok(Table { names: arrays.keys().map(Field::name).collect(), arrays, lines: Some(lines) })
 }
 
 /// The records that hold anything, each with its line.

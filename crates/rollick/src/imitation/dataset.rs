@@ -12,6 +12,7 @@ use rollick_state::stream;
 use super::demonstrations::Demonstrations;
 use super::{Bc, MAX_BYTES, Table, csv, npz};
 use crate::config::check;
+use crate::learning::Checksum;
 use crate::run::ensure_fits;
 use crate::{Config, Error, Result};
 
@@ -25,6 +26,7 @@ pub struct Dataset {
     config: Config,
     spaces: Spaces,
     pub(super) loaded: Option<Split>,
+    pub checksum: Checksum,
 }
 
 pub(super) struct Split {
@@ -43,7 +45,13 @@ pub(super) struct Chunk {
 
 impl Dataset {
     pub(super) fn new(bc: &Bc, config: &Config, spaces: &Spaces) -> Self {
-        Self { bc: bc.clone(), config: config.clone(), spaces: spaces.clone(), loaded: None }
+        let (bc, config, spaces) = (bc.clone(), config.clone(), spaces.clone());
+        Self { bc, config, spaces, loaded: None, checksum: Checksum::default() }
+    }
+
+    /// Whether it has been read, and has masks that training uses.
+    pub fn has_masks(&self) -> bool {
+        self.loaded.as_ref().is_some_and(|own| own.demonstrations.observations.masks().is_some())
     }
 
     /// Reads a dataset that is a file.
@@ -81,6 +89,7 @@ impl Dataset {
         let problem = "does not say where episodes begin, which memory and stacked frames need; add episode_starts, or a column called episode";
         let needs_episodes = network.memory.is_some() || env.frame_stack > 1;
         check::that(demonstrations.episodes.is_some() || !needs_episodes, KEY, problem)?;
+        self.checksum.confirm(KEY, &self.bc.dataset, &demonstrations.as_arrays())?;
         if !env.action_masks {
             demonstrations.observations.clear_masks();
         }

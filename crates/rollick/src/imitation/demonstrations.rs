@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rollick_env::{Batch, DType, Kind, Leaf, Space, Spaces, Values};
+use rollick_state::State;
 
 use super::{Array, Field, Table};
 use crate::experience::ObservationCheck;
@@ -59,6 +60,13 @@ impl Demonstrations {
         }
     }
 
+    pub(super) fn as_arrays(&self) -> State<'_> {
+        let mut state = self.observations.save();
+        state.put("actions", &self.actions);
+        state.put("ends", Vec::from_iter(self.episodes.iter().flatten().map(|own| own.end as u64)));
+        state
+    }
+
     fn first_illegal(&self, space: &Space) -> Option<usize> {
         let mut flags = self.observations.masks()?;
         // For each number of an action, its least value and its count of flags.
@@ -78,21 +86,24 @@ impl Demonstrations {
     }
 }
 
-/// Either each leaf has an array of its own, or one array holds all of them, flat.
+/// Either each leaf has an array of its own, or one array holds all, flat in Gymnasium's order.
 fn sources<'a>(
     table: &'a Table,
     space: &'a Space,
     field: fn(String) -> Field,
 ) -> Result<Vec<Source<'a>>, String> {
-    let (whole, mut end) = (table.arrays.get(&field(String::new())), 0);
-    let source = |(path, leaf): (String, &'a Leaf)| {
+    let (whole, flat) = (table.arrays.get(&field(String::new())), space.flat_leaves());
+    let start = |index| {
+        let before = flat.iter().take_while(|(own, _)| *own != index);
+        before.map(|(_, leaf)| leaf.size()).sum()
+    };
+    let source = |(index, (path, leaf)): (usize, (String, &'a Leaf))| {
         let name = field(path.clone()).name();
         let (array, first, size) = match (table.arrays.get(&field(path)), whole) {
             (Some(own), _) => (own, 0, leaf.size()),
-            (None, Some(whole)) => (whole, end, space.size()),
-            (None, None) => return Err(format!("it has no {name}")),
+            (None, Some(whole)) => (whole, start(index), space.size()),
+            (None, None) => return Err(format!("it has no {name}, only {:?}", table.names)),
         };
-        end += leaf.size();
 
         let is_flat = array.shape.len() <= 2;
         match array.width() == size && (is_flat || array.shape[1..] == leaf.shape) {
@@ -103,7 +114,7 @@ fn sources<'a>(
             )),
         }
     };
-    space.leaves("").into_iter().map(source).collect()
+    space.leaves("").into_iter().enumerate().map(source).collect()
 }
 
 fn common_rows(table: &Table, rows: usize) -> Result<usize, String> {
@@ -160,8 +171,11 @@ fn put_masks(
             spaces.action
         ));
     }
-    for (at, flag) in batch.masks_mut(width).iter_mut().enumerate() {
-        *flag = (masks.at(at / width, at % width) != 0.0).into();
+    let positions = spaces.action.flat_mask_positions();
+    for (row, flags) in batch.masks_mut(width).chunks_mut(width.max(1)).enumerate() {
+        for (column, &position) in positions.iter().enumerate() {
+            flags[position] = (masks.at(row, column) != 0.0).into();
+        }
     }
     let fault = ObservationCheck::new(spaces).first_fault(batch, 0..batch.copies());
     fault.map_or(Ok(()), |(row, fault)| Err(format!("{} has {fault}", table.place(row))))

@@ -5,7 +5,6 @@ use rollick_graph::{Column, Executor, NO_ROW, Program, Rows, Values};
 
 use super::dataset::{Chunk, Split};
 use super::demonstrations::Demonstrations;
-use crate::experience::Collector;
 use crate::network::ObservationColumns;
 
 /// Where a minibatch of chunks is laid out, as `[chunk][step]`.
@@ -115,17 +114,17 @@ impl Desk {
         (states, tally)
     }
 
-    /// Gives the observation statistics every training sample.
-    pub fn observe(
+    /// Shows `observe` what the policy sees of every training sample.
+    pub fn for_each_stack(
         &mut self,
-        collector: &mut Collector,
         Split { demonstrations, training, .. }: &Split,
+        mut observe: impl FnMut(&Batch),
     ) {
         self.stacks.fit(&self.space, 1);
         for chunk in training {
             for row in chunk.rows.clone() {
                 demonstrations.stack(chunk, row, &mut self.stacks, 0);
-                collector.statistics.observe(&self.stacks);
+                observe(&self.stacks);
             }
         }
     }

@@ -1,6 +1,8 @@
 //! NumPy's archives of arrays. Nothing in one is ever unpickled.
 
+use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Write};
+use std::path::Path;
 
 use npyz::{AutoSerialize, DType, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
 use rollick_env::Values;
@@ -23,6 +25,7 @@ pub fn read(file: impl Read + Seek) -> Result<Table, String> {
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
         let Some(name) = name.strip_suffix(".npy") else { continue };
 
+        table.names.push(name.to_owned());
         let (size, field) = (entry.size(), Field::named(name));
         let array = read_array(entry.take(size), size, field.as_ref());
         let array = array.map_err(|problem| format!("its array {name:?} {problem}"))?;
@@ -36,6 +39,14 @@ pub fn read(file: impl Read + Seek) -> Result<Table, String> {
         }
     }
     Ok(table)
+}
+
+/// Whether the file is an archive with an array of each of these names.
+pub fn holds(path: &Path, names: &[String]) -> bool {
+    let archive = File::open(path).ok().and_then(|file| ZipArchive::new(file).ok());
+    archive.is_some_and(|archive| {
+        names.iter().all(|name| archive.index_for_name(&format!("{name}.npy")).is_some())
+    })
 }
 
 /// An array that is not wanted is only checked for objects.
@@ -99,6 +110,7 @@ fn read_array(
         (TypeChar::Int, 2) => take!(i16 => Floats, f32::from),
         (TypeChar::Int, 4) => take!(i32 => Floats, |x| x as f32),
         (TypeChar::Int, 8) => take!(i64 => Floats, |x| x as f32),
+        (TypeChar::Float, 2) => take!(npyz::half::f16 => Floats, f32::from),
         (TypeChar::Float, 4) => take!(f32 => Floats, |x| x),
         (TypeChar::Float, 8) => take!(f64 => Floats, |x| x as f32),
         _ => return Err(format!("has the type {dtype}; convert it to float32 or to integers")),

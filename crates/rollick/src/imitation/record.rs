@@ -7,9 +7,12 @@ use rollick_env::{Batch, DType, Leaf, Outcome, Spaces, Values};
 use rollick_state::write_atomically;
 
 use super::Field;
-use super::npz::Writer;
+use super::npz::{self, Writer};
+use crate::destination::replaceable;
 use crate::run::{Move, Watcher};
 use crate::{Environments, Error, Evaluation, Policy, Result, Settings};
+
+const REWARDS: &str = "rewards";
 
 impl Policy {
     /// Like [`Policy::evaluate`], and writes the episodes to an NPZ file, as demonstrations.
@@ -26,6 +29,14 @@ impl Policy {
                 path.display()
             )));
         }
+
+        let ours = [
+            REWARDS.into(),
+            Field::Starts.name(),
+            Field::Terminations.name(),
+            Field::Truncations.name(),
+        ];
+        let path = &replaceable(path, "a recording", |path| npz::holds(path, &ours))?;
 
         let mut tape = Tape {
             spaces: self.spaces().clone(),
@@ -85,16 +96,18 @@ impl Tape {
             first += leaf.size();
         }
         if let Some(masks) = self.observations.masks() {
-            let width = masks.len() / rows;
-            let flags = order.iter().flat_map(|row| &masks[row * width..][..width]);
-            writer.add(&Field::Masks.name(), &[rows, width], flags.map(|&flag| flag != 0))?;
+            let (width, positions) =
+                (masks.len() / rows, &self.spaces.action.flat_mask_positions());
+            let places =
+                order.iter().flat_map(|row| positions.iter().map(move |at| row * width + at));
+            writer.add(&Field::Masks.name(), &[rows, width], places.map(|at| masks[at] != 0))?;
         }
 
         let step = |place: usize| self.steps[order[place]];
         let is_start = |place| place == 0 || step(place).0 != step(place - 1).0;
         let has_terminated = |place| step(place).2 == Outcome::Terminated;
         let was_cut = |place| !has_terminated(place) && (place + 1 == rows || is_start(place + 1));
-        writer.add("rewards", &[rows], (0..rows).map(|place| step(place).1))?;
+        writer.add(REWARDS, &[rows], (0..rows).map(|place| step(place).1))?;
         writer.add(&Field::Starts.name(), &[rows], (0..rows).map(is_start))?;
         writer.add(&Field::Terminations.name(), &[rows], (0..rows).map(has_terminated))?;
         writer.add(&Field::Truncations.name(), &[rows], (0..rows).map(was_cut))?;

@@ -9,6 +9,8 @@ use rollick_env::Values;
 #[derive(Default)]
 pub struct Table {
     pub arrays: BTreeMap<Field, Array>,
+    /// What the file calls its arrays, be they of use or not.
+    pub names: Vec<String>,
     /// In a text file, the line of each row.
     pub lines: Option<Vec<u64>>,
 }

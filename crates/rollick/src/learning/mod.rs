@@ -1,12 +1,14 @@
 //! What the updates of every loop are made of.
 
 mod averages;
+mod checksum;
 mod descent;
 mod readout;
 
 use rollick_graph::NO_ROW;
 
 pub use averages::Averages;
+pub use checksum::Checksum;
 pub use descent::Descent;
 pub use readout::Readout;
 

@@ -18,6 +18,8 @@ pub struct Builder<'a> {
     /// Where values go that are fitted or scheduled, rather than trained by gradients.
     statistics: Group,
     pub initializers: Vec<Initializer>,
+    /// Whether layers start orthogonal, rather than as in PyTorch.
+    pub is_orthogonal: bool,
 }
 
 #[derive(Clone)]
@@ -51,8 +53,12 @@ impl<'a> Builder<'a> {
     pub const CRITICS: [&'static str; 2] = ["policy.critic", "policy.twin"];
 
     pub fn new(blueprint: &'a mut Blueprint) -> Self {
-        let statistics = blueprint.group("normalizer");
-        Self { blueprint, prefix: Self::TRAINED, group: None, statistics, initializers: Vec::new() }
+        Self::naming(blueprint, Self::TRAINED, "normalizer")
+    }
+
+    fn naming(blueprint: &'a mut Blueprint, prefix: &'a str, statistics: &str) -> Self {
+        let (statistics, initializers) = (blueprint.group(statistics), Vec::new());
+        Self { blueprint, prefix, group: None, statistics, initializers, is_orthogonal: true }
     }
 
     /// Starts the group that further weights go into.
@@ -70,9 +76,7 @@ impl<'a> Builder<'a> {
 
     /// Declares a network that is no part of the policy. All its names start with `name`.
     pub fn apart<T>(&mut self, name: &str, declare: impl FnOnce(&mut Builder<'_>) -> T) -> T {
-        let (statistics, blueprint) = (self.blueprint.group(name), &mut *self.blueprint);
-        let mut own =
-            Builder { blueprint, prefix: name, group: None, statistics, initializers: Vec::new() };
+        let mut own = Builder::naming(self.blueprint, name, name);
         let network = declare(&mut own);
 
         let rename =
@@ -106,9 +110,27 @@ impl<'a> Builder<'a> {
     }
 
     pub fn dense(&mut self, name: &str, inputs: usize, outputs: usize, gain: f64) -> Dense {
-        let start = Start::Orthogonal { gain };
-        let weight = self.weight(&format!("{name}.weight"), &[outputs, inputs], start);
-        Dense { weight, bias: self.bias(name, outputs), noise: None }
+        let [weight, bias] = self.layer(name, &[outputs, inputs], outputs, gain);
+        Dense { weight, bias, noise: None }
+    }
+
+    /// The weight and the bias of a dense or convolutional layer.
+    pub fn layer(
+        &mut self,
+        name: &str,
+        dims: &[usize],
+        outputs: usize,
+        gain: f64,
+    ) -> [Variable; 2] {
+        let inputs = dims.iter().product::<usize>() / outputs;
+        let [weight, bias] = match self.is_orthogonal {
+            true => [Start::Orthogonal { gain }, Start::Constant(0.0)],
+            false => [Start::Uniform { bound: (inputs as f32).sqrt().recip() }; 2],
+        };
+        [
+            self.weight(&format!("{name}.weight"), dims, weight),
+            self.weight(&format!("{name}.bias"), &[outputs], bias),
+        ]
     }
 
     fn variable(&mut self, group: Group, name: &str, dims: &[usize], start: Start) -> Variable {

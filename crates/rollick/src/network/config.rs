@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rollick_env::Space;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +59,13 @@ pub struct NetworkConfig {
     /// Stretch outputs of −1 to 1 over each bounded continuous action's range. Otherwise outputs
     /// are in the environment's units. Either way they are clipped to the bounds.
     pub scale_actions: bool,
+    /// Start dense and convolutional layers orthogonal. Otherwise their weights and biases start as
+    /// in PyTorch, uniform within ±1/√inputs.
+    pub orthogonal: bool,
+    /// Whether the run began in format 1, whose weights are for its ways of reading a space: four
+    /// axes were no image, wide action ranges were no bounds, and flat lists went by sorted keys.
+    #[serde(skip)]
+    pub(crate) is_format_1: bool,
 }
 
 impl Default for NetworkConfig {
@@ -79,6 +87,8 @@ impl Default for NetworkConfig {
             log_std_init: None,
             action_bounds: None,
             scale_actions: true,
+            orthogonal: true,
+            is_format_1: false,
         }
     }
 }
@@ -92,6 +102,11 @@ impl NetworkConfig {
         self.memory.as_ref().map_or(Ok(()), MemoryConfig::validate)?;
         check::within("network.heads", self.heads, 1..=256)?;
         self.output.validate()?;
+        check::that(
+            self.orthogonal || self.output.gain == OutputConfig::default().gain,
+            "network.output.gain",
+            "has no effect unless network.orthogonal is true",
+        )?;
         check::within("network.log_std_init", self.log_std_init.unwrap_or(0.0), -20.0..=20.0)?;
         for bound in self.action_bounds.into_iter().flatten() {
             check::finite("network.action_bounds", bound)?;
@@ -139,6 +154,18 @@ impl NetworkConfig {
             && self.encoders.is_empty()
             && self.keys.is_none()
             && self.layers.is_none()
+    }
+
+    /// Whether the user has asked that no convolution read the observations.
+    pub(super) fn is_flat(&self) -> bool {
+        self.encoder == Some(Encoder::Mlp)
+            && self.encoders.is_empty()
+            && !self.layers.iter().flatten().any(Layer::needs_image)
+    }
+
+    /// A space whose order of keys is the one that flat lists in the config follow.
+    pub(crate) fn as_listed(&self, space: &Space) -> Space {
+        if self.is_format_1 { space.sorted() } else { space.clone() }
     }
 
     /// The widths that the activation follows, unless layers are listed.

@@ -198,6 +198,12 @@ pub fn join(parts: Vec<Tensor>) -> Tensor {
     }
 }
 
+/// Number `i` of the result's last axis is number `order[i]` of that of `x`.
+pub fn permuted(x: Tensor, order: &[usize]) -> Tensor {
+    let runs = order.chunk_by(|a, b| a + 1 == *b).map(|run| x.slice(run[0], run.len()));
+    Tensor::concat(&runs.collect::<Vec<_>>())
+}
+
 /// The shape of features once `more` numbers have joined them.
 pub fn widened(dims: &[usize], more: usize) -> Vec<usize> {
     if more == 0 { dims.into() } else { joined_dims([dims, &[more]].into_iter()) }

@@ -74,7 +74,9 @@ impl Encoding {
     ) -> Self {
         let (image, frames) = (Image::of(leaf, config), env.frame_stack);
         let dims = match (&image, &leaf.kind) {
-            (Some(image), _) => vec![image.height, image.width, frames * image.channels],
+            (Some(image), _) => {
+                vec![image.height, image.width, frames * image.frames * image.channels]
+            }
             (_, Kind::Choice { counts, .. }) => vec![frames * counts.iter().sum::<usize>()],
             _ => vec![frames * leaf.size()],
         };
@@ -86,7 +88,7 @@ impl Encoding {
                 Scale::OneHot { counts: counts.repeat(frames), starts: starts.repeat(frames) }
             }
             _ if image.is_some_and(|image| image.has_pixels) => Scale::Pixels,
-            Kind::Box { .. } if holds_codes || env.normalize_obs && leaf.dtype != DType::Bool => {
+            Kind::Box { .. } if holds_codes || env.normalize_obs && is_unscaled(leaf, config) => {
                 let len = image.map_or(dims[0], |image| image.channels);
                 Scale::Standardized(Standardizer {
                     leaf: index,
@@ -126,6 +128,14 @@ impl Encoding {
         };
         scaled.reshape(&self.dims)
     }
+}
+
+/// Whether a leaf holds quantities that the network reads as they are, but for `env.normalize_obs`.
+pub fn is_unscaled(leaf: &Leaf, config: &NetworkConfig) -> bool {
+    let is_scaled = |image: Image| image.has_pixels || leaf.dtype == DType::Uint8;
+    matches!(leaf.kind, Kind::Box { .. })
+        && leaf.dtype != DType::Bool
+        && !Image::of(leaf, config).is_some_and(is_scaled)
 }
 
 /// What was decided about an image; nothing for another leaf.

@@ -23,9 +23,11 @@ pub enum Channels {
     Last,
 }
 
-/// One frame of an image leaf.
+/// An image leaf, before `env.frame_stack`.
 #[derive(Clone, Copy)]
 pub struct Image {
+    /// More than 1 if the environment has stacked frames itself, along a first axis.
+    pub frames: usize,
     pub height: usize,
     pub width: usize,
     pub channels: usize,
@@ -35,16 +37,23 @@ pub struct Image {
 }
 
 impl Image {
-    /// Any leaf with three axes is an image, and so is a large enough plane of bytes.
+    /// Any leaf with three axes is an image, and so is a large enough plane of bytes. Four axes are
+    /// a stack of images, if those are large enough.
     pub fn of(leaf: &Leaf, config: &NetworkConfig) -> Option<Self> {
         let is_picture =
             |a: usize, b: usize| leaf.dtype == DType::Uint8 && a.min(b) >= MIN_PICTURE_SIDE;
-        let [first, middle, last] = match (&leaf.kind, &leaf.shape[..]) {
+        let reads_stacks = !config.is_format_1 && !config.is_flat();
+        let [frames, first, middle, last] = match (&leaf.kind, &leaf.shape[..]) {
             (Kind::Choice { .. }, _) => return None,
-            (_, &[first, middle, last]) => [first, middle, last],
+            (_, &[first, middle, last]) => [1, first, middle, last],
+            (_, &[frames, first, middle, last])
+                if reads_stacks && middle.min(first.max(last)) >= MIN_PICTURE_SIDE =>
+            {
+                [frames, first, middle, last]
+            }
             (_, &[height, width]) if is_picture(height, width) => match config.channels {
-                Some(Channels::First) => [1, height, width],
-                _ => [height, width, 1],
+                Some(Channels::First) => [1, 1, height, width],
+                _ => [1, height, width, 1],
             },
             _ => return None,
         };
@@ -57,7 +66,7 @@ impl Image {
         };
         let holds_bits = leaf.dtype == DType::Bool || leaf.kind == Kind::Binary;
         let has_pixels = !holds_bits && config.pixels.unwrap_or(is_picture(height, width));
-        Some(Self { height, width, channels, order, has_pixels })
+        Some(Self { frames, height, width, channels, order, has_pixels })
     }
 
     /// How many numbers in a row belong to one channel.
@@ -82,7 +91,10 @@ impl Image {
 
 impl fmt::Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { height, width, channels, .. } = self;
+        let Self { frames, height, width, channels, .. } = self;
+        if *frames > 1 {
+            write!(f, "{frames} frames of ")?;
+        }
         let order = if self.order == Channels::First { "first" } else { "last" };
         write!(f, "a {height}×{width} image with channels {order} ({channels})")
     }

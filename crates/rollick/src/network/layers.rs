@@ -78,6 +78,8 @@ pub enum Activation {
     Tanh,
     /// `max(x, 0)`
     Relu,
+    /// `x`, or `eˣ − 1` below 0
+    Elu,
 }
 
 impl Activation {
@@ -86,6 +88,7 @@ impl Activation {
         let function = match self {
             Self::Tanh => Layer::Tanh,
             Self::Relu => Layer::Relu,
+            Self::Elu => Layer::Elu,
         };
         widths.iter().flat_map(|&width| [Layer::Linear(width), function]).collect()
     }

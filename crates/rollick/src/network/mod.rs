@@ -6,6 +6,7 @@
 
 mod actor_critic;
 mod add_ons;
+mod bounds;
 mod builder;
 mod columns;
 mod conditioning;
@@ -49,8 +50,8 @@ pub use control::{
 };
 pub use critic::{Critic, CriticConfig};
 pub use distribution::{Actions, Distribution};
-pub use encoder::Encoder;
-pub use encoding::Standardizer;
+pub use encoder::{Encoder, permuted};
+pub use encoding::{Standardizer, is_unscaled};
 pub use filters::Filters;
 pub use image::{Channels, Image};
 pub use latent::LatentShape;

@@ -78,7 +78,9 @@ impl OutputConfig {
         widths: [usize; 2],
     ) -> Dense {
         let layer = builder.dense(name, widths[0], widths[1], self.gain);
-        builder.restart(layer.bias, Start::Constant(self.bias as f32));
+        if self.bias != 0.0 {
+            builder.restart(layer.bias, Start::Constant(self.bias as f32));
+        }
         layer
     }
 

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Senses {
     pub spaces: Spaces,
+    /// The same, with their keys in the order that flat lists in the config follow.
+    pub as_listed: Spaces,
     /// What the network reads: the observations, with their frames stacked.
     pub input: Space,
     /// The flags in an action mask, or 0 if masks are ignored.
@@ -33,6 +35,10 @@ impl Senses {
 
         Ok(Self {
             spaces: spaces.clone(),
+            as_listed: Spaces {
+                observation: network.as_listed(&spaces.observation),
+                action: network.as_listed(&spaces.action),
+            },
             input,
             mask_width: if env.action_masks { spaces.action.mask_width() } else { 0 },
             encodings: Encoding::declare_all(builder, &spaces.observation, env, network)?,

@@ -97,9 +97,8 @@ impl Stage {
         let channels = *input.last().expect("features have an axis");
         let mut filter = |conv: Convolution, gain| {
             let (name, dims) = (next_name(), [conv.kernel, conv.kernel, channels, conv.channels]);
-            let weight =
-                builder.weight(&format!("{name}.weight"), &dims, Start::Orthogonal { gain });
-            Filter { weight, bias: builder.bias(&name, conv.channels), conv }
+            let [weight, bias] = builder.layer(&name, &dims, conv.channels, gain);
+            Filter { weight, bias, conv }
         };
 
         match *layer {

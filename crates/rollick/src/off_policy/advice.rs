@@ -72,7 +72,7 @@ impl Advice {
             }
         };
         Ok(Self {
-            teacher: Teacher::new(advice, spaces),
+            teacher: Teacher::new(advice, spaces, config.env.action_masks),
             random: stream(config.seed, table),
             config: advice.clone(),
             gauge,
@@ -191,6 +191,7 @@ impl AddOn for Advice {
         state.put_one("spent", self.spent);
         state.put_one("predictor_updates", self.predictor_updates);
         state.put("teacher_memory", &self.teacher.memory.0);
+        self.teacher.checksum.save(&mut state);
         if let Gauge::Novelty(model) = &self.gauge {
             state.put_child("novelty", model.save());
         }
@@ -201,6 +202,7 @@ impl AddOn for Advice {
         self.spent = state.count("spent")?;
         self.predictor_updates = state.count("predictor_updates")?;
         self.teacher.memory.0 = state.get("teacher_memory")?;
+        self.teacher.checksum.restore(state)?;
         let Gauge::Novelty(model) = &mut self.gauge else { return Ok(()) };
         model.restore(&state.child("novelty"))
     }

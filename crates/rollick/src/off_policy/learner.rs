@@ -12,7 +12,7 @@ use super::exploration::Exploration;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::settings::LoopSettings;
-use super::{AddOn, Lesson, Teacher, Update, add_on};
+use super::{AddOn, Interval, LONGEST_EPISODE, Lesson, Teacher, Update, add_on};
 use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Collector, Replay, ReplayShape};
 use crate::network::{Body, Builder, Controller};
@@ -120,7 +120,15 @@ impl OffPolicy {
         clock: &mut Clock,
     ) -> Result<()> {
         let (body, progress, random) = (&self.body, &mut self.progress, &mut self.streams[0]);
-        progress.end_warm_up(self.settings.learning_starts);
+        progress.end_warm_up(match self.settings.learning_starts {
+            // One endless episode already holds many sequences, and no other may ever come.
+            Interval::Episodes(_)
+                if self.settings.batches_sequences && progress.seems_endless() =>
+            {
+                Interval::Episodes(0)
+            }
+            length => length,
+        });
         let noise = self.exploration.advance(body, executor, random, &progress.ages);
         self.acting.act(
             executor,
@@ -244,6 +252,15 @@ impl Learner for OffPolicy {
 
     fn host_bytes(&self) -> u128 {
         self.replay.planned_bytes() + self.rewards.bonuses.host_bytes()
+    }
+
+    fn waits_for_episodes(&self) -> bool {
+        let LoopSettings { learning_starts, train_freq, samples_replay, .. } = self.settings;
+        let counts_episodes = |interval| matches!(interval, Interval::Episodes(_));
+        (counts_episodes(learning_starts) || counts_episodes(train_freq))
+            && samples_replay
+            && self.lesson.number == 0
+            && self.progress.total.steps >= LONGEST_EPISODE as u64
     }
 
     fn teacher(&mut self) -> Option<&mut Teacher> {

@@ -56,6 +56,11 @@ impl Progress {
         }
     }
 
+    /// Whether an open episode has lasted so long that it may never end.
+    pub fn seems_endless(&self) -> bool {
+        self.ages.iter().any(|&age| age >= LONGEST_EPISODE as u64)
+    }
+
     /// What has happened since the warm-up.
     pub fn since_warm_up(&self) -> Tally {
         let (now, then) = (self.total, self.warm_up.unwrap_or(self.total));

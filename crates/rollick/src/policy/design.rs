@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use rollick_env::Spaces;
-use rollick_graph::{Blueprint, Column, Element, Program};
+use rollick_env::{Space, Spaces};
+use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 use serde::{Deserialize, Serialize};
 
 use super::memory::Recall;
 use crate::Result;
 use crate::config::{Config, EnvConfig, Family, NetworkConfig, NoiseConfig, TaskEmbedding};
-use crate::network::{AddOns, Builder, Model, Network, ObservationColumns, Question};
+use crate::network::{AddOns, Builder, Model, Network, ObservationColumns, Question, permuted};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
@@ -26,8 +26,11 @@ pub struct PolicySpec {
     pub noise: NoiseConfig,
     pub has_critic: bool,
     pub add_ons: AddOns,
-    /// Whether training has met action masks, so that an export must ask for them.
+    /// Whether training has met action masks, so that acting and exports must ask for them.
     pub has_met_masks: bool,
+    /// Whether it had them from the first observation on, so that an environment must offer them.
+    #[serde(default)]
+    pub has_masks_on_reset: bool,
 }
 
 impl PolicySpec {
@@ -45,7 +48,14 @@ impl PolicySpec {
                 ..config.regularizer.add_ons()
             },
             has_met_masks: false,
+            has_masks_on_reset: false,
         }
+    }
+
+    /// Goes on needing masks as `earlier` did, unless they have been switched off.
+    pub fn keep_masks_of(&mut self, earlier: &Self) {
+        self.has_met_masks = earlier.has_met_masks && self.env.action_masks;
+        self.has_masks_on_reset = earlier.has_masks_on_reset && self.env.action_masks;
     }
 }
 
@@ -75,6 +85,8 @@ pub struct Query {
     pub answer: Column,
     /// What is remembered before an observation and after it, if anything.
     pub memory: Option<(Column, Column)>,
+    /// Whether the answer depends on which actions are legal.
+    pub heeds_masks: bool,
 }
 
 impl PolicyDesign {
@@ -106,16 +118,27 @@ impl PolicyDesign {
                          answer,
                          question: &dyn Fn() -> Question| {
             let program = blueprint.program(rows, |outputs| {
-                let (legal, before) =
-                    (masks.map(Column::read), memory.map(|(before, _)| before.read()));
+                let (space, question) = (&spec.spaces.action, question());
+                let legal = masks.map(|masks| match question {
+                    Question::Export => from_flat_mask(masks.read(), space),
+                    _ => masks.read(),
+                });
+                let before = memory.map(|(before, _)| before.read());
                 let (result, remembered) =
-                    recall.forward(observations.read(), legal, before, question());
+                    recall.forward(observations.read(), legal, before, question);
+                let result = match question {
+                    Question::Export => within_exact_bounds(result, space),
+                    Question::Probabilities => {
+                        permuted(result, &space.flat_positions(|_, leaf| leaf.width()))
+                    }
+                    _ => result,
+                };
                 if let (Some((_, after)), Some(remembered)) = (*memory, remembered) {
                     outputs.store(after, remembered);
                 }
                 outputs.store(answer, result);
             });
-            Query { program, argument, answer, memory: *memory }
+            Query { program, argument, answer, memory: *memory, heeds_masks: true }
         };
 
         let exports = [None, observations.masks]
@@ -123,11 +146,15 @@ impl PolicyDesign {
         let mut query = |argument, answer, question: &dyn Fn() -> Question| {
             trace(&whole, observations.masks, argument, answer, question)
         };
+        let values_actions = matches!(spec.model, Model::Q { .. }) || spec.network.q_head;
         Ok(Self {
             act: query(None, actions, &|| Question::Act),
             sample: query(Some(noise), actions, &|| Question::Sample(noise.read())),
-            value: query(None, number, &|| Question::Value),
-            features: query(None, features, &|| Question::Features),
+            value: Query {
+                heeds_masks: values_actions,
+                ..query(None, number, &|| Question::Value)
+            },
+            features: Query { heeds_masks: false, ..query(None, features, &|| Question::Features) },
             log_prob: network
                 .has_density()
                 .then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),
@@ -140,4 +167,30 @@ impl PolicyDesign {
             observations,
         })
     }
+}
+
+/// The network's mask, from one in Gymnasium's order.
+fn from_flat_mask(mask: Tensor, space: &Space) -> Tensor {
+    let positions = space.flat_mask_positions();
+    let mut order = Vec::from_iter(0..positions.len());
+    order.sort_by_key(|&flag| positions[flag]);
+    permuted(mask, &order)
+}
+
+/// Networks clip to the nearest `f32`, which may lie outside a bound that is a double.
+fn within_exact_bounds(action: Tensor, space: &Space) -> Tensor {
+    let leaves = space.leaves("");
+    let bounds =
+        leaves.iter().flat_map(|(_, leaf)| (0..leaf.size()).map(|index| leaf.bounds(index)));
+    let is_exact =
+        |(low, high): (f64, f64)| f64::from(low as f32) >= low && f64::from(high as f32) <= high;
+    if bounds.clone().all(is_exact) {
+        return action;
+    }
+
+    let at_least =
+        |low: f64| if f64::from(low as f32) < low { (low as f32).next_up() } else { low as f32 };
+    let (low, high): (Vec<_>, Vec<_>) =
+        bounds.map(|(low, high)| (at_least(low), -at_least(-high))).unzip();
+    action.clamp(Tensor::constant(&low), Tensor::constant(&high))
 }

@@ -1,10 +1,12 @@
 //! Scoring a finished policy.
 
+use std::path::Path;
+
 use rollick_env::Frame;
 
 use super::Policy;
-use crate::config::{EnvConfig, Source, check};
-use crate::run::{Evaluator, Watcher};
+use crate::config::{EnvConfig, EvalEnvConfig, check};
+use crate::run::{Evaluator, Saved, Watcher};
 use crate::{Config, Environments, Evaluation, Result, Settings};
 
 /// The settings that bear on scoring a finished policy.
@@ -44,6 +46,48 @@ impl Policy {
         self.play(changes, environments, Watcher::OfPictures(&mut show))
     }
 
+    /// Lays `changes` over the `[eval.env]` of the run folder or checkpoint at `path`, unless they
+    /// choose the environment themselves. Naming an id again, to trust its module, is no choice.
+    #[doc(hidden)]
+    pub fn with_eval_env_of(&self, path: &Path, changes: Settings) -> Result<Settings> {
+        let text = |key| changes.get(key).and_then(|value| value.as_str());
+        let repeats_id =
+            text("env.id").is_some_and(|id| id.contains(':') && self.env().is_called(id));
+        let chooses = |key: &String| {
+            ["env.id", "env.source", "env.kwargs", "env.tasks", "env.max_episode_steps"]
+                .iter()
+                .any(|own| key.starts_with(own) && !(key == "env.id" && repeats_id))
+        };
+        let Some(mut stored) =
+            Saved::eval_env(path)?.filter(|_| !changes.keys().iter().any(chooses))
+        else {
+            return Ok(changes);
+        };
+
+        match (stored.id.as_deref(), text("eval.env.id")) {
+            (None, Some(_)) => stored = EvalEnvConfig::default(),
+            (Some(id), None) if text("eval.env").is_none() => check::that(
+                !id.contains(':') || repeats_id && self.env().is_called(id),
+                "eval.env.id",
+                format_args!(
+                    "is stored as {id:?}, which would import a module; if you trust that module, \
+                     set the id again yourself"
+                ),
+            )?,
+            _ => {}
+        }
+        check::that(
+            !stored.is_given() || text("eval.env").is_some(),
+            "eval.env.source",
+            "says that the run was scored on an object in a program; name an environment with --env",
+        )?;
+
+        let mut settings = Settings::default();
+        settings.set("eval.env", toml::Table::try_from(stored).expect("a table of settings"))?;
+        settings.merge(changes);
+        Ok(settings)
+    }
+
     pub(crate) fn play(
         &mut self,
         changes: Settings,
@@ -55,19 +99,19 @@ impl Policy {
 }
 
 /// The settings for scoring a policy that was trained on `env`.
-fn changed(mut env: EnvConfig, changes: Settings) -> Result<Config> {
+fn changed(env: EnvConfig, changes: Settings) -> Result<Config> {
+    let (keys, is_format_1) = (changes.keys(), env.is_format_1);
+    let stored = Config { env, ..Config::default() };
+    let mut settings = Settings::from(&stored);
     match changes.get("env.id").and_then(|id| id.as_str()) {
-        None => env.ensure_imports_nothing()?,
-        Some(id) if id == env.id && env.source != Source::Given => {}
-        // The stored source and keywords are for the stored environment.
-        Some(_) => (env.source, env.kwargs, env.tasks) = (Source::Auto, <_>::default(), Vec::new()),
+        Some(id) => settings.name_env(id)?,
+        None => stored.env.ensure_imports_nothing()?,
     }
 
-    let (keys, mut settings) =
-        (changes.keys(), Settings::from(&Config { env, ..Config::default() }));
     settings.remove("env.n_envs");
     settings.merge(changes);
-    let config = settings.resolve()?;
+    let mut config = settings.resolve()?;
+    config.read_as_format_1(is_format_1);
 
     // `eval.env.source` can turn a stored label into an id.
     if !keys.iter().any(|key| key.ends_with("env.id")) {

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use rollick_env::{Batch, Spaces};
 use rollick_graph::{Column, Cpu, Executor, Rows, Values};
-use rollick_state::Random;
+use rollick_state::{Random, State};
 
 pub use choice::Choice;
 pub(crate) use design::{PolicyDesign, PolicySpec};
@@ -20,8 +20,8 @@ pub use memory::Memory;
 
 use crate::config::EnvConfig;
 use crate::experience::ObservationCheck;
-use crate::run::{CHECKPOINT, Saved, variables};
-use crate::{Error, Result, export};
+use crate::run::{Saved, WRAPPERS, variables};
+use crate::{Error, Result, destination, export};
 use design::Query;
 use gradient::Gradient;
 
@@ -29,7 +29,8 @@ use gradient::Gradient;
 ///
 /// Its methods take a [`Batch`] of raw observations and the [`Memory`] of their episodes, and return
 /// `[observation][number]` values that last until the next call. Acting moves the memory on.
-/// Actions are in the environment's own units, and keep to any masks that the batch has.
+/// Actions are in the environment's own units, and keep to the batch's masks. A policy that was
+/// trained with masks refuses a batch without any.
 ///
 /// ```
 /// # use rollick::{Agent, Memory, NativeEnvironments, Policy, Recipe, Settings};
@@ -50,6 +51,8 @@ use gradient::Gradient;
 pub struct Policy {
     pub(crate) design: PolicyDesign,
     pub(crate) executor: Cpu,
+    /// The running statistics of the wrappers that it was trained behind.
+    pub(crate) wrapper_statistics: State<'static>,
     check: ObservationCheck,
     noise: Vec<f32>,
     answers: Vec<f32>,
@@ -63,6 +66,7 @@ impl Policy {
     pub(crate) fn allocate(design: PolicyDesign) -> Self {
         Self {
             executor: Cpu::new(&design.blueprint, 1),
+            wrapper_statistics: State::default(),
             check: ObservationCheck::new(&design.spec.spaces),
             noise: Vec::new(),
             answers: Vec::new(),
@@ -77,23 +81,25 @@ impl Policy {
         Saved::policy_at(path.as_ref())?.policy()
     }
 
-    /// Writes a file that works on its own. Equal policies give equal bytes.
+    /// Writes a file that works on its own. Equal policies give equal bytes. It replaces only
+    /// another policy file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        if path.ends_with(CHECKPOINT) && path.exists() {
-            let problem =
-                "is a run's checkpoint, which a policy cannot stand in for; choose another name";
-            return Err(Error::Input(format!("{} {problem}", path.display())));
-        }
+        self.write(&Saved::destination(path.as_ref(), false)?)
+    }
 
-        let state = variables::save(&self.design.blueprint, &self.executor);
-        Saved::write(path, &self.design.spec, None, &state)
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        variables::check_weights(
+            &variables::weights(&self.design.blueprint),
+            &self.executor,
+            &mut Vec::new(),
+        )?;
+        Saved::write(path, &self.design.spec, None, &self.arrays())
     }
 
     /// Writes [`Policy::act`] as an ONNX model.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_chosen()?;
-        export::write(path.as_ref(), &["onnx"], &export::onnx(self)?)
+        destination::write(path.as_ref(), "an ONNX model", "\x12\x07rollick", &export::onnx(self)?)
     }
 
     /// Writes [`Policy::act`] as one C99 file, whose names start with the file's own.
@@ -101,7 +107,7 @@ impl Policy {
         self.ensure_chosen()?;
         let path = path.as_ref();
         let source = export::c(self, &path.file_stem().unwrap_or_default().to_string_lossy());
-        export::write(path, &["c", "h"], source.as_bytes())
+        destination::write(path, "a C export", "/* A policy from Rollick", source.as_bytes())
     }
 
     /// The spaces that the policy was trained on.
@@ -124,6 +130,29 @@ impl Policy {
     pub fn leaves_read(&self) -> Vec<bool> {
         let leaves = 0..self.design.observations.leaves.len();
         leaves.map(|leaf| self.design.network.actor_reads(leaf)).collect()
+    }
+
+    /// Whether it was trained with action masks, and so acts only with them.
+    pub fn needs_masks(&self) -> bool {
+        self.design.spec.has_met_masks
+    }
+
+    /// Whether it had masks from its first observation on, so that an environment must offer them.
+    #[doc(hidden)]
+    pub fn needs_masks_on_reset(&self) -> bool {
+        self.design.spec.has_masks_on_reset
+    }
+
+    /// Whether acting depends on the [`Memory`].
+    #[doc(hidden)]
+    pub fn acts_on_memory(&self) -> bool {
+        self.design.exports[0].memory.is_some()
+    }
+
+    /// The running statistics of the wrappers that it was trained behind.
+    #[doc(hidden)]
+    pub fn wrapper_statistics(&self) -> &State<'static> {
+        &self.wrapper_statistics
     }
 
     /// The most likely actions.
@@ -205,6 +234,20 @@ impl Policy {
         })
     }
 
+    /// All that a policy file holds, besides the spec.
+    pub(crate) fn arrays(&self) -> State<'static> {
+        let mut state = variables::save(&self.design.blueprint, &self.executor);
+        state.put_child(WRAPPERS, self.wrapper_statistics.clone());
+        state
+    }
+
+    /// For an environment that has been trusted to offer masks wherever an action is illegal.
+    pub(crate) fn allow_all_unless_masked(&self, batch: &mut Batch) {
+        if self.needs_masks() && batch.masks().is_none() {
+            batch.masks_mut(self.spaces().action.mask_width());
+        }
+    }
+
     fn copy_weights_to(&self, other: &mut Self) {
         for (_, variable) in self.design.blueprint.named_variables() {
             other.executor.write(variable, &self.executor.to_vec(variable));
@@ -221,6 +264,11 @@ impl Policy {
         let count = observations.copies();
         let memory_len = query.memory.map_or(0, |(before, _)| count * before.shape().size());
         self.check_input(observations, memory, memory_len).and(self.ensure_chosen())?;
+        if query.heeds_masks && self.needs_masks() && observations.masks().is_none() {
+            let problem = "this policy was trained with action masks, and was given none; pass them as \
+                 action_masks, or allow every action with a mask of ones (action_masks=False in Python)";
+            return Err(Error::Input(problem.into()));
+        }
 
         self.answers.resize(count * query.answer.shape().size(), 0.0);
         self.next_memory.0.clone_from(&memory.0);
@@ -276,6 +324,7 @@ impl Clone for Policy {
     fn clone(&self) -> Self {
         let mut twin = Self::allocate(self.design.clone());
         self.copy_weights_to(&mut twin);
+        twin.wrapper_statistics.clone_from(&self.wrapper_statistics);
         twin
     }
 }

@@ -1,14 +1,15 @@
 //! Acting on one observation, given as plain numbers.
 
-use rollick_env::{Batch, Values};
+use rollick_env::{Batch, Spaces, Values};
 
 use super::{Memory, Policy};
 use crate::{Error, Result};
 
 impl Policy {
     /// The most likely action for one observation, whose leaves lie one after another.
+    /// As in Gymnasium, a `Dict`'s leaves come in its own order, here and in the action.
     pub fn act_on(&mut self, observation: &[f32], memory: &mut Memory) -> Result<&[f32]> {
-        let space = &self.spaces().observation;
+        let Spaces { observation: space, action } = &self.design.network.senses().as_listed;
         let misfit = |given: &str| {
             Error::Input(format!("the policy takes observations of {space}, but was given {given}"))
         };
@@ -17,8 +18,8 @@ impl Policy {
         }
 
         let (mut batch, mut numbers) = (Batch::zeros(space, 1), observation.iter().copied());
-        for leaf in batch.leaves_mut() {
-            match leaf {
+        for (leaf, _) in space.flat_leaves() {
+            match &mut batch.leaves_mut()[leaf] {
                 Values::Floats(floats) => *floats = numbers.by_ref().take(floats.len()).collect(),
                 Values::Bytes(bytes) => {
                     for (byte, number) in bytes.iter_mut().zip(&mut numbers) {
@@ -30,6 +31,10 @@ impl Policy {
                 }
             }
         }
-        self.act(&batch, memory)
+
+        let positions = action.flat_positions(|_, leaf| leaf.size());
+        let by_sorted_keys = self.act(&batch, memory)?;
+        self.answers = positions.iter().map(|&position| by_sorted_keys[position]).collect();
+        Ok(&self.answers)
     }
 }

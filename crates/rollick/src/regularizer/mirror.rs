@@ -104,8 +104,12 @@ impl Mirror {
         fn listed<T: Clone>(list: &[T]) -> Option<Vec<T>> {
             (!list.is_empty()).then(|| list.into())
         }
-        let native =
-            Native::find(&env.id).filter(|_| env.source != Source::Given && !self.has_maps());
+        // Under an id that only Rollick has, Gymnasium's environment is the user's own.
+        let is_ours = |native: &Native| match env.source {
+            Source::Gymnasium => native.is_in_gymnasium,
+            source => source != Source::Given,
+        };
+        let native = Native::find(&env.id).filter(|native| is_ours(native) && !self.has_maps());
         if let Some(symmetry) = native.and_then(|native| native.symmetry) {
             self.flip = symmetry.flips_images.then_some(Flip::Horizontal);
             self.observation_signs = listed(symmetry.observation_signs);
@@ -142,7 +146,7 @@ impl Method for Mirror {
     fn declare(&self, _: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
         Ok(Box::new(Reflection {
             observations: ObservationMap::new(self, place.senses)?,
-            actions: ActionMap::new(self, &place.senses.spaces.action)?,
+            actions: ActionMap::new(self, &place.senses.as_listed.action)?,
             recalls_action: place.recalls_action,
             config: self.clone(),
         }))

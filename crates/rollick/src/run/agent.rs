@@ -1,16 +1,16 @@
 //! A run in progress, one update at a time.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rollick_env::View;
 use rollick_graph::{Blueprint, Executor, Variable};
+use rollick_state::State;
 
 use super::checkpoint::CheckpointTimer;
 use super::folder::{BEST, RunFolder};
-use super::hardware::ensure_working;
+use super::hardware::{Hardware, ensure_working};
 use super::{
     Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, Watcher, variables,
 };
@@ -18,8 +18,6 @@ use crate::config::{Clock, check};
 use crate::experience::{Collector, training_copies};
 use crate::{Config, Environments, Error, Metrics, Policy, Result};
 
-/// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
-const MAX_WEIGHT: f32 = 1e5;
 const DEFAULT_LOG_ROWS: u64 = 1_000;
 
 /// A policy in training, with its environments and, if it has one, its run folder.
@@ -28,6 +26,7 @@ const DEFAULT_LOG_ROWS: u64 = 1_000;
 /// [`Agent::checkpoint`]. [`Agent::train`] does just that.
 pub struct Agent {
     pub(super) config: Config,
+    pub(super) hardware: Hardware,
     pub(super) blueprint: Blueprint,
     pub(super) executor: Box<dyn Executor>,
     pub(super) learner: Box<dyn Learner>,
@@ -38,6 +37,10 @@ pub struct Agent {
     /// A copy of the weights with an executor of its own, so that using it cannot disturb training.
     pub(super) policy: Policy,
     pub(super) policy_is_stale: bool,
+    /// Whether the latest update diverged, so that nothing may be saved.
+    pub(super) has_diverged: bool,
+    /// What was chosen for the user, and not yet told.
+    pub(super) choices: Vec<String>,
     /// Each of the policy's variables in training, and in the copy.
     mirrored: Vec<(Variable, Variable)>,
     clock: Clock,
@@ -81,25 +84,17 @@ impl Agent {
         let mut agent = Self::allocate(design, environments)?;
         initializers.iter().for_each(|each| each.apply(&mut *agent.executor, agent.config.seed));
         if let Some(inheritance) = inheritance {
-            inheritance.apply(&mut *agent.executor, &mut agent.collector.statistics);
+            inheritance.apply(&mut agent);
         }
         Ok(agent)
     }
 
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
-        let Design { config, hardware, blueprint, network, learner, policy, .. } = design;
-        let mut executor = hardware.executor(&blueprint)?;
-        executor.time_operations(config.log.timings);
-
+        let (executor, mirrored) = (design.executor()?, design.mirrored());
+        let Design { config, hardware, blueprint, network, learner, policy, choices, .. } = design;
         let env = training_copies(environments, &config)?;
 
-        let ours: HashMap<_, _> = blueprint.named_variables().collect();
-        let mirrored = policy
-            .blueprint
-            .named_variables()
-            .map(|(name, theirs)| (ours[&name], theirs))
-            .collect();
         let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|_| Evaluator::of(&config, &policy, environments));
 
@@ -112,6 +107,7 @@ impl Agent {
             folder: None,
             timer: CheckpointTimer::default(),
             policy_is_stale: true,
+            has_diverged: false,
             weights: variables::weights(&blueprint),
             clock: Clock::default(),
             buffer: Vec::new(),
@@ -120,12 +116,22 @@ impl Agent {
             has_new_row: false,
             effort: (0, Duration::ZERO),
             config,
+            hardware,
+            choices,
             blueprint,
             executor,
             learner,
             policy,
             mirrored,
         })
+    }
+
+    /// Goes on with another design's network and learner, as they start.
+    pub(super) fn replace_network(&mut self, design: Design, mut executor: Box<dyn Executor>) {
+        design.initializers.iter().for_each(|each| each.apply(&mut *executor, design.config.seed));
+        (self.mirrored, self.weights) = (design.mirrored(), variables::weights(&design.blueprint));
+        (self.config, self.blueprint, self.executor) = (design.config, design.blueprint, executor);
+        (self.learner, self.policy) = (design.learner, Policy::allocate(design.policy));
     }
 
     /// Updates until the run is over, and saves it.
@@ -146,13 +152,10 @@ impl Agent {
         let (started, before) = (Instant::now(), self.steps());
         self.folder.as_mut().map_or(Ok(()), RunFolder::reclaim)?;
         self.collector.timeline.resume();
-        self.clock.set(self.steps(), self.config.steps);
         (self.policy_is_stale, self.evaluation) = (true, None);
 
-        self.iterate().inspect_err(|_| self.collector.abandon_episodes())?;
-        self.policy.design.spec.has_met_masks |= self.policy.design.observations.masks.is_some()
-            && self.collector.observations().masks().is_some();
-        self.check_weights()?;
+        let was_choosing = self.config.env.chooses_scaling;
+        if was_choosing { self.iterate_and_choose_scaling() } else { self.iterate() }?;
         self.collector.timeline.lap(Phase::Record);
 
         let steps = self.steps();
@@ -170,6 +173,18 @@ impl Agent {
         self.effort = (self.effort.0 + steps - before, self.effort.1 + started.elapsed());
         let recording = Instant::now();
         self.record(has_passed)?;
+        if was_choosing && !self.config.env.chooses_scaling {
+            // The checkpoint must have the same network as the config file.
+            self.config.env.normalize_obs.then(|| self.checkpoint()).transpose()?;
+            self.write_config()?;
+        }
+        if self.finished().is_some() && self.waits_for_episodes() {
+            self.collector.notices.push(format!(
+                "nothing has been learned: only {} episodes have ended, and algo.learning_starts or \
+                 algo.train_freq waits for more; give them in steps, or set env.max_episode_steps",
+                self.episodes()
+            ));
+        }
         self.collector.timeline.lap(Phase::Record);
         self.effort.1 += recording.elapsed();
         Ok(())
@@ -195,9 +210,19 @@ impl Agent {
     pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
         check::count("steps", steps)?;
         self.config.steps = steps;
-        self.folder.as_mut().map_or(Ok(()), |folder| {
-            folder.reclaim().and_then(|()| folder.write_config(&self.config))
-        })
+        self.write_config()
+    }
+
+    /// Whether it has taken many steps and no gradient step, because it waits for episodes to end.
+    #[doc(hidden)]
+    pub fn waits_for_episodes(&self) -> bool {
+        self.learner.waits_for_episodes()
+    }
+
+    /// Makes training refuse an environment that offers no action masks.
+    #[doc(hidden)]
+    pub fn require_masks(&mut self) {
+        self.collector.env.needs_masks = true;
     }
 
     /// The fraction of the run that is left, at which the next update reads its schedules.
@@ -302,6 +327,12 @@ impl Agent {
         self.policy.design.network.senses().describe_images()
     }
 
+    /// What has been chosen for the user since the last call, in words.
+    #[doc(hidden)]
+    pub fn take_choices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.choices)
+    }
+
     /// Messages for the user since the last call.
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.collector.notices)
@@ -320,14 +351,47 @@ impl Agent {
         Evaluator::once(&self.config, &mut self.policy, environments, Watcher::Nobody)
     }
 
+    /// Collects experience and learns from it once, and notes what that did to the weights.
+    pub(super) fn iterate(&mut self) -> Result<()> {
+        self.clock.set(self.steps(), self.config.steps);
+        self.collector.env.needs_masks |= self.policy.needs_masks_on_reset();
+        let outcome = self.learn().inspect_err(|_| self.collector.abandon_episodes());
+        self.note_masks();
+
+        let weights = variables::check_weights(&self.weights, &*self.executor, &mut self.buffer);
+        self.has_diverged = weights.is_err() || outcome.as_ref().is_err_and(Error::is_divergence);
+        outcome.and(weights)
+    }
+
     /// A device's fault comes first, because the zeros that it leaves can cause any other error.
-    fn iterate(&mut self) -> Result<()> {
+    fn learn(&mut self) -> Result<()> {
         let outcome =
             self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
         let is_finite = self.executor.settle_norms();
         ensure_working(&*self.executor)?;
         outcome?;
         if is_finite { Ok(()) } else { Err(Error::gradient_overflowed()) }
+    }
+
+    fn note_masks(&mut self) {
+        if self.policy.design.observations.masks.is_some() {
+            let in_dataset = self.learner.dataset().is_some_and(|dataset| dataset.has_masks());
+            let spec = &mut self.policy.design.spec;
+            spec.has_met_masks |= in_dataset || self.collector.observations().masks().is_some();
+            spec.has_masks_on_reset |= in_dataset || self.collector.env.began_with_masks;
+        }
+    }
+
+    fn write_config(&mut self) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), |folder| {
+            folder.reclaim().and_then(|()| folder.write_config(&self.config))
+        })
+    }
+
+    /// The wrappers' statistics, or the last known ones if the environment has been lost.
+    pub(super) fn wrapper_statistics(&self) -> Result<State<'static>> {
+        let now = self.collector.wrapper_statistics()?;
+        Ok(if now.is_empty() { self.policy.wrapper_statistics.clone() } else { now })
     }
 
     pub(super) fn refresh_policy(&mut self) -> Result<()> {
@@ -337,21 +401,8 @@ impl Agent {
             let fetched: Vec<_> = self.mirrored.iter().map(fetch).collect();
             ensure_working(&*self.executor)?;
             fetched.iter().for_each(|(theirs, values)| self.policy.executor.write(*theirs, values));
+            self.policy.wrapper_statistics = self.wrapper_statistics()?;
             self.policy_is_stale = false;
-        }
-        Ok(())
-    }
-
-    fn check_weights(&mut self) -> Result<()> {
-        for &(_, variable) in &self.weights {
-            self.buffer.resize(variable.shape().size(), 0.0);
-            self.executor.read(variable, &mut self.buffer);
-            if !self.buffer.iter().fold(true, |sane, weight| sane & (weight.abs() < MAX_WEIGHT)) {
-                return Err(Error::diverged(format_args!(
-                    "a weight has passed {MAX_WEIGHT} by step {}",
-                    self.steps()
-                )));
-            }
         }
         Ok(())
     }
@@ -366,13 +417,18 @@ impl Agent {
             self.collector.notices.extend(evaluation.cap_notice());
         }
 
+        // A best policy from other episodes must be beaten on these.
+        let best = self.folder.as_ref().map(|folder| folder.file(BEST)).transpose()?;
+        let unscored = best.as_ref().filter(|_| self.scores.best.is_nan());
+        if let Some(mut earlier) = unscored.and_then(|path| Policy::load(path).ok()) {
+            self.scores.best = evaluator.run(&mut earlier, config, self.config.seed)?.mean_return();
+        }
+
         // On a tie the later policy wins: it has had more training.
         self.scores.latest = evaluation.mean_return();
         if self.scores.best.is_nan() || self.scores.latest >= self.scores.best {
             self.scores.best = self.scores.latest;
-            self.folder
-                .as_ref()
-                .map_or(Ok(()), |folder| self.policy.save(folder.path().join(BEST)))?;
+            best.map_or(Ok(()), |path| self.policy.write(&path))?;
         }
         self.evaluation = Some(evaluation);
         Ok(())
@@ -407,7 +463,7 @@ impl Agent {
         if checkpoint.policy_every_steps.is_some_and(&has_passed) {
             let path = folder.numbered_policy(self.collector.episodes.steps)?;
             self.refresh_policy()?;
-            self.policy.save(path)?;
+            self.policy.write(&path)?;
         }
         if checkpoint_is_due { self.checkpoint() } else { Ok(()) }
     }

@@ -1,6 +1,6 @@
 //! Which settings may change, once a run has begun.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::config::check;
 use crate::{Config, Result, Settings};
@@ -101,11 +101,12 @@ pub fn ensure_unchanged(
         Settings::from(&Config { env: config.env.without_plumbing(), ..config.clone() })
     });
     let keys = stored.keys().into_iter().chain(new.keys());
+    let entries = [&stored, &new].map(|settings| HashMap::<_, _>::from_iter(settings.entries()));
 
     keys.filter(|key| prefixes.iter().any(|prefix| names(key, prefix))).try_for_each(|key| {
         // As text, so that a NaN equals itself.
-        let [before, after] = [&stored, &new]
-            .map(|settings| settings.get(&key).map_or("unset".into(), ToString::to_string));
+        let [before, after] =
+            entries.each_ref().map(|own| own.get(&key).map_or("unset".into(), ToString::to_string));
         check::that(
             before == after,
             &key,

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rollick_env::Native;
 use rollick_state::{State, StateError, write_atomically};
 
 use super::agent::Scores;
@@ -10,8 +11,10 @@ use super::changes::{SHAPE_THE_LEARNING, ensure_state_fits, ensure_unchanged};
 use super::claim::Claim;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
-use super::{Agent, Design, REPLAY, Saved, variables};
-use crate::config::{Device, check};
+use super::{Agent, Design, REPLAY, Saved, WRAPPERS, variables};
+use crate::config::{Algo, Device, EvalConfig, Source, check};
+use crate::imitation::Dataset;
+use crate::learning::Checksum;
 use crate::{Config, Environments, Error, Result, Settings};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
@@ -90,17 +93,29 @@ impl Agent {
         let mut settings =
             if file.exists() { Settings::from_file(&file)? } else { Settings::from(&stored) };
         let named = changes.keys();
+        if stored.env.source == Source::Given && changes.get("env.id").is_some() {
+            // An object was never the native version of its id.
+            let has_twin = Native::find(&stored.env.id).is_some();
+            settings.set("env.source", if has_twin { "gymnasium" } else { "auto" })?;
+        }
         settings.merge(changes);
 
-        let config = settings.resolve()?;
+        let mut config = settings.resolve()?;
+        config.keep_choices(&stored);
         config.ensure_safe_to_load(|key| named.iter().any(|own| own == key))?;
-        let unchanged = ensure_unchanged(&stored, &config, SHAPE_THE_LEARNING, "when resuming");
+        let unchanged = ensure_unchanged(
+            &relocated(&stored, &config),
+            &config,
+            SHAPE_THE_LEARNING,
+            "when resuming",
+        );
         unchanged.map_err(|error| settings.locate(error))?;
         let taken = saved.steps()?;
         let problem = format_args!("is the run's total, and it has already taken {taken}");
         check::that(config.steps >= stored.steps.min(taken), "steps", problem)?;
 
-        let mut agent = Self::restore(&saved, config, environments)?;
+        let mut agent = Self::reopen(&saved, config, environments)?;
+        agent.learner.dataset().map_or(Ok(()), Dataset::load)?;
         agent.attach(claim)?;
         Ok(agent)
     }
@@ -114,7 +129,30 @@ impl Agent {
         config: Config,
         environments: &mut dyn Environments,
     ) -> Result<Self> {
+        let [before, after] = [&saved.config()?, &config].map(Settings::from);
+        let mut agent = Self::reopen(saved, config, environments)?;
+        agent.accept_other_files(|key| before.get(key) != after.get(key));
+        Ok(agent)
+    }
+
+    /// Lets the dataset and the teacher have other contents than before, if their keys are named.
+    #[doc(hidden)]
+    pub fn accept_other_files(&mut self, is_named: impl Fn(&str) -> bool) {
+        if let Some(dataset) = self.learner.dataset().filter(|_| is_named("algo.dataset")) {
+            dataset.checksum = Checksum::default();
+        }
+        if let Some(teacher) = self.learner.teacher().filter(|_| is_named("advice.teacher")) {
+            teacher.checksum = Checksum::default();
+        }
+    }
+
+    pub(super) fn reopen(
+        saved: &Saved,
+        mut config: Config,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
         let stored = saved.config()?;
+        config.keep_choices(&stored);
         ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
         let design = Design::declare(config, environments)?;
         let (ours, theirs) = (&saved.spec().spaces, &design.network.senses().spaces);
@@ -127,8 +165,7 @@ impl Agent {
         ensure_state_fits(&stored, &design.config, has_replay)?;
 
         let mut agent = Self::allocate(design, environments)?;
-        agent.policy.design.spec.has_met_masks =
-            saved.spec().has_met_masks && agent.config.env.action_masks;
+        agent.policy.design.spec.keep_masks_of(saved.spec());
         agent.load_state(&saved.state(), &stored).map_err(|error| saved.fault(error))?;
         Ok(agent)
     }
@@ -136,8 +173,9 @@ impl Agent {
     /// Brings the run folder's checkpoint and policy up to date, if there is a run folder.
     pub fn checkpoint(&mut self) -> Result<()> {
         let Some(folder) = &mut self.folder else { return Ok(()) };
-        let (started, path) = (Instant::now(), folder.path().to_owned());
+        let started = Instant::now();
         folder.reclaim()?;
+        let path = folder.file("")?;
         folder.sync()?;
         self.write_checkpoint(&path)?;
         self.write_diagnostics(&path)?;
@@ -151,35 +189,41 @@ impl Agent {
         self.folder.as_mut().map_or(Ok(()), RunFolder::release)
     }
 
-    /// Writes a checkpoint: all that continuing needs.
+    /// Writes a checkpoint: all that continuing needs. It replaces only another checkpoint.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.save_with(path.as_ref(), self.learner.save())
+        self.save_with(&Saved::destination(path.as_ref(), true)?, self.learner.save())
     }
 
     /// Like [`Agent::save`], but any replay is left out. Training on then starts by refilling it.
     pub fn save_without_replay(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut learner = self.learner.save();
         learner.remove_child(REPLAY);
-        self.save_with(path.as_ref(), learner)
+        self.save_with(&Saved::destination(path.as_ref(), true)?, learner)
     }
 
     fn save_with(&self, path: &Path, learner: State<'_>) -> Result<()> {
+        if self.has_diverged {
+            return Err(Error::diverged("nothing is saved, so that the last checkpoint stands"));
+        }
+
         let mut state = variables::save(&self.blueprint, &*self.executor);
         ensure_working(&*self.executor)?;
         state.put_child("learner", learner);
         state.put_child("collector", self.collector.save()?);
+        state.put_child(WRAPPERS, self.wrapper_statistics()?);
         state.put_one("eval.latest", self.scores.latest);
         state.put_one("eval.best", self.scores.best);
 
-        // A checkpoint opens on any machine.
-        let config = Config { threads: None, device: Device::Cpu, ..self.config.clone() };
+        // A checkpoint opens on any machine, and says nothing of the program's objects.
+        let config =
+            Config { threads: None, device: Device::Cpu, fingerprint: None, ..self.config.clone() };
         Saved::write(path, &self.policy.design.spec, Some(&config), &state)
     }
 
     fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {
-        self.save(folder.join(CHECKPOINT))?;
+        self.save_with(&folder.join(CHECKPOINT), self.learner.save())?;
         self.refresh_policy()?;
-        self.policy.save(folder.join(POLICY))
+        self.policy.write(&folder.join(POLICY))
     }
 
     fn write_diagnostics(&self, folder: &Path) -> Result<()> {
@@ -200,17 +244,35 @@ impl Agent {
         variables::restore(&self.blueprint, &mut *self.executor, state)?;
         self.learner.restore(&learner)?;
         self.collector.restore(&collector)?;
+        self.collector.wrapper_statistics = Some(state.child(WRAPPERS).into_owned());
 
         if stored.seed == self.config.seed {
             self.learner.restore_streams(&learner)?;
         }
-        if stored.seed == self.config.seed
-            && stored.env.without_plumbing() == self.config.env.without_plumbing()
-        {
+        if stored.seed == self.config.seed && stored.env.may_be(&self.config.env) {
             self.collector.restore_open_episodes(&collector)?;
             self.scores =
                 Scores { latest: state.get_one("eval.latest")?, best: state.get_one("eval.best")? };
         }
+
+        let episodes =
+            |config: &Config| config.eval.clone().map(|eval| EvalConfig { every_steps: 0, ..eval });
+        if episodes(stored) != episodes(&self.config) {
+            self.scores.best = f64::NAN;
+        }
         Ok(())
     }
+}
+
+/// The stored settings, with the dataset and the environment where `config` says that they are now.
+/// A checksum and a replay then tell whether they are the same.
+fn relocated(stored: &Config, config: &Config) -> Config {
+    let mut stored = stored.clone();
+    if let (Algo::Bc(stored), Algo::Bc(now)) = (&mut stored.algo, &config.algo) {
+        stored.dataset.clone_from(&now.dataset);
+    }
+    if stored.env.may_be(&config.env) {
+        stored.env = stored.env.named_as(&config.env);
+    }
+    stored
 }

@@ -5,12 +5,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rollick_state::remove_unfinished;
+use same_file::Handle;
 
 use crate::{Error, Result};
 
 /// A lock on a folder, which the system ends with the process.
 pub struct Claim {
+    /// Absolute, so that a change of directory does not move it.
     pub path: PathBuf,
+    folder: Handle,
     lock: File,
     /// Each claim adds a byte to the lock file, so its length tells whether another came since.
     number: u64,
@@ -21,7 +24,8 @@ impl Claim {
     pub fn new(path: &Path) -> Result<Self> {
         let lock = OpenOptions::new().append(true).read(true).create(true).open(path.join(".lock"));
         let mut claim = Self {
-            path: path.to_owned(),
+            path: path.canonicalize().map_err(Error::writing(path))?,
+            folder: Handle::from_path(path).map_err(Error::writing(path))?,
             lock: lock.map_err(Error::writing(path))?,
             number: 0,
             is_held: true,
@@ -35,6 +39,17 @@ impl Claim {
             .map_err(Error::writing(path))?;
         claim.number = claim.latest_number()?;
         Ok(claim)
+    }
+
+    /// The path of a file in the folder, as long as that is the one that was locked.
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        match Handle::from_path(&self.path) {
+            Ok(now) if now == self.folder => Ok(self.path.join(name)),
+            _ => Err(Error::Input(format!(
+                "{} has been moved or deleted while its run was open; resume the run where it is now",
+                self.path.display()
+            ))),
+        }
     }
 
     pub fn release(&mut self) {

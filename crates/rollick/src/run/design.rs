@@ -1,19 +1,19 @@
 //! A run as declared and measured, before any memory is allocated.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use rollick_graph::{Blueprint, Cpu};
-use sysinfo::{MemoryRefreshKind, System};
+use rollick_env::Spaces;
+use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::hardware::Hardware;
 use super::inheritance::{Forebear, Inheritance};
-use super::{Learner, variables};
+use super::memory::{Bytes, ensure_fits};
+use super::{Learner, scaling, variables};
 use crate::config::Family;
 use crate::experience::spaces_of_tasks;
-use crate::imitation::Dataset;
 use crate::network::{Builder, Initializer, Network, Scene, Senses};
-use crate::off_policy::Teacher;
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Environments, Error, Result};
 
@@ -30,6 +30,8 @@ pub struct Design {
     pub(super) inheritance: Option<Inheritance>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) policy: PolicyDesign,
+    /// What was chosen for the user, in words.
+    pub(super) choices: Vec<String>,
 }
 
 impl Design {
@@ -39,19 +41,27 @@ impl Design {
         let forebear = Forebear::of(&mut config)?;
         let mut design = Self::declare(config, environments)?;
         design.inheritance = forebear.map(|forebear| forebear.bequeath(&design)).transpose()?;
-        design.learner.teacher().map_or(Ok(()), Teacher::load)?;
-        design.learner.dataset().map_or(Ok(()), Dataset::load)?;
+        design.learner.load_files()?;
         Ok(design)
     }
 
     /// Reads no file, so that a saved run opens whatever has become of the files that it names.
-    pub(super) fn declare(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
+    pub(super) fn declare(config: Config, environments: &mut dyn Environments) -> Result<Self> {
         config.validate()?;
         let hardware = Hardware::find(&config)?;
         let spaces = spaces_of_tasks(environments, &config.env)?;
+        Self::for_spaces(config, spaces, hardware)
+    }
+
+    pub(super) fn for_spaces(
+        mut config: Config,
+        spaces: Spaces,
+        hardware: Hardware,
+    ) -> Result<Self> {
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let demands = config.algo.demands();
         config.network.settle(&spaces.observation, &demands)?;
+        let choices = Vec::from_iter(scaling::choose_by_bounds(&mut config, &spaces.observation));
         config.noise.settle(demands.noise, config.algo.name())?;
         let scene = Scene::of(&spaces.observation, &config.network);
         config.bonus.settle(scene, config.algo.family() == Family::OnPolicy);
@@ -60,6 +70,7 @@ impl Design {
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
         let mut builder = Builder::new(&mut blueprint);
+        builder.is_orthogonal = config.network.orthogonal;
         let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
         let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
         let design = Self {
@@ -71,6 +82,7 @@ impl Design {
             inheritance: None,
             learner,
             policy,
+            choices,
         };
 
         let sizes =
@@ -81,6 +93,20 @@ impl Design {
     /// The settings.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// An executor whose weights are all still zero.
+    pub(super) fn executor(&self) -> Result<Box<dyn Executor>> {
+        let mut executor = self.hardware.executor(&self.blueprint)?;
+        executor.time_operations(self.config.log.timings);
+        Ok(executor)
+    }
+
+    /// Each of the policy's variables in training, and in the copy that acts.
+    pub(super) fn mirrored(&self) -> Vec<(Variable, Variable)> {
+        let ours: HashMap<_, _> = self.blueprint.named_variables().collect();
+        let theirs = self.policy.blueprint.named_variables();
+        theirs.map(|(name, theirs)| (ours[&name], theirs)).collect()
     }
 
     /// The number of trained weights.
@@ -110,6 +136,7 @@ impl fmt::Display for Design {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "observations: {}", self.network.senses().spaces.observation)?;
         self.network.senses().describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
+        self.choices.iter().try_for_each(|choice| writeln!(f, "{choice}"))?;
         writeln!(f, "actions: {}", self.network.senses().spaces.action)?;
         for (name, variable) in variables::weights(&self.blueprint) {
             writeln!(f, "{name}: {}", variable.shape())?;
@@ -117,36 +144,5 @@ impl fmt::Display for Design {
         writeln!(f, "parameters: {}", self.parameter_count())?;
         writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
         self.hardware.fmt(f)
-    }
-}
-
-/// Refuses a plan that is larger than the machine's memory, and says what to lower.
-pub fn ensure_fits(bytes: u128, sizes: &str) -> Result<()> {
-    match machine_memory() {
-        Some(limit) if bytes > limit => Err(Error::Input(format!(
-            "this run needs {} of memory, and the machine has {}; lower {sizes}",
-            Bytes(bytes),
-            Bytes(limit),
-        ))),
-        _ => Ok(()),
-    }
-}
-
-/// The machine's memory, or its container's share if that is less.
-fn machine_memory() -> Option<u128> {
-    let mut system = System::new().ok()?;
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let total = Some(system.total_memory()).filter(|&total| total > 0)?;
-    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)).into())
-}
-
-pub(super) struct Bytes(pub u128);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 as f64 / f64::from(1 << 20) {
-            mebibytes if mebibytes < 1_024.0 => write!(f, "{mebibytes:.1} MiB"),
-            mebibytes => write!(f, "{:.1} GiB", mebibytes / 1_024.0),
-        }
     }
 }

@@ -10,8 +10,8 @@ pub struct Evaluation {
     pub returns: Vec<f64>,
     /// Each episode's steps.
     pub lengths: Vec<u64>,
-    /// What the environment said of success, in the order in which episodes ended.
-    pub(crate) successes: Vec<bool>,
+    /// How many episodes ended in success, if the environment has spoken of that at all.
+    pub(crate) successes: Option<usize>,
     /// How many episodes were cut short at `eval.max_steps`.
     pub capped_episodes: usize,
 }
@@ -28,10 +28,9 @@ impl Evaluation {
         self.mean(self.returns.iter().map(|total| (total - mean).powi(2))).sqrt()
     }
 
-    /// The share of successes, if the environment reports them.
+    /// The share of all episodes that ended in success, if the environment reports that.
     pub fn success_rate(&self) -> Option<f64> {
-        let wins = self.successes.iter().filter(|&&success| success).count();
-        (!self.successes.is_empty()).then(|| wins as f64 / self.successes.len() as f64)
+        self.successes.map(|wins| wins as f64 / self.returns.len() as f64)
     }
 
     /// What to tell the user, if any episode was capped.

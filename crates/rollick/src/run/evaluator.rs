@@ -9,8 +9,9 @@ use crate::{Choice, Config, Environments, Error, Evaluation, Memory, Policy, Pur
 
 /// An environment that is set aside for scoring policies.
 pub struct Evaluator {
-    /// For each task, what the policy is told of it, and its environment.
+    /// Each task that is scored, with its environment.
     parts: Vec<(Option<usize>, CheckedEnv)>,
+    uses_masks: bool,
 }
 
 /// One step of an episode that is being scored.
@@ -74,11 +75,11 @@ impl Evaluator {
             false => Purpose::Evaluation(eval.episodes.div_ceil(tasks.len())),
         };
         let parts = tasks.into_iter().map(|env| {
-            let task = env.task.or(eval.task).filter(|_| policy.tasks() > 0);
+            let task = env.task.or(eval.task);
             let env = environments.make(&Config { env, ..config.clone() }, purpose)?;
             Ok((task, checked(env, policy)?))
         });
-        Ok(Self { parts: parts.collect::<Result<_>>()? })
+        Ok(Self { parts: parts.collect::<Result<_>>()?, uses_masks: config.env.action_masks })
     }
 
     /// Plays the episodes that `config` asks for, in environments that are made for them.
@@ -122,6 +123,13 @@ impl Evaluator {
 
         let count = self.parts.len();
         for (index, (task, env)) in self.parts.iter_mut().enumerate() {
+            let all = &policy.wrapper_statistics;
+            let own = all.child(&task.unwrap_or(0).to_string());
+            let statistics = if own.is_empty() { all } else { &own };
+            env.env.adopt_statistics(statistics).map_err(Error::Environment)?;
+            env.needs_masks = self.uses_masks && policy.needs_masks_on_reset();
+
+            let task = task.filter(|_| policy.tasks() > 0);
             let mut chosen = task.map(|task| policy.choose(Choice::Task(task))).transpose()?;
             let episodes: Vec<_> = (index..config.episodes).step_by(count).collect();
             for episodes in episodes.chunks(env.copies()) {
@@ -166,6 +174,7 @@ impl Round<'_, '_> {
         let (evaluation, mut memory) = (&mut self.evaluation, Memory::default());
         let mut playing: Vec<_> = (0..episodes.len()).collect();
         for _ in 0..self.config.max_steps {
+            policy.allow_all_unless_masked(&mut env.step.observations);
             let actions = match self.config.deterministic {
                 true => policy.act(&env.step.observations, &mut memory)?,
                 false => policy.sample(&env.step.observations, &mut memory, &mut self.random)?,
@@ -176,14 +185,18 @@ impl Round<'_, '_> {
             self.watcher.take_picture(env)?;
 
             let (step, width) = (&env.step, actions.len() / env.copies());
-            let counts =
-                |report: &&Report| report.key == Report::SUCCESS && playing.contains(&report.copy);
-            let successes = step.reports.iter().filter(counts).map(|report| report.value != 0.0);
-            evaluation.successes.extend(successes);
+            let counts = |report: &&Report| report.is_success() && playing.contains(&report.copy);
+            for Report { copy, value, .. } in step.reports.iter().filter(counts) {
+                let has_won = *value != 0.0 && step.outcomes[*copy].is_ending();
+                *evaluation.successes.get_or_insert(0) += usize::from(has_won);
+            }
 
             playing.retain(|&copy| {
                 let (episode, reward, outcome) =
                     (episodes[copy], step.rewards[copy], step.outcomes[copy]);
+                if outcome == Outcome::Idle {
+                    return true;
+                }
                 if let (Watcher::OfMoves(watcher), Some(before)) = (&mut self.watcher, &before) {
                     let (observation, action) =
                         (before.view(copy), &actions[copy * width..][..width]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rollick_state::write_atomically;
+use rollick_state::{remove_unfinished, write_atomically};
 
 use super::Histogram;
 use super::claim::Claim;
@@ -27,9 +27,11 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Claims a folder for a new run, creating it if need be.
 pub fn claim_vacant(path: &Path) -> Result<Claim> {
-    let refuse_occupied = || match [CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES]
-        .iter()
-        .find(|name| path.join(name).exists())
+    let refuse_occupied = || match [
+        CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES, TIMINGS, TRACE,
+    ]
+    .iter()
+    .find(|name| path.join(name).exists())
     {
         Some(name) => Err(Error::Input(format!(
             "{0} already holds a run's {name}; continue it with `rollick resume {0}`, or choose another folder",
@@ -57,6 +59,11 @@ pub struct RunFolder {
 impl RunFolder {
     /// Opens the logs to continue after `step`.
     pub fn open(claim: Claim, config: &Config, step: u64) -> Result<Self> {
+        let policies = claim.file(NUMBERED_POLICIES)?;
+        if policies.is_dir() {
+            remove_unfinished(&policies).map_err(Error::writing(&policies))?;
+        }
+
         let journal = |name| Journal::open(claim.path.join(name), step);
         let folder = Self {
             metrics: journal(METRICS)?,
@@ -77,6 +84,11 @@ impl RunFolder {
         &self.claim.path
     }
 
+    /// Where to write one of the run's files.
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        self.claim.file(name)
+    }
+
     pub fn release(&mut self) -> Result<()> {
         let flushed = self.flush(Journal::flush);
         self.claim.release();
@@ -88,13 +100,13 @@ impl RunFolder {
     }
 
     pub fn write_config(&self, config: &Config) -> Result<()> {
-        let path = self.path().join(CONFIG);
+        let path = self.file(CONFIG)?;
         write_atomically(&path, config.to_toml().as_bytes()).map_err(Error::writing(&path))
     }
 
     /// Where the policy at `step` is kept.
     pub fn numbered_policy(&self, step: u64) -> Result<PathBuf> {
-        let folder = self.path().join(NUMBERED_POLICIES);
+        let folder = self.file(NUMBERED_POLICIES)?;
         fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
         Ok(folder.join(format!("step-{step:010}.safetensors")))
     }

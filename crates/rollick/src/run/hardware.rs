@@ -6,7 +6,7 @@ use std::fmt;
 use rollick_graph::{Adapter, Gpu};
 use rollick_graph::{Blueprint, Cpu, Executor, Fault, SimdLevel};
 
-use super::design::Bytes;
+use super::memory::Bytes;
 use crate::config::Device;
 use crate::{Config, Error, Result};
 

@@ -5,10 +5,9 @@ use std::mem::discriminant;
 
 use rollick_graph::{Executor, Variable};
 
-use super::Design;
 use super::changes::{SHAPE_THE_ACTOR, ensure_unchanged};
+use super::{Agent, Design};
 use crate::config::{EnvConfig, NetworkConfig, check};
-use crate::experience::ObservationStatistics;
 use crate::network::{Builder, Model};
 use crate::{Config, Error, Policy, Result};
 
@@ -19,8 +18,12 @@ const SAMPLES: u64 = 100_000;
 /// The policy that a run starts from.
 pub struct Forebear(Policy);
 
-/// Variables of a run, with the values that they start with.
-pub struct Inheritance(Vec<(Variable, Vec<f32>)>);
+/// What a run takes from that policy.
+pub struct Inheritance {
+    /// Variables of the run, with the values that they start with.
+    values: Vec<(Variable, Vec<f32>)>,
+    policy: Policy,
+}
 
 impl Forebear {
     /// Loads the policy that `config` names, and takes from it the settings that are left out.
@@ -57,6 +60,8 @@ impl Forebear {
         inherit!(network: NetworkConfig; heads action_bounds scale_actions);
         config.network.output.inherit(&spec.network.output);
         inherit!(env: EnvConfig; frame_stack normalize_obs clip_obs);
+        config.env.chooses_scaling = false;
+        config.read_as_format_1(spec.env.is_format_1);
         Ok(Some(Self(policy)))
     }
 
@@ -101,13 +106,15 @@ impl Forebear {
             let values = self.0.executor.to_vec(variable);
             names.map(|name| Some((*ours.get(&name)?, values.clone())))
         });
-        Ok(Inheritance(heirs.flatten().collect()))
+        Ok(Inheritance { values: heirs.flatten().collect(), policy: self.0 })
     }
 }
 
 impl Inheritance {
-    pub fn apply(self, executor: &mut dyn Executor, statistics: &mut ObservationStatistics) {
-        self.0.iter().for_each(|(variable, values)| executor.write(*variable, values));
-        statistics.adopt(executor, SAMPLES);
+    pub fn apply(self, agent: &mut Agent) {
+        self.values.iter().for_each(|(variable, values)| agent.executor.write(*variable, values));
+        agent.collector.statistics.adopt(&*agent.executor, SAMPLES);
+        agent.collector.wrapper_statistics = Some(self.policy.wrapper_statistics);
+        agent.policy.design.spec.keep_masks_of(&self.policy.design.spec);
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{Error, Result};
 
@@ -24,9 +24,10 @@ impl Journal {
                 .create(true)
                 .truncate(false)
                 .open(&path)?;
-            let end = end_of_rows_through(step, &file)?;
+            let (end, is_open) = end_of_rows_through(step, &file)?;
             file.set_len(end)?;
             file.seek(SeekFrom::Start(end))?;
+            is_open.then(|| file.write_all(b"\n")).transpose()?;
             Ok(BufWriter::with_capacity(1 << 16, file))
         };
         Ok(Self { file: open().map_err(Error::writing(&path))?, path })
@@ -49,22 +50,29 @@ impl Journal {
     }
 }
 
-fn end_of_rows_through(last_step: u64, file: &File) -> io::Result<u64> {
-    #[derive(Deserialize)]
-    struct Row {
-        step: u64,
-    }
-
+/// Where the last row up to `last_step` ends, and whether it lacks its line end.
+fn end_of_rows_through(last_step: u64, file: &File) -> io::Result<(u64, bool)> {
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-    let (mut position, mut end) = (0, 0);
+    let (mut position, mut end) = (0, (0, false));
     while reader.read_until(b'\n', &mut line)? > 0 {
-        position += line.len() as u64;
-        if line.ends_with(b"\n")
-            && serde_json::from_slice(&line).is_ok_and(|row: Row| row.step <= last_step)
-        {
-            end = position;
+        let text = String::from_utf8_lossy(&line);
+        match step_of(&text) {
+            Some(step) if step <= last_step as f64 && text.trim_end().ends_with('}') => {
+                end = (position + line.len() as u64, !text.ends_with('\n'));
+            }
+            None if position == 0 && text.ends_with('\n') && !text.trim().is_empty() => {
+                return Err(io::Error::other("its first line is no row of UTF-8 JSON with a step"));
+            }
+            _ => {}
         }
+        position += line.len() as u64;
         line.clear();
     }
     Ok(end)
+}
+
+/// Reads only the step, so that a row stays whatever another program has made of the rest.
+fn step_of(row: &str) -> Option<f64> {
+    let value = row.split_once("\"step\"")?.1.trim_start().strip_prefix(':')?;
+    value.split([',', '}']).next()?.trim().parse().ok()
 }

@@ -12,9 +12,11 @@ mod hardware;
 mod histogram;
 mod inheritance;
 mod journal;
+mod memory;
 mod metrics;
 mod rerun;
 mod saved;
+mod scaling;
 mod tensorboard;
 mod timeline;
 pub(crate) mod variables;
@@ -28,10 +30,9 @@ pub use evaluation::Evaluation;
 pub use metrics::Metrics;
 pub use saved::Saved;
 
-pub(crate) use design::ensure_fits;
 pub(crate) use evaluator::{Evaluator, Move, Watcher};
-pub(crate) use folder::CHECKPOINT;
 pub(crate) use histogram::Histogram;
+pub(crate) use memory::ensure_fits;
 pub(crate) use timeline::{Phase, Timeline};
 
 use crate::Result;
@@ -42,6 +43,9 @@ use crate::off_policy::Teacher;
 
 /// Where a learner's state has the replay, if it has one.
 pub(crate) const REPLAY: &str = "replay";
+
+/// Where a file has the running statistics of the environment's wrappers.
+pub(crate) const WRAPPERS: &str = "wrappers";
 
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first
 /// use, so that declaring one allocates nothing large.
@@ -63,6 +67,11 @@ pub(crate) trait Learner: Send {
     /// The memory that the loop will use outside the executor.
     fn host_bytes(&self) -> u128;
 
+    /// Whether it has yet to learn anything, after many steps, because it counts episodes.
+    fn waits_for_episodes(&self) -> bool {
+        false
+    }
+
     /// Whom it asks for advice, if anyone.
     fn teacher(&mut self) -> Option<&mut Teacher> {
         None
@@ -71,6 +80,12 @@ pub(crate) trait Learner: Send {
     /// The demonstrations that it learns from, if any.
     fn dataset(&mut self) -> Option<&mut Dataset> {
         None
+    }
+
+    /// Reads the teacher and the demonstrations, if they are files.
+    fn load_files(&mut self) -> Result<()> {
+        self.teacher().map_or(Ok(()), Teacher::load)?;
+        self.dataset().map_or(Ok(()), Dataset::load)
     }
 
     fn save(&self) -> State<'_>;

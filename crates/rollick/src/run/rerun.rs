@@ -14,7 +14,7 @@ impl Agent {
     /// `config.threads` applies to this agent alone, and is not written down.
     #[doc(hidden)]
     pub fn start_or_continue(
-        config: Config,
+        mut config: Config,
         folder: impl AsRef<Path>,
         environments: &mut dyn Environments,
     ) -> Result<Self> {
@@ -25,13 +25,16 @@ impl Agent {
             return agent.record_to(folder).map(|()| agent);
         }
 
-        let (saved, config) =
-            (Saved::checkpoint_at(folder)?, Design::new(config, environments)?.config);
+        let saved = Saved::checkpoint_at(folder)?;
+        let stored = saved.config()?;
+        config.keep_choices(&stored);
+        let config = Design::new(config, environments)?.config;
         let keys = [SHAPE_THE_LEARNING, SHAPE_THE_RESULT].concat();
-        ensure_unchanged(&saved.config()?, &config, &keys, "for the run that is in this folder")
+        ensure_unchanged(&stored, &config, &keys, "for the run that is in this folder")
             .map_err(|error| Error::Input(format!("{error}, or choose another folder")))?;
 
-        let mut agent = Self::restore(&saved, config, environments)?;
+        let mut agent = Self::reopen(&saved, config, environments)?;
+        agent.learner.load_files()?;
         agent.config.threads = None;
         // A kill may have come between the last checkpoint and its policy.
         let has_its_policy = Policy::load(folder)

@@ -3,13 +3,18 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use rollick_state::{Archive, State};
+use rollick_state::{Archive, ArchiveError, State};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{CHECKPOINT, POLICY};
-use super::{REPLAY, variables};
+use super::folder::{CHECKPOINT, CONFIG, POLICY};
+use super::{REPLAY, WRAPPERS, variables};
+use crate::config::EvalEnvConfig;
+use crate::destination::replaceable;
 use crate::policy::{PolicyDesign, PolicySpec};
 use crate::{Config, Error, Policy, Result, Settings};
+
+/// A replay buffer's arrays of this size stay in their file until training takes them up.
+const LARGE_ARRAY: usize = 1 << 14;
 
 /// A policy file or a checkpoint, read and verified.
 pub struct Saved {
@@ -23,6 +28,9 @@ pub struct Saved {
 struct Description {
     /// In a checkpoint, the run's config file.
     config: Option<String>,
+    /// Whether the run began in format 1, whose ways of reading a space it keeps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    began_in_format_1: bool,
     policy: PolicySpec,
 }
 
@@ -68,6 +76,7 @@ impl Saved {
         let mut policy = Policy::allocate(design);
         variables::restore(&policy.design.blueprint, &mut policy.executor, &state)
             .map_err(|error| self.fault(error))?;
+        policy.wrapper_statistics = state.child(WRAPPERS).into_owned();
         Ok(policy)
     }
 
@@ -78,9 +87,20 @@ impl Saved {
             .config
             .as_ref()
             .ok_or_else(|| self.fault("it holds a policy, not a checkpoint"))?;
-        Settings::from_toml(text, "its config")
-            .and_then(|settings| settings.resolve())
-            .map_err(|error| self.fault(error))
+        let config = Settings::from_toml(text, "its config").and_then(|own| own.resolve());
+        let mut config = config.map_err(|error| self.fault(error))?;
+        config.read_as_format_1(self.description.began_in_format_1);
+        Ok(config)
+    }
+
+    /// The `[eval.env]` table of a run folder or a checkpoint, if it has one.
+    pub(crate) fn eval_env(path: &Path) -> Result<Option<EvalEnvConfig>> {
+        let settings = match (path.join(CONFIG), peek(path).and_then(|own| own.config)) {
+            (file, _) if file.is_file() => Settings::from_file(file)?,
+            (_, Some(text)) => Settings::from_toml(&text, &path.display().to_string())?,
+            _ => return Ok(None),
+        };
+        Ok(settings.resolve()?.eval.and_then(|eval| eval.env))
     }
 
     /// The environment steps that a checkpoint's run has taken.
@@ -97,7 +117,15 @@ impl Saved {
         if !with_replay {
             state.remove_child(&format!("learner.{REPLAY}"));
         }
-        Archive::write(path, self.archive.description(), &state).map_err(Error::writing(path))
+        self.description.write(&Self::destination(path, self.is_checkpoint())?, &state)
+    }
+
+    /// The file that `path` leads to, unless it holds something of another kind.
+    pub(crate) fn destination(path: &Path, is_checkpoint: bool) -> Result<PathBuf> {
+        let kind = if is_checkpoint { "a checkpoint" } else { "a policy file" };
+        replaceable(path, kind, |path| {
+            peek(path).is_some_and(|own| own.config.is_some() == is_checkpoint)
+        })
     }
 
     pub(crate) fn write(
@@ -106,10 +134,8 @@ impl Saved {
         config: Option<&Config>,
         state: &State<'_>,
     ) -> Result<()> {
-        let description =
-            Description { config: config.map(Config::to_toml), policy: policy.clone() };
-        let description = toml::to_string(&description).expect("a description has a TOML form");
-        Archive::write(path, &description, state).map_err(Error::writing(path))
+        let (config, began_in_format_1) = (config.map(Config::to_toml), policy.env.is_format_1);
+        Description { config, began_in_format_1, policy: policy.clone() }.write(path, state)
     }
 
     pub(super) fn spec(&self) -> &PolicySpec {
@@ -126,11 +152,36 @@ impl Saved {
 
     fn open(path: &Path, name_in_folder: &str) -> Result<Self> {
         let path = if path.is_dir() { path.join(name_in_folder) } else { path.to_owned() };
-        let archive = Archive::read(&path).map_err(|error| Error::unreadable(&path, error))?;
-        let description = toml::from_str(archive.description())
+        let replay = format!("learner.{REPLAY}.");
+        let is_left = |name: &str, bytes| name.starts_with(&replay) && bytes >= LARGE_ARRAY;
+        let archive = Archive::read_leaving(&path, is_left).map_err(|error| match error {
+            ArchiveError::Zip => Error::unreadable(
+                &path,
+                "it is a ZIP archive, as Stable-Baselines3's own format is, which holds pickled \
+                 code; train again with Rollick",
+            ),
+            _ => Error::unreadable(&path, error),
+        })?;
+
+        let mut description: Description = toml::from_str(archive.description())
             .map_err(|error: toml::de::Error| Error::unreadable(&path, error.message()))?;
+        description.began_in_format_1 |= archive.format() == 1;
+        description.policy.env.is_format_1 = description.began_in_format_1;
+        description.policy.network.is_format_1 = description.began_in_format_1;
         Ok(Self { path, archive, description })
     }
+}
+
+impl Description {
+    fn write(&self, path: &Path, state: &State<'_>) -> Result<()> {
+        let text = toml::to_string(self).expect("a description has a TOML form");
+        Archive::write(path, &text, state).map_err(Error::writing(path))
+    }
+}
+
+/// What a file says of itself, if Rollick wrote it.
+fn peek(path: &Path) -> Option<Description> {
+    toml::from_str(&Archive::peek(path).ok()?).ok()
 }
 
 impl fmt::Debug for Saved {

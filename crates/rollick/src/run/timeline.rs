@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::Process;
 
+use super::memory;
 use crate::config::LogConfig;
 
 /// A trace ends after this many spans, which a viewer still opens quickly.
@@ -116,16 +117,9 @@ impl Trace {
         let is_due =
             self.resident_bytes.last().is_none_or(|&(last, _)| end > last + MEMORY_INTERVAL);
         if is_due && !is_collecting {
-            self.resident_bytes.extend(resident_bytes().map(|bytes| (end, bytes)));
+            self.resident_bytes.extend(memory::in_use(Process::memory).map(|bytes| (end, bytes)));
         }
     }
-}
-
-fn resident_bytes() -> Option<u64> {
-    let (mut system, process) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
-    let memory = ProcessRefreshKind::nothing().with_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, memory);
-    Some(system.process(process)?.memory())
 }
 
 fn table(title: &str, mut rows: Vec<(&str, Duration)>) -> String {

@@ -3,11 +3,31 @@
 use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::{State, StateError};
 
+use crate::Error;
 use crate::network::Builder;
+
+/// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
+const MAX_WEIGHT: f32 = 1e5;
 
 /// Every trained weight, by name.
 pub fn weights(blueprint: &Blueprint) -> Vec<(String, Variable)> {
     blueprint.named_variables().filter(|(name, _)| name.starts_with(Builder::TRAINED)).collect()
+}
+
+/// Refuses weights that have diverged. `buffer` is scratch space.
+pub fn check_weights(
+    weights: &[(String, Variable)],
+    executor: &dyn Executor,
+    buffer: &mut Vec<f32>,
+) -> Result<(), Error> {
+    for &(_, variable) in weights {
+        buffer.resize(variable.shape().size(), 0.0);
+        executor.read(variable, buffer);
+        if !buffer.iter().fold(true, |sane, weight| sane & (weight.abs() < MAX_WEIGHT)) {
+            return Err(Error::diverged(format_args!("a weight has passed {MAX_WEIGHT}")));
+        }
+    }
+    Ok(())
 }
 
 pub fn save(blueprint: &Blueprint, executor: &dyn Executor) -> State<'static> {

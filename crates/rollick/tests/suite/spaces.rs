@@ -1,6 +1,6 @@
 //! Trees of observations and actions.
 
-use rollick::env::{Observation, Simulation, Space, Spaces, Transition};
+use rollick::env::{Batch, Observation, Simulation, Space, Spaces, Transition};
 use rollick::{Agent, Random, Simulated};
 use rollick_env::classic::CartPole;
 
@@ -77,6 +77,42 @@ fn samples_come_as_often_as_their_probabilities_say() {
             .exp();
         assert!((count / 40_000.0 - probability).abs() < 0.01, "{counts:?}");
     }
+}
+
+#[test]
+fn one_observation_and_its_action_are_in_a_dicts_own_order() {
+    #[derive(Clone)]
+    struct Unsorted;
+
+    impl Simulation for Unsorted {
+        type State = f32;
+
+        fn spaces(&self) -> Spaces {
+            let floats = |len| Space::floats(&vec![-1.0; len], &vec![1.0; len]);
+            let space = Space::Dict([("z".into(), floats(1)), ("a".into(), floats(2))].into());
+            Spaces { observation: space.clone(), action: space }
+        }
+
+        fn start(&self, _: &mut Random) -> f32 {
+            0.0
+        }
+
+        fn step(&self, _: &mut f32, _: &[f32], _: &mut Random) -> Transition {
+            Transition { reward: 0.0, terminated: true }
+        }
+
+        fn observe(&self, _: &f32, _: Observation<'_>) {}
+    }
+
+    let mut agent = Agent::new(config("env.id=unsorted"), &mut Simulated(Unsorted)).unwrap();
+    let mut batch = Batch::zeros(&Unsorted.spaces().observation, 1);
+    batch.observation(0).floats(0).copy_from_slice(&[0.2, 0.3]);
+    batch.observation(0).floats(1).copy_from_slice(&[0.1]);
+
+    let policy = agent.policy();
+    let sorted = policy.act(&batch, &mut Default::default()).unwrap().to_vec();
+    let flat = policy.act_on(&[0.1, 0.2, 0.3], &mut Default::default()).unwrap();
+    assert_eq!(flat, [sorted[2], sorted[0], sorted[1]]);
 }
 
 /// CartPole seen as positions then velocities, either as one vector or as a Dict.

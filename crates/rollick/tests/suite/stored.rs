@@ -59,11 +59,17 @@ fn a_stored_policy_scores_what_its_run_logged() {
 fn nothing_in_a_stored_checkpoint_is_lost_on_opening_it() {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("copy");
-    for run in runs_of(FORMAT_VERSION) {
+    for run in runs() {
         restored(&run).save(&copy).unwrap();
         let [before, after] =
             [&run.join("checkpoint.safetensors"), &copy].map(|path| Archive::read(path).unwrap());
-        assert!(before.state() == after.state(), "{run:?}");
+
+        // A later format may add arrays.
+        let (before, mut kept) = (before.state(), after.state());
+        for added in after.state().names().filter(|&name| before.names().all(|own| own != name)) {
+            kept.remove_child(added);
+        }
+        assert!(before == kept, "{run:?}");
     }
 }
 

@@ -7,15 +7,13 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
-from rollick._envs.copy import Env
+from rollick._envs.layers import Env
 from rollick._envs.suites.atari import Atari
 from rollick._envs.suites.minatar import SavedMinAtar
-from rollick._envs.suites.minigrid import WithoutMission
+from rollick._envs.suites.minigrid import WithoutText
 from rollick.errors import ConfigError
-
-WRAPPERS = (Atari, SavedMinAtar, WithoutMission)
-"""What `make` may add. The id and `env.atari` make these again."""
 
 
 def is_ale(env_id: str) -> bool:
@@ -27,7 +25,7 @@ def is_atari(env_id: str) -> bool:
     return is_ale(env_id) or env_id.endswith("NoFrameskip-v4")
 
 
-def register(env_id: str) -> None:
+def _register(env_id: str) -> None:
     """Lets the id's package register its environments, if the id belongs to a suite."""
     if env_id in gymnasium.registry:
         return
@@ -39,9 +37,11 @@ def register(env_id: str) -> None:
         _require("minatar.gym", "minatar", env_id).register_envs()
 
 
-def make(env_id: str, kwargs: dict[str, Any], atari: bool) -> Env:
-    """`gymnasium.make`, and the wrapper that the id's suite needs."""
-    register(env_id)
+def make(
+    env_id: str, spec: str | EnvSpec, kwargs: dict[str, Any], atari: bool, missions: bool
+) -> Env:
+    """`gymnasium.make` of the spec, and the wrapper that the id's suite needs."""
+    _register(env_id)
     if is_atari(env_id):
         ale = _require("ale_py", "atari", env_id)
         # Otherwise each new emulator prints a banner.
@@ -51,13 +51,13 @@ def make(env_id: str, kwargs: dict[str, Any], atari: bool) -> Env:
 
     if atari:
         _require("cv2", "atari", env_id)
-        return Atari.make(env_id, kwargs)
+        return Atari.make(spec, kwargs)
 
-    env = gymnasium.make(env_id, **kwargs)
+    env = gymnasium.make(spec, **kwargs)
     if type(env.unwrapped).__module__ == "minatar.gym":
         return SavedMinAtar(env)
-    if _name(env_id).startswith("MiniGrid-") and WithoutMission.applies_to(env):
-        return WithoutMission(env)
+    if _name(env_id).startswith("MiniGrid-") and WithoutText.applies_to(env):
+        return WithoutText(env, missions)
     return env
 
 

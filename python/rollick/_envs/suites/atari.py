@@ -7,10 +7,11 @@ from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.wrappers import AtariPreprocessing, TimeLimit
 
-from rollick._envs.copy import Env
+from rollick._envs.layers import Env
 from rollick.errors import ConfigError
 
 FIXED_KWARGS: dict[str, Any] = {"frameskip": 1, "obs_type": "ram", "sound_obs": False}
@@ -40,7 +41,7 @@ class Atari(AtariPreprocessing):
         """The actions since the older of the two anchors."""
 
     @staticmethod
-    def make(env_id: str, kwargs: dict[str, Any]) -> Env:
+    def make(spec: str | EnvSpec, kwargs: dict[str, Any]) -> Env:
         """The preprocessed game, whose `max_episode_steps` counts steps rather than frames."""
         if fixed := sorted(kwargs.keys() & FIXED_KWARGS.keys()):
             raise ConfigError(
@@ -50,7 +51,7 @@ class Atari(AtariPreprocessing):
 
         kwargs = kwargs | FIXED_KWARGS
         limit = kwargs.pop("max_episode_steps", None)
-        env = Atari(gymnasium.make(env_id, **kwargs).unwrapped)
+        env = Atari(gymnasium.make(spec, **kwargs).unwrapped)
         return env if limit is None else TimeLimit(env, limit)
 
     def reset(

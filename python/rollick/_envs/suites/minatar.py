@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
-from rollick._envs.copy import Env
+from rollick._envs.layers import Env
 
 
 class SavedMinAtar(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):

@@ -7,7 +7,7 @@ use rollick_state::{State, StateError};
 use super::Setup;
 use crate::config::NetworkConfig;
 use crate::experience::ObservationStatistics;
-use crate::network::Reading;
+use crate::network::{Reading, Standardizer};
 
 /// With less, the first stir of an input that had been constant would saturate it.
 const MIN_DEVIATION: f64 = 0.01;
@@ -16,6 +16,8 @@ const MIN_DEVIATION: f64 = 0.01;
 pub struct Lens {
     pub reading: Reading,
     statistics: ObservationStatistics,
+    /// The standardised leaves, in the order in which the user lists their numbers.
+    as_listed: Vec<Standardizer>,
 }
 
 impl Lens {
@@ -34,7 +36,12 @@ impl Lens {
         let reading = Reading::standardized(setup.builder, space, frames, config);
         let mut statistics = ObservationStatistics::new(reading.standardizers());
         statistics.min_deviation = MIN_DEVIATION;
-        Self { reading, statistics }
+
+        let standardizer = |index| reading.standardizers().find(|own| own.leaf == index);
+        let space = config.as_listed(space);
+        let as_listed =
+            space.flat_leaves().into_iter().filter_map(|(index, _)| standardizer(index));
+        Self { as_listed: as_listed.collect(), reading, statistics }
     }
 
     /// How many means there are: one for each quantity, or each channel of an image.
@@ -60,7 +67,7 @@ impl Lens {
     pub fn set(&self, executor: &mut dyn Executor, means: &[f64], deviations: &[f64]) {
         let [mut means, mut deviations] =
             [means, deviations].map(|list| list.iter().cycle().map(|&value| value as f32));
-        for leaf in self.reading.standardizers() {
+        for leaf in &self.as_listed {
             let len = leaf.mean.shape().size();
             executor.write(leaf.mean, &means.by_ref().take(len).collect::<Vec<_>>());
             executor.write(leaf.deviation, &deviations.by_ref().take(len).collect::<Vec<_>>());

@@ -87,8 +87,7 @@ impl Ring {
 
     /// Fills an empty ring. After an error it is not fit for use.
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let bytes = state.bytes("slots")?;
-        self.len = (bytes.len() / self.slot_bytes).min(self.capacity);
+        self.len = (state.len_of::<u8>("slots")? / self.slot_bytes).min(self.capacity);
         state.expect_shape::<u8>("slots", &[self.len, self.slot_bytes])?;
 
         self.evicted = state.count("evicted")?;
@@ -98,7 +97,8 @@ impl Ring {
         self.oldest = (self.evicted % self.capacity as u64) as usize;
 
         self.reserve();
-        self.bytes.extend_from_slice(bytes);
+        self.bytes.resize(self.len * self.slot_bytes, 0);
+        state.fill("slots", &mut self.bytes)?;
         if self.holds_episodes() { Ok(()) } else { Err(state.error("slots", "is inconsistent")) }
     }
 

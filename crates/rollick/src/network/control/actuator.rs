@@ -4,11 +4,9 @@ use rollick_env::{DType, Kind, Space};
 use rollick_graph::Tensor;
 
 use crate::config::check;
+use crate::network::bounds::{ORDINARY, are_meant};
 use crate::policy::PolicySpec;
 use crate::{Error, Result};
-
-/// A bound beyond this stands for "no bound".
-const LARGEST_BOUND: f64 = 1e6;
 
 #[derive(Clone)]
 pub enum Actuator {
@@ -45,8 +43,9 @@ impl Actuator {
         let mut is_given_used = false;
         for (path, leaf) in space.leaves("action") {
             for index in 0..leaf.size() {
+                let are_meant = are_meant(leaf.bounds(index), &spec.network);
                 let mut finite = |bound: f64, side: usize| {
-                    let is_missing = bound.abs() > LARGEST_BOUND;
+                    let is_missing = !are_meant[side] || given.is_some() && bound.abs() > ORDINARY;
                     is_given_used |= is_missing;
                     if is_missing { given.map(|given| given[side]) } else { Some(bound) }
                 };

@@ -11,14 +11,13 @@ use rollick_graph::{Tensor, Variable};
 use rollick_state::Random;
 
 use super::{Factor, Widths};
+use crate::network::bounds::placement;
 use crate::network::{NetworkConfig, Normal, OutputConfig};
 
 /// ½ ln 2π
 pub const HALF_LOG_TAU: f32 = 0.918_938_5;
 /// Keeps a state-dependent variance above zero where every feature is.
 const VARIANCE_FLOOR: f32 = 1e-6;
-/// Bounds further apart than this stand for "no bound", and say nothing about the useful scale.
-const WIDEST_SCALED_RANGE: f64 = 1e6;
 
 pub struct Gaussian {
     /// `[actions]`, or `[actions, features]` if the noise depends on the state.
@@ -34,17 +33,9 @@ pub struct Gaussian {
 
 impl Gaussian {
     pub fn new(leaf: &Leaf, log_std: Variable, config: &NetworkConfig) -> Self {
-        let NetworkConfig { scale_actions, output, .. } = *config;
-        let bounds = || (0..leaf.size()).map(|index| leaf.bounds(index));
-        let placement = |(low, high): (f64, f64)| match high - low {
-            width if scale_actions && width > 0.0 && width <= WIDEST_SCALED_RANGE => {
-                (low + width / 2.0, width / 2.0)
-            }
-            _ => (0.0, 1.0),
-        };
-
+        let (bounds, output) = (|| (0..leaf.size()).map(|index| leaf.bounds(index)), config.output);
         let narrow = |(a, b): (f64, f64)| (a as f32, b as f32);
-        let (centre, scale) = bounds().map(placement).map(narrow).unzip();
+        let (centre, scale) = bounds().map(|own| placement(own, config)).map(narrow).unzip();
         let (low, high) = bounds().map(narrow).unzip();
         Self { log_std, centre, scale, low, high, is_integer: !leaf.dtype.is_float(), output }
     }

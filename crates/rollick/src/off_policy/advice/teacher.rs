@@ -3,6 +3,7 @@
 use rollick_env::{Batch, Outcome, Spaces, View};
 
 use super::config::{AdviceConfig, FUNCTION};
+use crate::learning::Checksum;
 use crate::{Error, Memory, Policy, Result};
 
 /// From one of the environment's own observations to an action, in the environment's units.
@@ -11,7 +12,10 @@ pub type TeacherFunction = Box<dyn FnMut(View<'_>) -> Result<f32> + Send>;
 pub struct Teacher {
     /// What a policy remembers of each copy's episode.
     pub memory: Memory,
+    pub checksum: Checksum,
     name: String,
+    /// Whether the student's environment is asked for its masks.
+    uses_masks: bool,
     spaces: Spaces,
     /// It is found when it is first needed, so that a saved student opens without it.
     source: Option<Source>,
@@ -26,10 +30,12 @@ enum Source {
 }
 
 impl Teacher {
-    pub fn new(config: &AdviceConfig, spaces: &Spaces) -> Self {
+    pub fn new(config: &AdviceConfig, spaces: &Spaces, uses_masks: bool) -> Self {
         Self {
             memory: Memory::default(),
+            checksum: Checksum::default(),
             name: config.teacher.clone(),
+            uses_masks,
             spaces: spaces.clone(),
             source: None,
             frames: Batch::default(),
@@ -62,6 +68,7 @@ impl Teacher {
                 self.spaces
             )));
         }
+        self.checksum.confirm("advice.teacher", &self.name, &policy.arrays())?;
         self.source = Some(Source::Policy(Box::new(policy)));
         Ok(())
     }
@@ -78,6 +85,11 @@ impl Teacher {
         self.frames.fit(&self.spaces.observation, stacks.copies());
         self.frames.take_newest_frames(stacks);
         self.answers.clear();
+        if let Source::Policy(policy) = source
+            && !(self.uses_masks && policy.needs_masks_on_reset())
+        {
+            policy.allow_all_unless_masked(&mut self.frames);
+        }
         match source {
             Source::Policy(policy) if policy.design.act.memory.is_some() => {
                 self.advise(0).map(drop)

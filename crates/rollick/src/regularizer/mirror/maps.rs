@@ -6,7 +6,7 @@ use rollick_graph::Tensor;
 use super::{Flip, Mirror, MirrorLoss};
 use crate::Result;
 use crate::config::check;
-use crate::network::{Channels, Image, Senses};
+use crate::network::{Channels, Image, Senses, permuted};
 
 const TABLE: &str = "regularizer.mirror";
 
@@ -71,6 +71,16 @@ impl SignedPermutation {
         Ok(Self { order, signs: signs.into_iter().map(|sign| sign as f32).collect() })
     }
 
+    /// The same map, once number `i` has moved to `positions[i]`.
+    fn moved_to(self, positions: &[usize]) -> Self {
+        let mut from = Vec::from_iter(0..positions.len());
+        from.sort_by_key(|&number| positions[number]);
+        Self {
+            order: from.iter().map(|&number| positions[self.order[number]]).collect(),
+            signs: from.iter().map(|&number| self.signs[number]).collect(),
+        }
+    }
+
     fn is_identity(&self) -> bool {
         self.order.is_sorted() && !self.signs.contains(&-1.0)
     }
@@ -80,11 +90,6 @@ impl SignedPermutation {
         let moved = permuted(x, &self.order);
         if self.signs.contains(&-1.0) { moved * Tensor::constant(&self.signs) } else { moved }
     }
-}
-
-fn permuted(x: Tensor, order: &[usize]) -> Tensor {
-    let runs = order.chunk_by(|a, b| a + 1 == *b).map(|run| x.slice(run[0], run.len()));
-    Tensor::concat(&runs.collect::<Vec<_>>())
 }
 
 /// Takes stacked frames, flat.
@@ -109,19 +114,22 @@ pub struct ObservationMap {
 
 impl ObservationMap {
     pub fn new(config: &Mirror, senses: &Senses) -> Result<Self> {
-        let (space, mut leaves, mut roles) = (&senses.spaces.observation, Vec::new(), Vec::new());
-        for (index, (_, leaf)) in space.leaves("").into_iter().enumerate() {
-            let image = senses.images().find_map(|(own, image)| (own == index).then_some(image));
-            leaves.push((image, leaf.size()));
-            roles.extend((0..leaf.size()).filter(|_| image.is_none()).map(
-                |number| match &leaf.kind {
-                    Kind::Choice { counts, starts } => {
-                        Role::Choice(starts[number] as usize, counts[number])
-                    }
-                    _ if leaf.mask_groups().is_empty() => Role::Quantity,
-                    _ => Role::Bit,
-                },
-            ));
+        let space = &senses.as_listed.observation;
+        let image =
+            |index| senses.images().find_map(|(own, image)| (own == index).then_some(image));
+        let leaves = space.leaves("").into_iter().enumerate();
+        let leaves: Vec<_> = leaves.map(|(index, (_, leaf))| (image(index), leaf.size())).collect();
+        let listed = |index: usize| if leaves[index].0.is_some() { 0 } else { leaves[index].1 };
+
+        let mut roles = Vec::new();
+        for (index, leaf) in space.flat_leaves() {
+            roles.extend((0..listed(index)).map(|number| match &leaf.kind {
+                Kind::Choice { counts, starts } => {
+                    Role::Choice(starts[number] as usize, counts[number])
+                }
+                _ if leaf.mask_groups().is_empty() => Role::Quantity,
+                _ => Role::Bit,
+            }));
         }
 
         let others = SignedPermutation::new(
@@ -129,7 +137,8 @@ impl ObservationMap {
             &config.observation_order,
             &config.observation_signs,
             &roles,
-        )?;
+        )?
+        .moved_to(&space.flat_positions(|index, _| listed(index)));
         let problem = format!("has no effect: {space} has no image");
         check::that(
             config.flip.is_none() || senses.images().next().is_some(),
@@ -169,7 +178,7 @@ pub struct ActionMap {
 impl ActionMap {
     pub fn new(config: &Mirror, space: &Space) -> Result<Self> {
         let mut roles = Vec::new();
-        for (_, leaf) in space.leaves("") {
+        for (_, leaf) in space.flat_leaves() {
             match &leaf.kind {
                 Kind::Choice { counts, .. } => counts.iter().for_each(|&count| {
                     roles.extend(std::iter::repeat_n(Role::Choice(roles.len(), count), count));
@@ -194,8 +203,15 @@ impl ActionMap {
             problem,
         )?;
 
+        let positions = space.flat_positions(|_, leaf| leaf.width());
+        let map =
+            SignedPermutation::new("action", &config.action_order, &config.action_signs, &roles)?
+                .moved_to(&positions);
+        let mut roles = Vec::from_iter(positions.into_iter().zip(roles));
+        roles.sort_by_key(|&(position, _)| position);
+
         let mut end = 0;
-        let spans = roles.iter().map(|role| {
+        let spans = roles.iter().map(|(_, role)| {
             let start = end;
             end += [Role::Quantity, Role::Bit]
                 .iter()
@@ -204,8 +220,6 @@ impl ActionMap {
             start..end
         });
         let spans: Vec<_> = spans.collect();
-        let map =
-            SignedPermutation::new("action", &config.action_order, &config.action_signs, &roles)?;
         Ok(Self { flags: map.order.iter().flat_map(|&entry| spans[entry].clone()).collect(), map })
     }
 
@@ -239,7 +253,8 @@ mod tests {
             (Channels::First, Flip::Vertical, [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8u8]),
         ];
         for (order, flip, expected) in cases {
-            let image = Image { height: 2, width: 3, channels: 2, order, has_pixels: false };
+            let image =
+                Image { frames: 1, height: 2, width: 3, channels: 2, order, has_pixels: false };
             let once = || flipped(Tensor::constant(&numbers), &image, flip);
             assert_eq!(evaluate(once), expected.map(f32::from));
             assert_eq!(evaluate::<12>(|| flipped(once(), &image, flip)), numbers[..]);

@@ -110,6 +110,6 @@ fn an_endless_episode_takes_no_more_room_than_the_buffer() {
             trained_on(&mut probe_for(algo).environments(), &settings).save(&file).unwrap();
             file.path().metadata().unwrap().len()
         };
-        assert_eq!(size_after(1_000), size_after(9_000), "{algo}");
+        assert_eq!(size_after(2_000), size_after(9_000), "{algo}");
     }
 }

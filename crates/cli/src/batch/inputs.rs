@@ -1,0 +1,44 @@
+//! The files that a run reads, which must be the same on a cluster's worker as here.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use rollick::{Error, Result, Settings};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+/// The checksum of each file, by its path.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Inputs(BTreeMap<String, u64>);
+
+impl Inputs {
+    /// The files that `settings` name, but for those that only the workers have.
+    pub fn of(settings: &Settings) -> Self {
+        let text = |key| settings.get(key)?.as_str();
+        let data = ["algo.dataset", "advice.teacher", "start_from"].map(text);
+        let code = ["env.id", "eval.env.id"].map(|key| Some(text(key)?.rsplit_once(':')?.0));
+        let paths = data.into_iter().chain(code).flatten();
+        Self(paths.filter_map(|path| Some((path.to_owned(), checksum(path).ok()?))).collect())
+    }
+
+    pub fn confirm(&self) -> Result<()> {
+        let other = self.0.iter().find(|&(path, &sent)| checksum(path).ok() != Some(sent));
+        other.map_or(Ok(()), |(path, _)| {
+            Err(Error::Input(format!(
+                "the worker has no {path} with the contents of yours; copy it there, or name it by \
+                 an absolute path on a shared disk"
+            )))
+        })
+    }
+}
+
+/// A run folder stands for its policy.
+fn checksum(path: &str) -> io::Result<u64> {
+    let path = Path::new(path);
+    let file = if path.is_dir() { path.join("policy.safetensors") } else { path.to_owned() };
+    let mut hasher = Xxh3::new();
+    io::copy(&mut BufReader::new(File::open(file)?), &mut hasher)?;
+    Ok(hasher.digest())
+}

@@ -1,0 +1,70 @@
+//! Switching `env.normalize_obs` on for a run that left it out: by the bounds of the observations,
+//! and else by the observations of its first steps.
+
+use std::mem::swap;
+
+use rollick_env::Space;
+
+use super::{Agent, Design};
+use crate::experience::ScaleProbe;
+use crate::{Config, Result};
+
+/// The steps after which the choice is final.
+const WINDOW: u64 = 1_024;
+
+/// Makes the choice if the space leaves no doubt, and puts a change into words.
+pub fn choose_by_bounds(config: &mut Config, observation: &Space) -> Option<String> {
+    let is_open = config.env.chooses_scaling && !config.env.normalize_obs;
+    let probe = ScaleProbe::new(observation, &config.network).filter(|_| is_open);
+    config.env.chooses_scaling = probe.is_some();
+    Some(normalize(config, &probe?.judge_bounds()?))
+}
+
+fn normalize(config: &mut Config, reason: &str) -> String {
+    (config.env.normalize_obs, config.env.chooses_scaling) = (true, false);
+    format!(
+        "Observations are normalised, because {reason}; env.normalize_obs = false keeps them raw."
+    )
+}
+
+impl Agent {
+    /// Like [`Agent::iterate`], while the choice is open. If the observations call for normalising,
+    /// what was learned from them raw is dropped, and training starts again.
+    pub(super) fn iterate_and_choose_scaling(&mut self) -> Result<()> {
+        let is_first = self.steps() == 0;
+        self.collector.probe =
+            ScaleProbe::new(&self.policy.spaces().observation, &self.config.network);
+        let outcome = self.iterate();
+        let probe = self.collector.probe.take();
+
+        let Some(reason) = probe.and_then(|probe| probe.judge_observations(is_first)) else {
+            self.config.env.chooses_scaling = self.steps() < WINDOW;
+            return outcome;
+        };
+        self.start_again_normalized(&reason, is_first)?;
+        match outcome {
+            Err(error) if !error.is_divergence() => Err(error),
+            _ => self.iterate(),
+        }
+    }
+
+    /// Steps that have been logged stay counted. Otherwise the run is the one that the setting gives.
+    fn start_again_normalized(&mut self, reason: &str, is_first: bool) -> Result<()> {
+        let mut config = self.config.clone();
+        let choice = normalize(&mut config, reason);
+        let mut design = Design::for_spaces(config, self.policy.spaces().clone(), self.hardware)?;
+        design.policy.spec.keep_masks_of(&self.policy.design.spec);
+        let executor = design.executor()?;
+
+        if let Some((new, old)) = design.learner.teacher().zip(self.learner.teacher()) {
+            swap(new, old);
+        }
+        if let Some((new, old)) = design.learner.dataset().zip(self.learner.dataset()) {
+            swap(new, old);
+        }
+        self.collector.start_again(design.network.senses(), !is_first);
+        self.replace_network(design, executor);
+        self.choices.push(choice);
+        Ok(())
+    }
+}
