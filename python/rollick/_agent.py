@@ -138,12 +138,13 @@ class Agent(Predictor):
 
             try:
                 while not trainer.finished and not signals:
-                    metrics = self._update(trainer, wants_metrics=bool(bar or callback))
+                    for notice in self._update(trainer):
+                        _warn(notice)
                     if bar:
-                        bar.show(metrics)
+                        bar.show(trainer.metrics())
                     if callback:
                         self._request.environments.remember()
-                        verdict = callback(metrics)
+                        verdict = callback(trainer.metrics())
                         if verdict is not None and not verdict:
                             break
             finally:
@@ -254,7 +255,7 @@ class Agent(Predictor):
         self._trainer().record_to(folder)
         self._trainer().release_folder()
 
-    def _update(self, trainer: _core.Trainer, wants_metrics: bool) -> dict[str, float]:
+    def _update(self, trainer: _core.Trainer) -> list[str]:
         for key, function in self._request.functions.items():
             trainer.supply(key, float(function(trainer.remaining)))
         self._give_up_used_episodes()
@@ -267,9 +268,7 @@ class Agent(Predictor):
             self._rows.append(trainer.metrics())
         for choice in trainer.take_choices():
             print(choice, file=sys.stderr)
-        for notice in notices:
-            warnings.warn(notice, RollickWarning, stacklevel=3)
-        return trainer.metrics() if wants_metrics else {}
+        return notices
 
     def _give_up_used_episodes(self) -> None:
         """Episodes that someone else has stepped or reset are no longer training's."""

@@ -13,7 +13,7 @@ from rollick import _core, _dataset
 from rollick._digest import digest
 from rollick._envs import Environments, Origin
 from rollick._envs.environments import stands_for_an_object
-from rollick._envs.gymnasium_ids import is_overridden, portable_maker
+from rollick._envs.gymnasium_ids import is_overridden, make_keywords, portable_maker
 from rollick._envs.origin import Maker
 from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
@@ -232,11 +232,7 @@ class Request:
     def _maker(self, kwargs: Mapping[str, Any]) -> Maker:
         """What makes Gymnasium's environment of the id, with further keywords."""
         env = self.settings.get("env")
-        limit = env.get("max_episode_steps")
-        earlier = env.get("kwargs", {}) | (
-            {"max_episode_steps": limit} if type(limit) is int else {}
-        )
-        return portable_maker(env["id"], earlier | dict(kwargs), env.get("atari"))
+        return portable_maker(env["id"], make_keywords(env) | dict(kwargs), env.get("atari"))
 
     def _name_environment(self, env_id: str) -> None:
         self.settings.name_env(env_id)

@@ -100,8 +100,5 @@ class Copies(Protocol):
     def were_used(self) -> bool:
         """Whether someone else has stepped or reset them since."""
 
-    def release(self) -> None:
-        """Gives wrappers that had statistics frozen their own again."""
-
     def close(self) -> Any:
         """Frees what the copies hold."""

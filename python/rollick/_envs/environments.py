@@ -9,8 +9,8 @@ from rollick._envs import suites
 from rollick._envs.buffers import Buffers, Copies
 from rollick._envs.copy import Options
 from rollick._envs.filming import MODE, FilmedCopy
-from rollick._envs.gymnasium_ids import is_only_native
-from rollick._envs.layers import Env, time_limits
+from rollick._envs.gymnasium_ids import is_only_native, make_keywords
+from rollick._envs.layers import Env, step_limits
 from rollick._envs.local import LocalCopies
 from rollick._envs.origin import Origin
 from rollick._envs.vector import VectorCopies
@@ -41,7 +41,7 @@ class Environments:
         self._made: list[tuple[Origin, Copies]] = []
         self.training_copies: list[Copies] = []
         """For each task, unless the environment is a native one."""
-        self._scoring_copies: list[Copies] = []
+        self._scoring_copies: list[LocalCopies | VectorCopies] = []
 
     def for_one_evaluation(self) -> Environments:
         """The same origins, with none of the copies."""
@@ -76,7 +76,7 @@ class Environments:
             )
         if origin.pool and env["workers"] != len(origin.pool.shares):
             raise ConfigError("env.workers has no effect on a SubprocVecEnv, which has its own")
-        if limit and any(own < limit for own in origin.inspect(_time_limits)):
+        if limit and any(own < limit for own in origin.inspect(step_limits)):
             raise ConfigError(
                 f"env.max_episode_steps is {limit}, but the environment has a shorter "
                 "TimeLimit of its own"
@@ -203,8 +203,7 @@ class Environments:
         return self.training if self.training or is_native else self._of_id(env)
 
     def _of_id(self, env: dict[str, Any]) -> Origin:
-        limit = {key: env[key] for key in env.keys() & {"max_episode_steps"}}
-        recipe = env["id"], env.get("kwargs", {}) | limit, env["atari"], not env["is_format_1"]
+        recipe = env["id"], make_keywords(env), env["atari"], not env["is_format_1"]
         if repr(recipe) not in self._by_id:
             if env["source"] == "gymnasium" and is_only_native(env["id"]):
                 raise ConfigError(
@@ -215,10 +214,6 @@ class Environments:
                 sys.path.append(self._import_folder)
             self._by_id[repr(recipe)] = Origin.by_id(*recipe)
         return self._by_id[repr(recipe)]
-
-
-def _time_limits(env: Env) -> list[int]:
-    return [own._max_episode_steps for own in time_limits(env)]
 
 
 def stands_for_an_object(eval_env: dict[str, Any]) -> bool:

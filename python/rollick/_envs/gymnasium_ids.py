@@ -53,6 +53,14 @@ def is_overridden(env_id: str) -> bool:
     )
 
 
+def make_keywords(env: Mapping[str, Any]) -> dict[str, Any]:
+    """What an `[env]` table gives to `gymnasium.make`."""
+    limit = env.get("max_episode_steps")
+    return dict(env.get("kwargs", {})) | (
+        {"max_episode_steps": limit} if type(limit) is int else {}
+    )
+
+
 def portable_maker(
     env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None, missions: bool = True
 ) -> Callable[[], Env]:

@@ -43,6 +43,10 @@ def time_limits(env: Any) -> list[TimeLimit[Any, Any]]:
     return [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
 
 
+def step_limits(env: Any) -> list[int]:
+    return [limit._max_episode_steps for limit in time_limits(env)]
+
+
 def generator_state(env: Any) -> Any:
     """The state of the environment's `np_random`, or an empty dict if it has not used one."""
     # Asking for `np_random` itself would create a generator, seeded at random.
@@ -70,7 +74,7 @@ def settings_digest(env: Any) -> int:
     """Tells apart environments that were made with other arguments, or with other wrappers."""
     kwargs = getattr(env.unwrapped.spec, "kwargs", {})
     settings: list[Any] = [(key, kwargs[key]) for key in sorted(kwargs.keys() - _NOT_SETTINGS)]
-    settings += [limit._max_episode_steps for limit in time_limits(env)]
+    settings += step_limits(env)
     for layer in active_layers(env):
         names = inspect.signature(type(layer).__init__).parameters.keys() - _NOT_SETTINGS
         values = [vars(layer).get(name) for name in sorted(names)]

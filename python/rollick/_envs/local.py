@@ -82,6 +82,7 @@ class LocalCopies:
         return self._moment != [copy.moment() for copy in self._copies]
 
     def release(self) -> None:
+        """Gives wrappers that had statistics frozen their own again."""
         self._lent.close()
 
     def close(self) -> None:

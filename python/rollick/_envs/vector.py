@@ -122,6 +122,7 @@ class VectorCopies:
         return self._moment is not None and self._moment != self._now()
 
     def release(self) -> None:
+        """Gives wrappers that had statistics frozen their own again."""
         statistics.put_back(self._env, self._own_statistics)
         self._own_statistics = {}
 

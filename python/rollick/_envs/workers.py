@@ -63,9 +63,6 @@ class WorkerCopies:
     def were_used(self) -> bool:
         return self._is_running and self.pool.is_running and not self._is_attached
 
-    def release(self) -> None:
-        """Workers only train."""
-
     def close(self) -> None:
         self._last_snapshots = self.save()
         self.statistics()

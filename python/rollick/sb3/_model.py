@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 
 import rollick
 from rollick._envs import Origin
+from rollick._envs.gymnasium_ids import make_keywords
 from rollick._envs.local import LocalCopies
 from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
 from rollick._spaces import Description, build
@@ -336,8 +337,7 @@ class Model(ABC):
             case [WorkerCopies(pool=pool)]:
                 return SubprocVecEnv.of_pool(pool)
             case [] if not table.get("tasks"):
-                limit = {key: table[key] for key in table.keys() & {"max_episode_steps"}}
-                make = maker_of(table["id"], table.get("kwargs", {}) | limit)
+                make = maker_of(table["id"], make_keywords(table))
                 return NativeTwins([make] * table["n_envs"])
         raise ConfigError(
             "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, use "
