@@ -10,9 +10,9 @@ from probes import leaves
 
 
 def parts(space):
-    """The leaves of a space, in the order of sorted keys."""
+    """The leaves of a space, in its own order."""
     if isinstance(space, Dict):
-        return [leaf for key in sorted(space) for leaf in parts(space[key])]
+        return [leaf for part in space.values() for leaf in parts(part)]
     if isinstance(space, Tuple):
         return [leaf for part in space for leaf in parts(part)]
     return [space]
@@ -29,6 +29,14 @@ def choices(space):
         elif isinstance(leaf, MultiBinary) or leaf.dtype == np.bool_:
             found += [(2, 0)] * int(np.prod(leaf.shape))
     return found
+
+
+def chosen(space, action):
+    """The value of each choice in an action."""
+    if isinstance(space, Dict | Tuple):
+        keys = space.keys() if isinstance(space, Dict) else range(len(space))
+        return [value for key in keys for value in chosen(space[key], action[key])]
+    return list(np.ravel(action)) if choices(space) else []
 
 
 def random_mask(space, generator):
@@ -65,9 +73,7 @@ class Noise(gymnasium.Env):
         return observation, float(reward), self.np_random.random() < 0.07, self.age == 19, info
 
     def allows(self, action):
-        numbers = [leaf for _, leaf in sorted(leaves(action, "").items())]
-        pairs = zip(parts(self.action_space), numbers, strict=True)
-        values = [value for leaf, own in pairs if choices(leaf) for value in own.flat]
+        values = chosen(self.action_space, action)
         offset = 0
         for value, (count, first) in zip(values, choices(self.action_space), strict=True):
             if not self.mask[offset + int(value) - first]:
