@@ -7,10 +7,16 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::settings::{Terms, settings};
-use super::{Bonus, DropBottleneck, Ensemble, Episodic, Icm, Rnd, Setup};
+use super::Bonus;
+use super::drop_bottleneck::DropBottleneck;
+use super::ensemble::Ensemble;
+use super::episodic::Episodic;
+use super::icm::Icm;
+use super::model::Setup;
+use super::rnd::Rnd;
+use super::settings::{CommonSettings, settings};
 use crate::config::check;
-use crate::network::Scene;
+use crate::network::ObservationKind;
 use crate::{Error, Result};
 
 /// A bonus's table.
@@ -20,7 +26,7 @@ pub trait Method {
         Ok(())
     }
 
-    fn terms(&self) -> Terms;
+    fn common_settings(&self) -> CommonSettings;
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>>;
 }
@@ -56,9 +62,9 @@ macro_rules! bonuses {
                 built_in.into_iter().flatten().chain(own).collect()
             }
 
-            pub(crate) fn settle(&mut self, scene: Scene, is_on_policy: bool) {
-                $(self.$name.iter_mut().for_each(|method| method.settle(scene, is_on_policy));)*
-                self.own.values_mut().for_each(|own| own.settle(scene, is_on_policy));
+            pub(crate) fn settle(&mut self, observations: ObservationKind, is_on_policy: bool) {
+                $(self.$name.iter_mut().for_each(|method| method.settle(observations, is_on_policy));)*
+                self.own.values_mut().for_each(|own| own.settle(observations, is_on_policy));
             }
 
             /// These settings with every weight at 1.
@@ -126,7 +132,7 @@ impl BonusConfig {
 
         self.check_ranges()?;
         methods.iter().try_for_each(|(table, method)| {
-            method.terms().validate(table, is_on_policy).and(method.validate(table))
+            method.common_settings().validate(table, is_on_policy).and(method.validate(table))
         })
     }
 }
@@ -153,7 +159,7 @@ settings! {
 }
 
 impl Method for OwnBonus {
-    fn terms(&self) -> Terms {
+    fn common_settings(&self) -> CommonSettings {
         self.common()
     }
 

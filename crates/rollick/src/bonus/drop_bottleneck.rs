@@ -10,13 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::model::{
-    EpisodeMemories, Fitting, Lens, MemoryPlan, Verdict, in_passes, usual_encoders,
+    EpisodeMemories, Fitting, Judgement, MemoryPlan, Normalizer, Replacement, Setup, in_passes,
+    usual_encoders,
 };
-use super::settings::{Terms, repeats, settings, width, width_or_zero};
-use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
-use crate::config::{Encoder, check};
-use crate::learning::Readout;
-use crate::{Metrics, Result};
+use super::settings::{CommonSettings, repeats, settings, width, width_or_zero};
+use super::{Bonus, Past, Tools, Transition};
+use crate::Result;
+use crate::config::check;
+use crate::learning::RowProgram;
+use crate::network::Encoder;
+use crate::run::Metrics;
 use model::Model;
 
 settings! {
@@ -30,7 +33,7 @@ settings! {
         pub discriminator_steps: usize = 8 => width_or_zero,
         /// The most observations that an episode remembers. The oldest gives way.
         pub memory_size: usize = 2_000 => width,
-        /// Add the loss to the policy's, under one optimiser. Lessons then train only the
+        /// Add the loss to the policy's, under one optimiser. Updates then train only the
         /// discriminator.
         pub joint: bool = false,
         /// What the loss is multiplied by when it is joint.
@@ -48,7 +51,7 @@ settings! {
         learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
         /// Transitions in each gradient step: by default 128, or 512 for large images.
         batch_size: usize = [128, 128, 512] => width,
-        /// Passes over each lesson's transitions: by default 1, or 2 for large images.
+        /// Passes over each update's transitions: by default 1, or 2 for large images.
         n_epochs: usize = [1, 1, 2] => repeats,
     }
     common {
@@ -74,12 +77,12 @@ pub enum DropMode {
 
 enum Scoring {
     Episodic(Box<EpisodeMemories>),
-    Transition(Readout),
+    Transition(RowProgram),
 }
 
 struct Bottleneck {
     config: DropBottleneck,
-    lens: Lens,
+    normalizer: Normalizer,
     model: Model,
     scoring: Scoring,
     discriminator_fitting: Fitting,
@@ -92,18 +95,18 @@ impl Method for DropBottleneck {
         let default = Self::default();
         let is_unused =
             self.mode == DropMode::Transition && self.memory_size != default.memory_size;
-        check::idle_in(table, &[("memory_size", is_unused)], "in the transition mode")?;
+        check::unused_in(table, &[("memory_size", is_unused)], "in the transition mode")?;
         let is_unused = !self.joint && self.loss_weight != default.loss_weight;
-        check::idle_in(table, &[("loss_weight", is_unused)], "unless joint is true")
+        check::unused_in(table, &[("loss_weight", is_unused)], "unless joint is true")
     }
 
-    fn terms(&self) -> Terms {
+    fn common_settings(&self) -> CommonSettings {
         self.common()
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let (lens, rows) = (Lens::declare(setup), self.batch_size());
-        let model = Model::declare(self, setup, &lens)?;
+        let (normalizer, rows) = (Normalizer::declare(setup), self.batch_size());
+        let model = Model::declare(self, setup, &normalizer)?;
 
         let scoring = match self.mode {
             DropMode::Episodic => {
@@ -113,11 +116,15 @@ impl Method for DropBottleneck {
                 let (embed, compare) =
                     (|leaves: &[Tensor]| model.code(leaves), |a, b| model.strangeness(a, b));
                 Scoring::Episodic(Box::new(EpisodeMemories::declare(
-                    setup, &lens, plan, embed, compare,
+                    setup,
+                    &normalizer,
+                    plan,
+                    embed,
+                    compare,
                 )))
             }
             DropMode::Transition => {
-                Scoring::Transition(Readout::declare(setup.blueprint(), rows, 1, || {
+                Scoring::Transition(RowProgram::declare(setup.blueprint(), rows, 1, || {
                     model.own_strangeness()
                 }))
             }
@@ -137,7 +144,7 @@ impl Method for DropBottleneck {
             fitting: Fitting::declare(setup, "optimizer", own, rule, rows, || model.losses()),
             config: self.clone(),
             drop_probabilities: Vec::new(),
-            lens,
+            normalizer,
             model,
             scoring,
         }))
@@ -158,7 +165,7 @@ impl Bonus for Bottleneck {
     fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
         match &mut self.scoring {
             Scoring::Episodic(memories) => {
-                memories.score(tools, transitions, scores, |_, all| Verdict {
+                memories.score(tools, transitions, scores, |_, all| Judgement {
                     score: all.iter().sum::<f32>() / all.len().max(1) as f32,
                     remembers: true,
                 })
@@ -172,7 +179,7 @@ impl Bonus for Bottleneck {
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
-        self.lens.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
+        self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
         self.memories().map(EpisodeMemories::outdate);
 
         let passes = (self.config.n_epochs(), self.config.batch_size());
@@ -213,7 +220,7 @@ impl Bonus for Bottleneck {
         self.memories().map(EpisodeMemories::outdate);
     }
 
-    fn spreads(&self) -> Vec<(&'static str, &[f32])> {
+    fn histograms(&self) -> Vec<(&'static str, &[f32])> {
         vec![("drop_probabilities", &self.drop_probabilities)]
     }
 
@@ -222,7 +229,7 @@ impl Bonus for Bottleneck {
     }
 
     fn save(&self) -> State<'_> {
-        let mut state = self.lens.save();
+        let mut state = self.normalizer.save();
         state.put("drop_probabilities", &self.drop_probabilities);
         if let Scoring::Episodic(memories) = &self.scoring {
             state.put_child("memories", memories.save());
@@ -233,6 +240,6 @@ impl Bonus for Bottleneck {
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.drop_probabilities = state.get("drop_probabilities")?;
         self.memories().map_or(Ok(()), |memories| memories.restore(&state.child("memories")))?;
-        self.lens.restore(state)
+        self.normalizer.restore(state)
     }
 }

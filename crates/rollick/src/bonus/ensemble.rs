@@ -1,5 +1,5 @@
 //! Surprise in an ensemble of dynamics models (Park et al. 2019; Achiam and Sastry 2017): how much
-//! likelier the last lesson made a transition. Noise that cannot be learned earns nothing for long.
+//! likelier the last update made a transition. Noise that cannot be learned earns nothing for long.
 
 use std::f32::consts::TAU;
 
@@ -10,13 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{Fitting, Lens, TransitionColumns};
-use super::settings::{Terms, repeats, rows, settings, width, width_or_zero};
-use super::{Bonus, Past, Setup, Tools, Transition};
-use crate::config::{Encoder, check};
-use crate::learning::Readout;
-use crate::network::{Embedder, Mlp};
-use crate::{Metrics, Result};
+use super::model::{Fitting, Normalizer, Setup, TransitionColumns};
+use super::settings::{CommonSettings, repeats, rows, settings, width, width_or_zero};
+use super::{Bonus, Past, Tools, Transition};
+use crate::Result;
+use crate::config::check;
+use crate::learning::RowProgram;
+use crate::network::{Embedder, Encoder, Mlp};
+use crate::run::Metrics;
 
 /// A member with no share would never be responsible for anything again.
 const MIN_SHARE: f32 = 1e-3;
@@ -32,7 +33,7 @@ settings! {
         pub weight_decay: f64 = 0.01 => check::non_negative,
         /// The least deviation that a member predicts, in standardised units.
         pub min_deviation: f64 = 0.05 => min_deviation,
-        /// The transitions that a lesson trains each member on, for each new step.
+        /// The transitions that an update trains each member on, for each new step.
         pub n_epochs: usize = 4 => repeats,
     }
     sized {
@@ -47,7 +48,7 @@ settings! {
         learning_rate: f64 = [1e-3; 3] => check::non_negative,
         /// Transitions in each gradient step: by default 256.
         batch_size: usize = [256; 3] => width,
-        /// The latest transitions that lessons draw from: by default 65,536, or 8,192 for large
+        /// The latest transitions that updates draw from: by default 65,536, or 8,192 for large
         /// images.
         buffer_size: usize = [65_536, 65_536, 8_192] => rows,
     }
@@ -69,7 +70,7 @@ fn min_deviation(key: &str, deviation: f64) -> Result<()> {
     check::within(key, deviation, 1e-6..=1e6)
 }
 
-/// What is rewarded. A member's surprise is log P now, less its own log P before the last lesson.
+/// What is rewarded. A member's surprise is log P now, less its own log P before the last update.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -102,17 +103,17 @@ impl Mixture {
     /// log Pᵢ(next), as `[members]`.
     fn member_log_probs(&self, next: Tensor) -> Tensor {
         let log_probs = self.members.iter().map(|&Gaussian { mean, deviation }| {
-            let terms =
+            let common_settings =
                 0.5 * ((next - mean) / deviation).square() + deviation.log() + 0.5 * TAU.ln();
-            -terms.sum().with_last_axis()
+            -common_settings.sum().with_last_axis()
         });
         Tensor::concat(&log_probs.collect::<Vec<_>>())
     }
 
     fn log_prob(&self, next: Tensor) -> Tensor {
-        let terms = self.shares.log() + self.member_log_probs(next);
-        let largest = terms.largest().stop_gradient();
-        largest + (terms - largest).exp().sum().log()
+        let common_settings = self.shares.log() + self.member_log_probs(next);
+        let largest = common_settings.largest().stop_gradient();
+        largest + (common_settings - largest).exp().sum().log()
     }
 
     /// qᵢPᵢ / P
@@ -128,8 +129,8 @@ impl Mixture {
     }
 }
 
-fn total(terms: impl Iterator<Item = Tensor>) -> Tensor {
-    terms.reduce(|sum, term| sum + term).expect("an ensemble has members")
+fn total(common_settings: impl Iterator<Item = Tensor>) -> Tensor {
+    common_settings.reduce(|sum, term| sum + term).expect("an ensemble has members")
 }
 
 impl EnsembleForm {
@@ -160,10 +161,15 @@ struct Model {
 }
 
 impl Model {
-    fn declare(config: &Ensemble, setup: &mut Setup<'_, '_>, lens: &Lens) -> Result<Self> {
-        let columns = TransitionColumns::declare(setup, lens, config.batch_size());
+    fn declare(
+        config: &Ensemble,
+        setup: &mut Setup<'_, '_>,
+        normalizer: &Normalizer,
+    ) -> Result<Self> {
+        let columns = TransitionColumns::declare(setup, normalizer, config.batch_size());
         setup.builder.start_group();
-        let features = setup.embedder("encoder", lens, &config.encoder(), config.features())?;
+        let features =
+            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
 
         let (width, hidden, count) = (features.width, config.hidden_size(), config.members);
         let widths = [width + columns.action_code.width, hidden, hidden, 2 * width];
@@ -209,10 +215,10 @@ impl Model {
 }
 
 struct Surprise {
-    lens: Lens,
+    normalizer: Normalizer,
     model: Model,
-    scores: Readout,
-    responsibilities: Readout,
+    scores: RowProgram,
+    responsibilities: RowProgram,
     fittings: Vec<Fitting>,
 }
 
@@ -222,17 +228,17 @@ impl Method for Ensemble {
         check::that(can_disagree, &format!("{table}.members"), "must be at least 2 to disagree")
     }
 
-    fn terms(&self) -> Terms {
-        Terms { buffer_size: self.buffer_size(), ..self.common().after_a_lesson() }
+    fn common_settings(&self) -> CommonSettings {
+        CommonSettings { buffer_size: self.buffer_size(), ..self.common().after_an_update() }
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let (lens, rows) = (Lens::declare(setup), self.batch_size());
-        let model = Model::declare(self, setup, &lens)?;
-        let scores = Readout::declare(setup.blueprint(), rows, 1, || {
+        let (normalizer, rows) = (Normalizer::declare(setup), self.batch_size());
+        let model = Model::declare(self, setup, &normalizer)?;
+        let scores = RowProgram::declare(setup.blueprint(), rows, 1, || {
             self.form.score(&model.mixture(&model.new), &model.mixture(&model.old), model.next())
         });
-        let responsibilities = Readout::declare(setup.blueprint(), rows, self.members, || {
+        let responsibilities = RowProgram::declare(setup.blueprint(), rows, self.members, || {
             model.mixture(&model.new).responsibilities(model.next())
         });
 
@@ -244,7 +250,7 @@ impl Method for Ensemble {
             })
         });
         let fittings = fittings.collect();
-        Ok(Box::new(Surprise { lens, model, scores, responsibilities, fittings }))
+        Ok(Box::new(Surprise { normalizer, model, scores, responsibilities, fittings }))
     }
 }
 
@@ -276,7 +282,7 @@ impl Bonus for Surprise {
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
-        self.lens.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
+        self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
         let Model { config, columns, new, old, .. } = &mut self.model;
         tools.executor.write(old.shares, &tools.executor.to_vec(new.shares));
         for ((snapshot, _), (weights, _)) in old.members.iter().zip(&new.members) {
@@ -306,11 +312,11 @@ impl Bonus for Surprise {
     }
 
     fn save(&self) -> State<'_> {
-        self.lens.save()
+        self.normalizer.save()
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.lens.restore(state)
+        self.normalizer.restore(state)
     }
 }
 

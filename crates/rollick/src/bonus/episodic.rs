@@ -9,12 +9,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{EpisodeMemories, Fitting, Inlet, Lens, MemoryPlan, Verdict};
-use super::settings::{Terms, repeats, rows, settings, share, width, width_or_zero};
-use super::{Bonus, Past, Replacement, Setup, Tools, Transition};
-use crate::config::{Encoder, check};
-use crate::network::Mlp;
-use crate::{Metrics, Result};
+use super::model::{
+    EpisodeMemories, Fitting, Judgement, MemoryPlan, Normalizer, ObservationInput, Replacement,
+    Setup,
+};
+use super::settings::{CommonSettings, repeats, rows, settings, share, width, width_or_zero};
+use super::{Bonus, Past, Tools, Transition};
+use crate::Result;
+use crate::config::check;
+use crate::network::{Encoder, Mlp};
+use crate::run::Metrics;
 use pairs::Episodes;
 
 const LOGIT_OF_EQUALS: f32 = 3.0;
@@ -38,7 +42,7 @@ settings! {
         pub replacement: Replacement = Replacement::Random,
         /// Go on training the comparator after the warm-up.
         pub online: bool = true,
-        /// The pairs that a lesson trains on, for each new step.
+        /// The pairs that an update trains on, for each new step.
         pub n_epochs: usize = 1 => repeats,
     }
     sized {
@@ -98,9 +102,9 @@ impl Similarity {
 }
 
 impl Episodic {
-    fn judge(&self, comparisons: &mut [f32]) -> Verdict {
+    fn judge(&self, comparisons: &mut [f32]) -> Judgement {
         let similarity = self.similarity.of(comparisons);
-        Verdict {
+        Judgement {
             score: self.offset as f32 - similarity,
             remembers: similarity < self.threshold as f32,
         }
@@ -124,22 +128,26 @@ fn losses(logit: Tensor, label: Tensor) -> Vec<(&'static str, Tensor)> {
 
 struct Reachability {
     config: Episodic,
-    lens: Lens,
+    normalizer: Normalizer,
     memories: EpisodeMemories,
-    pair: [Inlet; 2],
+    pair: [ObservationInput; 2],
     labels: Column,
     fitting: Fitting,
 }
 
 impl Method for Episodic {
-    fn terms(&self) -> Terms {
-        let terms = self.common().after_a_lesson();
-        Terms { buffer_size: self.buffer_size(), learns_after_warm_up: self.online, ..terms }
+    fn common_settings(&self) -> CommonSettings {
+        let common_settings = self.common().after_an_update();
+        CommonSettings {
+            buffer_size: self.buffer_size(),
+            learns_after_warm_up: self.online,
+            ..common_settings
+        }
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let (lens, weights) = (Lens::declare(setup), setup.builder.start_group());
-        let embedder = setup.embedder("encoder", &lens, &self.encoder(), self.features())?;
+        let (normalizer, weights) = (Normalizer::declare(setup), setup.builder.start_group());
+        let embedder = setup.embedder("encoder", &normalizer, &self.encoder(), self.features())?;
         let (width, rows) = (embedder.width, self.batch_size());
         let layers = (self.hidden_size() > 0).then(|| {
             Mlp::declare(
@@ -154,7 +162,7 @@ impl Method for Episodic {
             None => logit_by_distance(a, b),
         };
 
-        let pair = [(); 2].map(|()| Inlet::declare(setup, &lens, rows));
+        let pair = [(); 2].map(|()| ObservationInput::declare(setup, &normalizer, rows));
         let labels = setup.blueprint().column(Element::F32, &[], rows);
         let rule = (Adam::default(), self.learning_rate());
         let fitting = Fitting::declare(setup, "optimizer", &[weights], rule, rows, || {
@@ -164,8 +172,15 @@ impl Method for Episodic {
         let (capacity, replacement) = (self.memory_size, self.replacement);
         let plan = MemoryPlan { capacity, replacement, width, keeps_first: true };
         let memories =
-            EpisodeMemories::declare(setup, &lens, plan, embed, |a, b| logit(a, b).sigmoid());
-        Ok(Box::new(Reachability { config: self.clone(), lens, memories, pair, labels, fitting }))
+            EpisodeMemories::declare(setup, &normalizer, plan, embed, |a, b| logit(a, b).sigmoid());
+        Ok(Box::new(Reachability {
+            config: self.clone(),
+            normalizer,
+            memories,
+            pair,
+            labels,
+            fitting,
+        }))
     }
 }
 
@@ -179,13 +194,13 @@ impl Bonus for Reachability {
             .outcome
             .is_ending()
         {
-            true => Verdict { score: 0.0, remembers: false },
+            true => Judgement { score: 0.0, remembers: false },
             false => self.config.judge(comparisons),
         });
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
-        self.lens.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
+        self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
         self.memories.outdate();
 
         let (config, rows) = (&self.config, self.config.batch_size());
@@ -196,8 +211,8 @@ impl Bonus for Reachability {
             let pairs: Vec<_> =
                 labels.iter().map(|&label| episodes.pair(label > 0.0, tools.random)).collect();
 
-            for (side, inlet) in self.pair.iter_mut().enumerate() {
-                inlet.load(tools.executor, pairs.iter().map(|pair| pair[side]));
+            for (side, input) in self.pair.iter_mut().enumerate() {
+                input.load(tools.executor, pairs.iter().map(|pair| pair[side]));
             }
             tools.executor.write_rows(self.labels, 0, Values::F32(&labels));
             self.fitting.step(tools.executor, rows)?;
@@ -215,14 +230,14 @@ impl Bonus for Reachability {
     }
 
     fn save(&self) -> State<'_> {
-        let mut state = self.lens.save();
+        let mut state = self.normalizer.save();
         state.put_child("memories", self.memories.save());
         state
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.memories.restore(&state.child("memories"))?;
-        self.lens.restore(state)
+        self.normalizer.restore(state)
     }
 }
 
@@ -232,13 +247,13 @@ mod tests {
 
     #[test]
     fn a_close_match_is_charged_for_and_not_remembered() {
-        let Verdict { score, remembers } = Episodic::default().judge(&mut [0.9, 0.1, 0.2]);
+        let Judgement { score, remembers } = Episodic::default().judge(&mut [0.9, 0.1, 0.2]);
         assert!((score + 0.26).abs() < 1e-6 && !remembers, "{score}");
     }
 
     #[test]
     fn an_empty_memory_is_like_nothing() {
-        let Verdict { score, remembers } = Episodic::default().judge(&mut []);
+        let Judgement { score, remembers } = Episodic::default().judge(&mut []);
         assert!(score == 0.5 && remembers);
     }
 

@@ -5,16 +5,20 @@ use rollick_graph::{Adam, Group, Tensor};
 use rollick_state::{State, StateError};
 
 use super::config::Method;
-use super::model::{ActionCode, Fitting, Lens, TransitionColumns, in_passes, usual_encoders};
-use super::settings::{Terms, repeats, settings, share, width, width_or_zero};
-use super::{Bonus, Normalization, Past, Setup, Tools, Transition};
-use crate::config::{Convolution, Encoder, Layer, check};
-use crate::learning::Readout;
-use crate::network::{Embedder, Mlp, Scene};
-use crate::{Metrics, Result};
+use super::model::{
+    ActionCode, Fitting, Normalizer, Setup, TransitionColumns, in_passes, usual_encoders,
+};
+use super::scale::Normalization;
+use super::settings::{CommonSettings, repeats, settings, share, width, width_or_zero};
+use super::{Bonus, Past, Tools, Transition};
+use crate::Result;
+use crate::config::check;
+use crate::learning::RowProgram;
+use crate::network::{Convolution, Embedder, Encoder, Layer, Mlp, ObservationKind};
+use crate::run::Metrics;
 
 const MAX_GRADIENT_NORM: f64 = 40.0;
-/// The default for each [`Scene`].
+/// The default for each [`ObservationKind`].
 const LEARNING_RATES: [f64; 3] = [1e-3, 1e-3, 1e-4];
 
 settings! {
@@ -32,7 +36,7 @@ settings! {
         pub forward_trains_features: bool = false,
         /// Add the loss to the policy's, under one optimiser and one limit on the gradient.
         pub joint: bool = false,
-        /// Passes over each lesson's transitions.
+        /// Passes over each update's transitions.
         pub n_epochs: usize = 1 => repeats,
     }
     sized {
@@ -90,11 +94,12 @@ struct Model {
 }
 
 impl Model {
-    fn declare(config: &Icm, setup: &mut Setup<'_, '_>, lens: &Lens) -> Result<Self> {
+    fn declare(config: &Icm, setup: &mut Setup<'_, '_>, normalizer: &Normalizer) -> Result<Self> {
         let rows = setup.rows(config.batch_size(), config.joint)?;
-        let columns = TransitionColumns::declare(setup, lens, rows);
+        let columns = TransitionColumns::declare(setup, normalizer, rows);
         let feature_weights = setup.builder.start_group();
-        let features = setup.embedder("encoder", lens, &config.encoder(), config.features())?;
+        let features =
+            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
 
         let (heads, learns_features) = (setup.builder.start_group(), !config.random_features);
         let (width, actions, hidden) =
@@ -113,7 +118,7 @@ impl Model {
     /// φ(o) and φ(o′).
     fn features(&self) -> [Tensor; 2] {
         let inlets = [&self.columns.observations, &self.columns.next];
-        inlets.map(|inlet| self.features.forward(&inlet.read()))
+        inlets.map(|input| self.features.forward(&input.read()))
     }
 
     fn forward_error(&self) -> Tensor {
@@ -139,9 +144,9 @@ impl Model {
 }
 
 struct Curiosity {
-    lens: Lens,
+    normalizer: Normalizer,
     model: Model,
-    scores: Readout,
+    scores: RowProgram,
     fitting: Fitting,
 }
 
@@ -149,34 +154,34 @@ impl Method for Icm {
     fn validate(&self, table: &str) -> Result<()> {
         let changes =
             [("forward_trains_features", self.random_features && self.forward_trains_features)];
-        check::idle_in(table, &changes, "on random features")?;
+        check::unused_in(table, &changes, "on random features")?;
         let changes = [("n_epochs", self.joint && self.n_epochs != Self::default().n_epochs)];
-        check::idle_in(table, &changes, "when joint is true; change algo.n_epochs")?;
+        check::unused_in(table, &changes, "when joint is true; change algo.n_epochs")?;
         let cancels =
             matches!(self.normalize, Normalization::Deviation | Normalization::Discounted);
         let changes = [("strength", cancels && self.strength != Self::default().strength)];
-        check::idle_in(table, &changes, "on normalised scores; change weight")
+        check::unused_in(table, &changes, "on normalised scores; change weight")
     }
 
-    fn terms(&self) -> Terms {
+    fn common_settings(&self) -> CommonSettings {
         self.common()
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let usual =
-            LEARNING_RATES[Scene::of(&setup.spaces.observation, &setup.config.network) as usize];
+        let usual = LEARNING_RATES
+            [ObservationKind::of(&setup.spaces.observation, &setup.config.network) as usize];
         let changes = [("learning_rate", self.joint && self.learning_rate() != usual)];
-        check::idle_in(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
+        check::unused_in(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
 
-        let (lens, rows) = (Lens::declare(setup), self.batch_size());
-        let model = Model::declare(self, setup, &lens)?;
+        let (normalizer, rows) = (Normalizer::declare(setup), self.batch_size());
+        let model = Model::declare(self, setup, &normalizer)?;
         let scores =
-            Readout::declare(setup.blueprint(), rows, 1, || self.bonus(model.forward_error()));
+            RowProgram::declare(setup.blueprint(), rows, 1, || self.bonus(model.forward_error()));
 
         let weights = if self.joint { &[] } else { &model.trained[..] };
         let rule = (Adam { max_norm: MAX_GRADIENT_NORM, ..Adam::default() }, self.learning_rate());
         let fitting = Fitting::declare(setup, "optimizer", weights, rule, rows, || model.losses());
-        Ok(Box::new(Curiosity { lens, model, scores, fitting }))
+        Ok(Box::new(Curiosity { normalizer, model, scores, fitting }))
     }
 }
 
@@ -188,7 +193,7 @@ impl Bonus for Curiosity {
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
-        self.lens.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
+        self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
         let passes = (self.model.config.n_epochs, self.model.config.batch_size());
         in_passes(tools, past.fresh, passes, |tools, batch| {
             self.model.columns.load(tools.executor, batch);
@@ -211,11 +216,11 @@ impl Bonus for Curiosity {
     }
 
     fn save(&self) -> State<'_> {
-        self.lens.save()
+        self.normalizer.save()
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.lens.restore(state)
+        self.normalizer.restore(state)
     }
 }
 

@@ -40,6 +40,7 @@
 //! # Ok::<(), rollick::Error>(())
 //! ```
 
+mod active;
 mod bonuses;
 mod config;
 mod drop_bottleneck;
@@ -49,7 +50,6 @@ mod history;
 mod icm;
 mod model;
 mod novelty;
-mod payer;
 mod rnd;
 mod scale;
 mod settings;
@@ -59,6 +59,13 @@ mod tests;
 use rollick_env::{Outcome, View};
 use rollick_graph::{Executor, Group, Tensor};
 use rollick_state::{Random, State, StateError};
+use tables::*;
+
+pub(crate) use bonuses::{Bonuses, LoopKind};
+pub(crate) use rnd::{Distillation, Rnd, Statistics};
+
+use crate::Result;
+use crate::run::Metrics;
 
 pub use model::Setup;
 #[doc(hidden)]
@@ -75,12 +82,6 @@ pub(crate) mod tables {
     pub use super::rnd::{Rnd, Statistics};
     pub use super::scale::Normalization;
 }
-
-pub(crate) use bonuses::{Bonuses, Pace};
-pub(crate) use rnd::Distillation;
-use tables::*;
-
-use crate::{Metrics, Result};
 
 /// A measure of novelty.
 pub trait Bonus: Send {
@@ -117,7 +118,7 @@ pub trait Bonus: Send {
 
     /// Named numbers to draw histograms of.
     #[doc(hidden)]
-    fn spreads(&self) -> Vec<(&'static str, &[f32])> {
+    fn histograms(&self) -> Vec<(&'static str, &[f32])> {
         Vec::new()
     }
 
@@ -163,7 +164,7 @@ pub struct Transition<'a> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Past<'a> {
-    /// What has happened since the last lesson.
+    /// What has happened since the last update.
     pub fresh: &'a [Transition<'a>],
     /// The same, after any older transitions that the bonus's settings keep.
     pub kept: &'a [Transition<'a>],

@@ -4,12 +4,15 @@ use rollick_env::{Batch, Space, Spaces, View};
 use rollick_graph::{Blueprint, Cpu};
 use rollick_state::{Random, stream};
 
+use super::Tools;
+use super::model::Setup;
+use super::rnd::Distillation;
 use super::settings::repeats;
-use super::{Distillation, Setup, Tools};
+use crate::config::Config;
 use crate::experience::ObservationCheck;
-use crate::network::{Builder, Scene};
-use crate::run::ensure_fits;
-use crate::{Config, Error, Metrics, Result};
+use crate::network::{Builder, ObservationKind};
+use crate::run::{Metrics, ensure_fits};
+use crate::{Error, Result};
 
 /// A measure of how unlike an observation is to the ones that it was fitted on.
 pub struct Novelty {
@@ -25,12 +28,12 @@ impl Novelty {
     pub fn new(space: Space, config: &Config) -> Result<Self> {
         space.validate("obs").map_err(Error::Input)?;
         let mut rnd = config.bonus.rnd.clone().unwrap_or_default();
-        rnd.settle(Scene::of(&space, &config.network), false);
+        rnd.settle(ObservationKind::of(&space, &config.network), false);
 
         let spaces = &Spaces { observation: space.clone(), action: Space::discrete(1) };
         let (table, mut blueprint) = ("bonus.rnd", Blueprint::default());
         let builder = &mut Builder::new(&mut blueprint);
-        let mut model = builder.apart(table, |builder| {
+        let mut model = builder.scoped(table, |builder| {
             Distillation::declare(
                 &rnd,
                 &mut Setup { builder, table, config, spaces, joint_rows: None },

@@ -10,12 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Method;
-use super::model::{Fitting, Inlet, Lens, in_passes, usual_encoders};
-use super::settings::{Terms, repeats, settings, width};
-use super::{Bonus, Past, Setup, Tools, Transition};
-use crate::config::{Encoder, check};
-use crate::learning::Readout;
-use crate::{Metrics, Result};
+use super::model::{Fitting, Normalizer, ObservationInput, Setup, in_passes, usual_encoders};
+use super::settings::{CommonSettings, repeats, settings, width};
+use super::{Bonus, Past, Tools, Transition};
+use crate::Result;
+use crate::config::check;
+use crate::learning::RowProgram;
+use crate::network::Encoder;
+use crate::run::Metrics;
 
 const ADAM_EPSILON: f64 = 1.5e-4;
 
@@ -30,7 +32,7 @@ settings! {
         pub deviation: Option<Vec<f64>> = None,
         /// Make the predictor's dense layers noisy ones. The noise is off while it scores.
         pub noisy: bool = false,
-        /// Passes over each lesson's observations.
+        /// Passes over each update's observations.
         pub n_epochs: usize = 1 => repeats,
     }
     sized {
@@ -73,40 +75,40 @@ fn error(prediction: Tensor, target: Tensor) -> Tensor {
 /// The two networks.
 pub struct Distillation {
     config: Rnd,
-    lens: Lens,
-    /// The observations that the lens has taken in.
+    normalizer: Normalizer,
+    /// The observations that the normalizer has taken in.
     observed: u64,
-    inlet: Inlet,
+    input: ObservationInput,
     /// The noise of any noisy layers, which is 0 between gradient steps.
     factors: Vec<Variable>,
-    errors: Readout,
+    errors: RowProgram,
     pub fitting: Fitting,
 }
 
 impl Distillation {
     pub fn declare(config: &Rnd, setup: &mut Setup<'_, '_>) -> Result<Self> {
-        let (lens, rows) = (Lens::declare_for_pixels(setup), config.batch_size());
-        config.check_statistics(setup.table, lens.width())?;
+        let (normalizer, rows) = (Normalizer::declare_for_pixels(setup), config.batch_size());
+        config.check_statistics(setup.table, normalizer.width())?;
 
         let mut network = |name| -> Result<_> {
             let weights = setup.builder.start_group();
-            Ok((weights, setup.embedder(name, &lens, &config.encoder(), config.features())?))
+            Ok((weights, setup.embedder(name, &normalizer, &config.encoder(), config.features())?))
         };
         let ((_, target), (weights, mut predictor)) = (network("target")?, network("predictor")?);
         let factors = if config.noisy { predictor.add_noise(setup.builder) } else { Vec::new() };
 
-        let inlet = Inlet::declare(setup, &lens, rows);
-        let errors = || error(predictor.forward(&inlet.read()), target.forward(&inlet.read()));
+        let input = ObservationInput::declare(setup, &normalizer, rows);
+        let errors = || error(predictor.forward(&input.read()), target.forward(&input.read()));
         let rule = (Adam { epsilon: ADAM_EPSILON, ..Adam::default() }, config.learning_rate());
         Ok(Self {
-            errors: Readout::declare(setup.blueprint(), rows, 1, errors),
+            errors: RowProgram::declare(setup.blueprint(), rows, 1, errors),
             fitting: Fitting::declare(setup, "optimizer", &[weights], rule, rows, || {
                 vec![("loss", errors().batch_mean())]
             }),
             config: config.clone(),
             observed: 0,
-            lens,
-            inlet,
+            normalizer,
+            input,
             factors,
         })
     }
@@ -115,23 +117,23 @@ impl Distillation {
     pub fn observe(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) {
         let Rnd { mean, deviation, statistics, warm_up, .. } = &self.config;
         if let (Some(mean), Some(deviation)) = (mean, deviation) {
-            self.lens.set(executor, mean, deviation);
+            self.normalizer.set(executor, mean, deviation);
         } else if *statistics == Statistics::Running || self.observed < *warm_up.max(&1) {
-            self.lens.adjust(executor, views.iter().copied());
+            self.normalizer.adjust(executor, views.iter().copied());
             self.observed += views.len() as u64;
         }
     }
 
     pub fn errors(&mut self, executor: &mut dyn Executor, views: &[View<'_>], errors: &mut [f32]) {
         self.errors.map(executor, views, errors, |executor, views| {
-            self.inlet.load(executor, views.iter().copied());
+            self.input.load(executor, views.iter().copied());
         });
     }
 
     /// Trains the predictor, for some passes over the observations.
     pub fn fit(&mut self, tools: &mut Tools<'_>, views: &[View<'_>], passes: usize) -> Result<()> {
         in_passes(tools, views, (passes, self.config.batch_size()), |tools, batch| {
-            self.inlet.load(tools.executor, batch.iter().copied());
+            self.input.load(tools.executor, batch.iter().copied());
             self.set_noise(tools.executor, || tools.random.sample(StandardNormal));
             let outcome = self.fitting.step(tools.executor, batch.len());
             self.set_noise(tools.executor, || 0.0);
@@ -168,15 +170,19 @@ impl Method for Rnd {
         check::that(self.mean.is_some() == self.deviation.is_some(), &key, problem)
     }
 
-    fn terms(&self) -> Terms {
-        self.common().after_a_lesson()
+    fn common_settings(&self) -> CommonSettings {
+        self.common().after_an_update()
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
         let model = Distillation::declare(self, setup)?;
-        let has_choice = model.lens.width() > 0 && self.mean.is_none();
+        let has_choice = model.normalizer.width() > 0 && self.mean.is_none();
         let changes = [("statistics", !has_choice && self.statistics != Statistics::Running)];
-        check::idle_in(setup.table, &changes, "without quantities whose statistics are gathered")?;
+        check::unused_in(
+            setup.table,
+            &changes,
+            "without quantities whose statistics are gathered",
+        )?;
         Ok(Box::new(model))
     }
 }
@@ -195,14 +201,14 @@ impl Bonus for Distillation {
     }
 
     fn save(&self) -> State<'_> {
-        let mut state = self.lens.save();
+        let mut state = self.normalizer.save();
         state.put_one("observed", self.observed);
         state
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.observed = state.count("observed")?;
-        self.lens.restore(state)
+        self.normalizer.restore(state)
     }
 }
 

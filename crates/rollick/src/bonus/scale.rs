@@ -22,7 +22,7 @@ pub enum Normalization {
     Deviation,
     /// The running deviation of their discounted sum, which runs on across episodes.
     Discounted,
-    /// The size of their mean since the last lesson, if that is above 1.
+    /// The size of their mean since the last update, if that is above 1.
     Mean,
 }
 
@@ -43,7 +43,7 @@ impl Scale {
         }
     }
 
-    pub fn follow_lesson(&mut self) {
+    pub fn after_update(&mut self) {
         if self.kind == Normalization::Mean {
             // The old mean stands in, as one score, until new ones arrive.
             let mean = self.sums.moments.means()[0];

@@ -1,13 +1,13 @@
 //! The settings that every bonus has.
 
-use super::Normalization;
+use super::scale::Normalization;
 use crate::Result;
 use crate::config::check;
 
 pub const DEFAULT_GAMMA: f64 = 0.99;
 
 /// Defines a bonus's table. Its own keys come with a default and perhaps a check, and `sized` ones
-/// with a default for each [`Scene`](crate::network::Scene). The common keys follow.
+/// with a default for each [`ObservationKind`](crate::network::ObservationKind). The common keys follow.
 macro_rules! settings {
     (
         $(#[$doc:meta])*
@@ -46,7 +46,7 @@ macro_rules! settings {
             pub gamma: f64,
             /// The steps that it learns from before it pays anything.
             pub warm_up: u64,
-            /// The steps, over all copies, between its lessons. On-policy, a lesson waits for the
+            /// The steps, over all copies, between its updates. On-policy, an update waits for the
             /// rollout's end.
             pub every_steps: usize,
         }
@@ -75,8 +75,8 @@ macro_rules! settings {
 
             /// Makes the choices that were left open.
             #[allow(unused_variables)]
-            pub(crate) fn settle(&mut self, scene: crate::network::Scene, is_on_policy: bool) {
-                $(self.$sized.get_or_insert_with(|| $sizes[scene as usize].clone());)*
+            pub(crate) fn settle(&mut self, observations: crate::network::ObservationKind, is_on_policy: bool) {
+                $(self.$sized.get_or_insert_with(|| $sizes[observations as usize].clone());)*
                 self.value_head.get_or_insert($value_head && is_on_policy);
             }
 
@@ -88,8 +88,8 @@ macro_rules! settings {
                 Ok(())
             }
 
-            fn common(&self) -> super::settings::Terms {
-                super::settings::Terms {
+            fn common(&self) -> super::settings::CommonSettings {
+                super::settings::CommonSettings {
                     weight: self.weight,
                     normalize: self.normalize,
                     clip: self.clip,
@@ -108,7 +108,7 @@ pub(super) use settings;
 
 /// When a bonus learns, and how it is paid.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct CommonSettings {
     pub weight: f64,
     pub normalize: Normalization,
     pub clip: f64,
@@ -116,14 +116,14 @@ pub struct Terms {
     pub gamma: f64,
     pub warm_up: u64,
     pub every_steps: usize,
-    /// The transitions that are kept for its lessons.
+    /// The transitions that are kept for its updates.
     pub buffer_size: usize,
     pub learns_after_warm_up: bool,
 }
 
-impl Terms {
-    /// For a bonus whose scores mean nothing before its first lesson.
-    pub fn after_a_lesson(self) -> Self {
+impl CommonSettings {
+    /// For a bonus whose scores mean nothing before its first update.
+    pub fn after_an_update(self) -> Self {
         Self { warm_up: self.warm_up.max(1), ..self }
     }
 

@@ -5,9 +5,11 @@ use rollick_env::{Batch, Outcome, Space, Spaces, Values};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 use rollick_state::stream;
 
-use super::{Bonus, Past, Setup, Tools, Transition};
-use crate::network::{Builder, Scene};
-use crate::{Metrics, Settings};
+use super::model::Setup;
+use super::{Bonus, Past, Tools, Transition};
+use crate::config::Settings;
+use crate::network::{Builder, ObservationKind};
+use crate::run::Metrics;
 
 const COPIES: usize = 3;
 const WIDTH: usize = 4;
@@ -54,14 +56,14 @@ impl Bench {
     fn of(table: &str) -> Self {
         let text = format!("env = {{ id = 'bench', n_envs = {COPIES} }}\nbonus.{table}");
         let mut config = Settings::from_toml(&text, "test").unwrap().resolve().unwrap();
-        config.bonus.settle(Scene::Vector, true);
+        config.bonus.settle(ObservationKind::Vector, true);
         let [observation, action] =
             [WIDTH, ACTION_WIDTH].map(|len| Space::floats(&vec![-1.0; len], &vec![1.0; len]));
         let (config, spaces) = (&config, &Spaces { observation, action });
 
         let (mut blueprint, (table, method)) = (Blueprint::default(), &config.bonus.methods()[0]);
         let mut builder = Builder::new(&mut blueprint);
-        let bonus = builder.apart("own", |builder| {
+        let bonus = builder.scoped("own", |builder| {
             method.declare(&mut Setup { builder, table, config, spaces, joint_rows: None }).unwrap()
         });
 
@@ -71,7 +73,7 @@ impl Bench {
         Self { bonus, variables: blueprint.named_variables().collect(), executor }
     }
 
-    /// Gives the loss. Every lesson draws the same random numbers.
+    /// Gives the loss. Every update draws the same random numbers.
     fn learn(&mut self, fresh: &[Transition<'_>]) -> f64 {
         let mut tools = Tools { executor: &mut self.executor, random: &mut stream(0, "lesson") };
         let mut notes = Metrics::default();
@@ -104,7 +106,7 @@ impl Bench {
 #[test]
 fn every_loss_has_the_gradient_of_its_finite_differences() {
     const STEP: f32 = 2e-4;
-    // A lesson is one step. Nothing is detached here, and the ensemble's loss is a mean of two.
+    // An update is one step. Nothing is detached here, and the ensemble's loss is a mean of two.
     let cases = [
         ("icm = { forward_trains_features = true, loss_weight = 1", 15, 1.0),
         ("rnd = { noisy = true", 15, 1.0),

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Config;
 use crate::Result;
-use crate::config::{A2c, Activation, Bc, Config, Ddpg, Dqn, Naf, Ppo, Rdpg, Sac, Td3, Trpo, Vpg};
-use crate::network::{Builder, Model, Network, NoiseDefaults};
+use crate::imitation::Bc;
+use crate::network::{Activation, Builder, Model, Network, NoiseDefaults};
+use crate::off_policy::{Ddpg, Dqn, Naf, Rdpg, Sac, Td3};
+use crate::on_policy::{A2c, Ppo, Trpo, Vpg};
 use crate::policy::PolicySpec;
 use crate::run::Learner;
 
@@ -15,7 +18,7 @@ use crate::run::Learner;
 pub(crate) type Declared = (Arc<dyn Network>, Box<dyn Learner>);
 
 /// The network that an algorithm needs, and its defaults for the `[network]` and `[noise]` tables.
-pub(crate) struct Demands {
+pub(crate) struct NetworkDefaults {
     pub model: Model,
     /// Whether the critic may share weights with the actor.
     pub may_share_weights: bool,
@@ -28,7 +31,7 @@ pub(crate) struct Demands {
     pub noise: Option<NoiseDefaults>,
 }
 
-impl Demands {
+impl NetworkDefaults {
     pub fn of(model: Model) -> Self {
         Self {
             model,
@@ -85,7 +88,7 @@ macro_rules! algorithms {
                 }
             }
 
-            pub(crate) fn demands(&self) -> Demands {
+            pub(crate) fn demands(&self) -> NetworkDefaults {
                 match self {
                     $(Self::$type(algo) => algo.demands(),)*
                 }
@@ -103,7 +106,7 @@ macro_rules! algorithms {
 algorithms! {
     "ppo" => Ppo: "Proximal policy optimisation: on-policy, for any action space",
     "a2c" => A2c: "Advantage actor-critic: one step on each short rollout",
-    "vpg" => Vpg: "Vanilla policy gradient: the simplest, with a baseline fitted apart",
+    "vpg" => Vpg: "Vanilla policy gradient: the simplest, with a baseline trained separately",
     "trpo" => Trpo: "Trust region policy optimisation: natural-gradient steps of bounded KL",
     "dqn" => Dqn: "Deep Q-learning: off-policy, for one discrete action",
     "sac" => Sac: "Soft actor-critic: off-policy, for continuous actions",

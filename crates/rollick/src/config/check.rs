@@ -13,17 +13,17 @@ pub fn that(holds: bool, key: &str, problem: impl Display) -> Result<()> {
 }
 
 /// Refuses the first key that was changed, although `reason` leaves it nothing to do.
-pub fn idle(changes: &[(&str, bool)], reason: &str) -> Result<()> {
+pub fn unused(changes: &[(&str, bool)], reason: &str) -> Result<()> {
     changes.iter().try_for_each(|(key, is_changed)| {
         that(!is_changed, key, format_args!("has no effect {reason}"))
     })
 }
 
-/// [`idle`] for keys of one table.
-pub fn idle_in(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
-    changes
-        .iter()
-        .try_for_each(|&(key, is_changed)| idle(&[(&format!("{table}.{key}"), is_changed)], reason))
+/// [`unused`] for keys of one table.
+pub fn unused_in(table: &str, changes: &[(&str, bool)], reason: &str) -> Result<()> {
+    changes.iter().try_for_each(|&(key, is_changed)| {
+        unused(&[(&format!("{table}.{key}"), is_changed)], reason)
+    })
 }
 
 pub fn within<T: PartialOrd + Display>(

@@ -1,4 +1,4 @@
-//! Reading a setting that has several forms, by converting its TOML value.
+//! Encodings a setting that has several forms, by converting its TOML value.
 
 use std::fmt;
 

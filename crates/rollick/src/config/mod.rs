@@ -22,19 +22,23 @@ mod word_or;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use algo::Algo;
-pub(crate) use algo::{Declared, Demands, Family};
+pub(crate) use algo::{Declared, Family, NetworkDefaults};
 pub(crate) use count::count;
+pub(crate) use from_value::from_value;
+pub(crate) use schedule::Clock;
+pub(crate) use spelling::suggestion;
+pub(crate) use word_or::word_or;
+
+use crate::Result;
+
+pub use algo::Algo;
 pub use device::Device;
 pub use env::{EnvConfig, Source};
 pub use run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
-pub(crate) use schedule::Clock;
 pub use schedule::{Schedule, Supplied};
 pub use settings::Settings;
-pub(crate) use spelling::suggestion;
 pub use tasks::EvalEnvConfig;
 pub use tune::TuneConfig;
-pub(crate) use word_or::word_or;
 #[doc(hidden)]
 pub use {
     count::parse_count,
@@ -42,7 +46,6 @@ pub use {
     tune::{Candidates, Dimension},
 };
 
-use crate::Result;
 pub use crate::bonus::tables::*;
 pub use crate::imitation::Bc;
 pub use crate::network::{

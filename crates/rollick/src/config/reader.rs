@@ -11,7 +11,7 @@ use serde::de::{self, Deserializer, Error as _, Expected, IntoDeserializer, Unex
 use toml::Value;
 
 use super::count::count;
-use super::suggestion;
+use super::spelling::suggestion;
 
 /// The key that picks an enum's variant when the enum is written as a table.
 pub const TAG: &str = "name";

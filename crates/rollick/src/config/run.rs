@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EvalEnvConfig, check};
+use super::check;
+use super::tasks::EvalEnvConfig;
 use crate::Result;
 
 /// How a policy is scored.

@@ -5,7 +5,10 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::{Algo, Config, TaskEmbedding, TuneConfig};
+use super::Config;
+use super::algo::Algo;
+use super::tune::TuneConfig;
+use crate::on_policy::TaskEmbedding;
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {

@@ -9,9 +9,12 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use super::algo::Algo;
 use super::env::without_folder;
 use super::reader::{Fault, Problem, Reader, TAG};
-use super::{Algo, Config, check, keys, suggestion};
+use super::schema::keys;
+use super::spelling::suggestion;
+use super::{Config, check};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;

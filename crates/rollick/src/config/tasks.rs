@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{EnvConfig, Source, check, count, suggestion};
+use super::check;
+use super::count::count;
+use super::env::{EnvConfig, Source};
+use super::spelling::suggestion;
 use crate::{Error, Result};
 
 const MAX_TASKS: usize = 1_024;

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Settings, check, parse_count};
+use super::check;
+use super::count::parse_count;
+use super::settings::Settings;
 use crate::{Error, Result};
 
 /// For each algorithm, the space that is searched unless another is given.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::suggestion;
+use super::spelling::suggestion;
 
 /// Reads one of `words` in any letter case, or else a list or table, which `otherwise` describes.
 ///

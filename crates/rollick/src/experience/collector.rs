@@ -3,10 +3,11 @@
 use rollick_env::{Batch, Restored, Step, VectorEnv};
 use rollick_state::{State, StateError, derive_seed};
 
+use super::checked::CheckedEnv;
 use super::episodes::Episodes;
 use super::normalizer::ObservationStatistics;
-use super::{CheckedEnv, ScaleProbe};
-use crate::network::Senses;
+use super::scale::ScaleProbe;
+use crate::network::Preprocessor;
 use crate::run::{Phase, Timeline};
 use crate::{Error, Result};
 
@@ -35,10 +36,10 @@ enum Readiness {
 }
 
 impl Collector {
-    pub fn new(env: Box<dyn VectorEnv>, senses: &Senses, seed: u64) -> Self {
+    pub fn new(env: Box<dyn VectorEnv>, preprocessor: &Preprocessor, seed: u64) -> Self {
         Self {
             episodes: Episodes::new(env.copies()),
-            statistics: ObservationStatistics::new(senses.standardizers()),
+            statistics: ObservationStatistics::new(preprocessor.standardizers()),
             probe: None,
             wrapper_statistics: Some(State::default()),
             notices: Vec::new(),
@@ -51,8 +52,8 @@ impl Collector {
     }
 
     /// Goes on for a new network, in new episodes. Unless it `keeps_count`, it is as if new.
-    pub fn start_again(&mut self, senses: &Senses, keeps_count: bool) {
-        self.statistics = ObservationStatistics::new(senses.standardizers());
+    pub fn start_again(&mut self, preprocessor: &Preprocessor, keeps_count: bool) {
+        self.statistics = ObservationStatistics::new(preprocessor.standardizers());
         self.abandon_episodes();
         if !keeps_count {
             let unlogged = self.episodes.unlogged.take().map(|_| Vec::new());
@@ -106,13 +107,13 @@ impl Collector {
     }
 
     pub fn advance(&mut self, actions: &[f32]) -> Result<&Step> {
-        self.rehearse(actions)?;
+        self.advance_uncounted(actions)?;
         self.episodes.record(&self.env.step);
         Ok(&self.env.step)
     }
 
     /// A step that feeds the observation statistics and counts for nothing else.
-    pub fn rehearse(&mut self, actions: &[f32]) -> Result<&Step> {
+    pub fn advance_uncounted(&mut self, actions: &[f32]) -> Result<&Step> {
         self.statistics.observe(&self.env.step.observations);
         self.probe.iter_mut().for_each(|probe| probe.observe(&self.env.step.observations));
         self.timeline.lap(Phase::Act);

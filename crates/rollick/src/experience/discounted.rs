@@ -2,7 +2,7 @@
 
 use rollick_state::{State, StateError};
 
-use super::Moments;
+use super::moments::Moments;
 
 /// Each copy's discounted sum so far, and the moments of every value that those have taken.
 pub struct DiscountedSums {

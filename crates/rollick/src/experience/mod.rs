@@ -24,8 +24,9 @@ pub use moments::Moments;
 pub use native::{NativeEnvironments, Simulated};
 pub use normalizer::ObservationStatistics;
 pub use replay::{Minibatch, Replay, ReplayShape, Stretch, Unrolled};
-pub use rollout::{Extra, Rollout, RolloutPlan, RolloutShape};
+pub use rollout::{ExtraColumn, Rollout, RolloutPlan, RolloutShape};
 pub use scale::ScaleProbe;
 pub use shaping::RewardShaping;
 pub use source::{Environments, Purpose};
+
 pub(crate) use source::{spaces_of_tasks, training_copies};

@@ -2,7 +2,7 @@
 
 use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
 
-use super::{Environments, Purpose};
+use super::source::{Environments, Purpose};
 use crate::config::{Config, EnvConfig, EvalEnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
 

@@ -6,7 +6,7 @@ use rollick_env::{Batch, Outcome, Step};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor, Values};
 use rollick_state::Random;
 
-use super::Collector;
+use super::collector::Collector;
 use super::conditions::Conditions;
 use super::memories::Memories;
 use crate::Result;
@@ -40,13 +40,13 @@ impl RolloutShape {
 }
 
 /// Something more to keep for each row, from the network's prediction and the raw action.
-pub type Extra<'a> = &'a dyn Fn(&Prediction<'_>, Tensor) -> Tensor;
+pub type ExtraColumn<'a> = &'a dyn Fn(&Prediction<'_>, Tensor) -> Tensor;
 
 pub struct RolloutPlan<'a> {
     pub shape: RolloutShape,
     /// The steps for which a draw of state-dependent noise lasts.
     pub noise_period: usize,
-    pub extras: Vec<(Column, Extra<'a>)>,
+    pub extras: Vec<(Column, ExtraColumn<'a>)>,
     pub regularizers: &'a Regularizers,
     pub seed: u64,
 }
@@ -74,7 +74,7 @@ pub struct Rollout {
     restarts: (Column, Vec<u8>),
     family: Actions,
     act: Program,
-    appraise: Program,
+    evaluate: Program,
     /// Otherwise the critic runs once, on the whole rollout.
     values_while_acting: bool,
     noise: (Column, Vec<f32>),
@@ -90,10 +90,10 @@ impl Rollout {
     ) -> Self {
         let RolloutPlan { shape, noise_period, extras, regularizers, seed } = plan;
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
-        let (input_rows, flags) = (rows + 2 * copies, network.senses.mask_width);
+        let (input_rows, flags) = (rows + 2 * copies, network.preprocessor.mask_width);
 
         let observations =
-            ObservationColumns::declare(blueprint, &network.senses.input, flags, input_rows);
+            ObservationColumns::declare(blueprint, &network.preprocessor.input, flags, input_rows);
         let memories =
             Memories::declare(blueprint, &regularizers.state_widths(), input_rows, copies);
         let conditions =
@@ -123,7 +123,7 @@ impl Rollout {
                 outputs.store(value_column, now.value);
             }
         });
-        let appraise = blueprint.program(rows + copies, |outputs| {
+        let evaluate = blueprint.program(rows + copies, |outputs| {
             outputs.store(value_column, predict(Stage::Replaying).value)
         });
 
@@ -142,7 +142,7 @@ impl Rollout {
             restarts: (restarts, Vec::new()),
             family: family.clone(),
             act,
-            appraise,
+            evaluate,
             values_while_acting,
             noise: (noise, Vec::new()),
             noise_period,
@@ -174,7 +174,7 @@ impl Rollout {
             regularizers.before_acting(executor, self.shape.copies);
             let actions =
                 self.act(executor, step % self.shape.steps, collector.observations(), random);
-            let step = collector.rehearse(actions)?;
+            let step = collector.advance_uncounted(actions)?;
             self.follow_endings(&step.outcomes);
         }
         collector.statistics.publish(executor);
@@ -207,7 +207,7 @@ impl Rollout {
 
         self.write_inputs(executor, rows, collector.observations(), 0..copies);
         let first_unvalued = if self.values_while_acting { rows } else { 0 };
-        executor.run(self.appraise, Rows::Range(first_unvalued..rows + copies));
+        executor.run(self.evaluate, Rows::Range(first_unvalued..rows + copies));
         executor.read_rows(self.value_column, 0, &mut self.values);
 
         if self.shape.sequence_length > 1 {
@@ -261,7 +261,7 @@ impl Rollout {
             for (row, copy) in spare_rows.clone().zip(truncated()) {
                 self.write_inputs(executor, row, &step.final_observations, copy..copy + 1);
             }
-            executor.run(self.appraise, Rows::Range(spare_rows.clone()));
+            executor.run(self.evaluate, Rows::Range(spare_rows.clone()));
             for (row, copy) in spare_rows.zip(truncated()) {
                 let value = &mut self.final_values[first_row + copy..][..1];
                 executor.read_rows(self.value_column, row, value);

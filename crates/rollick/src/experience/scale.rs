@@ -2,8 +2,7 @@
 
 use rollick_env::{Batch, Leaf, Space, Values};
 
-use crate::config::NetworkConfig;
-use crate::network::is_unscaled;
+use crate::network::{NetworkConfig, is_unscaled};
 
 /// Root mean squares of a number that saturate a first layer, and that it cannot see.
 const TOO_LARGE: f64 = 20.0;

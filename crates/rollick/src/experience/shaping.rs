@@ -3,7 +3,7 @@
 use rollick_env::Outcome;
 use rollick_state::{State, StateError};
 
-use super::DiscountedSums;
+use super::discounted::DiscountedSums;
 use crate::config::EnvConfig;
 
 const NAME: &str = "reward_scaler";

@@ -3,7 +3,7 @@
 use rollick_env::Leaf;
 use rollick_graph::{Column, Graph};
 
-use crate::Policy;
+use crate::policy::Policy;
 
 /// The acting graph, with the columns that it reads and the nodes that hold its results.
 pub struct Signature<'a> {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cloner::Cloner;
 use crate::Result;
-use crate::config::{Config, Critic, Declared, Demands, EnvConfig, Schedule, check};
-use crate::network::{ActorCritic, Builder, Model, Prediction, single_choice};
+use crate::config::{Config, Declared, EnvConfig, NetworkDefaults, Schedule, check};
+use crate::network::{ActorCritic, Builder, Critic, Model, Prediction, single_choice};
 use crate::policy::PolicySpec;
 
 /// The settings of behaviour cloning. Its `steps` count the samples that it trains on.
@@ -89,11 +89,14 @@ impl Bc {
             ("log.episodes", config.log.episodes),
             ("log.info_keys", !config.log.info_keys.is_empty()),
         ];
-        check::idle(&idle, "on bc, which trains an actor without playing")
+        check::unused(&idle, "on bc, which trains an actor without playing")
     }
 
-    pub(crate) fn demands(&self) -> Demands {
-        Demands { may_share_weights: true, ..Demands::of(Model::ActorCritic { use_sde: false }) }
+    pub(crate) fn demands(&self) -> NetworkDefaults {
+        NetworkDefaults {
+            may_share_weights: true,
+            ..NetworkDefaults::of(Model::ActorCritic { use_sde: false })
+        }
     }
 
     pub(crate) fn declare(

@@ -5,22 +5,22 @@ use rollick_env::Batch;
 use rollick_graph::{Adam, Blueprint, Column, Element, Executor, Program, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
-use super::dataset::Split;
-use super::desk::{Desk, Tally};
-use super::{Bc, Dataset};
-use crate::config::Clock;
+use super::batch::{DemonstrationBatch, Tally};
+use super::bc::Bc;
+use super::dataset::{Dataset, Split};
+use crate::Result;
+use crate::config::{Clock, Config};
 use crate::experience::Collector;
-use crate::learning::Descent;
+use crate::learning::ScheduledOptimizer;
 use crate::network::{ActorCritic, Inputs, Network, ObservationColumns};
-use crate::run::{Histogram, Learner, Phase};
-use crate::{Config, Metrics, Result};
+use crate::run::{Histogram, Learner, Metrics, Phase};
 
 pub struct Cloner {
     dataset: Dataset,
-    desk: Desk,
+    batch_columns: DemonstrationBatch,
     gradient: Program,
     measure: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     random: Random,
     /// The names of what is measured of each sample.
     measures: [&'static str; 3],
@@ -35,25 +35,29 @@ impl Cloner {
         network: &ActorCritic,
         blueprint: &mut Blueprint,
     ) -> Self {
-        let (senses, len) = (&network.senses, config.network.sequence_length());
+        let (preprocessor, len) = (&network.preprocessor, config.network.sequence_length());
         let chunks = ((bc.batch_size + len / 2) / len).max(1);
-        let observations =
-            ObservationColumns::declare(blueprint, &senses.input, senses.mask_width, chunks * len);
+        let observations = ObservationColumns::declare(
+            blueprint,
+            &preprocessor.input,
+            preprocessor.mask_width,
+            chunks * len,
+        );
         let mut column = |width| blueprint.column(Element::F32, &[width], chunks * len);
         let states: Vec<_> = network.state_widths().into_iter().map(&mut column).collect();
-        let desk = Desk {
+        let batch_columns = DemonstrationBatch {
             shape: [chunks, len],
-            space: senses.input.clone(),
+            space: preprocessor.input.clone(),
             stacks: Batch::default(),
             rows: Vec::new(),
-            actions: column(senses.spaces.action.size()),
+            actions: column(preprocessor.spaces.action.size()),
             memory: states.first().map(|&before| [before, column(before.shape().size())]),
             measures: column(3),
             observations,
         };
 
         let schedule = ("algo.learning_rate", bc.learning_rate.clone());
-        let descent = Descent::declare(
+        let descent = ScheduledOptimizer::declare(
             blueprint,
             "optimizer",
             &[network.actor_weights],
@@ -63,14 +67,20 @@ impl Cloner {
         let is_discrete = network.actions.is_discrete();
         let [gradient, measure] = [true, false].map(|learns| {
             blueprint.sequence_program(chunks, len, |outputs| {
-                let (action, legal) =
-                    (desk.actions.read(), desk.observations.masks.map(Column::read));
+                let (action, legal) = (
+                    batch_columns.actions.read(),
+                    batch_columns.observations.masks.map(Column::read),
+                );
                 let (states, restart) =
                     (states.iter().map(|state| state.read()).collect(), 0.0 * action.sum());
-                let now =
-                    network.forward(&Inputs::new(desk.observations.read(), legal, states, restart));
+                let now = network.forward(&Inputs::new(
+                    batch_columns.observations.read(),
+                    legal,
+                    states,
+                    restart,
+                ));
 
-                let loss = bc.loss(&now, action, &senses.spaces.action);
+                let loss = bc.loss(&now, action, &preprocessor.spaces.action);
                 let error = (network.actions.to_env(now.policy.mode()) - action).square().sum();
                 let fit = if is_discrete {
                     error.equal(0.0)
@@ -78,8 +88,8 @@ impl Cloner {
                     error / action.shape().size() as f32
                 };
                 let measures = [loss, fit, now.policy.entropy()].map(Tensor::with_last_axis);
-                outputs.store(desk.measures, Tensor::concat(&measures));
-                match desk.memory {
+                outputs.store(batch_columns.measures, Tensor::concat(&measures));
+                match batch_columns.memory {
                     _ if learns => outputs.gradients(descent.optimizer, loss.batch_mean()),
                     Some([_, after]) => outputs.store(after, now.states[0]),
                     None => {}
@@ -88,11 +98,11 @@ impl Cloner {
         });
 
         Self {
-            dataset: Dataset::new(bc, config, &senses.spaces),
+            dataset: Dataset::new(bc, config, &preprocessor.spaces),
             random: stream(config.seed, "minibatches"),
             measures: ["loss", if is_discrete { "accuracy" } else { "squared_error" }, "entropy"],
             means: [[f64::NAN; 3]; 2],
-            desk,
+            batch_columns,
             gradient,
             measure,
             descent,
@@ -107,18 +117,20 @@ impl Learner for Cloner {
         executor: &mut dyn Executor,
         clock: &mut Clock,
     ) -> Result<()> {
-        let (split, desk) = (self.dataset.get()?, &mut self.desk);
+        let (split, batch_columns) = (self.dataset.get()?, &mut self.batch_columns);
         let Split { demonstrations: data, training, validation } = split;
         if collector.statistics.need_samples() {
-            desk.for_each_stack(split, |stack| collector.statistics.observe(stack));
+            batch_columns.for_each_stack(split, |stack| collector.statistics.observe(stack));
             collector.statistics.publish(executor);
         }
         if let Some(probe) = &mut collector.probe {
-            desk.for_each_stack(split, |stack| probe.observe(stack));
+            batch_columns.for_each_stack(split, |stack| probe.observe(stack));
         }
 
         // Each sequence starts from the state that the weights gave it as the pass began.
-        let states = desk.memory.map(|_| desk.sweep(executor, self.measure, data, training).0);
+        let states = batch_columns
+            .memory
+            .map(|_| batch_columns.sweep(executor, self.measure, data, training).0);
         let chunk = |&index: &usize| {
             (&training[index], states.as_ref().map_or(&[][..], |states| &states[index]))
         };
@@ -127,8 +139,8 @@ impl Learner for Cloner {
         order.shuffle(&mut self.random);
 
         self.descent.clear();
-        for batch in order.chunks(desk.shape[0]) {
-            desk.run(executor, self.gradient, data, batch.iter().map(chunk), &mut tally);
+        for batch in order.chunks(batch_columns.shape[0]) {
+            batch_columns.run(executor, self.gradient, data, batch.iter().map(chunk), &mut tally);
             self.descent.step(executor, clock)?;
             collector.episodes.steps = before + tally.1 as u64;
             clock.advance_to(collector.episodes.steps);
@@ -138,8 +150,10 @@ impl Learner for Cloner {
         }
         collector.timeline.lap(Phase::Update);
 
-        self.means =
-            [tally.means(), desk.sweep(executor, self.measure, data, validation).1.means()];
+        self.means = [
+            tally.means(),
+            batch_columns.sweep(executor, self.measure, data, validation).1.means(),
+        ];
         collector.timeline.lap(Phase::Evaluate);
         Ok(())
     }
@@ -160,7 +174,8 @@ impl Learner for Cloner {
 
     /// The demonstrations are checked against the machine's memory as they are read.
     fn host_bytes(&self) -> u128 {
-        4 * self.desk.space.size() as u128 * self.desk.shape.iter().product::<usize>() as u128
+        4 * self.batch_columns.space.size() as u128
+            * self.batch_columns.shape.iter().product::<usize>() as u128
     }
 
     fn dataset(&mut self) -> Option<&mut Dataset> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use rollick_env::Values;
 
-use super::{Array, Field, Table};
+use super::table::{Array, Field, Table};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The lines that may come before the header, such as a title.

@@ -9,12 +9,14 @@ use rand::seq::SliceRandom;
 use rollick_env::{Batch, Spaces};
 use rollick_state::stream;
 
+use super::bc::Bc;
 use super::demonstrations::Demonstrations;
-use super::{Bc, MAX_BYTES, Table, csv, npz};
-use crate::config::check;
+use super::table::Table;
+use super::{MAX_BYTES, csv, npz};
+use crate::config::{Config, check};
 use crate::learning::Checksum;
 use crate::run::ensure_fits;
-use crate::{Config, Error, Result};
+use crate::{Error, Result};
 
 /// What stands for demonstrations that the program supplies.
 const GIVEN: &str = "given";

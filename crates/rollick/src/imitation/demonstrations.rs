@@ -5,7 +5,7 @@ use std::ops::Range;
 use rollick_env::{Batch, DType, Kind, Leaf, Space, Spaces, Values};
 use rollick_state::State;
 
-use super::{Array, Field, Table};
+use super::table::{Array, Field, Table};
 use crate::experience::ObservationCheck;
 
 /// How far past a bound an action may be, as a share of the bound, for having been rounded.

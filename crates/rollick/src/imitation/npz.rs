@@ -9,7 +9,8 @@ use rollick_env::Values;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Array, Field, MAX_BYTES, Table};
+use super::MAX_BYTES;
+use super::table::{Array, Field, Table};
 use crate::run::ensure_fits;
 
 /// A plain array's header is about a hundred bytes with two brackets. The parser recurses on more.

@@ -6,11 +6,14 @@ use std::path::Path;
 use rollick_env::{Batch, DType, Leaf, Outcome, Spaces, Values};
 use rollick_state::write_atomically;
 
-use super::Field;
 use super::npz::{self, Writer};
+use super::table::Field;
+use crate::config::Settings;
 use crate::destination::replaceable;
-use crate::run::{Move, Watcher};
-use crate::{Environments, Error, Evaluation, Policy, Result, Settings};
+use crate::experience::Environments;
+use crate::policy::Policy;
+use crate::run::{Evaluation, PlayedStep, Watcher};
+use crate::{Error, Result};
 
 const REWARDS: &str = "rewards";
 
@@ -38,15 +41,16 @@ impl Policy {
         ];
         let path = &replaceable(path, "a recording", |path| npz::holds(path, &ours))?;
 
-        let mut tape = Tape {
+        let mut recording = Recording {
             spaces: self.spaces().clone(),
             observations: Batch::default(),
             actions: Vec::new(),
             steps: Vec::new(),
         };
-        let watcher = Watcher::OfMoves(&mut |each| tape.add(each));
+        let watcher = Watcher::OfSteps(&mut |each| recording.add(each));
         let evaluation = self.play(changes, environments, watcher)?;
-        tape.archive()
+        recording
+            .archive()
             .and_then(|bytes| write_atomically(path, &bytes))
             .map_err(Error::writing(path))?;
         Ok(evaluation)
@@ -54,7 +58,7 @@ impl Policy {
 }
 
 /// Steps as they came, with the episodes interleaved.
-struct Tape {
+struct Recording {
     spaces: Spaces,
     observations: Batch,
     actions: Vec<f32>,
@@ -62,8 +66,11 @@ struct Tape {
     steps: Vec<(usize, f64, Outcome)>,
 }
 
-impl Tape {
-    fn add(&mut self, Move { episode, observation, action, reward, outcome }: Move<'_>) {
+impl Recording {
+    fn add(
+        &mut self,
+        PlayedStep { episode, observation, action, reward, outcome }: PlayedStep<'_>,
+    ) {
         self.observations.fit(&self.spaces.observation, self.steps.len() + 1);
         self.observations.put(self.steps.len(), observation);
         self.actions.extend(action);

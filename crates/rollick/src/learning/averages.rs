@@ -2,7 +2,7 @@
 
 use rollick_graph::{Blueprint, Executor, Outputs, Tensor, Variable};
 
-use crate::Metrics;
+use crate::run::Metrics;
 
 const CAPACITY: usize = 16;
 

@@ -2,15 +2,15 @@
 
 mod averages;
 mod checksum;
-mod descent;
-mod readout;
+mod optimizer;
+mod row_program;
 
 use rollick_graph::NO_ROW;
 
 pub use averages::Averages;
 pub use checksum::Checksum;
-pub use descent::Descent;
-pub use readout::Readout;
+pub use optimizer::ScheduledOptimizer;
+pub use row_program::RowProgram;
 
 /// The rows of a batch without its padding.
 pub fn valid(rows: &[u32]) -> impl Iterator<Item = usize> + Clone {

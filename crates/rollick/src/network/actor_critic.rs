@@ -5,22 +5,24 @@ use rollick_graph::{Executor, Group, Tensor, Variable};
 use rollick_state::Random;
 
 use super::builder::{Builder, Dense, Start};
-use super::conditioning::Condition;
-use super::critic::{ActorPlan, ActorTrace, CriticNetwork, regressors};
+use super::conditioning::{Condition, Conditioning};
+use super::critic::{ActorPlan, ActorTrace, Critic, CriticNetwork, regressors};
+use super::distribution::{Actions, Distribution};
 use super::encoder::{Branches, join, widened};
+use super::filters::Filters;
 use super::latent::Latent;
+use super::output::OutputConfig;
+use super::pass::{Encoded, Inputs, NetworkOutput, Normal};
+use super::preprocessor::Preprocessor;
 use super::tower::Tower;
-use super::{
-    Actions, Conditioning, Critic, Distribution, Filters, Inputs, Network, Normal, OutputConfig,
-    Pass, Question, Reply, Senses,
-};
+use super::{Network, Question};
 use crate::Result;
 use crate::config::check;
 use crate::policy::PolicySpec;
 
 #[derive(Clone)]
 pub struct ActorCritic {
-    pub senses: Senses,
+    pub preprocessor: Preprocessor,
     pub actions: Actions,
     /// The actor's weights, with any that the critic shares.
     pub actor_weights: Group,
@@ -65,12 +67,12 @@ pub struct Prediction<'a> {
 impl ActorCritic {
     pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
         let PolicySpec { spaces, network: config, add_ons, .. } = spec;
-        let senses = Senses::declare(builder, spec)?;
+        let preprocessor = Preprocessor::declare(builder, spec)?;
         let problem = "applies to off-policy algorithms; a Gaussian policy needs no bounds";
         check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
 
         let (actor_weights, plan) = (builder.start_group(), config.actor());
-        let encoder = Branches::declare(builder, "actor", &plan.encoder, &senses.encodings)?;
+        let encoder = Branches::declare(builder, "actor", &plan.encoder, &preprocessor.encodings)?;
         let bottleneck =
             add_ons.bottleneck.map(|shape| Latent::declare(builder, shape, encoder.output()));
         let encoded = bottleneck.map_or(encoder.output().to_vec(), |latent| vec![latent.size]);
@@ -104,7 +106,8 @@ impl ActorCritic {
         let values =
             if config.q_head { single_choice(&spaces.action, "network.q_head")? } else { 1 };
         for (tower, output) in towers.into_iter().zip(outputs) {
-            let (encodings, encoder, encoded) = (&senses.encodings[..], &encoder, &encoded[..]);
+            let (encodings, encoder, encoded) =
+                (&preprocessor.encodings[..], &encoder, &encoded[..]);
             let plan = ActorPlan { encodings, encoder, encoded, beside, tower: &tower };
             let (name, first) =
                 (name("critic", heads.len()), heads.first().map(|head| &head.critic));
@@ -117,8 +120,8 @@ impl ActorCritic {
                 || config.critic.as_ref().is_some_and(Critic::shares_weights),
             has_q_head: config.q_head,
             output: config.output,
-            filters: fixed_filters(builder, spec, &senses)?,
-            senses,
+            filters: fixed_filters(builder, spec, &preprocessor)?,
+            preprocessor,
             actions,
             actor_weights,
             critic_weights,
@@ -141,14 +144,14 @@ impl ActorCritic {
     /// What the linear baseline's coefficients multiply.
     pub fn regressors(&self, inputs: &Inputs) -> Tensor {
         let age = inputs.states[self.state_widths().len() - 1];
-        regressors(&self.senses.encode(inputs).0.leaves, age)
+        regressors(&self.preprocessor.encode(inputs).0.leaves, age)
     }
 
     pub fn forward(&self, inputs: &Inputs) -> Prediction<'_> {
-        self.predict(&self.senses.encode(inputs))
+        self.predict(&self.preprocessor.encode(inputs))
     }
 
-    pub fn predict(&self, Pass(inputs): &Pass) -> Prediction<'_> {
+    pub fn predict(&self, Encoded(inputs): &Encoded) -> Prediction<'_> {
         let (leaves, mut maps) = (&inputs.leaves[..], Vec::new());
         let plain = self.encoder.forward(leaves, &mut maps);
         let encoded = self.bottleneck.map_or(plain, |latent| latent.forward(plain, inputs.noise));
@@ -193,7 +196,7 @@ impl ActorCritic {
     /// The mean of the policies on randomly filtered images, if there are such filters.
     fn averaged(&self, inputs: &Inputs) -> Option<Distribution<'_>> {
         let probabilities = self.filters.iter().map(|filters| {
-            let mut pass = self.senses.encode(inputs);
+            let mut pass = self.preprocessor.encode(inputs);
             filters.apply(&mut pass);
             self.predict(&pass).policy.expectation()
         });
@@ -206,13 +209,13 @@ impl ActorCritic {
 fn fixed_filters(
     builder: &mut Builder<'_>,
     spec: &PolicySpec,
-    senses: &Senses,
+    preprocessor: &Preprocessor,
 ) -> Result<Vec<Filters>> {
     if spec.add_ons.filters > 0 {
         single_choice(&spec.spaces.action, "regularizer.randomize.eval_draws")?;
     }
     let draw = |draw| {
-        Filters::declare(senses, |leaf, dims, deviation| {
+        Filters::declare(preprocessor, |leaf, dims, deviation| {
             builder.untrained(&format!("filter.{draw}.{leaf}"), dims, Start::Normal { deviation })
         })
     };
@@ -220,8 +223,8 @@ fn fixed_filters(
 }
 
 impl Network for ActorCritic {
-    fn senses(&self) -> &Senses {
-        &self.senses
+    fn preprocessor(&self) -> &Preprocessor {
+        &self.preprocessor
     }
 
     fn actor_reads(&self, leaf: usize) -> bool {
@@ -284,8 +287,8 @@ impl Prediction<'_> {
         self.policy.sample(noise, self.features)
     }
 
-    pub fn reply(&self) -> Reply {
-        Reply {
+    pub fn reply(&self) -> NetworkOutput {
+        NetworkOutput {
             features: self.features,
             preferences: self.policy.expectation(),
             values: Some(self.value.with_last_axis()),

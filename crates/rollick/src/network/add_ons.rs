@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{EmbeddingShape, LatentShape, Layer};
+use super::conditioning::EmbeddingShape;
+use super::latent::LatentShape;
+use super::layers::{Activation, Layer};
 use crate::Result;
-use crate::config::{Activation, check};
+use crate::config::check;
 
 pub const MAX_DRAWS: usize = 100;
 

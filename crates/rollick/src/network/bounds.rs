@@ -1,6 +1,6 @@
 //! Which bounds of an action are limits of the task, and which stand for "no bound".
 
-use super::NetworkConfig;
+use super::config::NetworkConfig;
 
 /// Up to here a bound is always meant.
 pub const ORDINARY: f64 = 1e6;

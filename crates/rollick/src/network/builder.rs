@@ -75,7 +75,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Declares a network that is no part of the policy. All its names start with `name`.
-    pub fn apart<T>(&mut self, name: &str, declare: impl FnOnce(&mut Builder<'_>) -> T) -> T {
+    pub fn scoped<T>(&mut self, name: &str, declare: impl FnOnce(&mut Builder<'_>) -> T) -> T {
         let mut own = Builder::naming(self.blueprint, name, name);
         let network = declare(&mut own);
 

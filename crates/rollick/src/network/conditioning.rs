@@ -4,8 +4,9 @@ use rollick_graph::{Tensor, Variable};
 use serde::{Deserialize, Serialize};
 
 use super::builder::{Builder, Dense};
+use super::layers::Activation;
+use super::pass::{Inputs, Normal};
 use super::stack::Stack;
-use super::{Activation, Inputs, Normal};
 use crate::Result;
 use crate::config::check;
 use crate::policy::PolicySpec;
@@ -23,7 +24,7 @@ pub struct EmbeddingShape {
 
 /// What a finished policy has been told, as the first number of [`Conditioning::choice`].
 #[derive(Clone, Copy)]
-pub enum Told {
+pub enum Chosen {
     Nothing,
     Task,
     Latent,
@@ -37,7 +38,7 @@ pub struct Conditioning {
     pub latent_size: usize,
     /// Whether the environment has tasks. If not, each episode draws a head.
     pub follows_tasks: bool,
-    /// What stands in for [`Inputs::condition`] outside training: [`Told`], a task and a latent.
+    /// What stands in for [`Inputs::condition`] outside training: [`Chosen`], a task and a latent.
     pub choice: Variable,
     encoder: Option<(Stack, Dense, [f32; 2])>,
 }
@@ -89,7 +90,7 @@ impl Conditioning {
                 // Rebuilding z from its noise gives the encoder a gradient, and starts ρ at 1.
                 Some(row) => distribution.sample(row.slice(1, self.latent_size)),
                 None => {
-                    let is_given = chosen().slice(0, 1).equal(f32::from(Told::Latent as u8));
+                    let is_given = chosen().slice(0, 1).equal(f32::from(Chosen::Latent as u8));
                     is_given.select(chosen().slice(2, self.latent_size), distribution.mean)
                 }
             };

@@ -6,9 +6,13 @@ use rollick_env::Space;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::encoder::EncoderPlan;
+use super::critic::Critic;
+use super::encoder::{Encoder, EncoderPlan};
+use super::image::Channels;
+use super::layers::{Activation, Layer};
+use super::memory::MemoryConfig;
+use super::output::OutputConfig;
 use super::tower::TowerPlan;
-use super::{Activation, Channels, Critic, Encoder, Layer, MemoryConfig, OutputConfig};
 use crate::Result;
 use crate::config::check;
 
@@ -62,7 +66,7 @@ pub struct NetworkConfig {
     /// Start dense and convolutional layers orthogonal. Otherwise their weights and biases start as
     /// in PyTorch, uniform within ±1/√inputs.
     pub orthogonal: bool,
-    /// Whether the run began in format 1, whose weights are for its ways of reading a space: four
+    /// Whether the run began in format 1, whose weights are for its ways of encodings a space: four
     /// axes were no image, wide action ranges were no bounds, and flat lists went by sorted keys.
     #[serde(skip)]
     pub(crate) is_format_1: bool,

@@ -5,11 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::builder::{Builder, Dense};
-use super::config::{hidden_layers, validate_layers};
-use super::encoder::{Branches, EncoderPlan, join, widened};
+use super::config::{NetworkConfig, hidden_layers, validate_layers};
+use super::encoder::{Branches, Encoder, EncoderPlan, join, widened};
 use super::encoding::Encoding;
+use super::layers::{Activation, Layer};
 use super::tower::{Tower, TowerPlan};
-use super::{Activation, Encoder, Layer, NetworkConfig};
 use crate::Result;
 use crate::config::{check, word_or};
 

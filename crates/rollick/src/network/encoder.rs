@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::builder::{Builder, Dense};
 use super::encoding::Encoding;
 use super::image::Image;
+use super::layers::{Convolution, Layer, Pooling};
 use super::stack::Stack;
-use super::{Convolution, Layer, Pooling};
 use crate::Result;
 use crate::config::{check, word_or};
 

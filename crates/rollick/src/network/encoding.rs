@@ -5,8 +5,8 @@ use std::fmt;
 use rollick_env::{DType, Kind, Leaf, Space};
 use rollick_graph::{Tensor, Variable};
 
-use super::NetworkConfig;
 use super::builder::Builder;
+use super::config::NetworkConfig;
 use super::image::Image;
 use crate::Result;
 use crate::config::{EnvConfig, check};

@@ -2,7 +2,8 @@
 
 use rollick_graph::{Tensor, Variable};
 
-use super::{Pass, Senses};
+use super::pass::Encoded;
+use super::preprocessor::Preprocessor;
 
 const SIDE: usize = 3;
 
@@ -13,10 +14,10 @@ pub struct Filters(pub Vec<(usize, Variable)>);
 impl Filters {
     /// `kernel` takes a leaf's number, the kernel's shape and the deviation of its weights.
     pub fn declare(
-        senses: &Senses,
+        preprocessor: &Preprocessor,
         mut kernel: impl FnMut(usize, &[usize], f32) -> Variable,
     ) -> Self {
-        let kernels = senses.images().map(|(leaf, image)| {
+        let kernels = preprocessor.images().map(|(leaf, image)| {
             let dims = [SIDE, SIDE, image.channels, image.channels];
             (leaf, kernel(leaf, &dims, Self::deviation(image.channels)))
         });
@@ -29,7 +30,7 @@ impl Filters {
     }
 
     /// Stacked frames each go through the same kernel.
-    pub fn apply(&self, pass: &mut Pass) {
+    pub fn apply(&self, pass: &mut Encoded) {
         for &(leaf, kernel) in &self.0 {
             let (image, channels) = (&mut pass.0.leaves[leaf], kernel.shape().width());
             let frames = (0..image.shape().width()).step_by(channels);

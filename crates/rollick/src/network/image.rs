@@ -7,7 +7,7 @@ use rollick_graph::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::NetworkConfig;
+use super::config::NetworkConfig;
 
 /// Smaller grids of bytes may well be category codes.
 const MIN_PICTURE_SIDE: usize = 32;

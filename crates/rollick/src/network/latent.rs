@@ -3,8 +3,8 @@
 use rollick_graph::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::Normal;
 use super::builder::{Builder, Dense};
+use super::pass::Normal;
 
 /// Makes σ start near 0.007.
 const DEVIATION_SHIFT: f32 = -5.0;

@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use rollick_graph::Tensor;
 
-use crate::network::{Builder, Dense};
+use super::builder::{Builder, Dense};
 
 #[derive(Clone)]
 pub struct Mlp(Vec<Dense>);

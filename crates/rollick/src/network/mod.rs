@@ -6,6 +6,7 @@
 
 mod actor_critic;
 mod add_ons;
+mod auxiliary;
 mod bounds;
 mod builder;
 mod columns;
@@ -26,9 +27,8 @@ mod model;
 mod orthogonal;
 mod output;
 mod pass;
-mod senses;
+mod preprocessor;
 mod settling;
-mod side;
 mod stack;
 #[cfg(test)]
 pub mod tests;
@@ -40,13 +40,14 @@ use rollick_state::Random;
 
 pub use actor_critic::{ActorCritic, Prediction, single_choice};
 pub use add_ons::{AddOns, MAX_DRAWS};
-pub use builder::{Builder, Dense, Initializer, Start};
+pub use auxiliary::{Embedder, Encodings, ObservationKind};
+pub use builder::{Builder, Initializer, Start};
 pub use columns::ObservationColumns;
-pub use conditioning::{Conditioning, EmbeddingShape, Told};
+pub use conditioning::{Chosen, Conditioning, EmbeddingShape};
 pub use config::NetworkConfig;
 pub use control::{
-    ActorAndCritics, Body, Context, Controller, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind,
-    QNetwork, Quadratic,
+    ActorAndCritics, Body, Context, NafPolicy, NoiseConfig, NoiseDefaults, NoiseKind,
+    OffPolicyNetwork, QNetwork, Quadratic,
 };
 pub use critic::{Critic, CriticConfig};
 pub use distribution::{Actions, Distribution};
@@ -60,17 +61,15 @@ pub use memory::{MemoryConfig, MemoryKind};
 pub use mlp::Mlp;
 pub use model::Model;
 pub use output::OutputConfig;
-pub use pass::{Inputs, Normal, Pass, Reply};
-pub use senses::Senses;
-pub use side::{Embedder, Reading, Scene};
-use tower::TowerPlan;
+pub use pass::{Encoded, Inputs, NetworkOutput, Normal};
+pub use preprocessor::Preprocessor;
 
 /// A small gain makes every action about equally likely at the start.
 const ACTION_HEAD_GAIN: f64 = 0.01;
 
 /// What a finished policy needs of a network, whichever loop trained it.
 pub trait Network: Send + Sync {
-    fn senses(&self) -> &Senses;
+    fn preprocessor(&self) -> &Preprocessor;
 
     fn actor_reads(&self, leaf: usize) -> bool;
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Network;
+use super::actor_critic::ActorCritic;
+use super::builder::Builder;
 use super::control::{ActorAndCritics, NafPolicy, QNetwork, Quadratic};
-use super::{ActorCritic, Builder, Network};
 use crate::Result;
 use crate::policy::PolicySpec;
 

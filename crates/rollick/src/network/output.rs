@@ -68,7 +68,7 @@ impl OutputConfig {
             ("clip_mean", self.clip_mean.is_some() && !has_continuous),
             ("inverse_temperature", self.inverse_temperature != 1.0 && !has_discrete),
         ];
-        check::idle_in("network.output", &idle, "on these actions")
+        check::unused_in("network.output", &idle, "on these actions")
     }
 
     pub(super) fn declare(

@@ -36,10 +36,10 @@ impl Inputs {
 
 /// Inputs whose leaves have been encoded: scaled, one-hot, and with their channels last.
 #[derive(Clone)]
-pub struct Pass(pub Inputs);
+pub struct Encoded(pub Inputs);
 
 /// What a network makes of a pass.
-pub struct Reply {
+pub struct NetworkOutput {
     /// The actor's last hidden layer.
     pub features: Tensor,
     /// For each discrete action its probability or its Q, and for each continuous one its mean.

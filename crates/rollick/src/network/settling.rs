@@ -2,16 +2,19 @@
 
 use rollick_env::{DType, Kind, Space};
 
-use super::encoder::{is_among, lies_under};
+use super::config::NetworkConfig;
+use super::critic::Critic;
+use super::encoder::{Encoder, is_among, lies_under};
 use super::image::Image;
-use super::{Critic, Encoder, Layer, MemoryConfig, NetworkConfig};
+use super::layers::Layer;
+use super::memory::MemoryConfig;
 use crate::Result;
-use crate::config::{Demands, check, suggestion};
+use crate::config::{NetworkDefaults, check, suggestion};
 
 impl NetworkConfig {
     /// Checks the settings against the observations, and makes the choices that were left open.
     /// One that differs between images stays open, and is made for each image alike on loading.
-    pub(crate) fn settle(&mut self, observation: &Space, demands: &Demands) -> Result<()> {
+    pub(crate) fn settle(&mut self, observation: &Space, demands: &NetworkDefaults) -> Result<()> {
         self.check_keys(observation)?;
         self.check_images(observation)?;
 
@@ -64,7 +67,7 @@ impl NetworkConfig {
         self.settle_activation(demands)
     }
 
-    fn settle_activation(&mut self, demands: &Demands) -> Result<()> {
+    fn settle_activation(&mut self, demands: &NetworkDefaults) -> Result<()> {
         let has_layers = |widths: Option<&[usize]>| widths.is_some_and(|widths| !widths.is_empty());
         let mut is_used = has_layers(self.widths());
         if let Some(Critic::Custom(critic)) = &self.critic {

@@ -5,7 +5,7 @@ use std::f64::consts::SQRT_2;
 use rollick_graph::{Tensor, Variable};
 
 use super::builder::{Builder, Dense, Start};
-use super::{Convolution, Layer};
+use super::layers::{Convolution, Layer};
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -3,8 +3,10 @@
 use rollick_env::{DType, Kind, Leaf, Space, Spaces};
 use rollick_graph::{Blueprint, Column, Cpu, Element, Executor, Rows, Tensor, Values, gradients};
 
-use super::{ActorCritic, Builder, Initializer, Inputs, Prediction};
-use crate::Settings;
+use super::actor_critic::{ActorCritic, Prediction};
+use super::builder::{Builder, Initializer};
+use super::pass::Inputs;
+use crate::config::Settings;
 use crate::policy::PolicySpec;
 
 /// The value of a computation with no batch.

@@ -4,9 +4,9 @@ use rollick_graph::Tensor;
 
 use super::builder::Builder;
 use super::encoder::EncoderPlan;
-use super::memory::Recurrent;
+use super::layers::Layer;
+use super::memory::{MemoryConfig, Recurrent};
 use super::stack::Stack;
-use super::{Layer, MemoryConfig};
 use crate::Result;
 
 /// The settings of an actor or a critic.

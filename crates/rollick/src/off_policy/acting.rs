@@ -6,7 +6,7 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values,
 use rollick_state::Random;
 
 use crate::experience::Memories;
-use crate::network::{Controller, Inputs, ObservationColumns};
+use crate::network::{Inputs, ObservationColumns, OffPolicyNetwork};
 use crate::regularizer::{Regularizers, Stage};
 
 pub struct Acting {
@@ -27,20 +27,20 @@ pub struct Acting {
 impl Acting {
     pub fn declare(
         blueprint: &mut Blueprint,
-        network: &dyn Controller,
+        network: &dyn OffPolicyNetwork,
         regularizers: &Regularizers,
         copies: usize,
     ) -> Self {
-        let (body, actuator) = (network.body(), &network.body().actuator);
+        let (body, range) = (network.body(), &network.body().range);
         let observations = ObservationColumns::declare(
             blueprint,
-            &body.senses.input,
-            body.senses.mask_width,
+            &body.preprocessor.input,
+            body.preprocessor.mask_width,
             copies,
         );
         let memories = Memories::declare(blueprint, &regularizers.state_widths(), copies, copies);
         let [noise, uniform, raw, actions] =
-            [body.noise_width(), actuator.choices(), actuator.width(), actuator.width()]
+            [body.noise_width(), range.choices(), range.width(), range.width()]
                 .map(|width| blueprint.column(Element::F32, &[width], copies));
         let is_random = blueprint.scratch(&[]);
 
@@ -49,9 +49,9 @@ impl Acting {
             let (mut context, legal) = (body.context(&inputs), inputs.legal);
 
             let chosen = network.sample(&mut context, noise.read());
-            let action = is_random.read().select(actuator.at_random(uniform.read(), legal), chosen);
+            let action = is_random.read().select(range.at_random(uniform.read(), legal), chosen);
             outputs.store(raw, action);
-            outputs.store(actions, actuator.to_env(action));
+            outputs.store(actions, range.to_env(action));
             let twins =
                 regularizers.twin_states(&inputs, Stage::Clean, &|pass| network.reply(pass));
             memories.store(outputs, &[context.states_after(action), twins].concat());
@@ -77,7 +77,7 @@ impl Acting {
     }
 
     /// Replaces a copy's discrete action by one in the environment's units.
-    pub fn overrule(&mut self, copy: usize, action: f32) {
+    pub fn replace(&mut self, copy: usize, action: f32) {
         self.raw[copy] += action - self.actions[copy];
         self.actions[copy] = action;
     }

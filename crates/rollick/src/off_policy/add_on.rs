@@ -4,12 +4,13 @@ use rollick_env::{Batch, Outcome};
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
-use super::Teacher;
 use super::acting::Acting;
-use super::advice::Advice;
+use super::advice::{Advice, Teacher};
+use crate::Result;
+use crate::config::Config;
 use crate::experience::Minibatch;
-use crate::network::{Builder, Controller};
-use crate::{Config, Metrics, Result};
+use crate::network::{Builder, OffPolicyNetwork};
+use crate::run::Metrics;
 
 pub trait AddOn: Send {
     /// Where its state is in the loop's.
@@ -49,7 +50,7 @@ pub trait AddOn: Send {
 pub fn declare(
     builder: &mut Builder<'_>,
     config: &Config,
-    network: &dyn Controller,
+    network: &dyn OffPolicyNetwork,
     acting: &Acting,
     minibatch_rows: usize,
 ) -> Result<Vec<Box<dyn AddOn>>> {

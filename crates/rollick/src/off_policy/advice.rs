@@ -12,21 +12,23 @@ use rollick_state::{Random, State, StateError, stream};
 pub use config::{AdviceConfig, AskRule};
 pub use teacher::Teacher;
 
-use super::AddOn;
 use super::acting::Acting;
+use super::add_on::AddOn;
+use crate::Result;
 use crate::bonus::{Bonus, Distillation, Setup, Tools};
+use crate::config::Config;
 use crate::experience::Minibatch;
-use crate::learning::{Readout, valid};
-use crate::network::{Builder, Controller};
-use crate::{Config, Metrics, Result};
+use crate::learning::{RowProgram, valid};
+use crate::network::{Builder, OffPolicyNetwork};
+use crate::run::Metrics;
 
 const TABLE: &str = "advice";
 
 /// How much a student wants advice.
-enum Gauge {
+enum AskScore {
     /// The same chance everywhere.
     Chance(f64),
-    Uncertainty(Readout),
+    Uncertainty(RowProgram),
     Novelty(Box<Distillation>),
 }
 
@@ -39,7 +41,7 @@ pub struct Advice {
     teacher: Teacher,
     random: Random,
     config: AdviceConfig,
-    gauge: Gauge,
+    score: AskScore,
     spent: u64,
     predictor_updates: u64,
     scores: Vec<f32>,
@@ -50,22 +52,27 @@ impl Advice {
         advice: &AdviceConfig,
         builder: &mut Builder<'_>,
         config: &Config,
-        network: &dyn Controller,
+        network: &dyn OffPolicyNetwork,
         acting: &Acting,
         minibatch_rows: usize,
     ) -> Result<Self> {
         let (body, table) = (network.body(), TABLE);
-        let spaces = &body.senses.spaces;
+        let spaces = &body.preprocessor.spaces;
 
-        let gauge = match advice.rule {
-            AskRule::Early => Gauge::Chance(1.0),
-            AskRule::Random => Gauge::Chance(advice.probability),
+        let score = match advice.rule {
+            AskRule::Early => AskScore::Chance(1.0),
+            AskRule::Random => AskScore::Chance(advice.probability),
             AskRule::Uncertainty => {
                 let score = || network.uncertainty(&mut body.context(&acting.inputs()));
-                Gauge::Uncertainty(Readout::declare(builder.blueprint, config.env.n_envs, 1, score))
+                AskScore::Uncertainty(RowProgram::declare(
+                    builder.blueprint,
+                    config.env.n_envs,
+                    1,
+                    score,
+                ))
             }
             AskRule::StateNovelty | AskRule::AdviceNovelty => {
-                Gauge::Novelty(Box::new(builder.apart(table, |builder| {
+                AskScore::Novelty(Box::new(builder.scoped(table, |builder| {
                     let setup = &mut Setup { builder, table, config, spaces, joint_rows: None };
                     Distillation::declare(&advice.rnd(minibatch_rows), setup)
                 })?))
@@ -75,7 +82,7 @@ impl Advice {
             teacher: Teacher::new(advice, spaces, config.env.action_masks),
             random: stream(config.seed, table),
             config: advice.clone(),
-            gauge,
+            score,
             spent: 0,
             predictor_updates: 0,
             scores: Vec::new(),
@@ -87,16 +94,16 @@ impl Advice {
     }
 
     fn measure(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) {
-        if !matches!(self.gauge, Gauge::Chance(_)) {
+        if !matches!(self.score, AskScore::Chance(_)) {
             self.scores.resize(views.len(), 0.0);
         }
-        match &mut self.gauge {
-            Gauge::Chance(_) => {}
+        match &mut self.score {
+            AskScore::Chance(_) => {}
             // Acting has left its inputs in their columns.
-            Gauge::Uncertainty(readout) => {
+            AskScore::Uncertainty(readout) => {
                 readout.map(executor, views, &mut self.scores, |_, _| {})
             }
-            Gauge::Novelty(model) => model.errors(executor, views, &mut self.scores),
+            AskScore::Novelty(model) => model.errors(executor, views, &mut self.scores),
         }
     }
 
@@ -107,7 +114,7 @@ impl Advice {
         executor: &mut dyn Executor,
         views: &[View<'_>],
     ) -> Result<()> {
-        let (Gauge::Novelty(model), true) = (&mut self.gauge, self.config.rule == rule) else {
+        let (AskScore::Novelty(model), true) = (&mut self.score, self.config.rule == rule) else {
             return Ok(());
         };
         self.predictor_updates += 1;
@@ -137,7 +144,7 @@ impl AddOn for Advice {
         }
         self.teacher.watch(observations)?;
         let views: Vec<_> = observations.views().collect();
-        if let Gauge::Novelty(model) = &mut self.gauge {
+        if let AskScore::Novelty(model) = &mut self.score {
             model.observe(executor, &views);
         }
         if steps < self.config.start {
@@ -146,12 +153,12 @@ impl AddOn for Advice {
 
         self.measure(executor, &views);
         for view in views {
-            let chance = match self.gauge {
-                Gauge::Chance(chance) => chance,
+            let chance = match self.score {
+                AskScore::Chance(chance) => chance,
                 _ => chance_of_asking(self.scores[view.copy], self.config.threshold),
             };
             if !self.is_spent() && self.random.random::<f64>() < chance {
-                acting.overrule(view.copy, self.teacher.advise(view.copy)?);
+                acting.replace(view.copy, self.teacher.advise(view.copy)?);
                 self.spent += 1;
                 self.train_predictor(AskRule::AdviceNovelty, executor, &[view])?;
             }
@@ -177,7 +184,7 @@ impl AddOn for Advice {
 
     fn report(&self, metrics: &mut Metrics) {
         metrics.set("advice/count", self.spent as f64);
-        if matches!(self.gauge, Gauge::Novelty(_)) {
+        if matches!(self.score, AskScore::Novelty(_)) {
             metrics.set("advice/predictor_updates", self.predictor_updates as f64);
         }
         if !self.is_spent() {
@@ -192,7 +199,7 @@ impl AddOn for Advice {
         state.put_one("predictor_updates", self.predictor_updates);
         state.put("teacher_memory", &self.teacher.memory.0);
         self.teacher.checksum.save(&mut state);
-        if let Gauge::Novelty(model) = &self.gauge {
+        if let AskScore::Novelty(model) = &self.score {
             state.put_child("novelty", model.save());
         }
         state
@@ -203,7 +210,7 @@ impl AddOn for Advice {
         self.predictor_updates = state.count("predictor_updates")?;
         self.teacher.memory.0 = state.get("teacher_memory")?;
         self.teacher.checksum.restore(state)?;
-        let Gauge::Novelty(model) = &mut self.gauge else { return Ok(()) };
+        let AskScore::Novelty(model) = &mut self.score else { return Ok(()) };
         model.restore(&state.child("novelty"))
     }
 

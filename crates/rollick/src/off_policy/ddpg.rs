@@ -3,14 +3,19 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Tensor};
 
+use super::Update;
 use super::learner::OffPolicy;
+use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
-use super::{Lesson, Target, Update};
-use crate::config::{Activation, Clock, Config, Declared, Demands, NoiseKind, Schedule};
-use crate::learning::{Averages, Descent};
-use crate::network::{ActorAndCritics, Builder, Controller, Model, NoiseDefaults};
+use super::target::Target;
+use crate::Result;
+use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::network::{
+    Activation, ActorAndCritics, Builder, Model, NoiseDefaults, NoiseKind, OffPolicyNetwork,
+};
 use crate::policy::PolicySpec;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 settings! {
     /// DDPG's settings.
@@ -28,7 +33,7 @@ impl Ddpg {
         self.method().validate()
     }
 
-    pub(crate) fn demands(&self) -> Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
         demands(false)
     }
 
@@ -48,13 +53,13 @@ impl Ddpg {
     }
 }
 
-pub fn demands(twin: bool) -> Demands {
-    Demands {
+pub fn demands(twin: bool) -> NetworkDefaults {
+    NetworkDefaults {
         hidden: &[400, 300],
         keeps_hidden_after_cnn: true,
         activation: Activation::Relu,
         noise: Some(NoiseDefaults { kind: NoiseKind::Gaussian, decay: 1.0 }),
-        ..Demands::of(Model::Deterministic { twin })
+        ..NetworkDefaults::of(Model::Deterministic { twin })
     }
 }
 
@@ -100,8 +105,8 @@ struct DdpgUpdate {
     bootstrap: Program,
     critic_gradient: Program,
     actor_gradient: Program,
-    critic: Descent,
-    actor: Descent,
+    critic: ScheduledOptimizer,
+    actor: ScheduledOptimizer,
     averages: [Averages; 2],
     targets: [Target; 2],
 }
@@ -190,7 +195,7 @@ impl Update for DdpgUpdate {
 
     fn clear(&mut self, executor: &mut dyn Executor) {
         self.averages.iter().for_each(|averages| averages.clear(executor));
-        [&mut self.actor, &mut self.critic].into_iter().for_each(Descent::clear);
+        [&mut self.actor, &mut self.critic].into_iter().for_each(ScheduledOptimizer::clear);
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

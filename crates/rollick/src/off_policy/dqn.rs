@@ -3,14 +3,18 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
+use super::Update;
+use super::interval::Interval;
 use super::learner::OffPolicy;
+use super::lesson::Lesson;
 use super::settings::settings;
-use super::{Interval, Lesson, Target, Update};
-use crate::config::{Activation, Clock, Config, Declared, Demands, Schedule, check};
-use crate::learning::{Averages, Descent};
-use crate::network::{Builder, Context, Controller, Model, QNetwork};
+use super::target::Target;
+use crate::Result;
+use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule, check};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::network::{Activation, Builder, Context, Model, OffPolicyNetwork, QNetwork};
 use crate::policy::PolicySpec;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 settings! {
     /// DQN's settings.
@@ -68,9 +72,9 @@ impl Dqn {
         })
     }
 
-    pub(crate) fn demands(&self) -> Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
         let model = Model::Q { dueling: self.dueling, noisy: self.noisy };
-        Demands { activation: Activation::Relu, ..Demands::of(model) }
+        NetworkDefaults { activation: Activation::Relu, ..NetworkDefaults::of(model) }
     }
 
     pub(crate) fn declare(
@@ -113,7 +117,7 @@ struct DqnUpdate {
     target: QNetwork,
     bootstrap: Program,
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     averages: Averages,
     target_updates: Variable,
 }

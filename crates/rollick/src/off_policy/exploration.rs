@@ -4,8 +4,9 @@ use rollick_env::Outcome;
 use rollick_graph::{Blueprint, Executor, Program, Variable};
 use rollick_state::{Random, State, StateError};
 
-use super::{LONGEST_EPISODE, Lesson};
-use crate::network::{Body, Controller, NoiseConfig, NoiseKind};
+use super::LONGEST_EPISODE;
+use super::lesson::Lesson;
+use crate::network::{Body, NoiseConfig, NoiseKind, OffPolicyNetwork};
 
 /// The gradient steps between measurements of adaptive noise.
 const ADAPTATION_INTERVAL: u64 = 10;
@@ -23,27 +24,27 @@ pub struct Exploration {
     /// The steps for which the policy's own noise lasts; otherwise, for an episode.
     period: Option<u64>,
     /// What measures the change that adaptive noise makes to actions, and where it puts that.
-    gauge: Option<(Program, Variable)>,
+    distance: Option<(Program, Variable)>,
 }
 
 impl Exploration {
     pub fn declare(
         blueprint: &mut Blueprint,
-        network: &dyn Controller,
+        network: &dyn OffPolicyNetwork,
         lesson: &Lesson,
         config: &NoiseConfig,
         period: Option<u64>,
     ) -> Self {
-        let gauge = (config.kind == Some(NoiseKind::Adaptive)).then(|| {
+        let distance = (config.kind == Some(NoiseKind::Adaptive)).then(|| {
             let (body, distance) = (network.body(), blueprint.scratch(&[]));
             let measure = lesson.program(blueprint, body, |outputs, context| {
                 let change = network.explore(context, None) - network.greedy(context);
-                let mean_square = change.square().sum().batch_mean() / body.actuator.width() as f32;
+                let mean_square = change.square().sum().batch_mean() / body.range.width() as f32;
                 outputs.assign(distance, mean_square.sqrt());
             });
             (measure, distance)
         });
-        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period, gauge }
+        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period, distance }
     }
 
     /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
@@ -101,7 +102,7 @@ impl Exploration {
     /// Follows a gradient step. It moves adaptive noise towards its distance, which is what decays.
     pub fn adapt(&self, body: &Body, executor: &mut dyn Executor, lesson: &Lesson, episodes: u64) {
         if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance)
-            && let Some((measure, measured)) = self.gauge
+            && let Some((measure, measured)) = self.distance
             && lesson.number.is_multiple_of(ADAPTATION_INTERVAL)
         {
             lesson.run(executor, measure);

@@ -24,8 +24,12 @@ impl InputColumns {
         state_widths: &[usize],
         rows: usize,
     ) -> Self {
-        let observations =
-            ObservationColumns::declare(blueprint, &body.senses.input, shape.mask_width, rows);
+        let observations = ObservationColumns::declare(
+            blueprint,
+            &body.preprocessor.input,
+            shape.mask_width,
+            rows,
+        );
         let mut column = |&width: &usize| blueprint.column(Element::F32, &[width], rows);
         let (recalled, recurrent) = state_widths.split_at(usize::from(body.recalled() > 0));
 

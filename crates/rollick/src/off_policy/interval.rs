@@ -4,8 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
-use crate::config::count;
-use crate::config::from_value::from_value;
+use crate::config::{count, from_value};
 
 /// A number of steps, or as in Stable-Baselines3, `[n, "step"]` or `[n, "episode"]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -8,17 +8,21 @@ use rollick_graph::{Blueprint, Executor};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::acting::Acting;
+use super::add_on::{self, AddOn};
+use super::advice::Teacher;
 use super::exploration::Exploration;
+use super::interval::Interval;
+use super::lesson::Lesson;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::settings::LoopSettings;
-use super::{AddOn, Interval, LONGEST_EPISODE, Lesson, Teacher, Update, add_on};
+use super::{LONGEST_EPISODE, Update};
+use crate::Result;
 use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Collector, Replay, ReplayShape};
-use crate::network::{Body, Builder, Controller};
+use crate::network::{Body, Builder, OffPolicyNetwork};
 use crate::regularizer::{Place, Regularizers};
-use crate::run::{Histogram, Learner, Phase, REPLAY};
-use crate::{Metrics, Result};
+use crate::run::{Histogram, Learner, Metrics, Phase, REPLAY};
 
 /// About how many steps pass between the caller's chances to log, save or stop.
 const ITERATION_STEPS: usize = 100;
@@ -42,7 +46,7 @@ pub struct OffPolicy {
 }
 
 impl OffPolicy {
-    pub(super) fn declare<N: Controller + 'static, U: Update + 'static>(
+    pub(super) fn declare<N: OffPolicyNetwork + 'static, U: Update + 'static>(
         settings: LoopSettings,
         config: &Config,
         network: N,
@@ -54,7 +58,8 @@ impl OffPolicy {
         let len = if settings.batches_sequences { 1 } else { length };
         let sequences = ((settings.batch_size + len / 2) / len).max(1);
         let rows = sequences * length;
-        let place = Place { senses: &body.senses, rows, recalls_action: body.recalled() > 0 };
+        let place =
+            Place { preprocessor: &body.preprocessor, rows, recalls_action: body.recalled() > 0 };
         let regularizers =
             Regularizers::declare(builder.blueprint, config, place, body.state_widths.clone())?;
         let shape = replay_shape(&settings, config, &body, &regularizers.state_widths())?;
@@ -317,10 +322,10 @@ fn replay_shape(
     let shape = ReplayShape {
         capacity: settings.buffer_size,
         copies: config.env.n_envs,
-        observation: body.senses.spaces.observation.clone(),
+        observation: body.preprocessor.spaces.observation.clone(),
         frame_stack: config.env.frame_stack,
-        mask_width: body.senses.mask_width,
-        action_width: body.actuator.width(),
+        mask_width: body.preprocessor.mask_width,
+        action_width: body.range.width(),
         state_width: state_widths.iter().sum::<usize>() - body.recalled(),
         sequence_length: config.network.sequence_length(),
         n_steps: settings.n_steps,

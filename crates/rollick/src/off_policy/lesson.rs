@@ -8,7 +8,7 @@ use rollick_state::{Random, stream};
 use super::input_columns::InputColumns;
 use crate::experience::{Minibatch, ReplayShape};
 use crate::learning::valid;
-use crate::network::{Body, Context, Controller};
+use crate::network::{Body, Context, OffPolicyNetwork};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 
 pub struct Lesson {
@@ -131,7 +131,7 @@ impl Lesson {
     }
 
     /// What the regularisers charge the network for these transitions.
-    pub fn penalties(&self, network: &dyn Controller) -> Penalties {
+    pub fn penalties(&self, network: &dyn OffPolicyNetwork) -> Penalties {
         self.regularizers.penalties(&self.inputs.read(), &|pass| network.reply(pass))
     }
 

@@ -33,12 +33,11 @@ pub use sac::Sac;
 pub use td3::Td3;
 pub use tuned::Tuned;
 
+use crate::Result;
 use crate::config::Clock;
 use crate::experience::{Replay, Stretch};
-use crate::{Metrics, Result};
-use add_on::AddOn;
+use crate::run::Metrics;
 use lesson::Lesson;
-use target::Target;
 
 /// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.
 const LONGEST_EPISODE: usize = 1_000;

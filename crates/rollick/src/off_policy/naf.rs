@@ -8,15 +8,20 @@ use rollick_state::{State, StateError};
 
 pub use actor_critic::NafBaseline;
 
+use super::Update;
 use super::learner::OffPolicy;
+use super::lesson::Lesson;
 use super::settings::{LoopSettings, settings};
-use super::{Lesson, Target, Update};
-use crate::config::{Activation, Clock, Config, Declared, Demands, NafPolicy, NoiseKind, check};
+use super::target::Target;
+use crate::Result;
+use crate::config::{Clock, Config, Declared, NetworkDefaults, check};
 use crate::experience::{Replay, Stretch};
-use crate::learning::{Averages, Descent};
-use crate::network::{Builder, Controller, Model, NoiseDefaults, Quadratic};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::network::{
+    Activation, Builder, Model, NafPolicy, NoiseDefaults, NoiseKind, OffPolicyNetwork, Quadratic,
+};
 use crate::policy::PolicySpec;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 use actor_critic::ActorCriticUpdate;
 
 settings! {
@@ -65,12 +70,12 @@ impl Naf {
             ("regularizer", !config.regularizer.is_unset()),
         ];
         if !self.q_learning {
-            check::idle(&of_q_learning, "when algo.q_learning is false")?;
+            check::unused(&of_q_learning, "when algo.q_learning is false")?;
         }
         actor_critic::validate(self, config)
     }
 
-    pub(crate) fn demands(&self) -> Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
         let has_baseline = self.actor_critic && self.baseline == NafBaseline::Head;
         let model = Model::Quadratic {
             policy: self.policy,
@@ -80,12 +85,12 @@ impl Naf {
         };
         let kind =
             if self.policy == NafPolicy::Deterministic { NoiseKind::Ou } else { NoiseKind::Off };
-        Demands {
+        NetworkDefaults {
             hidden: &[200, 200],
             activation: Activation::Relu,
             // Noise would be missing from the policy gradient's log π.
             noise: (!self.actor_critic).then_some(NoiseDefaults { kind, decay: 1.0 }),
-            ..Demands::of(model)
+            ..NetworkDefaults::of(model)
         }
     }
 
@@ -107,7 +112,7 @@ impl Naf {
 struct NafUpdate {
     bootstrap: Program,
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     averages: Averages,
     target: Target,
     actor_critic: Option<ActorCriticUpdate>,

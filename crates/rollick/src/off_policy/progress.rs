@@ -3,7 +3,8 @@
 use rollick_env::Outcome;
 use rollick_state::{State, StateError};
 
-use super::{Interval, LONGEST_EPISODE};
+use super::LONGEST_EPISODE;
+use super::interval::Interval;
 
 /// A tick is one step of all copies.
 #[derive(Clone, Copy, Default)]

@@ -1,12 +1,12 @@
 //! The recurrent deterministic policy gradient (Heess et al. 2015): DDPG with memory, trained on
 //! whole episodes. Memory is part of the loop, so only the defaults are its own.
 
-use super::Interval;
 use super::ddpg::{Deterministic, demands};
+use super::interval::Interval;
 use super::settings::{LoopSettings, OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, Demands, NoiseKind, Schedule};
-use crate::network::{Builder, NoiseDefaults};
+use crate::config::{Config, Declared, NetworkDefaults, Schedule};
+use crate::network::{Builder, NoiseDefaults, NoiseKind};
 use crate::policy::PolicySpec;
 
 settings! {
@@ -32,8 +32,8 @@ impl Rdpg {
         self.method().validate()
     }
 
-    pub(crate) fn demands(&self) -> Demands {
-        Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
+        NetworkDefaults {
             hidden: &[64],
             memory_size: Some(64),
             sequence_length: 200,

@@ -5,11 +5,12 @@ use rollick_graph::{Column, Element, Executor, Values};
 use rollick_state::{State, StateError};
 
 use super::settings::LoopSettings;
-use crate::bonus::{Bonuses, Pace, Transition};
+use crate::Result;
+use crate::bonus::{Bonuses, LoopKind, Transition};
+use crate::config::Config;
 use crate::experience::{Minibatch, Replay, RewardShaping, Stretch, Unrolled};
-use crate::learning::Readout;
+use crate::learning::RowProgram;
 use crate::network::{Body, Builder};
-use crate::{Config, Result};
 
 /// The raw actions that are converted at once.
 const ROWS: usize = 256;
@@ -22,14 +23,14 @@ pub struct Rewards {
     shaping: RewardShaping,
     scale: f32,
     /// Present if a bonus is paid on sampling.
-    repricing: Option<Repricing>,
+    rescoring: Option<Rescoring>,
     buffer: Vec<f32>,
 }
 
-struct Repricing {
+struct Rescoring {
     unrolled: Unrolled,
     raw_actions: Column,
-    env_actions: (Readout, Vec<f32>),
+    env_actions: (RowProgram, Vec<f32>),
 }
 
 impl Rewards {
@@ -39,14 +40,14 @@ impl Rewards {
         settings: &LoopSettings,
         body: &Body,
     ) -> Result<Self> {
-        let bonuses = Bonuses::declare(builder, config, &body.senses, Pace::Replay)?;
-        let repricing = bonuses.any_pays_on_sampling().then(|| {
-            let width = body.actuator.width();
+        let bonuses = Bonuses::declare(builder, config, &body.preprocessor, LoopKind::Replay)?;
+        let rescoring = bonuses.any_is_rescored().then(|| {
+            let width = body.range.width();
             let raw_actions = builder.blueprint.column(Element::F32, &[width], ROWS);
-            let convert = || body.actuator.to_env(raw_actions.read());
+            let convert = || body.range.to_env(raw_actions.read());
             let env_actions =
-                (Readout::declare(builder.blueprint, ROWS, width, convert), Vec::new());
-            Repricing { unrolled: Unrolled::default(), raw_actions, env_actions }
+                (RowProgram::declare(builder.blueprint, ROWS, width, convert), Vec::new());
+            Rescoring { unrolled: Unrolled::default(), raw_actions, env_actions }
         });
 
         Ok(Self {
@@ -55,7 +56,7 @@ impl Rewards {
             scale: settings.reward_scale as f32,
             buffer: Vec::new(),
             bonuses,
-            repricing,
+            rescoring,
         })
     }
 
@@ -91,7 +92,7 @@ impl Rewards {
         replay: &Replay,
         batch: &mut Minibatch,
     ) -> Result<()> {
-        self.repricing.iter_mut().for_each(|each| replay.unroll(batch, &mut each.unrolled));
+        self.rescoring.iter_mut().for_each(|each| replay.unroll(batch, &mut each.unrolled));
         self.finish(executor, &mut batch.rewards)
     }
 
@@ -101,7 +102,7 @@ impl Rewards {
         replay: &Replay,
         stretch: &mut Stretch,
     ) -> Result<()> {
-        self.repricing
+        self.rescoring
             .iter_mut()
             .for_each(|each| replay.unroll_stretch(stretch, &mut each.unrolled));
         self.finish(executor, &mut stretch.rewards)
@@ -118,14 +119,14 @@ impl Rewards {
     }
 
     fn finish(&mut self, executor: &mut dyn Executor, rewards: &mut [f32]) -> Result<()> {
-        if let Some(repricing) = &mut self.repricing {
-            repricing.convert_actions(executor);
-            let transitions = repricing.transitions();
+        if let Some(rescoring) = &mut self.rescoring {
+            rescoring.convert_actions(executor);
+            let transitions = rescoring.transitions();
             self.buffer.clear();
             self.buffer.resize(transitions.len(), 0.0);
-            self.bonuses.reassess(executor, &transitions, &mut self.buffer)?;
+            self.bonuses.rescore(executor, &transitions, &mut self.buffer)?;
 
-            for (step, payment) in repricing.unrolled.steps.iter().zip(&self.buffer) {
+            for (step, payment) in rescoring.unrolled.steps.iter().zip(&self.buffer) {
                 let (row, discount) = step.credit;
                 rewards[row] += discount * payment;
             }
@@ -136,7 +137,7 @@ impl Rewards {
     }
 }
 
-impl Repricing {
+impl Rescoring {
     fn convert_actions(&mut self, executor: &mut dyn Executor) {
         let (width, (readout, actions)) = (self.raw_actions.shape().size(), &mut self.env_actions);
         let raw: Vec<_> =

@@ -2,14 +2,20 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
+use super::Update;
 use super::learner::OffPolicy;
+use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
-use super::{Lesson, Target, Tuned, Update};
-use crate::config::{Activation, Clock, Config, Declared, Demands, NoiseKind, Schedule, check};
-use crate::learning::{Averages, Descent};
-use crate::network::{ActorAndCritics, Builder, Controller, Model, NoiseDefaults};
+use super::target::Target;
+use super::tuned::Tuned;
+use crate::Result;
+use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule, check};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::network::{
+    Activation, ActorAndCritics, Builder, Model, NoiseDefaults, NoiseKind, OffPolicyNetwork,
+};
 use crate::policy::PolicySpec;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 settings! {
     /// SAC's settings.
@@ -68,13 +74,13 @@ impl Sac {
         }
     }
 
-    pub(crate) fn demands(&self) -> Demands {
-        Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
+        NetworkDefaults {
             hidden: &[256, 256],
             keeps_hidden_after_cnn: true,
             activation: Activation::Relu,
             noise: Some(NoiseDefaults { kind: NoiseKind::Off, decay: 1.0 }),
-            ..Demands::of(Model::Squashed { use_sde: self.use_sde })
+            ..NetworkDefaults::of(Model::Squashed { use_sde: self.use_sde })
         }
     }
 
@@ -113,9 +119,9 @@ struct SacUpdate {
     critic_gradient: Program,
     /// Gives α its gradient too.
     actor_gradient: Program,
-    critic: Descent,
-    actor: Descent,
-    alpha: Descent,
+    critic: ScheduledOptimizer,
+    actor: ScheduledOptimizer,
+    alpha: ScheduledOptimizer,
     averages: [Averages; 2],
     target: Target,
 }
@@ -162,7 +168,7 @@ impl SacUpdate {
             let entropy = -log_prob.batch_mean();
             let wanted = match config.target_entropy {
                 Tuned::Fixed(entropy) => entropy as f32,
-                Tuned::Auto(_) => -(body.actuator.width() as f32),
+                Tuned::Auto(_) => -(body.range.width() as f32),
             };
             outputs.gradients(alpha.optimizer, log_change.read() * (entropy - wanted));
             let statistics = [
@@ -214,7 +220,9 @@ impl Update for SacUpdate {
 
     fn clear(&mut self, executor: &mut dyn Executor) {
         self.averages.iter().for_each(|averages| averages.clear(executor));
-        [&mut self.actor, &mut self.critic, &mut self.alpha].into_iter().for_each(Descent::clear);
+        [&mut self.actor, &mut self.critic, &mut self.alpha]
+            .into_iter()
+            .for_each(ScheduledOptimizer::clear);
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

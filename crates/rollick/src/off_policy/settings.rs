@@ -2,10 +2,10 @@
 
 use rollick_graph::{Adam, Blueprint, Group};
 
-use super::Interval;
+use super::interval::Interval;
 use crate::Result;
 use crate::config::{Schedule, check};
-use crate::learning::Descent;
+use crate::learning::ScheduledOptimizer;
 
 /// Defines an algorithm's table: its own keys with their defaults, and then the common keys with
 /// the defaults that it picks. Serde's `flatten` would lose the errors for unknown keys.
@@ -181,7 +181,7 @@ impl LoopSettings {
             ("algo.prioritized_beta", self.prioritized_beta != default.prioritized_beta),
         ];
         if !self.prioritized {
-            check::idle(&changes, "unless algo.prioritized is true")?;
+            check::unused(&changes, "unless algo.prioritized is true")?;
         }
         Ok(())
     }
@@ -193,10 +193,10 @@ impl LoopSettings {
         name: &str,
         group: Group,
         own_rate: Option<(&'static str, Schedule)>,
-    ) -> Descent {
+    ) -> ScheduledOptimizer {
         let schedule = own_rate.unwrap_or(("algo.learning_rate", self.learning_rate.clone()));
         let adam = Adam { max_norm: self.max_grad_norm, ..Adam::default() };
-        Descent::declare(blueprint, name, &[group], adam.into(), schedule)
+        ScheduledOptimizer::declare(blueprint, name, &[group], adam.into(), schedule)
     }
 }
 

@@ -4,7 +4,7 @@
 use super::ddpg::{Deterministic, demands};
 use super::settings::{OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, Demands, Schedule, check};
+use crate::config::{Config, Declared, NetworkDefaults, Schedule, check};
 use crate::network::Builder;
 use crate::policy::PolicySpec;
 
@@ -33,7 +33,7 @@ impl Td3 {
         check::non_negative("algo.target_noise_clip", self.target_noise_clip)
     }
 
-    pub(crate) fn demands(&self) -> Demands {
+    pub(crate) fn demands(&self) -> NetworkDefaults {
         demands(true)
     }
 

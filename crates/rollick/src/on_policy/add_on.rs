@@ -3,14 +3,15 @@
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
-use super::Samples;
 use super::bonus_critic::BonusCritic;
+use super::samples::Samples;
 use super::task_embedding::Inference;
+use crate::Result;
 use crate::bonus::Bonuses;
 use crate::config::{Clock, Config};
 use crate::experience::Rollout;
 use crate::network::{ActorCritic, Builder};
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 /// The loop calls the first three in this order, once for each rollout.
 pub trait AddOn: Send {
@@ -56,7 +57,8 @@ pub fn declare(
 ) -> Result<Vec<Box<dyn AddOn>>> {
     let (mut add_ons, seed) = (Vec::<Box<dyn AddOn>>::new(), config.seed);
     for stream in samples.bonuses.streams() {
-        let critic = BonusCritic::declare(builder, stream, &network.senses, &samples.rollout, seed);
+        let critic =
+            BonusCritic::declare(builder, stream, &network.preprocessor, &samples.rollout, seed);
         add_ons.push(Box::new(critic?));
     }
     if let Some(embedding) = &config.task_embedding {

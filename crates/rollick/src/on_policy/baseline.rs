@@ -1,14 +1,16 @@
-//! Critics that are fitted apart from the policy, once it has been improved.
+//! Critics that are trained separately from the policy, once it has been improved.
 
 use nalgebra::{DMatrix, DVector};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variable};
 
+use super::Update;
 use super::optimizer::adam;
-use super::{Samples, Update};
+use super::samples::Samples;
 use crate::config::{Clock, Schedule, check};
-use crate::learning::{Averages, Descent, valid};
+use crate::learning::{Averages, ScheduledOptimizer, valid};
 use crate::network::ActorCritic;
-use crate::{Error, Metrics, Result};
+use crate::run::Metrics;
+use crate::{Error, Result};
 
 const RIDGE: f64 = 1e-5;
 
@@ -45,7 +47,7 @@ pub fn declare(
 struct StandAlone {
     settings: StandAloneSettings,
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     averages: Averages,
 }
 
@@ -57,8 +59,13 @@ impl StandAlone {
         settings: &StandAloneSettings,
     ) -> Self {
         let (groups, schedule) = ([network.critic_weights], settings.learning_rate.clone());
-        let descent =
-            Descent::declare(blueprint, "critic_optimizer", &groups, adam(f64::INFINITY), schedule);
+        let descent = ScheduledOptimizer::declare(
+            blueprint,
+            "critic_optimizer",
+            &groups,
+            adam(f64::INFINITY),
+            schedule,
+        );
         let mut averages = Averages::declare(blueprint);
 
         let gradient = samples.program(blueprint, network, settings.batch_size, |outputs, now| {

@@ -6,11 +6,12 @@ use rollick_env::Outcome;
 use rollick_graph::{Adam, Column, Element, Executor, Optimizer, Program, Rows, Values};
 use rollick_state::{Random, State, StateError, stream};
 
-use super::AddOn;
+use super::add_on::AddOn;
 use crate::bonus::Bonuses;
 use crate::experience::Rollout;
-use crate::network::{Builder, Embedder, Mlp, Reading, Senses};
-use crate::{Error, Metrics, Result};
+use crate::network::{Builder, Embedder, Encodings, Mlp, Preprocessor};
+use crate::run::Metrics;
+use crate::{Error, Result};
 
 /// The paper counts the task's advantage twice.
 const ADVANTAGE_WEIGHT: f32 = 0.5;
@@ -25,7 +26,7 @@ pub struct BonusCritic {
     table: String,
     random: Random,
     gamma: f32,
-    appraise: Program,
+    evaluate: Program,
     gradient: Program,
     optimizer: Optimizer,
     values: (Column, Vec<f32>),
@@ -38,19 +39,20 @@ impl BonusCritic {
     pub fn declare(
         builder: &mut Builder<'_>,
         (table, gamma): (&str, f64),
-        senses: &Senses,
+        preprocessor: &Preprocessor,
         rollout: &Rollout,
         seed: u64,
     ) -> Result<Self> {
-        let (name, reading) = (format!("{table}.critic"), Reading::of(senses));
-        let (weights, encoder, head) = builder.apart(&name, |builder| {
+        let (name, encodings) = (format!("{table}.critic"), Encodings::of(preprocessor));
+        let (weights, encoder, head) = builder.scoped(&name, |builder| {
             let weights = builder.start_group();
-            let encoder = Embedder::declare(builder, (table, "encoder"), &reading, None, 0)?;
+            let encoder = Embedder::declare(builder, (table, "encoder"), &encodings, None, 0)?;
             let head = Mlp::declare(builder, "head", &[encoder.width, HIDDEN, HIDDEN, 1]);
             Ok::<_, Error>((weights, encoder, head))
         })?;
         let value = || {
-            head.forward(&[encoder.forward(&reading.encode(&rollout.inputs().leaves))]).reshape(&[])
+            head.forward(&[encoder.forward(&encodings.encode(&rollout.inputs().leaves))])
+                .reshape(&[])
         };
 
         let (blueprint, rows) =
@@ -62,7 +64,7 @@ impl BonusCritic {
             table: table.to_owned(),
             random: stream(seed, &name),
             gamma: gamma as f32,
-            appraise: blueprint.program(rows, |outputs| outputs.store(values, value())),
+            evaluate: blueprint.program(rows, |outputs| outputs.store(values, value())),
             gradient: blueprint.program(BATCH_SIZE, |outputs| {
                 outputs.gradients(optimizer, (value() - returns.read()).square().batch_mean());
             }),
@@ -101,7 +103,7 @@ impl AddOn for BonusCritic {
         let ((value_column, values), (return_column, returns)) =
             (&mut self.values, &mut self.returns);
         values.resize(rollout.values.len(), 0.0);
-        executor.run(self.appraise, Rows::Range(0..values.len()));
+        executor.run(self.evaluate, Rows::Range(0..values.len()));
         executor.read_rows(*value_column, 0, values);
 
         returns.clear();

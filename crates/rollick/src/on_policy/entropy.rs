@@ -83,7 +83,7 @@ impl Entropy {
             ("algo.entropy_stop_gradient", self.stop_gradient.is_some()),
         ];
         if self.weight == 0.0 {
-            check::idle(&options, "while algo.ent_coef is 0")?;
+            check::unused(&options, "while algo.ent_coef is 0")?;
         }
         Ok(())
     }

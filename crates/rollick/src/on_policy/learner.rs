@@ -3,14 +3,16 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable};
 use rollick_state::{Random, State, StateError, stream};
 
+use super::add_on::{self, AddOn};
+use super::samples::Samples;
 use super::settings::LoopSettings;
-use super::{AddOn, Samples, Update, add_on, baseline};
+use super::{Update, baseline};
+use crate::Result;
 use crate::config::{Clock, Config};
 use crate::experience::{Collector, RewardShaping};
 use crate::learning::valid;
 use crate::network::{Actions, ActorCritic, Builder};
-use crate::run::{Histogram, Learner, Phase};
-use crate::{Metrics, Result};
+use crate::run::{Histogram, Learner, Metrics, Phase};
 
 pub struct OnPolicy {
     settings: LoopSettings,

@@ -30,10 +30,9 @@ pub use task_embedding::TaskEmbedding;
 pub use trpo::Trpo;
 pub use vpg::Vpg;
 
+use crate::Result;
 use crate::config::Clock;
-use crate::{Metrics, Result};
-use add_on::AddOn;
-use outlook::Outlook;
+use crate::run::Metrics;
 use samples::Samples;
 
 /// The part that makes the loop one algorithm or another.

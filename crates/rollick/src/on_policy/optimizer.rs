@@ -2,9 +2,9 @@
 
 use rollick_graph::{Adam, Blueprint, Rule};
 
-use super::Samples;
+use super::samples::Samples;
 use crate::config::Schedule;
-use crate::learning::Descent;
+use crate::learning::ScheduledOptimizer;
 use crate::network::ActorCritic;
 
 /// Adam as Stable-Baselines3 sets it for policies.
@@ -19,11 +19,11 @@ pub fn policy_descent(
     samples: &Samples,
     rule: Rule,
     learning_rate: &Schedule,
-) -> Descent {
+) -> ScheduledOptimizer {
     let mut groups = vec![network.actor_weights];
     groups.extend(samples.trains_critic.then_some(network.critic_weights));
     groups.extend(samples.bonuses.joint_weights());
-    Descent::declare(
+    ScheduledOptimizer::declare(
         blueprint,
         "optimizer",
         &groups,

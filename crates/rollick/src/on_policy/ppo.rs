@@ -2,16 +2,19 @@
 
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable};
 
+use super::Update;
+use super::advantage::AdvantageScope;
 use super::baseline::StandAloneSettings;
 use super::learner::OnPolicy;
+use super::objective::{self, Objective};
 use super::optimizer::{adam, policy_descent};
+use super::samples::Samples;
 use super::settings::{LoopSettings, TOO_FEW_TO_NORMALIZE, refuse_for_linear_critic, settings};
-use super::{AdvantageScope, Objective, Samples, Update, objective};
+use crate::Result;
 use crate::config::{Clock, Config, Schedule, check};
-use crate::learning::{Averages, Descent};
+use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{ActorCritic, Builder};
-use crate::run::Learner;
-use crate::{Metrics, Result};
+use crate::run::{Learner, Metrics};
 
 settings! {
     /// PPO's settings.
@@ -89,7 +92,10 @@ impl Ppo {
         refuse_for_linear_critic(config, &[("algo.n_critic_updates", stands_alone)])?;
 
         if stands_alone {
-            check::idle(&in_loss, "on a critic that is fitted apart (algo.n_critic_updates)")?;
+            check::unused(
+                &in_loss,
+                "on a critic that is trained separately (algo.n_critic_updates)",
+            )?;
         }
         check::that(
             stands_alone || self.critic_learning_rate == default.critic_learning_rate,
@@ -127,7 +133,7 @@ impl Ppo {
 struct PpoUpdate {
     config: Ppo,
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     clip_range: Variable,
     clip_range_vf: Variable,
     /// The latest minibatch's estimate.

@@ -3,16 +3,16 @@
 use rollick_graph::{Blueprint, Column, Element, Executor, Outputs, Program, Tensor, Values};
 use rollick_state::stream;
 
-use super::advantage::{Advantages, Trajectories, mean_and_variance};
+use super::add_on::AddOn;
+use super::advantage::{Advantages, CriticTarget, Trajectories, mean_and_variance};
 use super::entropy::Entropy;
 use super::minibatches::Minibatches;
-use super::outlook::log_mean_exp;
+use super::outlook::{Outlook, log_mean_exp};
 use super::settings::LoopSettings;
-use super::{AddOn, CriticTarget, Outlook};
 use crate::Result;
-use crate::bonus::{Bonuses, Pace};
+use crate::bonus::{Bonuses, LoopKind};
 use crate::config::Config;
-use crate::experience::{Extra, Rollout, RolloutPlan, RolloutShape};
+use crate::experience::{ExtraColumn, Rollout, RolloutPlan, RolloutShape};
 use crate::learning::valid;
 use crate::network::{ActorCritic, Builder, Network};
 use crate::regularizer::{Place, Regularizers};
@@ -53,13 +53,13 @@ impl Samples {
             settings.keeps_distributions.then(|| column(&[network.actions.parameter_width()]));
         let entropy_rewards = entropy.is_reward().then(|| column(&[]));
 
-        let extras: [(_, Extra<'_>); 2] = [
+        let extras: [(_, ExtraColumn<'_>); 2] = [
             (distributions, &|now, _| now.policy.parameters()),
             (entropy_rewards, &|now, action| entropy.weighted(&now.policy, action)),
         ];
         let largest_batch = shape.sequences_in(settings.largest_batch) * sequence_length;
         let place = Place {
-            senses: &network.senses,
+            preprocessor: &network.preprocessor,
             rows: largest_batch.max(shape.copies),
             recalls_action: false,
         };
@@ -78,8 +78,9 @@ impl Samples {
 
         let rollout = Rollout::declare(builder.blueprint, network, plan);
 
-        let pace = Pace::Rollouts { rows: shape.rows(), takes_joint_loss: settings.has_optimizer };
-        let bonuses = Bonuses::declare(builder, config, &network.senses, pace)?;
+        let pace =
+            LoopKind::Rollouts { rows: shape.rows(), takes_joint_loss: settings.has_optimizer };
+        let bonuses = Bonuses::declare(builder, config, &network.preprocessor, pace)?;
 
         let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
         let advantages = Advantages::declare(builder.blueprint, shape.rows(), centres, positive);

@@ -1,10 +1,11 @@
 //! The settings that every on-policy algorithm has.
 
-use super::CriticTarget;
+use super::advantage::CriticTarget;
 use super::baseline::StandAloneSettings;
 use super::entropy::Entropy;
 use crate::Result;
-use crate::config::{Config, Critic, check};
+use crate::config::{Config, check};
+use crate::network::Critic;
 
 /// Defines an algorithm's table: its own keys with their defaults, and then the common keys, of
 /// which it picks three defaults. Serde's `flatten` would lose the errors for unknown keys.
@@ -40,7 +41,7 @@ macro_rules! settings {
             pub entropy_mode: super::EntropyMode,
             /// How the entropy is measured.
             pub entropy_estimate: super::EntropyEstimate,
-            /// Pass the entropy through softplus, which keeps it positive.
+            /// Encoded the entropy through softplus, which keeps it positive.
             pub entropy_softplus: bool,
             /// Whether no gradient flows through the entropy; by default only in the `max` mode.
             pub entropy_stop_gradient: Option<bool>,
@@ -100,10 +101,10 @@ macro_rules! settings {
                 }
             }
 
-            pub(crate) fn demands(&self) -> crate::config::Demands {
-                crate::config::Demands {
+            pub(crate) fn demands(&self) -> crate::config::NetworkDefaults {
+                crate::config::NetworkDefaults {
                     may_share_weights: self.loop_settings().stand_alone_critic.is_none(),
-                    ..crate::config::Demands::of(crate::network::Model::ActorCritic { use_sde: self.use_sde })
+                    ..crate::config::NetworkDefaults::of(crate::network::Model::ActorCritic { use_sde: self.use_sde })
                 }
             }
 
@@ -193,5 +194,5 @@ pub fn refuse_for_linear_critic(config: &Config, settings: &[(&str, bool)]) -> R
     if config.network.critic != Some(Critic::Linear) {
         return Ok(());
     }
-    check::idle(settings, "on the linear critic, which is fitted exactly")
+    check::unused(settings, "on the linear critic, which is fitted exactly")
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 pub use inference::Inference;
 
 use crate::Result;
-use crate::config::{Activation, Config, Family, Layer, check};
-use crate::network::{EmbeddingShape, Reply};
+use crate::config::{Config, Family, check};
+use crate::network::{Activation, EmbeddingShape, Layer, NetworkOutput};
 use crate::regularizer::{Loss, Regularizer, Trial};
 
 /// The bound on −log q, if it is clipped.
@@ -38,7 +38,7 @@ pub struct TaskEmbedding {
     pub inference_weight: f64,
     /// Keep −log q within ±3.
     pub clip_inference: bool,
-    /// Pass both entropies and −log q through softplus, which keeps them positive.
+    /// Encoded both entropies and −log q through softplus, which keeps them positive.
     pub softplus: bool,
     /// The observations in a window, from a step's own on.
     pub window: usize,
@@ -124,7 +124,10 @@ impl TaskEmbedding {
 
 /// The encoder's entropy joins the policy's objective as any regulariser's loss does.
 impl Regularizer for TaskEmbedding {
-    fn losses(&self, Trial { trained: Reply { embedding, .. }, .. }: &Trial<'_>) -> Vec<Loss> {
+    fn losses(
+        &self,
+        Trial { trained: NetworkOutput { embedding, .. }, .. }: &Trial<'_>,
+    ) -> Vec<Loss> {
         let value = self.positive(embedding.expect("an embedding").entropy()).batch_mean();
         vec![Loss {
             name: "task_embedding/encoder_entropy",

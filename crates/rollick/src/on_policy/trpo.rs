@@ -5,13 +5,15 @@ use rollick_graph::{Blueprint, Executor, Program, Rows, Variable, gradients};
 use super::baseline::StandAloneSettings;
 use super::learner::OnPolicy;
 use super::natural_gradient::{Flat, TrustRegion, fisher_product, plus};
+use super::outlook::Outlook;
+use super::samples::Samples;
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
-use super::{Outlook, Samples, Update, objective};
+use super::{Update, objective};
 use crate::config::{Clock, Config, Schedule, check};
 use crate::learning::Averages;
 use crate::network::{ActorCritic, Builder};
-use crate::run::Learner;
-use crate::{Error, Metrics, Result};
+use crate::run::{Learner, Metrics};
+use crate::{Error, Result};
 
 settings! {
     /// TRPO's settings.

@@ -1,18 +1,19 @@
 //! The vanilla policy gradient (Williams 1992): one step on each rollout, against a baseline that
-//! is fitted apart.
+//! is trained separately.
 
 use rollick_graph::{Blueprint, Executor, Program, Rows};
 
 use super::baseline::StandAloneSettings;
 use super::learner::OnPolicy;
 use super::optimizer::{adam, policy_descent};
+use super::samples::Samples;
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
-use super::{Samples, Update, objective};
+use super::{Update, objective};
+use crate::Result;
 use crate::config::{Clock, Config, Schedule, check};
-use crate::learning::{Averages, Descent};
+use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{ActorCritic, Builder};
-use crate::run::Learner;
-use crate::{Metrics, Result};
+use crate::run::{Learner, Metrics};
 
 settings! {
     /// VPG's settings.
@@ -75,17 +76,17 @@ impl Vpg {
 /// One gradient step on the whole rollout.
 pub struct PolicyGradient {
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     averages: Averages,
 }
 
 impl PolicyGradient {
-    /// `vf_coef` weighs the value loss, if the critic is not fitted apart.
+    /// `vf_coef` weighs the value loss, if the critic is not trained separately.
     pub fn declare(
         blueprint: &mut Blueprint,
         network: &ActorCritic,
         samples: &Samples,
-        descent: Descent,
+        descent: ScheduledOptimizer,
         vf_coef: f64,
     ) -> Self {
         let mut averages = Averages::declare(blueprint);

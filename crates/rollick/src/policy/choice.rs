@@ -3,7 +3,7 @@
 use rollick_graph::{Cpu, Element, Executor, Rows, Values};
 
 use super::Policy;
-use crate::network::Told;
+use crate::network::Chosen;
 use crate::{Error, Result};
 
 /// What a multi-task policy acts for.
@@ -32,7 +32,7 @@ impl Policy {
         let (size, mut numbers) = (own.latent_size, self.executor.to_vec(own.choice));
         match choice {
             Choice::Task(task) if task < own.count => {
-                numbers[..2].copy_from_slice(&[f32::from(Told::Task as u8), task as f32]);
+                numbers[..2].copy_from_slice(&[f32::from(Chosen::Task as u8), task as f32]);
             }
             Choice::Task(task) => {
                 return refuse(format!("the tasks are 0 to {}, not {task}", own.count - 1));
@@ -41,7 +41,7 @@ impl Policy {
                 return refuse("this policy has no task embedding, and so no latent".into());
             }
             Choice::Latent(z) if z.len() == size && z.iter().all(|x| x.is_finite()) => {
-                numbers[0] = f32::from(Told::Latent as u8);
+                numbers[0] = f32::from(Chosen::Latent as u8);
                 numbers[2..].copy_from_slice(z);
             }
             Choice::Latent(z) => {
@@ -84,7 +84,9 @@ impl Policy {
     /// Heads that were drawn at random are alike, so the first will do. Tasks are not.
     pub(super) fn ensure_chosen(&self) -> Result<()> {
         match self.design.network.conditioning().filter(|own| own.follows_tasks) {
-            Some(own) if self.executor.to_vec(own.choice)[0] == f32::from(Told::Nothing as u8) => {
+            Some(own)
+                if self.executor.to_vec(own.choice)[0] == f32::from(Chosen::Nothing as u8) =>
+            {
                 Err(Error::Input(format!(
                     "this policy has {} tasks; choose one with --task, or in Python with task= or for_task",
                     own.count

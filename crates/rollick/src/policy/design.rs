@@ -6,10 +6,14 @@ use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::memory::Recall;
+use super::memory::MemoryLayout;
 use crate::Result;
-use crate::config::{Config, EnvConfig, Family, NetworkConfig, NoiseConfig, TaskEmbedding};
-use crate::network::{AddOns, Builder, Model, Network, ObservationColumns, Question, permuted};
+use crate::config::{Config, EnvConfig, Family};
+use crate::network::{
+    AddOns, Builder, Model, Network, NetworkConfig, NoiseConfig, ObservationColumns, Question,
+    permuted,
+};
+use crate::on_policy::TaskEmbedding;
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
@@ -93,14 +97,18 @@ impl PolicyDesign {
     pub fn new(spec: PolicySpec) -> Result<Self> {
         let mut blueprint = Blueprint::default();
         let network = Model::declare(&mut Builder::new(&mut blueprint), &spec)?;
-        let (senses, action_width) = (network.senses(), spec.spaces.action.size());
+        let (preprocessor, action_width) = (network.preprocessor(), spec.spaces.action.size());
         let [whole, actors] = [true, false]
-            .map(|with_critic| Recall::new(&*network, spec.env.frame_stack, with_critic));
-        let widths =
-            [senses.input.size(), network.noise_width(), network.feature_width(), whole.width()];
+            .map(|with_critic| MemoryLayout::new(&*network, spec.env.frame_stack, with_critic));
+        let widths = [
+            preprocessor.input.size(),
+            network.noise_width(),
+            network.feature_width(),
+            whole.width(),
+        ];
         let rows = (MAX_NUMBERS / widths.into_iter().fold(1, usize::max)).clamp(1, MAX_ROWS);
 
-        let (space, flags) = (&spec.spaces.observation, senses.mask_width);
+        let (space, flags) = (&spec.spaces.observation, preprocessor.mask_width);
         let observations = ObservationColumns::declare(&mut blueprint, space, flags, rows);
         let number = blueprint.column(Element::F32, &[], rows);
         let mut column = |width| blueprint.column(Element::F32, &[width], rows);
@@ -112,7 +120,7 @@ impl PolicyDesign {
             (recall, width.map(|width| (column(width), column(width))))
         });
 
-        let mut trace = |(recall, memory): &(Recall<'_>, Option<(Column, Column)>),
+        let mut trace = |(recall, memory): &(MemoryLayout<'_>, Option<(Column, Column)>),
                          masks: Option<Column>,
                          argument,
                          answer,

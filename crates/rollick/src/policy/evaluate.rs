@@ -5,9 +5,10 @@ use std::path::Path;
 use rollick_env::Frame;
 
 use super::Policy;
-use crate::config::{EnvConfig, EvalEnvConfig, check};
-use crate::run::{Evaluator, Saved, Watcher};
-use crate::{Config, Environments, Evaluation, Result, Settings};
+use crate::Result;
+use crate::config::{Config, EnvConfig, EvalEnvConfig, Settings, check};
+use crate::experience::Environments;
+use crate::run::{Evaluation, Evaluator, Saved, Watcher};
 
 /// The settings that bear on scoring a finished policy.
 const CHANGEABLE: &[&str] = &[

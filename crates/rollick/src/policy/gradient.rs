@@ -3,9 +3,9 @@
 use rollick_env::Batch;
 use rollick_graph::{Column, Executor, Variable, gradients};
 
+use super::Policy;
 use super::design::Query;
-use super::memory::Recall;
-use super::{Memory, Policy};
+use super::memory::{Memory, MemoryLayout};
 use crate::Result;
 use crate::network::{Builder, Question};
 use crate::run::variables;
@@ -55,7 +55,7 @@ impl Gradient {
             .collect();
 
         let (recall, columns) = (
-            Recall::new(&*design.network, design.spec.env.frame_stack, true),
+            MemoryLayout::new(&*design.network, design.spec.env.frame_stack, true),
             &design.observations,
         );
         let program = blueprint.program(design.rows, |outputs| {

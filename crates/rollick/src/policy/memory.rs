@@ -25,20 +25,20 @@ impl Memory {
 
 /// The layout of a [`Memory`]. With stacked frames it starts with a flag that the episode has
 /// begun, and each leaf's earlier frames. Then come the network's states.
-pub struct Recall<'a> {
+pub struct MemoryLayout<'a> {
     network: &'a dyn Network,
     depth: usize,
     /// Whether to keep what only the critic needs.
     with_critic: bool,
 }
 
-impl<'a> Recall<'a> {
+impl<'a> MemoryLayout<'a> {
     pub fn new(network: &'a dyn Network, depth: usize, with_critic: bool) -> Self {
         Self { network, depth, with_critic }
     }
 
     pub fn width(&self) -> usize {
-        let leaves = self.network.senses().spaces.observation.leaves("");
+        let leaves = self.network.preprocessor().spaces.observation.leaves("");
         let frame: usize = (0..leaves.len())
             .filter(|&leaf| self.keeps(leaf))
             .map(|leaf| leaves[leaf].1.size())

@@ -15,13 +15,14 @@ use rollick_graph::{Column, Cpu, Executor, Rows, Values};
 use rollick_state::{Random, State};
 
 pub use choice::Choice;
-pub(crate) use design::{PolicyDesign, PolicySpec};
+pub use design::{PolicyDesign, PolicySpec};
 pub use memory::Memory;
 
 use crate::config::EnvConfig;
 use crate::experience::ObservationCheck;
+use crate::export::{c, onnx};
 use crate::run::{Saved, WRAPPERS, variables};
-use crate::{Error, Result, destination, export};
+use crate::{Error, Result, destination};
 use design::Query;
 use gradient::Gradient;
 
@@ -99,14 +100,14 @@ impl Policy {
     /// Writes [`Policy::act`] as an ONNX model.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_chosen()?;
-        destination::write(path.as_ref(), "an ONNX model", "\x12\x07rollick", &export::onnx(self)?)
+        destination::write(path.as_ref(), "an ONNX model", "\x12\x07rollick", &onnx(self)?)
     }
 
     /// Writes [`Policy::act`] as one C99 file, whose names start with the file's own.
     pub fn export_c(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_chosen()?;
         let path = path.as_ref();
-        let source = export::c(self, &path.file_stem().unwrap_or_default().to_string_lossy());
+        let source = c(self, &path.file_stem().unwrap_or_default().to_string_lossy());
         destination::write(path, "a C export", "/* A policy from Rollick", source.as_bytes())
     }
 

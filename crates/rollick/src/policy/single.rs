@@ -2,14 +2,15 @@
 
 use rollick_env::{Batch, Spaces, Values};
 
-use super::{Memory, Policy};
+use super::Policy;
+use super::memory::Memory;
 use crate::{Error, Result};
 
 impl Policy {
     /// The most likely action for one observation, whose leaves lie one after another.
     /// As in Gymnasium, a `Dict`'s leaves come in its own order, here and in the action.
     pub fn act_on(&mut self, observation: &[f32], memory: &mut Memory) -> Result<&[f32]> {
-        let Spaces { observation: space, action } = &self.design.network.senses().as_listed;
+        let Spaces { observation: space, action } = &self.design.network.preprocessor().as_listed;
         let misfit = |given: &str| {
             Error::Input(format!("the policy takes observations of {space}, but was given {given}"))
         };

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::{Loss, Place, Regularizer, Stage, Trial};
-use crate::config::{Algo, check};
-use crate::network::{Inputs, LatentShape, Normal, Pass};
+use crate::Result;
+use crate::config::{Algo, Config, check};
+use crate::network::{Encoded, Inputs, LatentShape, Normal};
 use crate::run::variables;
-use crate::{Config, Result};
 
 /// The settings of the bottleneck.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,7 +103,7 @@ impl Method for Bottleneck {
             ),
             ("samples", self.samples != default.samples && !(self.sni && has_layer)),
         ];
-        check::idle_in("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
+        check::unused_in("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
 
         let problem = match config.algo {
             Algo::Trpo(_) => {
@@ -155,17 +155,18 @@ impl Compression {
 }
 
 impl Regularizer for Compression {
-    fn alter(&self, pass: &mut Pass, stage: Stage) {
+    fn alter(&self, pass: &mut Encoded, stage: Stage) {
         if !self.config.sni && stage != Stage::Replaying {
             pass.0.noise = self.noise.map(Column::read);
         }
     }
 
-    fn noisy_passes(&self, Pass(inputs): &Pass) -> Option<(f32, Vec<Pass>)> {
+    fn noisy_passes(&self, Encoded(inputs): &Encoded) -> Option<(f32, Vec<Encoded>)> {
         let Bottleneck { sni, size, samples, deterministic_share, .. } = self.config;
         let noise = self.noise.filter(|_| sni)?.read();
-        let pass =
-            |draw| Pass(Inputs { noise: Some(noise.slice(draw * size, size)), ..inputs.clone() });
+        let pass = |draw| {
+            Encoded(Inputs { noise: Some(noise.slice(draw * size, size)), ..inputs.clone() })
+        };
         Some((1.0 - deterministic_share as f32, (0..samples).map(pass).collect()))
     }
 

@@ -4,10 +4,14 @@ use rollick_graph::Blueprint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bottleneck, Mirror, Mixreg, Place, Randomize, Regularizer};
-use crate::config::{EnvConfig, Family, check};
+use super::bottleneck::Bottleneck;
+use super::mirror::Mirror;
+use super::mixreg::Mixreg;
+use super::randomize::Randomize;
+use super::{Place, Regularizer};
+use crate::Result;
+use crate::config::{Config, EnvConfig, Family, check};
 use crate::network::AddOns;
-use crate::{Config, Result};
 
 /// A regulariser's table.
 pub trait Method {

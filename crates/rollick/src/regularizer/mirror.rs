@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::{Loss, Place, Regularizer, Trial};
-use crate::config::{EnvConfig, Family, Source, check};
+use crate::Result;
+use crate::config::{Config, EnvConfig, Family, Source, check};
 use crate::network::Inputs;
-use crate::{Config, Result};
 use maps::{ActionMap, ObservationMap};
 
 /// The settings of mirror symmetry. With no maps, a native environment supplies its own.
@@ -145,8 +145,8 @@ impl Method for Mirror {
 
     fn declare(&self, _: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
         Ok(Box::new(Reflection {
-            observations: ObservationMap::new(self, place.senses)?,
-            actions: ActionMap::new(self, &place.senses.as_listed.action)?,
+            observations: ObservationMap::new(self, place.preprocessor)?,
+            actions: ActionMap::new(self, &place.preprocessor.as_listed.action)?,
             recalls_action: place.recalls_action,
             config: self.clone(),
         }))

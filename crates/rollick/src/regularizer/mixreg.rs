@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::{Place, Regularizer, Stage};
-use crate::config::{Algo, check};
-use crate::network::Pass;
-use crate::{Config, Result};
+use crate::Result;
+use crate::config::{Algo, Config, check};
+use crate::network::Encoded;
 
 /// The settings of mixture regularisation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -92,7 +92,7 @@ impl Method for Mixreg {
             mode: self.mode,
             draws: Beta::new(self.alpha as f32, self.alpha as f32).expect("α is positive"),
             shares: (column(&[]), Vec::new()),
-            leaves: place.senses.encoded_dims().map(column).collect(),
+            leaves: place.preprocessor.encoded_dims().map(column).collect(),
             rows: place.rows,
             targets: Vec::new(),
             partners: Vec::new(),
@@ -116,7 +116,12 @@ struct Mixer {
 }
 
 impl Regularizer for Mixer {
-    fn attach(&mut self, blueprint: &mut Blueprint, pass: &dyn Fn() -> Pass, targets: &[Column]) {
+    fn attach(
+        &mut self,
+        blueprint: &mut Blueprint,
+        pass: &dyn Fn() -> Encoded,
+        targets: &[Column],
+    ) {
         let blended = targets.iter().filter(|_| self.mode == MixMode::Mixreg);
         self.targets = blended
             .map(|&own| (own, blueprint.batch_column(Element::F32, &[], self.rows)))
@@ -132,7 +137,7 @@ impl Regularizer for Mixer {
         });
     }
 
-    fn alter(&self, pass: &mut Pass, stage: Stage) {
+    fn alter(&self, pass: &mut Encoded, stage: Stage) {
         if stage == Stage::Training && self.mode != MixMode::Nomix {
             for (leaf, partner) in pass.0.leaves.iter_mut().zip(&self.leaves) {
                 *leaf = blend(*leaf, partner.read(), self.shares.0.read());

@@ -1,7 +1,7 @@
 //! Regularisers: changes to a batch, an input or a latent, and losses beside the algorithm's own.
 //!
-//! They stack, in the order of `config`'s list. A [`Regularizer`] sees networks only as a [`Pass`]
-//! in and a [`Reply`] out, so each one is written once for both loops.
+//! They stack, in the order of `config`'s list. A [`Regularizer`] sees networks only as a [`Encoded`]
+//! in and a [`NetworkOutput`] out, so each one is written once for both loops.
 
 mod bottleneck;
 mod config;
@@ -13,14 +13,14 @@ mod regularizers;
 use rollick_graph::{Blueprint, Column, Executor, Tensor};
 use rollick_state::Random;
 
+use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
+
 pub use bottleneck::{Bottleneck, BottleneckNoise};
 pub use config::RegularizerConfig;
 pub use mirror::{Flip, Mirror, MirrorLoss};
 pub use mixreg::{MixMode, Mixreg};
 pub use randomize::Randomize;
 pub use regularizers::{Penalties, Regularizers};
-
-use crate::network::{Inputs, Pass, Reply, Senses};
 
 /// What a pass is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub enum Stage {
 /// The loop that a regulariser is declared for.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
-    pub senses: &'a Senses,
+    pub preprocessor: &'a Preprocessor,
     /// The most rows in a batch.
     pub rows: usize,
     /// Whether the network's first state is its previous action.
@@ -51,13 +51,13 @@ pub trait Regularizer: Send {
     fn attach(
         &mut self,
         _blueprint: &mut Blueprint,
-        _pass: &dyn Fn() -> Pass,
+        _pass: &dyn Fn() -> Encoded,
         _targets: &[Column],
     ) {
     }
 
     /// Changes what the network reads.
-    fn alter(&self, _pass: &mut Pass, _stage: Stage) {}
+    fn alter(&self, _pass: &mut Encoded, _stage: Stage) {}
 
     /// Changes what a loss aims for, given one of the attached columns and what that is so far.
     fn target(&self, _column: Column, value: Tensor) -> Tensor {
@@ -70,7 +70,7 @@ pub trait Regularizer: Send {
     }
 
     /// Noisy versions of the training pass, and the share of the objective that they get.
-    fn noisy_passes(&self, _pass: &Pass) -> Option<(f32, Vec<Pass>)> {
+    fn noisy_passes(&self, _pass: &Encoded) -> Option<(f32, Vec<Encoded>)> {
         None
     }
 
@@ -114,11 +114,11 @@ pub trait Regularizer: Send {
 /// The network's replies to a minibatch.
 pub struct Trial<'a> {
     /// At [`Stage::Replaying`].
-    pub acted: &'a Reply,
+    pub acted: &'a NetworkOutput,
     /// At [`Stage::Training`].
-    pub trained: &'a Reply,
+    pub trained: &'a NetworkOutput,
     /// To this regulariser's twin.
-    pub twin: Option<Reply>,
+    pub twin: Option<NetworkOutput>,
 }
 
 /// A scalar that is logged under its name, and joins the loss with its weight.

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Method;
 use super::{Loss, Place, Regularizer, Stage, Trial};
-use crate::config::{Critic, Family, check};
-use crate::network::{Filters, MAX_DRAWS, Pass};
-use crate::{Config, Result};
+use crate::Result;
+use crate::config::{Config, Family, check};
+use crate::network::{Critic, Encoded, Filters, MAX_DRAWS};
 
 /// The settings of network randomisation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,8 +50,9 @@ impl Method for Randomize {
     }
 
     fn declare(&self, blueprint: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
-        let filters = Filters::declare(place.senses, |_, dims, _| blueprint.scratch(dims));
-        let problem = format!("needs an image, and {} has none", place.senses.spaces.observation);
+        let filters = Filters::declare(place.preprocessor, |_, dims, _| blueprint.scratch(dims));
+        let problem =
+            format!("needs an image, and {} has none", place.preprocessor.spaces.observation);
         check::that(!filters.0.is_empty(), "regularizer.randomize", problem)?;
         Ok(Box::new(Randomization { config: self.clone(), filters }))
     }
@@ -76,7 +77,7 @@ fn kernel(channels: usize, random: Option<&mut Random>) -> Vec<f32> {
 }
 
 impl Regularizer for Randomization {
-    fn alter(&self, pass: &mut Pass, _: Stage) {
+    fn alter(&self, pass: &mut Encoded, _: Stage) {
         self.filters.apply(pass);
     }
 

@@ -5,15 +5,16 @@ use rollick_state::{Random, State, StateError, stream};
 
 use super::config::declare_all;
 use super::{Loss, Place, Regularizer, Stage, Trial};
-use crate::network::{Inputs, Pass, Reply, Senses};
-use crate::{Config, Result};
+use crate::Result;
+use crate::config::Config;
+use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
 
 /// How a loop's network answers.
-type Replier<'a> = &'a dyn Fn(&Pass) -> Reply;
+type Replier<'a> = &'a dyn Fn(&Encoded) -> NetworkOutput;
 
 pub struct Regularizers {
     parts: Vec<Part>,
-    senses: Senses,
+    preprocessor: Preprocessor,
     /// The network's own.
     state_widths: Vec<usize>,
     /// How many of those a twin derives from the network's, and so does not keep.
@@ -43,8 +44,9 @@ impl Regularizers {
         };
         let parts = declare_all(config, blueprint, place)?.into_iter().map(part).collect();
 
-        let (senses, shared_states) = (place.senses.clone(), place.recalls_action.into());
-        Ok(Self { parts, senses, state_widths, shared_states })
+        let (preprocessor, shared_states) =
+            (place.preprocessor.clone(), place.recalls_action.into());
+        Ok(Self { parts, preprocessor, state_widths, shared_states })
     }
 
     /// All that a loop must remember from step to step: the network's states, then each twin's.
@@ -60,12 +62,12 @@ impl Regularizers {
         inputs: &dyn Fn() -> Inputs,
         targets: &[Column],
     ) {
-        let pass = || self.senses.encode(&inputs());
+        let pass = || self.preprocessor.encode(&inputs());
         self.parts.iter_mut().for_each(|part| part.regularizer.attach(blueprint, &pass, targets));
     }
 
-    pub fn pass(&self, inputs: &Inputs, stage: Stage) -> Pass {
-        let mut pass = self.senses.encode(inputs);
+    pub fn pass(&self, inputs: &Inputs, stage: Stage) -> Encoded {
+        let mut pass = self.preprocessor.encode(inputs);
         pass.0.states.truncate(self.state_widths.len());
         if stage != Stage::Clean {
             self.all().for_each(|each| each.alter(&mut pass, stage));
@@ -74,7 +76,7 @@ impl Regularizers {
     }
 
     /// Noisy versions of the training pass, and the share of the objective that they get.
-    pub fn noisy_passes(&self, inputs: &Inputs) -> Option<(f32, Vec<Pass>)> {
+    pub fn noisy_passes(&self, inputs: &Inputs) -> Option<(f32, Vec<Encoded>)> {
         self.all().find_map(|each| each.noisy_passes(&self.pass(inputs, Stage::Training)))
     }
 
@@ -147,7 +149,12 @@ impl Regularizers {
     }
 
     /// For each regulariser, the reply to its twin.
-    fn twins(&self, inputs: &Inputs, stage: Stage, reply: Replier<'_>) -> Vec<Option<Reply>> {
+    fn twins(
+        &self,
+        inputs: &Inputs,
+        stage: Stage,
+        reply: Replier<'_>,
+    ) -> Vec<Option<NetworkOutput>> {
         let (own, mut rest) = inputs.states.split_at(self.state_widths.len());
         let twin = |regularizer: &dyn Regularizer| {
             regularizer.has_twin().then(|| {
@@ -202,7 +209,8 @@ mod tests {
                 .unwrap()
                 .resolve()
                 .unwrap();
-            let place = Place { senses: &bench.network.senses, rows: 2, recalls_action: false };
+            let place =
+                Place { preprocessor: &bench.network.preprocessor, rows: 2, recalls_action: false };
             let all =
                 Regularizers::declare(&mut bench.blueprint, &config, place, Vec::new()).unwrap();
             let penalty = |bench: &Bench, inputs: &Inputs| {

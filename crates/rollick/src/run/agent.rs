@@ -9,14 +9,19 @@ use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::State;
 
 use super::checkpoint::CheckpointTimer;
+use super::design::Design;
+use super::evaluation::Evaluation;
+use super::evaluator::{Evaluator, Watcher};
 use super::folder::{BEST, RunFolder};
 use super::hardware::{Hardware, ensure_working};
-use super::{
-    Design, Evaluation, Evaluator, Histogram, Learner, Phase, Timeline, Watcher, variables,
-};
-use crate::config::{Clock, check};
-use crate::experience::{Collector, training_copies};
-use crate::{Config, Environments, Error, Metrics, Policy, Result};
+use super::histogram::Histogram;
+use super::metrics::Metrics;
+use super::timeline::{Phase, Timeline};
+use super::{Learner, variables};
+use crate::config::{Clock, Config, check};
+use crate::experience::{Collector, Environments, training_copies};
+use crate::policy::Policy;
+use crate::{Error, Result};
 
 const DEFAULT_LOG_ROWS: u64 = 1_000;
 
@@ -80,11 +85,11 @@ impl Agent {
     pub fn new(config: Config, environments: &mut dyn Environments) -> Result<Self> {
         let mut design = Design::new(config, environments)?;
         let initializers = std::mem::take(&mut design.initializers);
-        let inheritance = design.inheritance.take();
+        let initial_weights = design.initial_weights.take();
         let mut agent = Self::allocate(design, environments)?;
         initializers.iter().for_each(|each| each.apply(&mut *agent.executor, agent.config.seed));
-        if let Some(inheritance) = inheritance {
-            inheritance.apply(&mut agent);
+        if let Some(initial_weights) = initial_weights {
+            initial_weights.apply(&mut agent);
         }
         Ok(agent)
     }
@@ -98,7 +103,7 @@ impl Agent {
         let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|_| Evaluator::of(&config, &policy, environments));
 
-        let mut collector = Collector::new(env, network.senses(), config.seed);
+        let mut collector = Collector::new(env, network.preprocessor(), config.seed);
         collector.timeline = Timeline::new(&config.log);
 
         Ok(Self {
@@ -150,7 +155,7 @@ impl Agent {
     /// episodes.
     pub fn update(&mut self) -> Result<()> {
         let (started, before) = (Instant::now(), self.steps());
-        self.folder.as_mut().map_or(Ok(()), RunFolder::reclaim)?;
+        self.folder.as_mut().map_or(Ok(()), RunFolder::relock)?;
         self.collector.timeline.resume();
         (self.policy_is_stale, self.evaluation) = (true, None);
 
@@ -324,7 +329,7 @@ impl Agent {
     /// A sentence for each image in the observations, on how it is read.
     #[doc(hidden)]
     pub fn describe_images(&self) -> impl Iterator<Item = String> {
-        self.policy.design.network.senses().describe_images()
+        self.policy.design.network.preprocessor().describe_images()
     }
 
     /// What has been chosen for the user since the last call, in words.
@@ -384,7 +389,7 @@ impl Agent {
 
     fn write_config(&mut self) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), |folder| {
-            folder.reclaim().and_then(|()| folder.write_config(&self.config))
+            folder.relock().and_then(|()| folder.write_config(&self.config))
         })
     }
 

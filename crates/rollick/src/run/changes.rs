@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::config::check;
-use crate::{Config, Result, Settings};
+use crate::Result;
+use crate::config::{Config, Settings, check};
 
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
 const SHAPE_THE_STATE: &[&str] = &[
@@ -79,7 +79,7 @@ pub fn ensure_state_fits(stored: &Config, new: &Config, has_replay: bool) -> Res
     let [before, after] = [stored, new].map(Config::without_bonus_weights);
     ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
 
-    // Whether a critic is fitted apart decides which optimisers there are.
+    // Whether a critic is trained separately decides which optimisers there are.
     if stored.algo.demands().may_share_weights != new.algo.demands().may_share_weights {
         ensure_unchanged(stored, new, &["algo.n_critic_updates"], "to or from 0")?;
     }

@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 use rollick_env::Native;
 use rollick_state::{State, StateError, write_atomically};
 
-use super::agent::Scores;
+use super::agent::{Agent, Scores};
 use super::changes::{SHAPE_THE_LEARNING, ensure_state_fits, ensure_unchanged};
-use super::claim::Claim;
+use super::design::Design;
 use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
-use super::{Agent, Design, REPLAY, Saved, WRAPPERS, variables};
-use crate::config::{Algo, Device, EvalConfig, Source, check};
+use super::lock::FolderLock;
+use super::saved::Saved;
+use super::{REPLAY, WRAPPERS, variables};
+use crate::config::{Algo, Config, Device, EvalConfig, Settings, Source, check};
+use crate::experience::Environments;
 use crate::imitation::Dataset;
 use crate::learning::Checksum;
-use crate::{Config, Environments, Error, Result, Settings};
+use crate::{Error, Result};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
 const TRAINING_PER_SAVING: u32 = 19;
@@ -43,16 +46,16 @@ impl Agent {
     /// Starts recording to a folder that holds no run yet.
     pub fn record_to(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         // The checkpoint comes first, so that a folder with any of a run's files can be resumed.
-        let claim = folder::claim_vacant(folder.as_ref())?;
+        let lock = folder::lock_vacant(folder.as_ref())?;
         self.scores.best = f64::NAN;
-        self.write_checkpoint(&claim.path)?;
-        self.attach(claim)
+        self.write_checkpoint(&lock.path)?;
+        self.attach(lock)
     }
 
     /// Goes on recording in the folder from whose checkpoint this agent was just restored.
     pub fn continue_in(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         // Saving at once keeps the checkpoint and `config.toml` alike if settings were changed.
-        self.attach(Claim::new(folder.as_ref())?)?;
+        self.attach(FolderLock::new(folder.as_ref())?)?;
         self.checkpoint()
     }
 
@@ -87,7 +90,7 @@ impl Agent {
             ));
         }
 
-        let claim = Claim::new(folder)?;
+        let lock = FolderLock::new(folder)?;
         let saved = Saved::checkpoint_at(folder)?;
         let (stored, file) = (saved.config()?, folder.join(CONFIG));
         let mut settings =
@@ -116,7 +119,7 @@ impl Agent {
 
         let mut agent = Self::reopen(&saved, config, environments)?;
         agent.learner.dataset().map_or(Ok(()), Dataset::load)?;
-        agent.attach(claim)?;
+        agent.attach(lock)?;
         Ok(agent)
     }
 
@@ -155,7 +158,7 @@ impl Agent {
         config.keep_choices(&stored);
         ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
         let design = Design::declare(config, environments)?;
-        let (ours, theirs) = (&saved.spec().spaces, &design.network.senses().spaces);
+        let (ours, theirs) = (&saved.spec().spaces, &design.network.preprocessor().spaces);
         if !ours.suit(theirs) {
             return Err(
                 saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
@@ -174,7 +177,7 @@ impl Agent {
     pub fn checkpoint(&mut self) -> Result<()> {
         let Some(folder) = &mut self.folder else { return Ok(()) };
         let started = Instant::now();
-        folder.reclaim()?;
+        folder.relock()?;
         let path = folder.file("")?;
         folder.sync()?;
         self.write_checkpoint(&path)?;
@@ -233,8 +236,8 @@ impl Agent {
         )
     }
 
-    fn attach(&mut self, claim: Claim) -> Result<()> {
-        self.folder = Some(RunFolder::open(claim, &self.config, self.steps())?);
+    fn attach(&mut self, lock: FolderLock) -> Result<()> {
+        self.folder = Some(RunFolder::open(lock, &self.config, self.steps())?);
         self.collector.episodes.unlogged = self.config.log.episodes.then(Vec::new);
         Ok(())
     }

@@ -8,14 +8,14 @@ use rollick_env::Spaces;
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
 use super::hardware::Hardware;
-use super::inheritance::{Forebear, Inheritance};
+use super::initial_weights::{InitialPolicy, InitialWeights};
 use super::memory::{Bytes, ensure_fits};
 use super::{Learner, scaling, variables};
-use crate::config::Family;
-use crate::experience::spaces_of_tasks;
-use crate::network::{Builder, Initializer, Network, Scene, Senses};
+use crate::config::{Config, Family};
+use crate::experience::{Environments, spaces_of_tasks};
+use crate::network::{Builder, Initializer, Network, ObservationKind, Preprocessor};
 use crate::policy::{PolicyDesign, PolicySpec};
-use crate::{Config, Environments, Error, Result};
+use crate::{Error, Result};
 
 /// A guess at one copy's own state and counters, besides its observations.
 const BYTES_IN_A_COPY: u128 = 160;
@@ -27,7 +27,7 @@ pub struct Design {
     pub(super) blueprint: Blueprint,
     pub(super) network: Arc<dyn Network>,
     pub(super) initializers: Vec<Initializer>,
-    pub(super) inheritance: Option<Inheritance>,
+    pub(super) initial_weights: Option<InitialWeights>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) policy: PolicyDesign,
     /// What was chosen for the user, in words.
@@ -38,9 +38,10 @@ impl Design {
     /// Checks `config` against the environment's spaces and the machine's memory.
     /// It also settles what the config leaves to be chosen from the spaces.
     pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
-        let forebear = Forebear::of(&mut config)?;
+        let initial_policy = InitialPolicy::of(&mut config)?;
         let mut design = Self::declare(config, environments)?;
-        design.inheritance = forebear.map(|forebear| forebear.bequeath(&design)).transpose()?;
+        design.initial_weights =
+            initial_policy.map(|initial_policy| initial_policy.weights_for(&design)).transpose()?;
         design.learner.load_files()?;
         Ok(design)
     }
@@ -63,10 +64,10 @@ impl Design {
         config.network.settle(&spaces.observation, &demands)?;
         let choices = Vec::from_iter(scaling::choose_by_bounds(&mut config, &spaces.observation));
         config.noise.settle(demands.noise, config.algo.name())?;
-        let scene = Scene::of(&spaces.observation, &config.network);
-        config.bonus.settle(scene, config.algo.family() == Family::OnPolicy);
+        let observations = ObservationKind::of(&spaces.observation, &config.network);
+        config.bonus.settle(observations, config.algo.family() == Family::OnPolicy);
         config.regularizer.settle(&config.env);
-        config.advice.iter_mut().for_each(|advice| advice.settle(scene));
+        config.advice.iter_mut().for_each(|advice| advice.settle(observations));
 
         let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
         let mut builder = Builder::new(&mut blueprint);
@@ -79,7 +80,7 @@ impl Design {
             blueprint,
             network,
             initializers,
-            inheritance: None,
+            initial_weights: None,
             learner,
             policy,
             choices,
@@ -116,7 +117,7 @@ impl Design {
 
     /// The most memory that training will hold, apart from what a Python environment does.
     pub fn planned_bytes(&self) -> u128 {
-        let Senses { input, spaces, .. } = self.network.senses();
+        let Preprocessor { input, spaces, .. } = self.network.preprocessor();
         let numbers_in_a_copy =
             4 * input.size() + self.network.noise_width() + spaces.action.size();
         let copies =
@@ -134,10 +135,13 @@ impl Design {
 
 impl fmt::Display for Design {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "observations: {}", self.network.senses().spaces.observation)?;
-        self.network.senses().describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
+        writeln!(f, "observations: {}", self.network.preprocessor().spaces.observation)?;
+        self.network
+            .preprocessor()
+            .describe_images()
+            .try_for_each(|image| writeln!(f, "{image}"))?;
         self.choices.iter().try_for_each(|choice| writeln!(f, "{choice}"))?;
-        writeln!(f, "actions: {}", self.network.senses().spaces.action)?;
+        writeln!(f, "actions: {}", self.network.preprocessor().spaces.action)?;
         for (name, variable) in variables::weights(&self.blueprint) {
             writeln!(f, "{name}: {}", variable.shape())?;
         }

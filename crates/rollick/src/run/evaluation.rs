@@ -1,6 +1,6 @@
 //! The result of scoring a policy.
 
-use crate::Metrics;
+use super::metrics::Metrics;
 
 /// The episodes of one evaluation.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,9 +3,11 @@
 use rollick_env::{EnvError, Frame, Outcome, Report, VectorEnv, View};
 use rollick_state::{Random, derive_seed, stream};
 
-use crate::config::{EvalConfig, check};
-use crate::experience::CheckedEnv;
-use crate::{Choice, Config, Environments, Error, Evaluation, Memory, Policy, Purpose, Result};
+use super::evaluation::Evaluation;
+use crate::config::{Config, EvalConfig, check};
+use crate::experience::{CheckedEnv, Environments, Purpose};
+use crate::policy::{Choice, Memory, Policy};
+use crate::{Error, Result};
 
 /// An environment that is set aside for scoring policies.
 pub struct Evaluator {
@@ -15,7 +17,7 @@ pub struct Evaluator {
 }
 
 /// One step of an episode that is being scored.
-pub struct Move<'a> {
+pub struct PlayedStep<'a> {
     pub episode: usize,
     pub observation: View<'a>,
     pub action: &'a [f32],
@@ -26,7 +28,7 @@ pub struct Move<'a> {
 /// Who looks on while episodes are played.
 pub enum Watcher<'a> {
     Nobody,
-    OfMoves(&'a mut dyn FnMut(Move<'_>)),
+    OfSteps(&'a mut dyn FnMut(PlayedStep<'_>)),
     OfPictures(&'a mut dyn FnMut(Frame) -> Result<()>),
 }
 
@@ -179,8 +181,8 @@ impl Round<'_, '_> {
                 true => policy.act(&env.step.observations, &mut memory)?,
                 false => policy.sample(&env.step.observations, &mut memory, &mut self.random)?,
             };
-            let wants_moves = matches!(self.watcher, Watcher::OfMoves(_));
-            let before = wants_moves.then(|| env.step.observations.clone());
+            let wants_steps = matches!(self.watcher, Watcher::OfSteps(_));
+            let before = wants_steps.then(|| env.step.observations.clone());
             env.advance(actions)?;
             self.watcher.take_picture(env)?;
 
@@ -197,10 +199,10 @@ impl Round<'_, '_> {
                 if outcome == Outcome::Idle {
                     return true;
                 }
-                if let (Watcher::OfMoves(watcher), Some(before)) = (&mut self.watcher, &before) {
+                if let (Watcher::OfSteps(watcher), Some(before)) = (&mut self.watcher, &before) {
                     let (observation, action) =
                         (before.view(copy), &actions[copy * width..][..width]);
-                    watcher(Move { episode, observation, action, reward, outcome });
+                    watcher(PlayedStep { episode, observation, action, reward, outcome });
                 }
                 evaluation.returns[episode] += reward;
                 evaluation.lengths[episode] += 1;

@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 
 use rollick_state::{remove_unfinished, write_atomically};
 
-use super::Histogram;
-use super::claim::Claim;
-use super::journal::Journal;
+use super::histogram::Histogram;
+use super::json_log::JsonLog;
+use super::lock::FolderLock;
+use super::metrics::Metrics;
 use super::tensorboard::EventFile;
+use crate::config::Config;
 use crate::experience::Episode;
-use crate::{Config, Error, Metrics, Result};
+use crate::{Error, Result};
 
 pub const CONFIG: &str = "config.toml";
 pub const CHECKPOINT: &str = "checkpoint.safetensors";
@@ -25,8 +27,8 @@ const NUMBERED_POLICIES: &str = "policies";
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Claims a folder for a new run, creating it if need be.
-pub fn claim_vacant(path: &Path) -> Result<Claim> {
+/// Locks a folder for a new run, creating it if need be.
+pub fn lock_vacant(path: &Path) -> Result<FolderLock> {
     let refuse_occupied = || match [
         CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES, TIMINGS, TRACE,
     ]
@@ -43,60 +45,60 @@ pub fn claim_vacant(path: &Path) -> Result<Claim> {
     // Once to leave an occupied folder untouched, and again in case another process raced us.
     refuse_occupied()?;
     fs::create_dir_all(path).map_err(Error::writing(path))?;
-    let claim = Claim::new(path)?;
-    refuse_occupied().map(|()| claim)
+    let lock = FolderLock::new(path)?;
+    refuse_occupied().map(|()| lock)
 }
 
-/// A claimed folder with its logs open.
+/// A locked folder with its logs open.
 pub struct RunFolder {
-    claim: Claim,
-    metrics: Journal,
-    episodes: Option<Journal>,
+    lock: FolderLock,
+    metrics: JsonLog,
+    episodes: Option<JsonLog>,
     events: Option<EventFile>,
     flushed: Instant,
 }
 
 impl RunFolder {
     /// Opens the logs to continue after `step`.
-    pub fn open(claim: Claim, config: &Config, step: u64) -> Result<Self> {
-        let policies = claim.file(NUMBERED_POLICIES)?;
+    pub fn open(lock: FolderLock, config: &Config, step: u64) -> Result<Self> {
+        let policies = lock.file(NUMBERED_POLICIES)?;
         if policies.is_dir() {
             remove_unfinished(&policies).map_err(Error::writing(&policies))?;
         }
 
-        let journal = |name| Journal::open(claim.path.join(name), step);
+        let log = |name| JsonLog::open(lock.path.join(name), step);
         let folder = Self {
-            metrics: journal(METRICS)?,
-            episodes: config.log.episodes.then(|| journal(EPISODES)).transpose()?,
+            metrics: log(METRICS)?,
+            episodes: config.log.episodes.then(|| log(EPISODES)).transpose()?,
             events: config
                 .log
                 .tensorboard
-                .then(|| EventFile::create(&claim.path, step))
+                .then(|| EventFile::create(&lock.path, step))
                 .transpose()?,
             flushed: Instant::now(),
-            claim,
+            lock,
         };
         folder.write_config(config)?;
         Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
-        &self.claim.path
+        &self.lock.path
     }
 
     /// Where to write one of the run's files.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        self.claim.file(name)
+        self.lock.file(name)
     }
 
     pub fn release(&mut self) -> Result<()> {
-        let flushed = self.flush(Journal::flush);
-        self.claim.release();
+        let flushed = self.flush(JsonLog::flush);
+        self.lock.release();
         flushed
     }
 
-    pub fn reclaim(&mut self) -> Result<()> {
-        self.claim.renew()
+    pub fn relock(&mut self) -> Result<()> {
+        self.lock.renew()
     }
 
     pub fn write_config(&self, config: &Config) -> Result<()> {
@@ -119,22 +121,22 @@ impl RunFolder {
     pub fn log_episodes(&mut self, mut episodes: impl Iterator<Item = Episode>) -> Result<()> {
         self.episodes
             .as_mut()
-            .map_or(Ok(()), |journal| episodes.try_for_each(|episode| journal.append(&episode)))
+            .map_or(Ok(()), |log| episodes.try_for_each(|episode| log.append(&episode)))
     }
 
     /// Keeps the logs fresh for whoever is watching, at little cost.
     pub fn flush_if_stale(&mut self) -> Result<()> {
-        if self.flushed.elapsed() < FLUSH_INTERVAL { Ok(()) } else { self.flush(Journal::flush) }
+        if self.flushed.elapsed() < FLUSH_INTERVAL { Ok(()) } else { self.flush(JsonLog::flush) }
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        self.flush(Journal::sync)
+        self.flush(JsonLog::sync)
     }
 
-    fn flush(&mut self, flush_journal: fn(&mut Journal) -> Result<()>) -> Result<()> {
+    fn flush(&mut self, flush_log: fn(&mut JsonLog) -> Result<()>) -> Result<()> {
         self.flushed = Instant::now();
-        flush_journal(&mut self.metrics)?;
-        self.episodes.as_mut().map_or(Ok(()), flush_journal)?;
+        flush_log(&mut self.metrics)?;
+        self.episodes.as_mut().map_or(Ok(()), flush_log)?;
         self.events.as_mut().map_or(Ok(()), EventFile::flush)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-#[cfg(feature = "gpu")]
-use rollick_graph::{Adapter, Gpu};
 use rollick_graph::{Blueprint, Cpu, Executor, Fault, SimdLevel};
 
 use super::memory::Bytes;
-use crate::config::Device;
-use crate::{Config, Error, Result};
+use crate::config::{Config, Device};
+use crate::{Error, Result};
+
+#[cfg(feature = "gpu")]
+use rollick_graph::{Adapter, Gpu};
 
 const SMALLER: &str =
     "lower algo.batch_size, algo.n_steps, env.n_envs or the sizes under [network]";

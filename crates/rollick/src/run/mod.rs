@@ -3,15 +3,15 @@
 mod agent;
 mod changes;
 mod checkpoint;
-mod claim;
 mod design;
 mod evaluation;
 mod evaluator;
 mod folder;
 mod hardware;
 mod histogram;
-mod inheritance;
-mod journal;
+mod initial_weights;
+mod json_log;
+mod lock;
 mod memory;
 mod metrics;
 mod rerun;
@@ -27,13 +27,12 @@ use rollick_state::{State, StateError};
 pub use agent::{Agent, Finish};
 pub use design::Design;
 pub use evaluation::Evaluation;
+pub use evaluator::{Evaluator, PlayedStep, Watcher};
+pub use histogram::Histogram;
+pub use memory::ensure_fits;
 pub use metrics::Metrics;
 pub use saved::Saved;
-
-pub(crate) use evaluator::{Evaluator, Move, Watcher};
-pub(crate) use histogram::Histogram;
-pub(crate) use memory::ensure_fits;
-pub(crate) use timeline::{Phase, Timeline};
+pub use timeline::{Phase, Timeline};
 
 use crate::Result;
 use crate::config::Clock;

@@ -2,10 +2,15 @@
 
 use std::path::Path;
 
+use super::agent::Agent;
 use super::changes::{SHAPE_THE_LEARNING, SHAPE_THE_RESULT, ensure_unchanged};
+use super::design::Design;
 use super::folder::CHECKPOINT;
-use super::{Agent, Design, Saved};
-use crate::{Config, Environments, Error, Policy, Result};
+use super::saved::Saved;
+use crate::config::Config;
+use crate::experience::Environments;
+use crate::policy::Policy;
+use crate::{Error, Result};
 
 impl Agent {
     /// Starts the run in `folder`, or continues it if the folder holds this very run. If that has

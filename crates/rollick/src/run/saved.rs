@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{CHECKPOINT, CONFIG, POLICY};
 use super::{REPLAY, WRAPPERS, variables};
-use crate::config::EvalEnvConfig;
+use crate::config::{Config, EvalEnvConfig, Settings};
 use crate::destination::replaceable;
-use crate::policy::{PolicyDesign, PolicySpec};
-use crate::{Config, Error, Policy, Result, Settings};
+use crate::policy::{Policy, PolicyDesign, PolicySpec};
+use crate::{Error, Result};
 
 /// A replay buffer's arrays of this size stay in their file until training takes them up.
 const LARGE_ARRAY: usize = 1 << 14;

@@ -5,9 +5,11 @@ use std::mem::swap;
 
 use rollick_env::Space;
 
-use super::{Agent, Design};
+use super::agent::Agent;
+use super::design::Design;
+use crate::Result;
+use crate::config::Config;
 use crate::experience::ScaleProbe;
-use crate::{Config, Result};
 
 /// The steps after which the choice is final.
 const WINDOW: u64 = 1_024;
@@ -62,7 +64,7 @@ impl Agent {
         if let Some((new, old)) = design.learner.dataset().zip(self.learner.dataset()) {
             swap(new, old);
         }
-        self.collector.start_again(design.network.senses(), !is_first);
+        self.collector.start_again(design.network.preprocessor(), !is_first);
         self.replace_network(design, executor);
         self.choices.push(choice);
         Ok(())

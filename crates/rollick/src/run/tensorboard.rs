@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 use prost::Message;
 
 use super::histogram::{Buckets, Histogram};
-use crate::{Error, Metrics, Result};
+use super::metrics::Metrics;
+use crate::{Error, Result};
 
 pub struct EventFile {
     path: PathBuf,

@@ -6,8 +6,8 @@ use rollick_graph::{Column, Element, Executor, Group, Program, Rows, Tensor, Val
 
 use super::DropBottleneck;
 use crate::Result;
-use crate::bonus::model::{Inlet, Lens};
-use crate::bonus::{Setup, Tools, Transition};
+use crate::bonus::model::{Normalizer, ObservationInput, Setup};
+use crate::bonus::{Tools, Transition};
 use crate::network::{Embedder, Mlp, Start};
 
 const TEMPERATURE: f32 = 0.1;
@@ -28,7 +28,7 @@ fn code(features: Tensor, drop_logits: Tensor) -> Tensor {
     features * (stays * (drop_logits.shape().size() as f32 / stays.sum().max(1.0)))
 }
 
-/// The Jensen–Shannon bound on mutual information, for each row, from `[samples]` verdicts.
+/// The Jensen–Shannon bound on mutual information, for each row, from `[samples]` logits.
 fn information(of_true: Tensor, of_shuffled: Tensor) -> Tensor {
     let samples = of_true.shape().size() as f32;
     0.5 * (4f32.ln() - ((-of_true).softplus() + of_shuffled.softplus()).flatten().sum() / samples)
@@ -38,7 +38,7 @@ fn compression(entropies: Tensor, drop_logits: Tensor) -> Tensor {
     (entropies * (-drop_logits).sigmoid()).sum() / entropies.shape().size() as f32
 }
 
-/// How unlike a transition two codes are, from the verdicts on both their orders.
+/// How unlike a transition two codes are, from the logits on both their orders.
 fn strangeness(one_way: Tensor, other_way: Tensor) -> Tensor {
     (-one_way).softplus() + (-other_way).softplus()
 }
@@ -67,7 +67,7 @@ pub struct Model {
     centred_logits: Variable,
     discriminator: Mlp,
     /// For o, o′, and the o of another transition.
-    inlets: [Inlet; 3],
+    inlets: [ObservationInput; 3],
     /// Their features, as `embed` leaves them for the discriminator's own steps.
     features: [Column; 3],
     embed: Program,
@@ -81,24 +81,25 @@ impl Model {
     pub fn declare(
         config: &DropBottleneck,
         setup: &mut Setup<'_, '_>,
-        lens: &Lens,
+        normalizer: &Normalizer,
     ) -> Result<Self> {
         let (rows, encoder_weights) =
             (setup.rows(config.batch_size(), config.joint)?, setup.builder.start_group());
-        let encoder = setup.embedder("encoder", lens, &config.encoder(), config.features())?;
+        let encoder =
+            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
         let width = encoder.width;
         let centred_logits = setup.builder.weight("drop", &[width], Start::Uniform { bound: 1.5 });
 
         let weights = [encoder_weights, setup.builder.start_group()];
         let discriminator =
             Mlp::declare(setup.builder, "discriminator", &[2 * width, 64, 32, 16, 1]);
-        let inlets = [(); 3].map(|()| Inlet::declare(setup, lens, rows));
+        let inlets = [(); 3].map(|()| ObservationInput::declare(setup, normalizer, rows));
 
         let blueprint = setup.blueprint();
         let features = [(); 3].map(|()| blueprint.column(Element::F32, &[width], rows));
         let embed = blueprint.program(rows, |outputs| {
-            for (column, inlet) in features.into_iter().zip(&inlets) {
-                outputs.store(column, encoder.forward(&inlet.read()));
+            for (column, input) in features.into_iter().zip(&inlets) {
+                outputs.store(column, encoder.forward(&input.read()));
             }
         });
         Ok(Self {
@@ -135,7 +136,7 @@ impl Model {
     }
 
     pub fn losses(&self) -> Vec<(&'static str, Tensor)> {
-        let features = self.inlets.each_ref().map(|inlet| self.encoder.forward(&inlet.read()));
+        let features = self.inlets.each_ref().map(|input| self.encoder.forward(&input.read()));
         let information = self.information(features);
         let compression = compression(self.entropies.read(), self.drop_logits());
         let loss = self.beta * compression - information;
@@ -189,8 +190,8 @@ impl Model {
         let mask = |features, side: usize| {
             masked(features, self.drop_logits(), self.uniforms[side].read())
         };
-        let verdict = |earlier| self.discriminator.forward(&[mask(next, 1), mask(earlier, 0)]);
-        information(verdict(now), verdict(other)).batch_mean()
+        let judgement = |earlier| self.discriminator.forward(&[mask(next, 1), mask(earlier, 0)]);
+        information(judgement(now), judgement(other)).batch_mean()
     }
 }
 

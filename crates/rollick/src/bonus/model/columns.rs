@@ -3,21 +3,23 @@
 use rollick_env::View;
 use rollick_graph::{Column, Element, Executor, Tensor, Values};
 
-use super::{ActionCode, Lens, Setup};
+use super::Setup;
+use super::actions::ActionCode;
+use super::normalizer::Normalizer;
 use crate::bonus::Transition;
-use crate::network::{ObservationColumns, Reading};
+use crate::network::{Encodings, ObservationColumns};
 
 /// Room for a batch of observations.
-pub struct Inlet {
+pub struct ObservationInput {
     columns: ObservationColumns,
-    reading: Reading,
+    encodings: Encodings,
 }
 
-impl Inlet {
-    pub fn declare(setup: &mut Setup<'_, '_>, lens: &Lens, rows: usize) -> Self {
+impl ObservationInput {
+    pub fn declare(setup: &mut Setup<'_, '_>, normalizer: &Normalizer, rows: usize) -> Self {
         let space = setup.spaces().observation;
         let columns = ObservationColumns::declare(setup.blueprint(), &space, 0, rows);
-        Self { columns, reading: lens.reading.clone() }
+        Self { columns, encodings: normalizer.encodings.clone() }
     }
 
     pub fn load<'a>(&mut self, executor: &mut dyn Executor, views: impl Iterator<Item = View<'a>>) {
@@ -26,26 +28,26 @@ impl Inlet {
         }
     }
 
-    /// The leaves, as the lens shows them.
+    /// The leaves, as the normalizer shows them.
     pub fn read(&self) -> Vec<Tensor> {
-        self.reading.encode(&self.columns.read())
+        self.encodings.encode(&self.columns.read())
     }
 }
 
 /// Room for a batch of transitions.
 pub struct TransitionColumns {
-    pub observations: Inlet,
-    pub next: Inlet,
+    pub observations: ObservationInput,
+    pub next: ObservationInput,
     pub action_code: ActionCode,
     actions: Column,
 }
 
 impl TransitionColumns {
-    pub fn declare(setup: &mut Setup<'_, '_>, lens: &Lens, rows: usize) -> Self {
+    pub fn declare(setup: &mut Setup<'_, '_>, normalizer: &Normalizer, rows: usize) -> Self {
         let space = &setup.spaces.action;
         Self {
-            observations: Inlet::declare(setup, lens, rows),
-            next: Inlet::declare(setup, lens, rows),
+            observations: ObservationInput::declare(setup, normalizer, rows),
+            next: ObservationInput::declare(setup, normalizer, rows),
             action_code: ActionCode::of(space),
             actions: setup.blueprint().column(Element::F32, &[space.size()], rows),
         }

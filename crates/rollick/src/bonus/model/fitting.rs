@@ -4,10 +4,11 @@ use rand::seq::SliceRandom;
 use rollick_graph::{Adam, Executor, Group, Optimizer, Program, Rows, Tensor};
 
 use super::Setup;
+use crate::Result;
 use crate::bonus::Tools;
-use crate::bonus::payer::diverged;
+use crate::bonus::active::diverged;
 use crate::learning::Averages;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 /// A loss with its optimiser, and the statistics of its steps.
 pub struct Fitting {

@@ -7,10 +7,12 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Inlet, Lens, Setup};
+use super::Setup;
+use super::columns::ObservationInput;
+use super::normalizer::Normalizer;
 use crate::bonus::history::observation_bytes;
 use crate::bonus::{Tools, Transition};
-use crate::learning::Readout;
+use crate::learning::RowProgram;
 
 /// The observations that are embedded at once, and the pairs that are compared at once.
 const ROWS: (usize, usize) = (256, 1_024);
@@ -36,7 +38,7 @@ pub struct MemoryPlan {
     pub keeps_first: bool,
 }
 
-pub struct Verdict {
+pub struct Judgement {
     pub score: f32,
     pub remembers: bool,
 }
@@ -48,10 +50,10 @@ pub struct EpisodeMemories {
     memories: Vec<Memory>,
     /// Whether the codes were made by an earlier model.
     is_stale: bool,
-    inlet: Inlet,
-    embed: Readout,
+    input: ObservationInput,
+    embed: RowProgram,
     pair: [Column; 2],
-    compare: Readout,
+    compare: RowProgram,
 }
 
 /// Observations are kept beside their codes, so that a changed model can embed them again.
@@ -66,17 +68,18 @@ impl EpisodeMemories {
     /// `embed` takes encoded leaves. `compare` takes a new code and a remembered one.
     pub fn declare(
         setup: &mut Setup<'_, '_>,
-        lens: &Lens,
+        normalizer: &Normalizer,
         plan: MemoryPlan,
         embed: impl FnOnce(&[Tensor]) -> Tensor,
         compare: impl FnOnce(Tensor, Tensor) -> Tensor,
     ) -> Self {
         let (space, copies) = (setup.spaces().observation, setup.config.env.n_envs);
-        let (inlet, blueprint) = (Inlet::declare(setup, lens, ROWS.0), setup.blueprint());
+        let (input, blueprint) =
+            (ObservationInput::declare(setup, normalizer, ROWS.0), setup.blueprint());
         let pair = [(); 2].map(|()| blueprint.column(Element::F32, &[plan.width], ROWS.1));
         Self {
-            embed: Readout::declare(blueprint, ROWS.0, plan.width, || embed(&inlet.read())),
-            compare: Readout::declare(blueprint, ROWS.1, 1, || {
+            embed: RowProgram::declare(blueprint, ROWS.0, plan.width, || embed(&input.read())),
+            compare: RowProgram::declare(blueprint, ROWS.1, 1, || {
                 compare(pair[0].read(), pair[1].read())
             }),
             memories: Vec::new(),
@@ -84,7 +87,7 @@ impl EpisodeMemories {
             plan,
             space,
             copies,
-            inlet,
+            input,
             pair,
         }
     }
@@ -96,7 +99,7 @@ impl EpisodeMemories {
         tools: &mut Tools<'_>,
         transitions: &[Transition<'_>],
         scores: &mut [f32],
-        judge: impl Fn(&Transition<'_>, &mut [f32]) -> Verdict,
+        judge: impl Fn(&Transition<'_>, &mut [f32]) -> Judgement,
     ) {
         self.refresh(tools.executor);
         let next: Vec<_> = transitions.iter().map(|transition| transition.next).collect();
@@ -112,11 +115,11 @@ impl EpisodeMemories {
             let mut rest = &mut comparisons[..];
             for ((transition, code), score) in step.into_iter().zip(scores.by_ref()) {
                 let len = self.memories[transition.copy].codes.len() / width;
-                let verdict = judge(transition, rest.split_off_mut(..len).expect("one for each"));
-                *score = verdict.score;
+                let judgement = judge(transition, rest.split_off_mut(..len).expect("one for each"));
+                *score = judgement.score;
                 if transition.outcome.is_ending() {
                     self.memories[transition.copy] = Memory::default();
-                } else if verdict.remembers {
+                } else if judgement.remembers {
                     self.insert(tools, transition.copy, transition.next, code);
                 }
             }
@@ -184,7 +187,7 @@ impl EpisodeMemories {
     fn codes(&mut self, executor: &mut dyn Executor, views: &[View<'_>]) -> Vec<f32> {
         let mut codes = vec![0.0; views.len() * self.plan.width];
         self.embed.map(executor, views, &mut codes, |executor, views| {
-            self.inlet.load(executor, views.iter().copied());
+            self.input.load(executor, views.iter().copied());
         });
         codes
     }

@@ -3,21 +3,21 @@
 mod actions;
 mod columns;
 mod fitting;
-mod lens;
 mod memories;
+mod normalizer;
 
 use rollick_env::Spaces;
 use rollick_graph::Blueprint;
 
 pub use actions::ActionCode;
-pub use columns::{Inlet, TransitionColumns};
+pub use columns::{ObservationInput, TransitionColumns};
 pub use fitting::{Fitting, in_passes};
-pub use lens::Lens;
-pub use memories::{EpisodeMemories, MemoryPlan, Replacement, Verdict};
+pub use memories::{EpisodeMemories, Judgement, MemoryPlan, Replacement};
+pub use normalizer::Normalizer;
 
-use crate::config::{Encoder, Layer};
-use crate::network::{Builder, Embedder};
-use crate::{Config, Error, Result};
+use crate::config::Config;
+use crate::network::{Builder, Embedder, Encoder, Layer};
+use crate::{Error, Result};
 
 /// What a bonus is declared with.
 pub struct Setup<'a, 'b> {
@@ -63,15 +63,21 @@ impl Setup<'_, '_> {
     pub(crate) fn embedder(
         &mut self,
         name: &str,
-        lens: &Lens,
+        normalizer: &Normalizer,
         encoder: &Encoder,
         features: usize,
     ) -> Result<Embedder> {
-        Embedder::declare(self.builder, (self.table, name), &lens.reading, Some(encoder), features)
+        Embedder::declare(
+            self.builder,
+            (self.table, name),
+            &normalizer.encodings,
+            Some(encoder),
+            features,
+        )
     }
 }
 
-/// For each scene, an encoder that ends in a ReLU. For vectors it is one layer of `width`.
+/// For each observations, an encoder that ends in a ReLU. For vectors it is one layer of `width`.
 pub fn usual_encoders(width: usize) -> [Encoder; 3] {
     [
         Encoder::Layers(vec![Layer::Linear(width), Layer::Relu]),

@@ -2,9 +2,9 @@
 
 use rollick_env::{Batch, Outcome, Step};
 
-use super::ReplayShape;
 use super::priorities::Priorities;
 use super::ring::{Ring, Slot};
+use super::shape::ReplayShape;
 use super::slot::{Exit, Fields, Header};
 use super::start_states::StartStates;
 

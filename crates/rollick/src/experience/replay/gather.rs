@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::buffer::Place;
+use super::buffer::{Place, Replay};
+use super::minibatch::Minibatch;
 use super::ring::Slot;
+use super::shape::ReplayShape;
 use super::slot::Exit;
-use super::{Minibatch, Replay, ReplayShape};
 
 /// An n-step return, but for the value at its end.
 struct Lookahead<'a> {

@@ -3,8 +3,8 @@
 use rollick_env::Batch;
 use rollick_graph::NO_ROW;
 
-use super::ReplayShape;
 use super::buffer::Place;
+use super::shape::ReplayShape;
 
 /// Sampled sequences, as *input rows*. The caller owns it, and reuses it with one buffer.
 ///

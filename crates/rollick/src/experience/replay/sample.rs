@@ -6,11 +6,11 @@ use rand::RngExt;
 use rollick_graph::NO_ROW;
 use rollick_state::Random;
 
-use super::buffer::Place;
+use super::buffer::{Place, Replay};
+use super::minibatch::Minibatch;
 use super::priorities::Priorities;
 use super::ring::Ring;
 use super::slot::Header;
-use super::{Minibatch, Replay};
 
 /// Keeps a sequence with no error within reach.
 const PRIORITY_FLOOR: f32 = 1e-6;

@@ -2,8 +2,7 @@
 
 use rollick_state::{State, StateError};
 
-use super::Replay;
-use super::buffer::Place;
+use super::buffer::{Place, Replay};
 
 const CHANGED: &str = "shows that the replay buffer was saved under another value of this setting; \
                        set it back, or leave the buffer out";

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use rollick_env::Batch;
 
-use super::ReplayShape;
+use super::shape::ReplayShape;
 
 /// What a slot starts with.
 #[derive(Clone, Copy, CheckedBitPattern, NoUninit)]

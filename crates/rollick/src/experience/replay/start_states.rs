@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rollick_state::{State, StateError};
 
-use super::ReplayShape;
 use super::ring::Slot;
+use super::shape::ReplayShape;
 
 /// Such starts lie at least a sequence apart, so each stretch of that many slots needs one state.
 pub struct StartStates {

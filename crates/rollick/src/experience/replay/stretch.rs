@@ -1,8 +1,8 @@
-//! Reading an episode back in order, for methods that learn from its returns.
+//! Encodings an episode back in order, for methods that learn from its returns.
 
-use super::buffer::Place;
+use super::buffer::{Place, Replay};
+use super::minibatch::Minibatch;
 use super::ring::Slot;
-use super::{Minibatch, Replay};
 
 /// Consecutive transitions of one episode, oldest first.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,9 +2,10 @@
 
 use rollick_env::Outcome;
 
-use super::buffer::Place;
+use super::buffer::{Place, Replay};
+use super::minibatch::Minibatch;
 use super::slot::Exit;
-use super::{Minibatch, Replay, Stretch};
+use super::stretch::Stretch;
 use crate::learning::valid;
 
 /// Transitions with both their ends. The caller owns it, and reuses it with one buffer.

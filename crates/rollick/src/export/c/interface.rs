@@ -3,8 +3,8 @@
 use rollick_env::{DType, Leaf};
 
 use super::operations::{Input, Translation};
-use crate::Policy;
 use crate::export::signature::Signature;
+use crate::policy::Policy;
 
 /// The source of `<name>_act`, a function from an observation to the deterministic action.
 pub fn c(policy: &Policy, name: &str) -> String {

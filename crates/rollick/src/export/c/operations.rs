@@ -6,7 +6,7 @@ use rollick_graph::{Binary, Column, Executor, Graph, Node, NodeId, Op, Reduction
 
 use super::kernels::Kernel;
 use super::scratch::Scratch;
-use crate::Policy;
+use crate::policy::Policy;
 
 /// An argument that holds a column.
 pub struct Input {

@@ -6,7 +6,8 @@ use rollick_env::DType;
 use super::operations::Translator;
 use super::proto::{Model, OperatorSet, Port};
 use crate::export::signature::Signature;
-use crate::{Error, Policy, Result};
+use crate::policy::Policy;
+use crate::{Error, Result};
 
 const IR_VERSION: i64 = 8;
 const OPERATOR_SET: i64 = 17;

@@ -6,7 +6,7 @@ use rollick_env::DType;
 use rollick_graph::{Binary, Column, Executor, Graph, NodeId, Op, Reduction, Unary, Window};
 
 use super::proto::{self, Attribute, Port, element};
-use crate::Policy;
+use crate::policy::Policy;
 
 /// ONNX's images are `[batch, C, H, W]` and its kernels `[O, C, KH, KW]`. These reorder ours.
 const CHANNELS_FIRST: [i64; 4] = [0, 3, 1, 2];

@@ -4,15 +4,17 @@ use std::f32::consts::LN_2;
 
 use rollick_graph::{Group, Tensor, Variable};
 
-use super::actuator::Actuator;
-use super::body::refuse_unused;
-use super::trunk::{Extras, Trunk};
-use super::{Body, Context, Controller};
+use super::OffPolicyNetwork;
+use super::body::{Body, refuse_unused};
+use super::range::ActionRange;
+use super::trunk::{Context, Extras, Trunk};
 use crate::Result;
 use crate::config::check;
+use crate::network::ACTION_HEAD_GAIN;
 use crate::network::builder::{Builder, Dense, Start};
 use crate::network::distribution::{HALF_LOG_TAU, state_dependent_log_std, state_dependent_noise};
-use crate::network::{ACTION_HEAD_GAIN, Model, Senses};
+use crate::network::model::Model;
+use crate::network::preprocessor::Preprocessor;
 use crate::policy::PolicySpec;
 
 const LOG_STD_RANGE: (f32, f32) = (-20.0, 2.0);
@@ -39,25 +41,29 @@ enum Spread {
 
 impl ActorAndCritics {
     pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        let senses = Senses::declare(builder, spec)?;
-        let mut network = Self::on(builder, spec, senses)?;
+        let preprocessor = Preprocessor::declare(builder, spec)?;
+        let mut network = Self::on(builder, spec, preprocessor)?;
         network.body.add_noise(builder, spec);
         Ok(network)
     }
 
     /// The same network with weights of its own, which start equal.
     pub fn target(&self, builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        builder.as_target(|builder| Self::on(builder, spec, self.body.senses.clone()))
+        builder.as_target(|builder| Self::on(builder, spec, self.body.preprocessor.clone()))
     }
 
-    fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
-        let actuator = Actuator::bounded(spec)?;
-        let (width, is_stochastic) =
-            (actuator.width(), matches!(spec.model, Model::Squashed { .. }));
+    fn on(
+        builder: &mut Builder<'_>,
+        spec: &PolicySpec,
+        preprocessor: Preprocessor,
+    ) -> Result<Self> {
+        let range = ActionRange::bounded(spec)?;
+        let (width, is_stochastic) = (range.width(), matches!(spec.model, Model::Squashed { .. }));
         refuse_unused(spec, true, is_stochastic)?;
 
         let outputs = if is_stochastic && !spec.model.uses_sde() { 2 * width } else { width };
-        let mut body = Body::declare(builder, spec, senses, actuator, (outputs, ACTION_HEAD_GAIN))?;
+        let mut body =
+            Body::declare(builder, spec, preprocessor, range, (outputs, ACTION_HEAD_GAIN))?;
         let log_std = |default| spec.network.log_std_init.unwrap_or(default) as f32;
         let spread;
         (spread, body.own_noise) = match spec.model {
@@ -84,8 +90,14 @@ impl ActorAndCritics {
         let extras = Extras { recalled: body.recalled(), beside: width, bottleneck: None };
         let count = if spec.model == (Model::Deterministic { twin: false }) { 1 } else { 2 };
         let critics = ["critic", "twin"][..count].iter().map(|name| {
-            let trunk =
-                Trunk::declare(builder, name, &plan, &body.senses, extras, &mut body.state_widths)?;
+            let trunk = Trunk::declare(
+                builder,
+                name,
+                &plan,
+                &body.preprocessor,
+                extras,
+                &mut body.state_widths,
+            )?;
             let head = builder.dense(&format!("{name}.head"), trunk.width(), 1, 1.0);
             Ok((trunk, head))
         });
@@ -115,7 +127,7 @@ impl ActorAndCritics {
 
     /// The mean before the tanh.
     fn mean(&self, head: Tensor) -> Tensor {
-        let mean = head.slice(0, self.body.actuator.width());
+        let mean = head.slice(0, self.body.range.width());
         if let Spread::StateDependent(_) = self.spread {
             mean.clamp(-MEAN_LIMIT, MEAN_LIMIT)
         } else {
@@ -125,7 +137,7 @@ impl ActorAndCritics {
 
     /// The mean and the log deviation before the tanh.
     fn gaussian(&self, head: Tensor, context: &mut Context) -> (Tensor, Tensor) {
-        let width = self.body.actuator.width();
+        let width = self.body.range.width();
         let log_std = match self.spread {
             Spread::Head(start) => {
                 (head.slice(width, width) + start).clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1)
@@ -145,7 +157,7 @@ fn squashed_log_prob(u: Tensor, normal: Tensor, log_std: Tensor) -> Tensor {
     -(0.5 * normal.square() + log_std + HALF_LOG_TAU + log_slope).sum()
 }
 
-impl Controller for ActorAndCritics {
+impl OffPolicyNetwork for ActorAndCritics {
     fn body(&self) -> &Body {
         &self.body
     }

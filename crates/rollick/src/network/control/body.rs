@@ -5,20 +5,23 @@ use rand_distr::StandardNormal;
 use rollick_graph::{Executor, Group, Tensor, Variable};
 use rollick_state::Random;
 
-use super::actuator::Actuator;
 use super::noise::Noise;
+use super::range::ActionRange;
 use super::trunk::{Context, Extras, Trunk};
 use crate::Result;
 use crate::config::check;
 use crate::network::builder::{Builder, Dense};
+use crate::network::config::NetworkConfig;
+use crate::network::critic::Critic;
+use crate::network::pass::{Encoded, Inputs};
+use crate::network::preprocessor::Preprocessor;
 use crate::network::weight_noise::WeightNoise;
-use crate::network::{Critic, Inputs, NetworkConfig, Pass, Senses};
 use crate::policy::PolicySpec;
 
 #[derive(Clone)]
 pub struct Body {
-    pub senses: Senses,
-    pub actuator: Actuator,
+    pub preprocessor: Preprocessor,
+    pub range: ActionRange,
     /// The weights of the trunk and the head.
     pub weights: Group,
     pub state_widths: Vec<usize>,
@@ -40,21 +43,27 @@ impl Body {
     pub(super) fn declare(
         builder: &mut Builder<'_>,
         spec: &PolicySpec,
-        senses: Senses,
-        actuator: Actuator,
+        preprocessor: Preprocessor,
+        range: ActionRange,
         (outputs, gain): (usize, f64),
     ) -> Result<Self> {
         let config = &spec.network;
         refuse_on_policy_settings(config, &spec.algo)?;
 
-        let is_continuous = matches!(actuator, Actuator::Box { .. });
-        let recalled = if is_continuous && config.memory.is_some() { actuator.width() } else { 0 };
+        let is_continuous = matches!(range, ActionRange::Box { .. });
+        let recalled = if is_continuous && config.memory.is_some() { range.width() } else { 0 };
         let mut state_widths: Vec<_> = Some(recalled).into_iter().filter(|&len| len > 0).collect();
 
         let weights = builder.start_group();
         let extras = Extras { recalled, beside: 0, bottleneck: spec.add_ons.bottleneck };
-        let trunk =
-            Trunk::declare(builder, "actor", &config.actor(), &senses, extras, &mut state_widths)?;
+        let trunk = Trunk::declare(
+            builder,
+            "actor",
+            &config.actor(),
+            &preprocessor,
+            extras,
+            &mut state_widths,
+        )?;
         Ok(Self {
             head: builder.dense("actor.head", trunk.width(), outputs, gain),
             has_density: false,
@@ -62,8 +71,8 @@ impl Body {
             own_noise: 0,
             perturbed: None,
             factors: Vec::new(),
-            senses,
-            actuator,
+            preprocessor,
+            range,
             weights,
             state_widths,
             trunk,
@@ -99,10 +108,10 @@ impl Body {
     }
 
     pub fn context(&self, inputs: &Inputs) -> Context {
-        self.context_of(&self.senses.encode(inputs))
+        self.context_of(&self.preprocessor.encode(inputs))
     }
 
-    pub fn context_of(&self, Pass(inputs): &Pass) -> Context {
+    pub fn context_of(&self, Encoded(inputs): &Encoded) -> Context {
         let states = &inputs.states[..self.state_widths.len()];
         Context {
             leaves: inputs.leaves.clone(),
@@ -146,7 +155,7 @@ impl Body {
     /// The numbers of action noise with which a row of noise starts.
     pub fn action_noise(&self) -> usize {
         let is_added = self.noise.as_ref().is_some_and(|noise| !noise.is_on_weights());
-        if is_added { self.actuator.width() } else { 0 }
+        if is_added { self.range.width() } else { 0 }
     }
 
     pub fn noise_width(&self) -> usize {
@@ -182,9 +191,9 @@ impl Body {
     pub fn draw_own_noise(&self, random: &mut Random, rows: &mut [f32]) {
         for row in rows.chunks_mut(self.noise_width()) {
             let own = &mut row[self.action_noise()..][..self.own_noise];
-            match self.actuator {
-                Actuator::Choice { .. } => own.fill_with(|| random.random()),
-                Actuator::Box { .. } => own.fill_with(|| random.sample(StandardNormal)),
+            match self.range {
+                ActionRange::Choice { .. } => own.fill_with(|| random.random()),
+                ActionRange::Box { .. } => own.fill_with(|| random.sample(StandardNormal)),
             }
         }
     }

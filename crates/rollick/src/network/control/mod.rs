@@ -3,11 +3,11 @@
 //! A continuous action is *raw* between −1 and 1, and a discrete one is its index.
 
 mod actor_and_critics;
-mod actuator;
 mod body;
 mod noise;
 mod q;
 mod quadratic;
+mod range;
 #[cfg(test)]
 mod tests;
 mod trunk;
@@ -22,10 +22,12 @@ pub use q::QNetwork;
 pub use quadratic::{NafPolicy, Quadratic};
 pub use trunk::Context;
 
-use super::{Inputs, Network, Pass, Question, Reply, Senses};
+use super::pass::{Encoded, Inputs, NetworkOutput};
+use super::preprocessor::Preprocessor;
+use super::{Network, Question};
 
 /// An off-policy network. Tensors are `[batch, n]`, or `[batch]` for a single number.
-pub trait Controller: Send + Sync {
+pub trait OffPolicyNetwork: Send + Sync {
     fn body(&self) -> &Body;
 
     /// The raw action that is thought best.
@@ -34,13 +36,13 @@ pub trait Controller: Send + Sync {
     /// Q at the greedy action.
     fn value(&self, context: &mut Context) -> Tensor;
 
-    /// [`Reply::preferences`], and the values of a raw action or else of the greedy one.
+    /// [`NetworkOutput::preferences`], and the values of a raw action or else of the greedy one.
     fn judge(&self, context: &mut Context, action: Option<Tensor>) -> (Tensor, Option<Tensor>);
 
-    fn reply(&self, pass: &Pass) -> Reply {
+    fn reply(&self, pass: &Encoded) -> NetworkOutput {
         let (body, mut context) = (self.body(), self.body().context_of(pass));
         let (preferences, values) = self.judge(&mut context, pass.0.action);
-        Reply {
+        NetworkOutput {
             features: body.trunk.forward(&mut context, None),
             bottleneck: body.trunk.bottleneck(&context),
             embedding: None,
@@ -72,9 +74,9 @@ pub trait Controller: Send + Sync {
     }
 }
 
-impl<C: Controller> Network for C {
-    fn senses(&self) -> &Senses {
-        &self.body().senses
+impl<C: OffPolicyNetwork> Network for C {
+    fn preprocessor(&self) -> &Preprocessor {
+        &self.body().preprocessor
     }
 
     fn actor_reads(&self, leaf: usize) -> bool {
@@ -115,11 +117,11 @@ impl<C: Controller> Network for C {
 
         let answer = match question {
             Question::Probabilities => unreachable!("this network has no probabilities"),
-            Question::Act | Question::Export | Question::Sample(_) => body.actuator.to_env(action),
+            Question::Act | Question::Export | Question::Sample(_) => body.range.to_env(action),
             Question::Value => value,
             Question::Features => body.trunk.forward(&mut context, None),
             Question::LogProb(given) => {
-                body.actuator.env_log_prob(given, |raw| self.log_prob(&mut context, raw))
+                body.range.env_log_prob(given, |raw| self.log_prob(&mut context, raw))
             }
         };
         (answer, context.states_after(action))

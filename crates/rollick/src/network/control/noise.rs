@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
 use crate::config::{check, word_or};
-use crate::network::Builder;
+use crate::network::builder::Builder;
 
 /// Exploration for DDPG, TD3, SAC, NAF and RDPG. What is left out is chosen for the algorithm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,12 +2,15 @@
 
 use rollick_graph::{Tensor, Variable};
 
-use super::actuator::{Actuator, best_legal};
-use super::body::refuse_unused;
-use super::{Body, Context, Controller};
+use super::OffPolicyNetwork;
+use super::body::{Body, refuse_unused};
+use super::range::{ActionRange, best_legal};
+use super::trunk::Context;
 use crate::Result;
 use crate::config::check;
-use crate::network::{Builder, Model, Senses};
+use crate::network::builder::Builder;
+use crate::network::model::Model;
+use crate::network::preprocessor::Preprocessor;
 use crate::policy::PolicySpec;
 
 #[derive(Clone)]
@@ -20,31 +23,33 @@ pub struct QNetwork {
 
 impl QNetwork {
     pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        let senses = Senses::declare(builder, spec)?;
+        let preprocessor = Preprocessor::declare(builder, spec)?;
         let epsilon = builder.statistic("epsilon", 1, 0.0);
-        Self::on(builder, spec, senses, epsilon)
+        Self::on(builder, spec, preprocessor, epsilon)
     }
 
     /// The same network with weights of its own, which start equal.
     pub fn target(&self, builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        builder.as_target(|builder| Self::on(builder, spec, self.body.senses.clone(), self.epsilon))
+        builder.as_target(|builder| {
+            Self::on(builder, spec, self.body.preprocessor.clone(), self.epsilon)
+        })
     }
 
     fn on(
         builder: &mut Builder<'_>,
         spec: &PolicySpec,
-        senses: Senses,
+        preprocessor: Preprocessor,
         epsilon: Variable,
     ) -> Result<Self> {
         let Model::Q { dueling, noisy } = spec.model else { unreachable!("another model") };
-        let actuator = Actuator::choice(spec)?;
+        let range = ActionRange::choice(spec)?;
         refuse_unused(spec, false, false)?;
         let problem = "has no effect on discrete actions";
         check::that(spec.network.action_bounds.is_none(), "network.action_bounds", problem)?;
 
-        let count = actuator.choices();
+        let count = range.choices();
         let mut body =
-            Body::declare(builder, spec, senses, actuator, (count + usize::from(dueling), 1.0))?;
+            Body::declare(builder, spec, preprocessor, range, (count + usize::from(dueling), 1.0))?;
         body.own_noise = 1 + count;
         if noisy {
             body.add_noisy_layers(builder);
@@ -64,13 +69,13 @@ impl QNetwork {
 
     /// With a dueling head, `Q = V + A − mean A` (Wang et al. 2016).
     fn combine(&self, head: Tensor) -> Tensor {
-        let count = self.body.actuator.choices();
+        let count = self.body.range.choices();
         let own = head.slice(0, count);
         if self.is_dueling { head.slice(count, 1) + own - own.sum() / count as f32 } else { own }
     }
 }
 
-impl Controller for QNetwork {
+impl OffPolicyNetwork for QNetwork {
     fn body(&self) -> &Body {
         &self.body
     }
@@ -89,14 +94,14 @@ impl Controller for QNetwork {
     }
 
     fn uncertainty(&self, context: &mut Context) -> Tensor {
-        let (variances, count) = (self.body.head_variances(context), self.body.actuator.choices());
+        let (variances, count) = (self.body.head_variances(context), self.body.range.choices());
         let own = variances.slice(0, count).gather(self.greedy(context).reshape(&[]));
         if self.is_dueling { own + variances.slice(count, 1).reshape(&[]) } else { own }
     }
 
     fn explore(&self, context: &mut Context, uniform: Option<Tensor>) -> Tensor {
-        let (uniform, actuator) = (uniform.expect("numbers to choose by"), &self.body.actuator);
-        let at_random = actuator.at_random(uniform.slice(1, actuator.choices()), context.legal);
+        let (uniform, range) = (uniform.expect("numbers to choose by"), &self.body.range);
+        let at_random = range.at_random(uniform.slice(1, range.choices()), context.legal);
         let greedy = best_legal(self.action_values(context), context.legal);
         uniform.slice(0, 1).less(self.epsilon.read()).select(at_random, greedy)
     }

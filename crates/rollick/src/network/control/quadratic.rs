@@ -4,13 +4,17 @@ use rollick_graph::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::actuator::Actuator;
-use super::body::refuse_unused;
-use super::{Body, Context, Controller};
+use super::OffPolicyNetwork;
+use super::body::{Body, refuse_unused};
+use super::range::ActionRange;
+use super::trunk::Context;
 use crate::Result;
 use crate::config::check;
+use crate::network::ACTION_HEAD_GAIN;
+use crate::network::builder::Builder;
 use crate::network::distribution::HALF_LOG_TAU;
-use crate::network::{ACTION_HEAD_GAIN, Builder, Model, Senses};
+use crate::network::model::Model;
+use crate::network::preprocessor::Preprocessor;
 use crate::policy::PolicySpec;
 
 /// The head, and the graph that samples from it, grow with the square of this.
@@ -56,30 +60,35 @@ pub struct Parabola {
 
 impl Quadratic {
     pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        let senses = Senses::declare(builder, spec)?;
-        let mut network = Self::on(builder, spec, senses)?;
+        let preprocessor = Preprocessor::declare(builder, spec)?;
+        let mut network = Self::on(builder, spec, preprocessor)?;
         network.body.add_noise(builder, spec);
         Ok(network)
     }
 
     /// The same network with weights of its own, which start equal.
     pub fn target(&self, builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        builder.as_target(|builder| Self::on(builder, spec, self.body.senses.clone()))
+        builder.as_target(|builder| Self::on(builder, spec, self.body.preprocessor.clone()))
     }
 
-    fn on(builder: &mut Builder<'_>, spec: &PolicySpec, senses: Senses) -> Result<Self> {
+    fn on(
+        builder: &mut Builder<'_>,
+        spec: &PolicySpec,
+        preprocessor: Preprocessor,
+    ) -> Result<Self> {
         let Model::Quadratic { policy, temperature, has_baseline, learns_q } = spec.model else {
             unreachable!("another model")
         };
-        let actuator = Actuator::bounded(spec)?;
-        let (n, has_deviations) = (actuator.width(), policy == NafPolicy::Gaussian);
+        let range = ActionRange::bounded(spec)?;
+        let (n, has_deviations) = (range.width(), policy == NafPolicy::Gaussian);
         refuse_unused(spec, false, has_deviations)?;
         let problem = format!("is naf, which takes at most {MAX_ACTIONS} actions; use sac");
         check::that(n <= MAX_ACTIONS, "algo.name", problem)?;
 
         let outputs =
             1 + n + n * (n + 1) / 2 + usize::from(has_deviations) * n + usize::from(has_baseline);
-        let mut body = Body::declare(builder, spec, senses, actuator, (outputs, ACTION_HEAD_GAIN))?;
+        let mut body =
+            Body::declare(builder, spec, preprocessor, range, (outputs, ACTION_HEAD_GAIN))?;
         body.has_density = policy != NafPolicy::Deterministic;
         body.own_noise = usize::from(body.has_density) * n;
 
@@ -100,7 +109,7 @@ impl Quadratic {
     }
 
     fn read(&self, head: Tensor) -> Parabola {
-        let (n, mut end) = (self.body.actuator.width(), 0);
+        let (n, mut end) = (self.body.range.width(), 0);
         let mut next = |len| {
             end += len;
             head.slice(end - len, len)
@@ -181,7 +190,7 @@ fn diagonal(rows: &[Tensor]) -> Tensor {
     Tensor::concat(&rows.iter().map(|row| row.slice(0, 1)).collect::<Vec<_>>())
 }
 
-impl Controller for Quadratic {
+impl OffPolicyNetwork for Quadratic {
     fn body(&self) -> &Body {
         &self.body
     }

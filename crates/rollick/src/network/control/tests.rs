@@ -5,7 +5,7 @@ use rollick_graph::{Blueprint, Tensor};
 
 use super::noise::Noise;
 use super::*;
-use crate::network::Builder;
+use crate::network::builder::Builder;
 use crate::network::tests::{Bench, assert_close};
 
 const ORIGIN: (&[usize], &[f32]) = (&[1], &[0.0]);
@@ -15,7 +15,10 @@ fn unit_box(len: usize) -> Space {
 }
 
 /// A value of the one observation.
-fn ask<N: Controller>(bench: &Bench<N>, compute: impl Fn(&N, &mut Context) -> Tensor) -> Vec<f32> {
+fn ask<N: OffPolicyNetwork>(
+    bench: &Bench<N>,
+    compute: impl Fn(&N, &mut Context) -> Tensor,
+) -> Vec<f32> {
     bench.compute(|inputs| {
         compute(&bench.network, &mut bench.network.body().context(inputs)).batch_sum()
     })

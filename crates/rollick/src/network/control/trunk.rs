@@ -5,10 +5,12 @@ use rollick_graph::Tensor;
 use crate::Result;
 use crate::network::builder::{Builder, Dense};
 use crate::network::encoder::{Branches, join};
-use crate::network::latent::Latent;
+use crate::network::latent::{Latent, LatentShape};
 use crate::network::memory::Recurrent;
+use crate::network::pass::Normal;
+use crate::network::preprocessor::Preprocessor;
 use crate::network::stack::Stack;
-use crate::network::{LatentShape, Normal, Senses, TowerPlan};
+use crate::network::tower::TowerPlan;
 
 /// A batch on its way through trunks, which each move their own state on.
 pub struct Context {
@@ -58,11 +60,11 @@ impl Trunk {
         builder: &mut Builder<'_>,
         name: &str,
         plan: &TowerPlan<'_>,
-        senses: &Senses,
+        preprocessor: &Preprocessor,
         extras: Extras,
         state_widths: &mut Vec<usize>,
     ) -> Result<Self> {
-        let encoder = Branches::declare(builder, name, &plan.encoder, &senses.encodings)?;
+        let encoder = Branches::declare(builder, name, &plan.encoder, &preprocessor.encodings)?;
         let bottleneck =
             extras.bottleneck.map(|shape| Latent::declare(builder, shape, encoder.output()));
         let mut input = bottleneck.map_or(encoder.output().to_vec(), |latent| vec![latent.size]);

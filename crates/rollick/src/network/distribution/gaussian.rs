@@ -12,7 +12,9 @@ use rollick_state::Random;
 
 use super::{Factor, Widths};
 use crate::network::bounds::placement;
-use crate::network::{NetworkConfig, Normal, OutputConfig};
+use crate::network::config::NetworkConfig;
+use crate::network::output::OutputConfig;
+use crate::network::pass::Normal;
 
 /// ½ ln 2π
 pub const HALF_LOG_TAU: f32 = 0.918_938_5;

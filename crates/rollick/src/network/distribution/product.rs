@@ -12,8 +12,8 @@ use super::gaussian::Gaussian;
 use super::{Factor, Widths};
 use crate::Result;
 use crate::config::check;
-use crate::network::NetworkConfig;
 use crate::network::builder::{Builder, Start};
+use crate::network::config::NetworkConfig;
 
 /// The family of distributions over one action space.
 #[derive(Clone)]

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::config::{Algo, Encoder, Rnd, Statistics, check};
-use crate::network::Scene;
+use crate::bonus::{Rnd, Statistics};
+use crate::config::{Algo, check};
+use crate::network::{Encoder, ObservationKind};
 
 /// What stands for a teacher that the program supplies.
 pub const FUNCTION: &str = "function";
@@ -104,13 +105,13 @@ impl AdviceConfig {
             ("advice.features", !has_rnd && self.features.is_some()),
             ("advice.learning_rate", !has_rnd && self.learning_rate.is_some()),
         ];
-        check::idle(&is_idle, "under this advice.rule")
+        check::unused(&is_idle, "under this advice.rule")
     }
 
-    pub(crate) fn settle(&mut self, scene: Scene) {
+    pub(crate) fn settle(&mut self, observations: ObservationKind) {
         if self.has_rnd() {
             let mut rnd = self.rnd(1);
-            rnd.settle(scene, false);
+            rnd.settle(observations, false);
             (self.encoder, self.features, self.learning_rate) =
                 (rnd.encoder, rnd.features, rnd.learning_rate);
         }

@@ -4,7 +4,8 @@ use rollick_env::{Batch, Outcome, Spaces, View};
 
 use super::config::{AdviceConfig, FUNCTION};
 use crate::learning::Checksum;
-use crate::{Error, Memory, Policy, Result};
+use crate::policy::{Memory, Policy};
+use crate::{Error, Result};
 
 /// From one of the environment's own observations to an action, in the environment's units.
 pub type TeacherFunction = Box<dyn FnMut(View<'_>) -> Result<f32> + Send>;

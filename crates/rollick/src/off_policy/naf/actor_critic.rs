@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Naf;
 use crate::Result;
-use crate::config::{Clock, Config, NafPolicy, check};
+use crate::config::{Clock, Config, check};
 use crate::experience::{Minibatch, Replay, Stretch};
-use crate::learning::{Averages, Descent};
-use crate::network::{Controller, Inputs, ObservationColumns, Quadratic};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::network::{Inputs, NafPolicy, ObservationColumns, OffPolicyNetwork, Quadratic};
 use crate::off_policy::LONGEST_EPISODE;
-use crate::off_policy::Target;
+use crate::off_policy::target::Target;
 
 /// What the policy gradient subtracts from each return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ pub struct ActorCriticUpdate {
     pub averages: Averages,
     config: Naf,
     gradient: Program,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     observations: ObservationColumns,
     actions: Column,
     return_column: Column,
@@ -102,8 +102,9 @@ impl ActorCriticUpdate {
         let (body, rows) = (network.body(), config.actor_critic_episodes * LONGEST_EPISODE);
         let descent =
             config.common().descent(blueprint, "actor_critic_optimizer", body.weights, None);
-        let observations = ObservationColumns::declare(blueprint, &body.senses.input, 0, rows);
-        let actions = blueprint.column(Element::F32, &[body.actuator.width()], rows);
+        let observations =
+            ObservationColumns::declare(blueprint, &body.preprocessor.input, 0, rows);
+        let actions = blueprint.column(Element::F32, &[body.range.width()], rows);
         let return_column = blueprint.column(Element::F32, &[], rows);
         let mut averages = Averages::declare(blueprint);
 

@@ -6,13 +6,15 @@ use rollick_graph::{Adam, Column, Element, Executor, Program, Rows, Tensor, Valu
 use rollick_state::{Random, State, StateError, stream};
 
 use super::TaskEmbedding;
+use crate::Result;
 use crate::config::{Clock, Schedule, check};
 use crate::experience::Rollout;
-use crate::learning::{Averages, Descent};
+use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{ActorCritic, Builder, Mlp, Normal};
-use crate::on_policy::{AddOn, Samples};
+use crate::on_policy::add_on::AddOn;
+use crate::on_policy::samples::Samples;
 use crate::regularizer::Stage;
-use crate::{Metrics, Result};
+use crate::run::Metrics;
 
 const STREAM: &str = "inference_stream";
 const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
@@ -31,7 +33,7 @@ pub struct Inference {
     steps: Column,
     windows: Column,
     rewards: Column,
-    descent: Descent,
+    descent: ScheduledOptimizer,
     averages: [Averages; 2],
 }
 
@@ -45,7 +47,7 @@ impl Inference {
         seed: u64,
     ) -> Result<Self> {
         let observed: usize =
-            network.senses.encoded_dims().map(|dims| dims.iter().product::<usize>()).sum();
+            network.preprocessor.encoded_dims().map(|dims| dims.iter().product::<usize>()).sum();
         let step_width =
             observed + usize::from(config.window_has_actions) * network.actions.action_width();
         let (rows, size, width) = (rollout.shape.rows(), config.size, config.window * step_width);
@@ -54,7 +56,7 @@ impl Inference {
         );
         check::that(width <= MAX_WINDOW_WIDTH, "task_embedding.window", problem)?;
 
-        let (weights, layers) = builder.apart("task_embedding", |builder| {
+        let (weights, layers) = builder.scoped("task_embedding", |builder| {
             let widths = [&[width], &config.inference_hidden[..], &[2 * size]].concat();
             (builder.start_group(), Mlp::declare(builder, "inference", &widths))
         });
@@ -72,7 +74,7 @@ impl Inference {
             "task_embedding.inference_learning_rate",
             Schedule::Constant(config.inference_learning_rate),
         );
-        let descent = Descent::declare(
+        let descent = ScheduledOptimizer::declare(
             blueprint,
             "task_embedding.optimizer",
             &[weights],
@@ -83,8 +85,13 @@ impl Inference {
 
         let describe = blueprint.program(rows, |outputs| {
             let (p, z) = now().latent.expect("an embedding");
-            let leaves =
-                network.senses.encode(&rollout.inputs()).0.leaves.into_iter().map(Tensor::flatten);
+            let leaves = network
+                .preprocessor
+                .encode(&rollout.inputs())
+                .0
+                .leaves
+                .into_iter()
+                .map(Tensor::flatten);
             let action = config.window_has_actions.then(|| rollout.actions.read());
             outputs.store(steps, Tensor::concat(&Vec::from_iter(leaves.chain(action))));
             outputs.store(latents, z);

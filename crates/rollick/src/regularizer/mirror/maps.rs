@@ -6,7 +6,7 @@ use rollick_graph::Tensor;
 use super::{Flip, Mirror, MirrorLoss};
 use crate::Result;
 use crate::config::check;
-use crate::network::{Channels, Image, Senses, permuted};
+use crate::network::{Channels, Image, Preprocessor, permuted};
 
 const TABLE: &str = "regularizer.mirror";
 
@@ -113,10 +113,10 @@ pub struct ObservationMap {
 }
 
 impl ObservationMap {
-    pub fn new(config: &Mirror, senses: &Senses) -> Result<Self> {
-        let space = &senses.as_listed.observation;
+    pub fn new(config: &Mirror, preprocessor: &Preprocessor) -> Result<Self> {
+        let space = &preprocessor.as_listed.observation;
         let image =
-            |index| senses.images().find_map(|(own, image)| (own == index).then_some(image));
+            |index| preprocessor.images().find_map(|(own, image)| (own == index).then_some(image));
         let leaves = space.leaves("").into_iter().enumerate();
         let leaves: Vec<_> = leaves.map(|(index, (_, leaf))| (image(index), leaf.size())).collect();
         let listed = |index: usize| if leaves[index].0.is_some() { 0 } else { leaves[index].1 };
@@ -141,7 +141,7 @@ impl ObservationMap {
         .moved_to(&space.flat_positions(|index, _| listed(index)));
         let problem = format!("has no effect: {space} has no image");
         check::that(
-            config.flip.is_none() || senses.images().next().is_some(),
+            config.flip.is_none() || preprocessor.images().next().is_some(),
             &format!("{TABLE}.flip"),
             problem,
         )?;

@@ -6,7 +6,7 @@ use rollick_state::{Random, stream};
 use super::counter::{MASK_WIDTH, Rules};
 use super::naive;
 use super::session::{PLAIN_RULES, Session, plain_shape};
-use crate::experience::ReplayShape;
+use crate::experience::replay::shape::ReplayShape;
 
 #[test]
 fn stacked_three_step_samples_equal_a_naive_buffers_past_the_wrap_around() {

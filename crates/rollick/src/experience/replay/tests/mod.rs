@@ -9,7 +9,8 @@ mod session;
 
 use rollick_env::{DType, Kind, Leaf, Space};
 
-use super::{Replay, ReplayShape};
+use super::buffer::Replay;
+use super::shape::ReplayShape;
 
 #[test]
 fn a_million_atari_transitions_plan_seven_gigabytes() {

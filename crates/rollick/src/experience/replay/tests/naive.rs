@@ -3,7 +3,8 @@
 use rollick_env::{Batch, Outcome, Step};
 use rollick_graph::NO_ROW;
 
-use crate::experience::{Minibatch, ReplayShape};
+use crate::experience::replay::minibatch::Minibatch;
+use crate::experience::replay::shape::ReplayShape;
 
 /// All the bytes of a stacked observation, then its mask.
 pub type Seen = Vec<u8>;

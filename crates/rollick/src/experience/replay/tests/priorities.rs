@@ -2,7 +2,7 @@
 
 use super::counter::Rules;
 use super::session::{PLAIN_RULES, Session, plain_shape};
-use crate::experience::ReplayShape;
+use crate::experience::replay::shape::ReplayShape;
 
 const DRAWS: usize = 40_000;
 const BETA: f64 = 0.7;

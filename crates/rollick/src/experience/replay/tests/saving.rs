@@ -5,7 +5,8 @@ use rollick_state::State;
 
 use super::counter::Rules;
 use super::session::{PLAIN_RULES, Session, plain_shape};
-use crate::experience::{Replay, ReplayShape};
+use crate::experience::replay::buffer::Replay;
+use crate::experience::replay::shape::ReplayShape;
 
 fn rich_shape() -> ReplayShape {
     ReplayShape {

@@ -6,7 +6,9 @@ use rollick_state::{Random, stream};
 
 use super::counter::{self, Counter, Rules};
 use super::naive::{self, Naive, Sequence};
-use crate::experience::{Minibatch, Replay, ReplayShape};
+use crate::experience::replay::buffer::Replay;
+use crate::experience::replay::minibatch::Minibatch;
+use crate::experience::replay::shape::ReplayShape;
 
 pub const PLAIN_RULES: Rules =
     Rules { time_limit: 3, hazard: 0.0, idles: false, offers_masks: false };

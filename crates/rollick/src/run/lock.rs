@@ -10,35 +10,34 @@ use same_file::Handle;
 use crate::{Error, Result};
 
 /// A lock on a folder, which the system ends with the process.
-pub struct Claim {
+pub struct FolderLock {
     /// Absolute, so that a change of directory does not move it.
     pub path: PathBuf,
     folder: Handle,
-    lock: File,
-    /// Each claim adds a byte to the lock file, so its length tells whether another came since.
+    file: File,
+    /// Each holder adds a byte to the lock file, so its length tells whether another came since.
     number: u64,
     is_held: bool,
 }
 
-impl Claim {
+impl FolderLock {
     pub fn new(path: &Path) -> Result<Self> {
-        let lock = OpenOptions::new().append(true).read(true).create(true).open(path.join(".lock"));
-        let mut claim = Self {
+        let file = OpenOptions::new().append(true).read(true).create(true).open(path.join(".lock"));
+        let mut lock = Self {
             path: path.canonicalize().map_err(Error::writing(path))?,
             folder: Handle::from_path(path).map_err(Error::writing(path))?,
-            lock: lock.map_err(Error::writing(path))?,
+            file: file.map_err(Error::writing(path))?,
             number: 0,
             is_held: true,
         };
-        claim.take_lock()?;
+        lock.take_lock()?;
 
-        claim
-            .lock
+        lock.file
             .write_all(b".")
             .and_then(|()| remove_unfinished(path))
             .map_err(Error::writing(path))?;
-        claim.number = claim.latest_number()?;
-        Ok(claim)
+        lock.number = lock.latest_number()?;
+        Ok(lock)
     }
 
     /// The path of a file in the folder, as long as that is the one that was locked.
@@ -54,7 +53,7 @@ impl Claim {
 
     pub fn release(&mut self) {
         self.is_held = false;
-        _ = self.lock.unlock();
+        _ = self.file.unlock();
     }
 
     /// Takes the folder back after a release, unless someone else has had it meanwhile.
@@ -77,7 +76,7 @@ impl Claim {
 
     fn take_lock(&self) -> Result<()> {
         // Some network file systems cannot lock at all, which is no reason to refuse them.
-        match self.lock.try_lock() {
+        match self.file.try_lock() {
             Err(TryLockError::WouldBlock) => Err(Error::Input(format!(
                 "{} is in use by a run that is still training",
                 self.path.display()
@@ -87,6 +86,6 @@ impl Claim {
     }
 
     fn latest_number(&self) -> Result<u64> {
-        Ok(self.lock.metadata().map_err(Error::writing(&self.path))?.len())
+        Ok(self.file.metadata().map_err(Error::writing(&self.path))?.len())
     }
 }

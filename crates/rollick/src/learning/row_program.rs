@@ -4,14 +4,14 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor}
 
 /// A program that gives some numbers for each row.
 #[derive(Clone, Copy)]
-pub struct Readout {
+pub struct RowProgram {
     /// The most rows that it takes at once.
     pub rows: usize,
     program: Program,
     column: Column,
 }
 
-impl Readout {
+impl RowProgram {
     pub fn declare(
         blueprint: &mut Blueprint,
         rows: usize,

@@ -5,22 +5,21 @@ use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
 use super::Setup;
-use crate::config::NetworkConfig;
 use crate::experience::ObservationStatistics;
-use crate::network::{Reading, Standardizer};
+use crate::network::{Encodings, NetworkConfig, Standardizer};
 
 /// With less, the first stir of an input that had been constant would saturate it.
 const MIN_DEVIATION: f64 = 0.01;
 
 /// Standardises quantities, and clips them to ±5. Until it is adjusted, it only clips.
-pub struct Lens {
-    pub reading: Reading,
+pub struct Normalizer {
+    pub encodings: Encodings,
     statistics: ObservationStatistics,
     /// The standardised leaves, in the order in which the user lists their numbers.
     as_listed: Vec<Standardizer>,
 }
 
-impl Lens {
+impl Normalizer {
     /// Pixels are divided by 255.
     pub fn declare(setup: &mut Setup<'_, '_>) -> Self {
         Self::with(setup, &setup.config.network)
@@ -33,20 +32,20 @@ impl Lens {
 
     fn with(setup: &mut Setup<'_, '_>, config: &NetworkConfig) -> Self {
         let (space, frames) = (&setup.spaces.observation, setup.config.env.frame_stack);
-        let reading = Reading::standardized(setup.builder, space, frames, config);
-        let mut statistics = ObservationStatistics::new(reading.standardizers());
+        let encodings = Encodings::standardized(setup.builder, space, frames, config);
+        let mut statistics = ObservationStatistics::new(encodings.standardizers());
         statistics.min_deviation = MIN_DEVIATION;
 
-        let standardizer = |index| reading.standardizers().find(|own| own.leaf == index);
+        let standardizer = |index| encodings.standardizers().find(|own| own.leaf == index);
         let space = config.as_listed(space);
         let as_listed =
             space.flat_leaves().into_iter().filter_map(|(index, _)| standardizer(index));
-        Self { as_listed: as_listed.collect(), reading, statistics }
+        Self { as_listed: as_listed.collect(), encodings, statistics }
     }
 
     /// How many means there are: one for each quantity, or each channel of an image.
     pub fn width(&self) -> usize {
-        self.reading.standardizers().map(|leaf| leaf.mean.shape().size()).sum()
+        self.encodings.standardizers().map(|leaf| leaf.mean.shape().size()).sum()
     }
 
     /// Takes these observations into the statistics.
@@ -63,7 +62,7 @@ impl Lens {
         }
     }
 
-    /// Uses given statistics. Each list is repeated until it covers [`Lens::width`].
+    /// Uses given statistics. Each list is repeated until it covers [`Normalizer::width`].
     pub fn set(&self, executor: &mut dyn Executor, means: &[f64], deviations: &[f64]) {
         let [mut means, mut deviations] =
             [means, deviations].map(|list| list.iter().cycle().map(|&value| value as f32));

@@ -1,4 +1,4 @@
-//! One bonus at work: its lessons, and the way from its scores to rewards.
+//! One bonus at work: its updates, and the way from its scores to rewards.
 
 use std::collections::BTreeMap;
 
@@ -7,39 +7,40 @@ use rollick_state::{Random, State, StateError, stream};
 
 use super::history::History;
 use super::scale::Scale;
-use super::settings::Terms;
+use super::settings::CommonSettings;
 use super::{Bonus, Past, Tools, Transition};
 use crate::experience::Moments;
-use crate::{Error, Metrics, Result};
+use crate::run::Metrics;
+use crate::{Error, Result};
 
-pub struct Payer {
+pub struct ActiveBonus {
     /// The key of its table, such as `bonus.icm`.
     pub table: String,
-    pub terms: Terms,
+    pub settings: CommonSettings,
     pub bonus: Box<dyn Bonus>,
     pub random: Random,
     /// What the transitions that it saw last have earned.
-    pub payments: Vec<f32>,
-    /// Of this iteration's new transitions, the scores and the payments.
-    pub tallies: [Moments; 2],
+    pub rewards: Vec<f32>,
+    /// Of this iteration's new transitions, the scores and the rewards.
+    pub moments: [Moments; 2],
     scale: Scale,
-    /// The history's total at the last lesson.
-    taught_through: u64,
-    /// What the last lesson noted.
+    /// The history's total at the last update.
+    updated_at: u64,
+    /// What the last update noted.
     notes: BTreeMap<String, f64>,
 }
 
-impl Payer {
-    pub fn new(table: String, terms: Terms, bonus: Box<dyn Bonus>, seed: u64) -> Self {
+impl ActiveBonus {
+    pub fn new(table: String, settings: CommonSettings, bonus: Box<dyn Bonus>, seed: u64) -> Self {
         Self {
             random: stream(seed, &table),
-            payments: Vec::new(),
-            tallies: [(); 2].map(|()| Moments::new(1)),
-            scale: Scale::new(terms.normalize, terms.gamma),
-            taught_through: 0,
+            rewards: Vec::new(),
+            moments: [(); 2].map(|()| Moments::new(1)),
+            scale: Scale::new(settings.normalize, settings.gamma),
+            updated_at: 0,
             notes: BTreeMap::new(),
             table,
-            terms,
+            settings,
             bonus,
         }
     }
@@ -48,25 +49,27 @@ impl Payer {
     pub fn assess(&mut self, executor: &mut dyn Executor, new: &[Transition<'_>]) -> Result<()> {
         self.score(executor, new)?;
         if self.is_warm() {
-            self.scale.observe(new, &self.payments);
-            self.tallies[0].add(&self.payments);
+            self.scale.observe(new, &self.rewards);
+            self.moments[0].add(&self.rewards);
             self.weigh();
         }
-        self.tallies[1].add(&self.payments);
+        self.moments[1].add(&self.rewards);
         Ok(())
     }
 
     /// Pays for old transitions, as the bonus sees them now.
-    pub fn reassess(&mut self, executor: &mut dyn Executor, old: &[Transition<'_>]) -> Result<()> {
+    pub fn rescore(&mut self, executor: &mut dyn Executor, old: &[Transition<'_>]) -> Result<()> {
         self.score(executor, old)?;
         self.weigh();
         Ok(())
     }
 
-    /// Holds a lesson, if one is due.
-    pub fn teach(&mut self, executor: &mut dyn Executor, history: &History) -> Result<()> {
-        let rows = history.total.saturating_sub(self.taught_through) as usize;
-        if rows < self.terms.every_steps || (self.is_warm() && !self.terms.learns_after_warm_up) {
+    /// Learns, if one is due.
+    pub fn update_if_due(&mut self, executor: &mut dyn Executor, history: &History) -> Result<()> {
+        let rows = history.total.saturating_sub(self.updated_at) as usize;
+        if rows < self.settings.every_steps
+            || (self.is_warm() && !self.settings.learns_after_warm_up)
+        {
             return Ok(());
         }
         let fresh = history.transitions(rows);
@@ -74,13 +77,13 @@ impl Payer {
             return Ok(());
         }
 
-        let kept = history.transitions(rows.max(self.terms.buffer_size));
+        let kept = history.transitions(rows.max(self.settings.buffer_size));
         let (mut tools, mut notes) = (Tools { executor, random: &mut self.random }, Metrics::at(0));
         self.bonus.learn(&mut tools, Past { fresh: &fresh, kept: &kept }, &mut notes)?;
 
         self.notes = notes.iter().map(|(key, value)| (key.to_owned(), value)).collect();
-        self.taught_through = history.total;
-        self.scale.follow_lesson();
+        self.updated_at = history.total;
+        self.scale.after_update();
         Ok(())
     }
 
@@ -90,8 +93,8 @@ impl Payer {
     }
 
     pub fn report(&self, metrics: &mut Metrics) {
-        for (name, tally) in ["score", "reward"].iter().zip(&self.tallies) {
-            metrics.set(&self.metric(name), tally.mean().unwrap_or(f64::NAN));
+        for (name, moments) in ["score", "reward"].iter().zip(&self.moments) {
+            metrics.set(&self.metric(name), moments.mean().unwrap_or(f64::NAN));
         }
         self.notes.iter().for_each(|(name, &value)| metrics.set(&self.metric(name), value));
     }
@@ -99,7 +102,7 @@ impl Payer {
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_stream("stream", &self.random);
-        state.put_one("taught_through", self.taught_through);
+        state.put_one("taught_through", self.updated_at);
         state.put_child("scale", self.scale.save());
         state.put_child("own", self.bonus.save());
         self.notes.iter().for_each(|(name, &value)| state.put_one(&format!("notes.{name}"), value));
@@ -111,33 +114,33 @@ impl Payer {
         for name in notes.names() {
             self.notes.insert(name.to_owned(), notes.get_one(name)?);
         }
-        self.taught_through = state.count("taught_through")?;
+        self.updated_at = state.count("taught_through")?;
         self.scale.restore(&state.child("scale"))?;
         self.bonus.restore(&state.child("own"))
     }
 
     fn is_warm(&self) -> bool {
-        self.taught_through >= self.terms.warm_up
+        self.updated_at >= self.settings.warm_up
     }
 
-    /// Leaves the scores in `payments`. During the warm-up they are 0.
+    /// Leaves the scores in `rewards`. During the warm-up they are 0.
     fn score(&mut self, executor: &mut dyn Executor, transitions: &[Transition<'_>]) -> Result<()> {
-        self.payments.clear();
-        self.payments.resize(transitions.len(), 0.0);
+        self.rewards.clear();
+        self.rewards.resize(transitions.len(), 0.0);
         if self.is_warm() && !transitions.is_empty() {
             let mut tools = Tools { executor, random: &mut self.random };
-            self.bonus.score(&mut tools, transitions, &mut self.payments);
+            self.bonus.score(&mut tools, transitions, &mut self.rewards);
         }
-        match self.payments.iter().all(|score| score.is_finite()) {
+        match self.rewards.iter().all(|score| score.is_finite()) {
             true => Ok(()),
             false => Err(diverged(&self.table, "a score")),
         }
     }
 
     fn weigh(&mut self) {
-        let (factor, Terms { weight, clip, .. }) = (self.scale.factor(), self.terms);
-        for payment in &mut self.payments {
-            *payment = (weight * (factor * f64::from(*payment)).clamp(-clip, clip)) as f32;
+        let (factor, CommonSettings { weight, clip, .. }) = (self.scale.factor(), self.settings);
+        for earned in &mut self.rewards {
+            *earned = (weight * (factor * f64::from(*earned)).clamp(-clip, clip)) as f32;
         }
     }
 }

@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use crate::{Error, Result};
 
-pub struct Journal {
+pub struct JsonLog {
     path: PathBuf,
     file: BufWriter<File>,
 }
 
-impl Journal {
+impl JsonLog {
     /// Opens the log to continue after `step`. Later rows are from a stretch that was never saved
     /// and will be trained again, so they are dropped, as is a last line that was cut off.
     pub fn open(path: PathBuf, step: u64) -> Result<Self> {

@@ -8,7 +8,7 @@ use super::demonstrations::Demonstrations;
 use crate::network::ObservationColumns;
 
 /// Where a minibatch of chunks is laid out, as `[chunk][step]`.
-pub(super) struct Desk {
+pub(super) struct DemonstrationBatch {
     /// The chunks in a minibatch, and the rows in a chunk.
     pub shape: [usize; 2],
     pub space: Space,
@@ -31,7 +31,7 @@ impl Tally {
     }
 }
 
-impl Desk {
+impl DemonstrationBatch {
     /// Runs a program on some chunks, each with the state that it starts from, and tallies its rows.
     pub fn run<'a>(
         &mut self,

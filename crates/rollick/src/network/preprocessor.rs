@@ -3,13 +3,14 @@
 use rollick_env::{Space, Spaces};
 
 use super::builder::Builder;
-use super::encoding::Encoding;
-use super::{Image, Inputs, Pass, Standardizer};
+use super::encoding::{Encoding, Standardizer};
+use super::image::Image;
+use super::pass::{Encoded, Inputs};
 use crate::policy::PolicySpec;
 use crate::{Error, Result};
 
 #[derive(Clone)]
-pub struct Senses {
+pub struct Preprocessor {
     pub spaces: Spaces,
     /// The same, with their keys in the order that flat lists in the config follow.
     pub as_listed: Spaces,
@@ -20,7 +21,7 @@ pub struct Senses {
     pub(super) encodings: Vec<Encoding>,
 }
 
-impl Senses {
+impl Preprocessor {
     pub(super) fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
         let PolicySpec { spaces, env, network, .. } = spec;
         spaces
@@ -64,8 +65,8 @@ impl Senses {
         self.encodings.iter().map(|leaf| &leaf.dims[..])
     }
 
-    pub fn encode(&self, inputs: &Inputs) -> Pass {
+    pub fn encode(&self, inputs: &Inputs) -> Encoded {
         let leaves = self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x));
-        Pass(Inputs { leaves: leaves.collect(), ..inputs.clone() })
+        Encoded(Inputs { leaves: leaves.collect(), ..inputs.clone() })
     }
 }

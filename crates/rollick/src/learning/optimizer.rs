@@ -3,9 +3,10 @@
 use rollick_graph::{Blueprint, Executor, Group, Norm, Optimizer, Rule};
 
 use crate::config::{Clock, Schedule};
-use crate::{Error, Metrics, Result};
+use crate::run::Metrics;
+use crate::{Error, Result};
 
-pub struct Descent {
+pub struct ScheduledOptimizer {
     pub optimizer: Optimizer,
     /// The schedule's key, and the schedule.
     schedule: (&'static str, Schedule),
@@ -14,7 +15,7 @@ pub struct Descent {
     gradient_norm: Option<Norm>,
 }
 
-impl Descent {
+impl ScheduledOptimizer {
     pub fn declare(
         blueprint: &mut Blueprint,
         name: &str,

@@ -9,7 +9,7 @@ use crate::policy::PolicySpec;
 use crate::{Error, Result};
 
 #[derive(Clone)]
-pub enum Actuator {
+pub enum ActionRange {
     Choice {
         count: usize,
         start: f32,
@@ -22,7 +22,7 @@ pub enum Actuator {
     },
 }
 
-impl Actuator {
+impl ActionRange {
     pub fn choice(spec: &PolicySpec) -> Result<Self> {
         let space = &spec.spaces.action;
         match space.leaves("")[..] {
@@ -77,7 +77,7 @@ impl Actuator {
         if let Self::Box { low, .. } = self { low.len() } else { 1 }
     }
 
-    /// The uniform numbers that [`Actuator::at_random`] takes.
+    /// The uniform numbers that [`ActionRange::at_random`] takes.
     pub fn choices(&self) -> usize {
         if let Self::Choice { count, .. } = self { *count } else { self.width() }
     }

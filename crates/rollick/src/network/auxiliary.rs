@@ -6,11 +6,13 @@ use rollick_env::Space;
 use rollick_graph::{Tensor, Variable};
 
 use super::builder::{Builder, Dense};
-use super::encoder::{Branches, EncoderPlan};
-use super::encoding::Encoding;
+use super::config::NetworkConfig;
+use super::encoder::{Branches, Encoder, EncoderPlan};
+use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
+use super::layers::Layer;
+use super::preprocessor::Preprocessor;
 use super::weight_noise::WeightNoise;
-use super::{Encoder, Layer, NetworkConfig, Senses, Standardizer};
 use crate::Result;
 use crate::config::EnvConfig;
 
@@ -19,34 +21,34 @@ const CLIP: f64 = 5.0;
 
 /// The kind of observation, by which defaults are sized. Of several images, the smallest decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scene {
+pub enum ObservationKind {
     Vector,
     SmallImage,
     LargeImage,
 }
 
-impl Scene {
+impl ObservationKind {
     pub fn of(observation: &Space, config: &NetworkConfig) -> Self {
         let leaves = observation.leaves("obs").into_iter();
-        let scenes = leaves.filter_map(|(_, leaf)| Image::of(leaf, config)).map(|image| {
+        let kinds = leaves.filter_map(|(_, leaf)| Image::of(leaf, config)).map(|image| {
             match Encoder::suiting(&image) {
                 Encoder::NatureCnn => Self::LargeImage,
                 Encoder::SmallCnn => Self::SmallImage,
                 _ => Self::Vector,
             }
         });
-        scenes.min().unwrap_or(Self::Vector)
+        kinds.min().unwrap_or(Self::Vector)
     }
 }
 
 /// How raw leaves become floats.
 #[derive(Clone)]
-pub struct Reading(Vec<Encoding>);
+pub struct Encodings(Vec<Encoding>);
 
-impl Reading {
+impl Encodings {
     /// The policy's own way.
-    pub fn of(senses: &Senses) -> Self {
-        Self(senses.encodings.clone())
+    pub fn of(preprocessor: &Preprocessor) -> Self {
+        Self(preprocessor.encodings.clone())
     }
 
     /// Standardises quantities by statistics of its own, whatever the policy does.
@@ -85,7 +87,7 @@ impl Embedder {
     pub fn declare(
         builder: &mut Builder<'_>,
         (table, name): (&str, &str),
-        reading: &Reading,
+        encodings: &Encodings,
         encoder: Option<&Encoder>,
         features: usize,
     ) -> Result<Self> {
@@ -93,7 +95,7 @@ impl Embedder {
         Layer::validate_all(&layers, &format!("{table}.encoder"))?;
 
         let plan = EncoderPlan { table, keys: None, encoder, by_key: &BTreeMap::new() };
-        let encoder = Branches::declare(builder, name, &plan, &reading.0)?;
+        let encoder = Branches::declare(builder, name, &plan, &encodings.0)?;
         let encoded = encoder.output().iter().product();
         Ok(Self {
             width: if features > 0 { features } else { encoded },

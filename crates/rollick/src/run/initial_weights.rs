@@ -5,27 +5,29 @@ use std::mem::discriminant;
 
 use rollick_graph::{Executor, Variable};
 
+use super::agent::Agent;
 use super::changes::{SHAPE_THE_ACTOR, ensure_unchanged};
-use super::{Agent, Design};
-use crate::config::{EnvConfig, NetworkConfig, check};
-use crate::network::{Builder, Model};
-use crate::{Config, Error, Policy, Result};
+use super::design::Design;
+use crate::config::{Config, EnvConfig, check};
+use crate::network::{Builder, Model, NetworkConfig};
+use crate::policy::Policy;
+use crate::{Error, Result};
 
 const KEY: &str = "start_from";
 /// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
 const SAMPLES: u64 = 100_000;
 
 /// The policy that a run starts from.
-pub struct Forebear(Policy);
+pub struct InitialPolicy(Policy);
 
 /// What a run takes from that policy.
-pub struct Inheritance {
+pub struct InitialWeights {
     /// Variables of the run, with the values that they start with.
     values: Vec<(Variable, Vec<f32>)>,
     policy: Policy,
 }
 
-impl Forebear {
+impl InitialPolicy {
     /// Loads the policy that `config` names, and takes from it the settings that are left out.
     pub fn of(config: &mut Config) -> Result<Option<Self>> {
         let Some(path) = &config.start_from else { return Ok(None) };
@@ -66,7 +68,7 @@ impl Forebear {
     }
 
     /// All of its actor and its normaliser, and its critic too if that is trained and fits.
-    pub fn bequeath(self, design: &Design) -> Result<Inheritance> {
+    pub fn weights_for(self, design: &Design) -> Result<InitialWeights> {
         let (old, new) = (&self.0.design.spec, &design.policy.spec);
         let problem = format!("is for {}, but the environment has {}", old.spaces, new.spaces);
         check::that(old.spaces.suit(&new.spaces), KEY, problem)?;
@@ -101,16 +103,16 @@ impl Forebear {
         }
         let taken =
             theirs.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part)));
-        let heirs = taken.flat_map(|(name, &variable)| {
+        let values = taken.flat_map(|(name, &variable)| {
             let names = [name.clone(), name.replacen("policy", "target", 1)];
             let values = self.0.executor.to_vec(variable);
             names.map(|name| Some((*ours.get(&name)?, values.clone())))
         });
-        Ok(Inheritance { values: heirs.flatten().collect(), policy: self.0 })
+        Ok(InitialWeights { values: values.flatten().collect(), policy: self.0 })
     }
 }
 
-impl Inheritance {
+impl InitialWeights {
     pub fn apply(self, agent: &mut Agent) {
         self.values.iter().for_each(|(variable, values)| agent.executor.write(*variable, values));
         agent.collector.statistics.adopt(&*agent.executor, SAMPLES);
