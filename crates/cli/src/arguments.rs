@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use rollick::config::parse_count;
 
-use crate::batch::{Axis, parse_seeds};
+use crate::grid::{Axis, parse_seeds};
 
 /// Fast, repeatable deep reinforcement learning.
 #[derive(Parser)]

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use rollick::{Error, Result};
 
-use crate::Status;
+use crate::status::Status;
 
 /// The process's standard output, once it is kept for results.
 static RESULTS: OnceLock<File> = OnceLock::new();

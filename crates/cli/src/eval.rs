@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use rollick::{Environments, Policy, Result, Settings};
+use rollick::{Environments, Policy, Result};
 use serde_json::json;
 
-use crate::arguments::{Eval, Rollout};
-use crate::{Status, console};
+use crate::arguments::Eval;
+use crate::console;
+use crate::status::Status;
 
 /// Given `out`, the episodes are written there.
 pub fn eval(
@@ -36,19 +37,5 @@ pub fn eval(
         }))
     } else {
         console::answer(format_args!("mean return {mean:.2} ± {std:.2} over {episodes} episodes"))
-    }
-}
-
-impl Rollout {
-    /// What the flags change about the stored environment and the episodes.
-    pub fn changes(&self, policy: &Policy) -> Result<Settings> {
-        let mut changes = Settings::default();
-        changes.set_some("env.id", self.env.clone())?;
-        changes.set_some("eval.episodes", self.episodes)?;
-        changes.set_some("eval.deterministic", self.stochastic.then_some(false))?;
-        changes.set_some("eval.task", self.task)?;
-        changes.set_some("seed", self.seed)?;
-        self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
-        policy.with_eval_env_of(&self.policy, changes)
     }
 }

@@ -2,8 +2,8 @@
 
 use rollick::{Choice, Error, Policy, Result};
 
-use crate::Status;
 use crate::arguments::Export;
+use crate::status::Status;
 
 pub fn export(Export { policy, onnx, c, task, latent }: Export) -> Result<Status> {
     if onnx == c {

@@ -6,13 +6,15 @@ mod batch;
 mod console;
 mod eval;
 mod export;
+mod grid;
 mod host;
 mod interrupt;
 mod list;
 mod play;
 mod progress;
 mod report;
-mod task;
+mod settings;
+mod status;
 mod train;
 mod tune;
 
@@ -24,15 +26,7 @@ use rollick::Result;
 pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, Verdict};
 
 use arguments::{Command, Record};
-
-/// How a command ended.
-#[derive(Clone, Copy)]
-enum Status {
-    Done,
-    Failed,
-    BadInput,
-    Interrupted,
-}
+use status::Status;
 
 /// Runs one command, whose first argument is the program's name, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, host: &mut dyn Host) -> u8 {

@@ -4,7 +4,8 @@ use rollick::{Environments, Error, Policy, Result, Settings, destination};
 
 use crate::animation::Animation;
 use crate::arguments::Play;
-use crate::{Status, console};
+use crate::console;
+use crate::status::Status;
 
 /// Where an episode is cut short, unless `eval.max_steps` is set.
 const MAX_STEPS: i64 = 2_000;

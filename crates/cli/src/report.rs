@@ -5,7 +5,8 @@ use std::path::Path;
 use rollick::{Error, Result, destination};
 use rollick_report::Report;
 
-use crate::{Status, arguments, console};
+use crate::status::Status;
+use crate::{arguments, console};
 
 pub fn report(arguments: arguments::Report) -> Result<Status> {
     let formats = arguments.out.iter().map(|path| format_of(path)).collect::<Result<Vec<_>>>()?;
@@ -15,7 +16,7 @@ pub fn report(arguments: arguments::Report) -> Result<Status> {
         destination::write(path, "a report", mark, write(&report).as_bytes())?;
     }
     for caution in report.cautions() {
-        console::note(format_args!("note: {}", caution.replace(char::is_control, " ")));
+        console::notice(caution.replace(char::is_control, " "));
     }
     console::answer(report)
 }

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use crate::arguments::{Resume, Session, Train};
 use crate::progress::Progress;
-use crate::{Status, console, interrupt};
+use crate::status::Status;
+use crate::{console, interrupt};
 
 pub fn train(arguments: Train, environments: &mut dyn Environments) -> Result<Status> {
     let settings = arguments.task.settings(&arguments.session.changes, &[])?;

@@ -13,7 +13,8 @@ use crate::arguments::Tune;
 use crate::batch::job::{Cause, Ending};
 use crate::batch::{Board, Crew, lock};
 use crate::host::{Study, Trial, Verdict};
-use crate::{Host, Status, console, interrupt};
+use crate::status::Status;
+use crate::{Host, console, interrupt};
 
 const SETTINGS: &str = "tune.toml";
 const JOURNAL: &str = "study.log";

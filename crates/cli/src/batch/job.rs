@@ -11,7 +11,8 @@ use rollick::{Agent, Environments, Error, Result, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
-use crate::{Status, console, interrupt};
+use crate::status::Status;
+use crate::{console, interrupt};
 
 /// Sets a job's messages apart from whatever its environment prints.
 const MARK: &str = "rollick-job:";

@@ -3,7 +3,6 @@
 
 mod board;
 mod crew;
-mod grid;
 mod inputs;
 pub mod job;
 mod lock;
@@ -11,6 +10,5 @@ mod train;
 
 pub use board::Board;
 pub use crew::Crew;
-pub use grid::{Axis, parse_seeds};
 pub use lock::lock;
 pub use train::train;

@@ -7,12 +7,13 @@ use indicatif::HumanCount;
 use rollick::{Design, Error, Result, Settings};
 use serde_json::{Value, json};
 
-use super::grid::Point;
 use super::job::{Cause, Ending, Outcome};
 use super::{Board, Crew};
 use crate::arguments::Train;
+use crate::grid::Point;
+use crate::status::Status;
 use crate::train::{describe, new_folder};
-use crate::{Host, Status, console, interrupt};
+use crate::{Host, console, interrupt};
 
 struct Run {
     settings: Settings,

@@ -1,12 +1,12 @@
-//! From a command's arguments to the settings of a run.
+//! From a command's arguments to the settings of a run or an evaluation.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use rollick::config::Algo;
-use rollick::{Recipe, Result, Settings};
+use rollick::{Policy, Recipe, Result, Settings};
 
-use crate::arguments::{Changes, Task};
+use crate::arguments::{Changes, Rollout, Task};
 use crate::console;
 
 impl Task {
@@ -41,6 +41,20 @@ impl Changes {
         settings.set_some("device", self.device.clone())?;
         self.set.iter().try_for_each(|assignment| settings.assign(assignment))?;
         Ok(settings)
+    }
+}
+
+impl Rollout {
+    /// What the flags change about the stored environment and the episodes.
+    pub fn changes(&self, policy: &Policy) -> Result<Settings> {
+        let mut changes = Settings::default();
+        changes.set_some("env.id", self.env.clone())?;
+        changes.set_some("eval.episodes", self.episodes)?;
+        changes.set_some("eval.deterministic", self.stochastic.then_some(false))?;
+        changes.set_some("eval.task", self.task)?;
+        changes.set_some("seed", self.seed)?;
+        self.set.iter().try_for_each(|assignment| changes.assign(assignment))?;
+        policy.with_eval_env_of(&self.policy, changes)
     }
 }
 
