@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import sys
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
+from rollick._command.launch import launch_command
 from rollick._envs import Environments
 from rollick.errors import ConfigError
 
@@ -19,17 +19,11 @@ if TYPE_CHECKING:
 class Host:
     """Answers the core's requests. What it opens is closed with `stack`."""
 
+    command = staticmethod(launch_command)
+
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self.environments = stack.enter_context(closing(Environments(import_folder=os.getcwd())))
-
-    @staticmethod
-    def command() -> list[str]:
-        """Starts the command line again, finding the same modules as this process."""
-        path = [os.path.abspath(folder) for folder in sys.path]
-        imports = f"import sys; sys.path[:] = {path!a}; from rollick.__main__ import main"
-        code = f"{imports}; sys.exit(main())"
-        return [sys.executable, "-c", code]
 
     def cluster(self, address: str) -> Cluster:
         _require("distributed", "--cluster", "cluster")

@@ -20,7 +20,7 @@ from typing import Any
 
 import distributed
 
-from rollick._command import Host
+from rollick._command.launch import launch_command
 from rollick._core import VERSION
 from rollick.errors import ConfigError, TrainingError
 
@@ -115,7 +115,7 @@ def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
         for file in _files(folder):
             os.utime(file, (0, 0))
 
-        command = [*Host.command(), "job", os.fspath(folder)]
+        command = [*launch_command(), "job", os.fspath(folder)]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=printed, stderr=printed
         ) as job:
