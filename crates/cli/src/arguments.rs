@@ -69,7 +69,7 @@ pub struct Train {
     #[arg(long, value_name = "KEY=A,B")]
     pub grid: Vec<Axis>,
     #[command(flatten)]
-    pub spread: Spread,
+    pub parallelism: Parallelism,
     /// The run folder, or the folder of a batch [default: a new one under runs/].
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -77,18 +77,18 @@ pub struct Train {
     #[arg(long, conflicts_with = "json")]
     pub dry_run: bool,
     #[command(flatten)]
-    pub session: Session,
+    pub run_flags: RunFlags,
 }
 
 impl Train {
     pub fn is_a_batch(&self) -> bool {
-        self.seeds.is_some() || !self.grid.is_empty() || self.spread.cluster.is_some()
+        self.seeds.is_some() || !self.grid.is_empty() || self.parallelism.cluster.is_some()
     }
 }
 
 /// Where many runs go.
 #[derive(Args)]
-pub struct Spread {
+pub struct Parallelism {
     /// Runs at a time [default: one for each thread].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4_096))]
     pub jobs: Option<u16>,
@@ -110,7 +110,7 @@ pub struct Tune {
     #[command(flatten)]
     pub changes: Changes,
     #[command(flatten)]
-    pub spread: Spread,
+    pub parallelism: Parallelism,
     /// Print the result as one JSON object.
     #[arg(long)]
     pub json: bool,
@@ -137,12 +137,12 @@ pub struct Resume {
     #[arg(long, value_name = "ID")]
     pub env: Option<String>,
     #[command(flatten)]
-    pub session: Session,
+    pub run_flags: RunFlags,
 }
 
 /// The flags that `train` and `resume` share.
 #[derive(Args)]
-pub struct Session {
+pub struct RunFlags {
     #[command(flatten)]
     pub changes: Changes,
     /// Stop at the first update at or past this step, ready to resume.
@@ -172,7 +172,7 @@ pub struct Changes {
 
 /// A policy, and the episodes that it plays.
 #[derive(Args)]
-pub struct Rollout {
+pub struct Episodes {
     /// A run folder, a policy file or a checkpoint.
     #[arg(value_name = "RUN|POLICY")]
     pub policy: PathBuf,
@@ -199,7 +199,7 @@ pub struct Rollout {
 #[derive(Args)]
 pub struct Eval {
     #[command(flatten)]
-    pub rollout: Rollout,
+    pub episodes: Episodes,
     /// Print the result as one JSON object.
     #[arg(long)]
     pub json: bool,
@@ -208,7 +208,7 @@ pub struct Eval {
 #[derive(Args)]
 pub struct Play {
     #[command(flatten)]
-    pub rollout: Rollout,
+    pub episodes: Episodes,
     /// The file to write.
     #[arg(long, value_name = "FILE")]
     pub gif: PathBuf,

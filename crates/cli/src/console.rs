@@ -23,7 +23,7 @@ pub fn reserve_standard_output() {
 }
 
 /// Prints a command's result. A reader that has left, as `head` does, is no failure.
-pub fn answer(text: impl Display) -> Result<Status> {
+pub fn print_result(text: impl Display) -> Result<Status> {
     let line = format!("{text}\n").into_bytes();
     let written = match RESULTS.get() {
         Some(mut results) => results.write_all(&line),
@@ -48,7 +48,7 @@ pub fn notice(text: impl Display) {
 }
 
 /// Text as one word of a command that the user may paste into a shell.
-pub fn word(text: impl Display) -> String {
+pub fn shell_quote(text: impl Display) -> String {
     let text = text.to_string();
     shlex::try_quote(&text).map_or_else(|_| format!("{text:?}"), String::from)
 }

@@ -15,8 +15,8 @@ pub fn eval(
     out: Option<PathBuf>,
     environments: &mut dyn Environments,
 ) -> Result<Status> {
-    let mut policy = Policy::load(&arguments.rollout.policy)?;
-    let changes = arguments.rollout.changes(&policy)?;
+    let mut policy = Policy::load(&arguments.episodes.policy)?;
+    let changes = arguments.episodes.changes(&policy)?;
     let evaluation = match out {
         Some(path) => policy.record_episodes(changes, environments, path)?,
         None => policy.evaluate(changes, environments)?,
@@ -26,7 +26,7 @@ pub fn eval(
     let (episodes, mean, std) =
         (evaluation.returns.len(), evaluation.mean_return(), evaluation.std_return());
     if arguments.json {
-        console::answer(json!({
+        console::print_result(json!({
             "episodes": episodes,
             "mean_return": mean,
             "std_return": std,
@@ -36,6 +36,8 @@ pub fn eval(
             "success_rate": evaluation.success_rate(),
         }))
     } else {
-        console::answer(format_args!("mean return {mean:.2} ± {std:.2} over {episodes} episodes"))
+        console::print_result(format_args!(
+            "mean return {mean:.2} ± {std:.2} over {episodes} episodes"
+        ))
     }
 }

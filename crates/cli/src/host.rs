@@ -32,7 +32,7 @@ pub trait Cluster: Sync {
 
     /// Runs a job on a copy of `folder`, brings that back, and returns the end of what the job
     /// printed. Once `is_stopped`, a job that has begun saves and comes back, and any other is dropped.
-    fn run(&self, order: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String>;
+    fn run(&self, spec: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String>;
 }
 
 /// A search that keeps all that it is told on disk.
@@ -47,7 +47,7 @@ pub trait Study: Sync {
     fn is_hopeless(&self, trial: u64, stage: u64, score: f64) -> Result<bool>;
 
     /// Closes a trial.
-    fn tell(&self, trial: u64, verdict: Verdict) -> Result<()>;
+    fn tell(&self, trial: u64, end: TrialEnd) -> Result<()>;
 }
 
 /// One choice of settings.
@@ -58,12 +58,12 @@ pub struct Trial {
     /// Each as `KEY=VALUE`.
     pub assignments: Vec<String>,
     /// How it ended, if it has.
-    pub verdict: Option<Verdict>,
+    pub end: Option<TrialEnd>,
 }
 
 /// How a trial ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum TrialEnd {
     /// All of its runs finished, with this mean score.
     Scored(f64),
     /// It was ended early.

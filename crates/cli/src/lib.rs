@@ -23,7 +23,7 @@ use std::ffi::OsString;
 use clap::Parser;
 use rollick::Result;
 
-pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, Verdict};
+pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, TrialEnd};
 
 use arguments::{Command, Record};
 use status::Status;
@@ -61,7 +61,7 @@ fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
         Command::Report(arguments) => report::report(arguments),
         Command::Tune(arguments) => tune::tune(arguments, host),
         Command::Job { folder } => batch::job::job(&folder, host.environments()),
-        Command::List { what } => console::answer(list::list(what)),
-        Command::Schema => console::answer(format_args!("{:#}", rollick::config::schema())),
+        Command::List { what } => console::print_result(list::list(what)),
+        Command::Schema => console::print_result(format_args!("{:#}", rollick::config::schema())),
     }
 }

@@ -10,15 +10,15 @@ use crate::status::Status;
 /// Where an episode is cut short, unless `eval.max_steps` is set.
 const MAX_STEPS: i64 = 2_000;
 
-pub fn play(Play { rollout, gif }: Play, environments: &mut dyn Environments) -> Result<Status> {
+pub fn play(Play { episodes, gif }: Play, environments: &mut dyn Environments) -> Result<Status> {
     if !gif.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
         return Err(Error::Input(format!("{} must end in .gif", gif.display())));
     }
 
-    let (mut policy, mut changes) = (Policy::load(&rollout.policy)?, Settings::default());
+    let (mut policy, mut changes) = (Policy::load(&episodes.policy)?, Settings::default());
     changes.set("eval.episodes", 1)?;
     changes.set("eval.max_steps", MAX_STEPS)?;
-    changes.merge(rollout.changes(&policy)?);
+    changes.merge(episodes.changes(&policy)?);
 
     let mut animation = Animation::default();
     let evaluation = policy.film(changes, environments, |frame| animation.add(frame))?;
@@ -26,7 +26,7 @@ pub fn play(Play { rollout, gif }: Play, environments: &mut dyn Environments) ->
 
     evaluation.cap_notice().into_iter().for_each(console::notice);
     let steps: u64 = evaluation.lengths.iter().sum();
-    console::answer(format_args!(
+    console::print_result(format_args!(
         "return {:.2}, {steps} steps in {}",
         evaluation.mean_return(),
         gif.display()

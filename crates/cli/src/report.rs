@@ -18,7 +18,7 @@ pub fn report(arguments: arguments::Report) -> Result<Status> {
     for caution in report.cautions() {
         console::notice(caution.replace(char::is_control, " "));
     }
-    console::answer(report)
+    console::print_result(report)
 }
 
 struct Format {

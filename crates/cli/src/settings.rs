@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rollick::config::Algo;
 use rollick::{Policy, Recipe, Result, Settings};
 
-use crate::arguments::{Changes, Rollout, Task};
+use crate::arguments::{Changes, Episodes, Task};
 use crate::console;
 
 impl Task {
@@ -44,7 +44,7 @@ impl Changes {
     }
 }
 
-impl Rollout {
+impl Episodes {
     /// What the flags change about the stored environment and the episodes.
     pub fn changes(&self, policy: &Policy) -> Result<Settings> {
         let mut changes = Settings::default();

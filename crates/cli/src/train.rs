@@ -8,36 +8,36 @@ use indicatif::HumanCount;
 use rollick::{Agent, Config, Design, Environments, Error, Finish, Result};
 use serde_json::json;
 
-use crate::arguments::{Resume, Session, Train};
+use crate::arguments::{Resume, RunFlags, Train};
 use crate::progress::Progress;
 use crate::status::Status;
 use crate::{console, interrupt};
 
 pub fn train(arguments: Train, environments: &mut dyn Environments) -> Result<Status> {
-    let settings = arguments.task.settings(&arguments.session.changes, &[])?;
+    let settings = arguments.task.settings(&arguments.run_flags.changes, &[])?;
     let config = settings.resolve()?;
     if arguments.dry_run {
         let design = Design::new(config, environments).map_err(|error| settings.locate(error))?;
-        return console::answer(describe(&design));
+        return console::print_result(describe(&design));
     }
 
     interrupt::listen();
     let mut agent = Agent::new(config, environments).map_err(|error| settings.locate(error))?;
     let folder = arguments.out.map_or_else(|| new_folder(agent.config()), Ok)?;
     agent.record_to(&folder)?;
-    drive(agent, &folder, &arguments.session)
+    drive(agent, &folder, &arguments.run_flags)
 }
 
 pub fn resume(arguments: Resume, environments: &mut dyn Environments) -> Result<Status> {
     interrupt::listen();
-    let mut changes = arguments.session.changes.settings()?;
+    let mut changes = arguments.run_flags.changes.settings()?;
     changes.set_some("env.id", arguments.env)?;
 
     let agent = Agent::resume(&arguments.run, changes, environments)?;
     if agent.finished() == Some(Finish::Steps) {
         console::note("This run has taken its steps; a larger --steps extends it.");
     }
-    drive(agent, &arguments.run, &arguments.session)
+    drive(agent, &arguments.run, &arguments.run_flags)
 }
 
 /// The resolved config, with the network and the planned memory as comments.
@@ -68,12 +68,12 @@ pub fn new_folder(config: &Config) -> Result<PathBuf> {
 }
 
 /// Trains until the run ends, `--until` is passed or Ctrl-C is pressed, and saves.
-fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
+fn drive(mut agent: Agent, folder: &Path, run_flags: &RunFlags) -> Result<Status> {
     let (config, run) = (agent.config(), folder.display());
     console::note(format_args!("Training {} on {} in {run}", config.algo.name(), config.env.id));
     agent.describe_images().for_each(console::note);
     let last_step =
-        session.until.map_or(config.steps, |until| config.steps.min(until.unsigned_abs()));
+        run_flags.until.map_or(config.steps, |until| config.steps.min(until.unsigned_abs()));
 
     let mut progress = Progress::start(&agent, last_step);
     while agent.finished().is_none() && agent.steps() < last_step && !interrupt::was_requested() {
@@ -85,13 +85,13 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
     let (seconds, speed, status) =
         (progress.seconds(), progress.steps_per_second(&agent), progress.status(&agent));
     drop(progress);
-    let verdict = match agent.finished() {
+    let ending = match agent.finished() {
         Some(Finish::EvalReturn | Finish::TrainReturn) => "Reached the target return",
         Some(_) => "Finished",
         None => "Stopped",
     };
     console::note(format_args!(
-        "{verdict} at {} steps in {seconds:.2} s: {status}",
+        "{ending} at {} steps in {seconds:.2} s: {status}",
         HumanCount(agent.steps())
     ));
     agent.timings().into_iter().for_each(console::note);
@@ -99,8 +99,8 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
         console::note(format_args!("Continue with `{}`.", resume_command(agent.config(), folder)));
     }
 
-    if session.json {
-        console::answer(json!({
+    if run_flags.json {
+        console::print_result(json!({
             "run": run.to_string(),
             "steps": agent.steps(),
             "seconds": seconds,
@@ -109,9 +109,9 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
             "mean_return": agent.mean_return(),
         }))?;
     }
-    let waited_in_vain =
+    let never_ended_an_episode =
         agent.finished().is_some() && agent.waits_for_episodes() && agent.episodes() == 0;
-    Ok(match waited_in_vain {
+    Ok(match never_ended_an_episode {
         _ if interrupt::was_requested() => Status::Interrupted,
         true => Status::Failed,
         false => Status::Done,
@@ -120,11 +120,11 @@ fn drive(mut agent: Agent, folder: &Path, session: &Session) -> Result<Status> {
 
 /// An id that imports a module must be named again.
 fn resume_command(config: &Config, folder: &Path) -> String {
-    let mut command = format!("rollick resume {}", console::word(folder.display()));
+    let mut command = format!("rollick resume {}", console::shell_quote(folder.display()));
     let eval_id = config.eval.as_ref().and_then(|eval| eval.env.as_ref()?.id.as_ref());
     for (flag, id) in [("--env ", Some(&config.env.id)), ("--set eval.env.id=", eval_id)] {
         if let Some(id) = id.filter(|id| id.contains(':')) {
-            command += &format!(" {flag}{}", console::word(id));
+            command += &format!(" {flag}{}", console::shell_quote(id));
         }
     }
     command

@@ -10,9 +10,9 @@ use rollick_report::Statistic;
 use serde_json::json;
 
 use crate::arguments::Tune;
-use crate::batch::job::{Cause, Ending};
-use crate::batch::{Board, Crew, lock};
-use crate::host::{Study, Trial, Verdict};
+use crate::batch::job::{Cause, JobResult};
+use crate::batch::{BatchProgress, WorkerPool, lock};
+use crate::host::{Study, Trial, TrialEnd};
 use crate::status::Status;
 use crate::{Host, console, interrupt};
 
@@ -28,7 +28,7 @@ struct Search {
     seeds: Range<u64>,
     out: PathBuf,
     study: Box<dyn Study>,
-    crew: Crew,
+    pool: WorkerPool,
 }
 
 pub fn tune(arguments: Tune, host: &mut dyn Host) -> Result<Status> {
@@ -43,7 +43,7 @@ pub fn tune(arguments: Tune, host: &mut dyn Host) -> Result<Status> {
             "has nothing left to search that the flags do not set",
         ));
     }
-    if arguments.spread.cluster.is_none() {
+    if arguments.parallelism.cluster.is_none() {
         Design::new(resolved.clone(), host.environments()).map_err(|error| base.locate(error))?;
     }
 
@@ -53,14 +53,14 @@ pub fn tune(arguments: Tune, host: &mut dyn Host) -> Result<Status> {
         .map_or_else(|| crate::train::run_name(&resolved), |stem| stem.to_string_lossy().into());
     let out = arguments.out.unwrap_or_else(|| format!("runs/tune-{name}").into());
     let open = host.studies()?;
-    let crew = Crew::new(&arguments.spread, resolved.threads, host)?;
+    let pool = WorkerPool::new(&arguments.parallelism, resolved.threads, host)?;
     let _claim = claim(&out, &base)?;
     let study = open(&out.join(JOURNAL), &space, resolved.seed)?;
 
     base.remove("tune");
     interrupt::listen();
     let seeds = resolved.seed..resolved.seed + config.n_seeds;
-    let search = Search { base, config, seeds, out, study, crew };
+    let search = Search { base, config, seeds, out, study, pool };
     search.complete(arguments.trials.into())?;
 
     let status = search.conclude(arguments.json)?;
@@ -94,30 +94,35 @@ fn write(path: &Path, settings: &Settings) -> Result<()> {
 impl Search {
     /// Goes on until `total` trials have ended.
     fn complete(&self, total: usize) -> Result<()> {
-        let ended = self.study.trials()?.iter().filter(|trial| trial.verdict.is_some()).count();
+        let ended = self.study.trials()?.iter().filter(|trial| trial.end.is_some()).count();
         let left = total.saturating_sub(ended);
         console::note(format_args!(
             "Tuning in {}: {left} of {total} trials to go",
             self.out.display()
         ));
 
-        let board = Board::new(left, "trials");
+        let progress = BatchProgress::new(left, "trials");
         let one = |index| {
             let trial = self.study.ask()?;
-            let Some((verdict, words)) =
-                self.try_out(&trial, |share| board.advance(index, share))?
+            let Some((end, words)) =
+                self.run_trial(&trial, |share| progress.advance(index, share))?
             else {
                 return Ok(());
             };
-            self.study.tell(trial.number, verdict)?;
-            board.end(index, format_args!("trial {} {words} ({})", trial.number, trial.in_words()));
+            self.study.tell(trial.number, end)?;
+            progress
+                .end(index, format_args!("trial {} {words} ({})", trial.number, trial.describe()));
             Ok(())
         };
-        Crew::side_by_side(left, self.crew.width, one).map(drop)
+        WorkerPool::in_parallel(left, self.pool.width, one).map(drop)
     }
 
-    /// The verdict, also in words, unless the trial was stopped.
-    fn try_out(&self, trial: &Trial, advance: impl Fn(f64)) -> Result<Option<(Verdict, String)>> {
+    /// How the trial ended, also in words, unless it was stopped.
+    fn run_trial(
+        &self,
+        trial: &Trial,
+        advance: impl Fn(f64),
+    ) -> Result<Option<(TrialEnd, String)>> {
         let steps = self.settings(trial)?.resolve().map_or(0, |config| config.steps);
         let halfway = self.config.prune.then_some((self.seeds.start, Some(steps / 2)));
         let stages: Vec<_> =
@@ -136,7 +141,7 @@ impl Search {
                     )));
                 }
                 Err(failure) => {
-                    return Ok(Some((Verdict::Failed, format!("failed: {}", failure.message))));
+                    return Ok(Some((TrialEnd::Failed, format!("failed: {}", failure.message))));
                 }
             };
 
@@ -148,10 +153,10 @@ impl Search {
             };
             let may_prune = self.config.prune && stage + 1 < stages.len();
             if may_prune && self.study.is_hopeless(trial.number, stage as u64, mean)? {
-                return Ok(Some((Verdict::Pruned, format!("was pruned at {mean:.2}"))));
+                return Ok(Some((TrialEnd::Pruned, format!("was pruned at {mean:.2}"))));
             }
         }
-        Ok(Some((Verdict::Scored(mean), format!("scored {mean:.2}"))))
+        Ok(Some((TrialEnd::Scored(mean), format!("scored {mean:.2}"))))
     }
 
     /// Writes the best trial's config, and scores it on seeds that played no part in choosing it.
@@ -170,7 +175,7 @@ impl Search {
         let fresh = Statistic::Mean.estimate(&scores)?;
 
         if as_json {
-            return console::answer(json!({
+            return console::print_result(json!({
                 "config": file.display().to_string(),
                 "trial": best.number,
                 "settings": best.assignments,
@@ -182,22 +187,22 @@ impl Search {
         }
         let interval =
             fresh.interval.map(|[low, high]| format!(" (95% interval {low:.2} to {high:.2})"));
-        console::answer(format_args!(
+        console::print_result(format_args!(
             "Trial {} is the best: {}\nIt scored {in_search:.2} in the search, and {:.2}{} on {} fresh \
              seeds.\nTrain it with `rollick train {}`.",
             best.number,
-            best.in_words(),
+            best.describe(),
             fresh.value,
             interval.unwrap_or_default(),
             scores.len(),
-            console::word(file.display()),
+            console::shell_quote(file.display()),
         ))
     }
 
     /// On a tie, the earliest, so that more trials change it only by beating it.
     fn best(&self) -> Result<(Trial, f64)> {
-        let scored = self.study.trials()?.into_iter().filter_map(|trial| match trial.verdict {
-            Some(Verdict::Scored(score)) => Some((trial, score)),
+        let scored = self.study.trials()?.into_iter().filter_map(|trial| match trial.end {
+            Some(TrialEnd::Scored(score)) => Some((trial, score)),
             _ => None,
         });
         let best = scored.reduce(|best, next| if next.1 > best.1 { next } else { best });
@@ -208,21 +213,21 @@ impl Search {
 
     fn score_afresh(&self, trial: &Trial) -> Result<Vec<f64>> {
         let count = self.config.n_final_seeds as usize;
-        let board = Board::new(count, "fresh seeds");
-        let scores = Crew::side_by_side(count, self.crew.backlog, |index| {
+        let progress = BatchProgress::new(count, "fresh seeds");
+        let scores = WorkerPool::in_parallel(count, self.pool.backlog, |index| {
             let seed = self.seeds.end + index as u64;
-            let ending = self.run(trial, seed, None, |share| board.advance(index, share))?;
-            let outcome = ending.map_err(|failure| {
+            let result = self.run(trial, seed, None, |share| progress.advance(index, share))?;
+            let outcome = result.map_err(|failure| {
                 let (number, cause) = (trial.number, failure.message);
                 Error::Training(format!(
                     "the best trial, {number}, failed on the fresh seed {seed}: {cause}"
                 ))
             })?;
 
-            board.pass_on(&outcome.notices);
-            outcome
-                .score
-                .inspect(|score| board.end(index, format_args!("seed {seed} scored {score:.2}")));
+            progress.show_notices(&outcome.notices);
+            outcome.score.inspect(|score| {
+                progress.end(index, format_args!("seed {seed} scored {score:.2}"))
+            });
             Ok(outcome.score)
         });
         Ok(scores?.into_iter().flatten().collect())
@@ -234,11 +239,11 @@ impl Search {
         seed: u64,
         until: Option<u64>,
         advance: impl FnMut(f64),
-    ) -> Result<Ending> {
+    ) -> Result<JobResult> {
         let mut settings = self.settings(trial)?;
         settings.set("seed", seed as i64)?;
         let folder = self.out.join(format!("trial-{}/seed-{seed}", trial.number));
-        self.crew.run(&settings, &folder, (until, true), advance)
+        self.pool.run(&settings, &folder, (until, true), advance)
     }
 
     fn settings(&self, trial: &Trial) -> Result<Settings> {
@@ -249,7 +254,7 @@ impl Search {
 }
 
 impl Trial {
-    fn in_words(&self) -> String {
+    fn describe(&self) -> String {
         self.assignments.join(", ")
     }
 }

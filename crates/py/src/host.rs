@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pyo3::prelude::*;
 use rollick::{Environments, Result};
-use rollick_cli::{Cluster, Host, OpenStudy, Study, Trial, Verdict};
+use rollick_cli::{Cluster, Host, OpenStudy, Study, Trial, TrialEnd};
 
 use crate::environments::PythonEnvironments;
 use crate::{convert, errors};
@@ -62,9 +62,8 @@ impl Cluster for Object {
         self.with(|cluster| cluster.call_method0("width")?.extract())
     }
 
-    fn run(&self, order: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String> {
-        let job =
-            self.with(|cluster| Ok(cluster.call_method1("submit", (order, folder))?.unbind()));
+    fn run(&self, spec: &str, folder: &Path, is_stopped: &dyn Fn() -> bool) -> Result<String> {
+        let job = self.with(|cluster| Ok(cluster.call_method1("submit", (spec, folder))?.unbind()));
         let job = Object(job?);
         loop {
             let wait = |job: &Bound<'_, PyAny>| {
@@ -92,11 +91,11 @@ impl Study for Object {
         self.with(|study| study.call_method1("is_hopeless", (trial, stage, score))?.extract())
     }
 
-    fn tell(&self, trial: u64, verdict: Verdict) -> Result<()> {
-        let (state, score) = match verdict {
-            Verdict::Scored(score) => ("COMPLETE", Some(score)),
-            Verdict::Pruned => ("PRUNED", None),
-            Verdict::Failed => ("FAIL", None),
+    fn tell(&self, trial: u64, end: TrialEnd) -> Result<()> {
+        let (state, score) = match end {
+            TrialEnd::Scored(score) => ("COMPLETE", Some(score)),
+            TrialEnd::Pruned => ("PRUNED", None),
+            TrialEnd::Failed => ("FAIL", None),
         };
         self.with(|study| study.call_method1("tell", (trial, state, score)).map(drop))
     }
@@ -104,11 +103,11 @@ impl Study for Object {
 
 fn trial(tuple: &Bound<'_, PyAny>) -> PyResult<Trial> {
     let (number, assignments, state, score): (_, _, String, Option<f64>) = tuple.extract()?;
-    let verdict = match state.as_str() {
-        "COMPLETE" => score.map(Verdict::Scored),
-        "PRUNED" => Some(Verdict::Pruned),
-        "FAIL" => Some(Verdict::Failed),
+    let end = match state.as_str() {
+        "COMPLETE" => score.map(TrialEnd::Scored),
+        "PRUNED" => Some(TrialEnd::Pruned),
+        "FAIL" => Some(TrialEnd::Failed),
         _ => None,
     };
-    Ok(Trial { number, assignments, verdict })
+    Ok(Trial { number, assignments, end })
 }

@@ -1,6 +1,6 @@
 //! One run of a batch, and `rollick job`, which does it.
 //!
-//! The order arrives as a line on standard input, and the end of that input asks the job to stop.
+//! The spec arrives as a line on standard input, and the end of that input asks the job to stop.
 //! So a job saves and leaves even if whoever started it is killed.
 
 use std::io;
@@ -19,7 +19,7 @@ const MARK: &str = "rollick-job:";
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct JobSpec {
     /// As a config file.
     pub settings: String,
     pub inputs: Inputs,
@@ -32,10 +32,10 @@ pub struct Order {
 pub enum Message {
     /// The share of the steps that is done.
     Progress(f64),
-    Ended(Ending),
+    Ended(JobResult),
 }
 
-pub type Ending = Result<Outcome, Failure>;
+pub type JobResult = Result<Outcome, Failure>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -75,7 +75,7 @@ impl Message {
     fn send(&self) {
         // One write, so that nothing else lands within the line.
         let line = format!("{MARK}{}", serde_json::to_string(self).expect("plain data"));
-        _ = console::answer(line);
+        _ = console::print_result(line);
     }
 }
 
@@ -92,18 +92,18 @@ impl From<Error> for Failure {
 
 pub fn job(folder: &Path, environments: &mut dyn Environments) -> Result<Status> {
     let line = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
-    let order = serde_json::from_str(&line)
+    let spec = serde_json::from_str(&line)
         .map_err(|_| Error::Input("job is for Rollick's own use; see train --seeds".into()))?;
 
     interrupt::listen();
-    Message::Ended(carry_out(order, folder, environments).map_err(Failure::from)).send();
+    Message::Ended(run(spec, folder, environments).map_err(Failure::from)).send();
     Ok(Status::Done)
 }
 
-fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -> Result<Outcome> {
-    order.inputs.confirm()?;
-    let config = Settings::from_toml(&order.settings, "the settings")?.resolve()?;
-    let last_step = order.until.map_or(config.steps, |until| until.min(config.steps));
+fn run(spec: JobSpec, folder: &Path, environments: &mut dyn Environments) -> Result<Outcome> {
+    spec.inputs.confirm()?;
+    let config = Settings::from_toml(&spec.settings, "the settings")?.resolve()?;
+    let last_step = spec.until.map_or(config.steps, |until| until.min(config.steps));
     let mut agent = Agent::start_or_continue(config, folder, environments)?;
     // Not sooner: on Windows, a pending read of standard input can block loading a library.
     interrupt::listen_for_end_of_input();
@@ -121,8 +121,7 @@ fn carry_out(order: Order, folder: &Path, environments: &mut dyn Environments) -
     agent.checkpoint()?;
 
     let (seconds, is_complete) = (started.elapsed().as_secs_f64(), is_complete(&agent));
-    let evaluation =
-        (order.scores && is_complete).then(|| agent.score(environments)).transpose()?;
+    let evaluation = (spec.scores && is_complete).then(|| agent.score(environments)).transpose()?;
     Ok(Outcome {
         steps: agent.steps(),
         new_steps: agent.steps() - first_step,

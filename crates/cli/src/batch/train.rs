@@ -7,8 +7,8 @@ use indicatif::HumanCount;
 use rollick::{Design, Error, Result, Settings};
 use serde_json::{Value, json};
 
-use super::job::{Cause, Ending, Outcome};
-use super::{Board, Crew};
+use super::job::{Cause, JobResult, Outcome};
+use super::{BatchProgress, WorkerPool};
 use crate::arguments::Train;
 use crate::grid::Point;
 use crate::status::Status;
@@ -21,25 +21,25 @@ struct Run {
 }
 
 pub fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
-    let Train { task, seeds, grid, spread, session, .. } = &arguments;
+    let Train { task, seeds, grid, parallelism, run_flags, .. } = &arguments;
     let points =
         Point::all_of(grid, seeds.as_ref().map_or(1, |own| (own.end - own.start) as usize))?;
-    let flags = task.flags(&session.changes)?;
+    let flags = task.flags(&run_flags.changes)?;
     if let Some(axis) =
         grid.iter().find(|axis| flags.get(&axis.key).is_some_and(|own| !own.is_table()))
     {
         return Err(Error::setting(&axis.key, "is both set and in --grid; leave one out"));
     }
-    let settings = points.iter().map(|point| task.settings(&session.changes, &point.assignments));
+    let settings = points.iter().map(|point| task.settings(&run_flags.changes, &point.assignments));
     let settings = settings.collect::<Result<Vec<_>>>()?;
 
     // A mistake is found once, before anything is trained. Workers may have other environments.
     for settings in &settings {
         let config = settings.resolve()?;
-        if spread.cluster.is_none() || arguments.dry_run {
+        if parallelism.cluster.is_none() || arguments.dry_run {
             let design = Design::new(config, host.environments());
             let design = design.map_err(|error| settings.locate(error))?;
-            arguments.dry_run.then(|| console::answer(describe(&design))).transpose()?;
+            arguments.dry_run.then(|| console::print_result(describe(&design))).transpose()?;
         }
     }
     if arguments.dry_run {
@@ -48,8 +48,8 @@ pub fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
 
     let config = settings[0].resolve()?;
     let seeds = seeds.clone().unwrap_or(config.seed..config.seed + 1);
-    let crew =
-        Crew::new(spread, config.threads, host)?.for_only(points.len() * seeds.clone().count());
+    let pool = WorkerPool::new(parallelism, config.threads, host)?
+        .limited_to(points.len() * seeds.clone().count());
     let out = arguments.out.clone().map_or_else(|| new_folder(&config), Ok)?;
 
     // Seed by seed, so that a batch that is cut short has some of every point.
@@ -67,34 +67,34 @@ pub fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
     interrupt::listen();
     let started = Instant::now();
     console::note(format_args!("Training {} runs in {}", runs.len(), out.display()));
-    let endings = train_all(&runs, &crew, session.until.map(i64::unsigned_abs))?;
+    let results = train_all(&runs, &pool, run_flags.until.map(i64::unsigned_abs))?;
 
-    let status = sum_up(&runs, &endings, &out, started);
-    if session.json {
-        let each: Vec<_> = runs.iter().zip(&endings).map(|(run, end)| as_json(run, end)).collect();
+    let status = summarize(&runs, &results, &out, started);
+    if run_flags.json {
+        let each: Vec<_> = runs.iter().zip(&results).map(|(run, end)| as_json(run, end)).collect();
         let seconds = started.elapsed().as_secs_f64();
-        console::answer(
+        console::print_result(
             json!({ "out": out.display().to_string(), "seconds": seconds, "runs": each }),
         )?;
     }
     Ok(status)
 }
 
-fn train_all(runs: &[Run], crew: &Crew, until: Option<u64>) -> Result<Vec<Ending>> {
-    let board = Board::new(runs.len(), "runs");
-    Crew::side_by_side(runs.len(), crew.backlog, |index| {
+fn train_all(runs: &[Run], pool: &WorkerPool, until: Option<u64>) -> Result<Vec<JobResult>> {
+    let progress = BatchProgress::new(runs.len(), "runs");
+    WorkerPool::in_parallel(runs.len(), pool.backlog, |index| {
         let Run { settings, folder } = &runs[index];
-        let ending =
-            crew.run(settings, folder, (until, false), |share| board.advance(index, share))?;
+        let result =
+            pool.run(settings, folder, (until, false), |share| progress.advance(index, share))?;
 
-        ending.iter().for_each(|outcome| board.pass_on(&outcome.notices));
-        board.end(index, format_args!("{}: {}", folder.display(), in_words(&ending)));
-        Ok(ending)
+        result.iter().for_each(|outcome| progress.show_notices(&outcome.notices));
+        progress.end(index, format_args!("{}: {}", folder.display(), describe_result(&result)));
+        Ok(result)
     })
 }
 
-fn in_words(ending: &Ending) -> String {
-    match ending {
+fn describe_result(result: &JobResult) -> String {
+    match result {
         Err(failure) => format!("failed: {}", failure.message),
         Ok(Outcome { is_complete: false, .. }) => "stopped".into(),
         Ok(Outcome { steps, new_steps, seconds, mean_return, .. }) => {
@@ -107,14 +107,14 @@ fn in_words(ending: &Ending) -> String {
 }
 
 /// Says what became of the batch, and what to do next.
-fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Status {
-    let done = endings.iter().flatten().filter(|outcome| outcome.is_finished).count();
+fn summarize(runs: &[Run], results: &[JobResult], out: &Path, started: Instant) -> Status {
+    let done = results.iter().flatten().filter(|outcome| outcome.is_finished).count();
     let (count, seconds, out) =
-        (runs.len(), started.elapsed().as_secs_f64(), console::word(out.display()));
+        (runs.len(), started.elapsed().as_secs_f64(), console::shell_quote(out.display()));
     console::note(format_args!("{done} of {count} runs are done, after {seconds:.2} s."));
 
     let failures =
-        runs.iter().zip(endings).filter_map(|(run, end)| Some((run, end.as_ref().err()?)));
+        runs.iter().zip(results).filter_map(|(run, end)| Some((run, end.as_ref().err()?)));
     for (Run { folder, .. }, failure) in failures.clone() {
         let cause = failure.message.lines().next().unwrap_or_default();
         console::note(format_args!("error: {} failed: {cause}", folder.display()));
@@ -124,7 +124,7 @@ fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Sta
         console::note(format_args!("Compare them with `rollick report {out} --out report.html`."));
         return Status::Done;
     }
-    if endings.iter().flatten().filter(|outcome| outcome.is_complete).count() == count {
+    if results.iter().flatten().filter(|outcome| outcome.is_complete).count() == count {
         console::note(format_args!(
             "The same command, with `--out {out}` and no `--until`, finishes them."
         ));
@@ -141,9 +141,9 @@ fn sum_up(runs: &[Run], endings: &[Ending], out: &Path, started: Instant) -> Sta
     }
 }
 
-fn as_json(run: &Run, ending: &Ending) -> Value {
+fn as_json(run: &Run, result: &JobResult) -> Value {
     let run = run.folder.display().to_string();
-    match ending {
+    match result {
         Err(failure) => json!({ "run": run, "error": failure.message }),
         Ok(outcome) => json!({
             "run": run,

@@ -2,69 +2,70 @@
 
 use std::fs;
 
-use crate::desk::{Desk, TRAIN, stderr};
+use crate::sandbox::{Sandbox, TRAIN, stderr};
 
 #[test]
 fn each_run_of_a_grid_equals_that_run_alone() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let train = format!("{TRAIN} --steps 4k");
     let grid = "--grid network.hidden=[8,8],[16] --grid algo.gamma=0.9,0.99 --seeds 3..5";
-    let result = desk.json(&format!("{train} {grid} --out grid"));
+    let result = sandbox.json(&format!("{train} {grid} --out grid"));
     assert_eq!(result["runs"].as_array().unwrap().len(), 8);
 
     for (point, settings) in [
         ("network.hidden=_8,8_,algo.gamma=0.99/seed-3", "[8,8] --set algo.gamma=0.99 --seed 3"),
         ("network.hidden=_16_,algo.gamma=0.9/seed-4", "[16] --set algo.gamma=0.9 --seed 4"),
     ] {
-        desk.run(&format!("{train} --set network.hidden={settings} --out alone/{point}"));
-        desk.assert_same_run(&format!("grid/{point}"), &format!("alone/{point}"));
+        sandbox.run(&format!("{train} --set network.hidden={settings} --out alone/{point}"));
+        sandbox.assert_same_run(&format!("grid/{point}"), &format!("alone/{point}"));
         for file in ["config.toml", "checkpoint.safetensors"] {
             let [ours, alone] =
-                ["grid", "alone"].map(|top| desk.read(&format!("{top}/{point}/{file}")));
+                ["grid", "alone"].map(|top| sandbox.read(&format!("{top}/{point}/{file}")));
             assert!(ours == alone, "{file}");
         }
     }
-    assert_eq!(desk.run("report grid").matches("algo.gamma=").count(), 4);
+    assert_eq!(sandbox.run("report grid").matches("algo.gamma=").count(), 4);
 }
 
 #[test]
 fn the_same_command_finishes_only_what_is_unfinished() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let train = format!("{TRAIN} --steps 8k");
-    desk.run(&format!("{train} --seed 0 --out batch/seed-0"));
+    sandbox.run(&format!("{train} --seed 0 --out batch/seed-0"));
     let stopped =
-        desk.command(&format!("{train} --seeds 1..2 --until 2k --out batch")).output().unwrap();
+        sandbox.command(&format!("{train} --seeds 1..2 --until 2k --out batch")).output().unwrap();
     assert!(stopped.status.success() && stderr(&stopped).contains("0 of 1 runs are done"));
 
     let times = || {
-        let files = fs::read_dir(desk.path("batch/seed-0")).unwrap().map(Result::unwrap);
+        let files = fs::read_dir(sandbox.path("batch/seed-0")).unwrap().map(Result::unwrap);
         files.map(|file| file.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
     };
     let before = times();
-    desk.run(&format!("{train} --seeds 0..=2 --out batch"));
+    sandbox.run(&format!("{train} --seeds 0..=2 --out batch"));
     assert_eq!(times(), before);
 
-    desk.run(&format!("{train} --seeds 0..3 --jobs 1 --out whole"));
+    sandbox.run(&format!("{train} --seeds 0..3 --jobs 1 --out whole"));
     for seed in 0..3 {
-        desk.assert_same_run(&format!("batch/seed-{seed}"), &format!("whole/seed-{seed}"));
+        sandbox.assert_same_run(&format!("batch/seed-{seed}"), &format!("whole/seed-{seed}"));
     }
 
     // As if a kill had come between the last checkpoint and its policy.
-    desk.write("batch/seed-1/policy.safetensors", desk.read("batch/seed-2/policy.safetensors"));
-    desk.run(&format!("{train} --seeds 0..3 --out batch"));
-    desk.assert_same_run("batch/seed-1", "whole/seed-1");
+    sandbox
+        .write("batch/seed-1/policy.safetensors", sandbox.read("batch/seed-2/policy.safetensors"));
+    sandbox.run(&format!("{train} --seeds 0..3 --out batch"));
+    sandbox.assert_same_run("batch/seed-1", "whole/seed-1");
 
     let changed = format!("{train} --seeds 0..3 --set algo.gamma=0.5 --out batch");
-    desk.assert_fails(&changed, 2, "algo.gamma cannot change");
+    sandbox.assert_fails(&changed, 2, "algo.gamma cannot change");
     assert_eq!(times(), before);
 }
 
 #[test]
 fn a_failed_run_is_reported_and_stops_no_other() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let train =
         format!("{TRAIN} --steps 4k --grid algo.learning_rate=1e9,1e-3 --jobs 1 --out batch");
-    let output = desk.command(&train).output().unwrap();
+    let output = sandbox.command(&train).output().unwrap();
 
     assert_eq!(output.status.code(), Some(1));
     assert!(
@@ -72,12 +73,15 @@ fn a_failed_run_is_reported_and_stops_no_other() {
         "{}",
         stderr(&output)
     );
-    assert_eq!(desk.json("resume batch/algo.learning_rate=1e-3/seed-0 --until 0")["steps"], 4_096);
+    assert_eq!(
+        sandbox.json("resume batch/algo.learning_rate=1e-3/seed-0 --until 0")["steps"],
+        4_096
+    );
 }
 
 #[test]
 fn a_bad_batch_is_refused_before_anything_is_written() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (flags, cause) in [
         ("--seeds 5", "such as 3..6"),
         ("--seeds 4..4", "not empty"),
@@ -93,10 +97,10 @@ fn a_bad_batch_is_refused_before_anything_is_written() {
         ("--grid seed=1,2", "--seeds"),
         ("--cluster tcp://127.0.0.1:8786", "rollick[cluster]"),
     ] {
-        desk.assert_fails(&format!("{TRAIN} {flags}"), 2, cause);
+        sandbox.assert_fails(&format!("{TRAIN} {flags}"), 2, cause);
     }
-    desk.assert_fails("tune --env CartPole-v1 --trials 2", 2, "rollick[tune]");
-    assert!(!desk.path("runs").exists());
+    sandbox.assert_fails("tune --env CartPole-v1 --trials 2", 2, "rollick[tune]");
+    assert!(!sandbox.path("runs").exists());
 }
 
 #[cfg(unix)]
@@ -105,24 +109,28 @@ fn a_batch_that_is_interrupted_or_killed_leaves_no_process_and_loses_nothing() {
     use std::time::Duration;
 
     for signal in ["INT", "KILL"] {
-        let desk = Desk::new();
+        let sandbox = Sandbox::new();
         let train = format!("{TRAIN} --steps 1e9 --seeds 0..3 --jobs 2");
-        let child = desk.command(&format!("{train} --out batch")).spawn().unwrap();
-        let best = |seed| desk.path(&format!("batch/seed-{seed}/best.safetensors"));
+        let child = sandbox.command(&format!("{train} --out batch")).spawn().unwrap();
+        let best = |seed| sandbox.path(&format!("batch/seed-{seed}/best.safetensors"));
         while !(best(0).exists() && best(1).exists()) {
             std::thread::sleep(Duration::from_millis(10));
         }
 
-        crate::desk::send(signal, &child);
+        crate::sandbox::send(signal, &child);
         let status = child.wait_with_output().unwrap().status.code();
         assert_eq!(status, (signal == "INT").then_some(130));
 
         // A job holds its folder's lock until it has saved and left.
         for seed in 0..2 {
-            fs::File::open(desk.path(&format!("batch/seed-{seed}/.lock"))).unwrap().lock().unwrap();
-            let steps = desk.json(&format!("resume batch/seed-{seed} --until 0"))["steps"].as_u64();
+            fs::File::open(sandbox.path(&format!("batch/seed-{seed}/.lock")))
+                .unwrap()
+                .lock()
+                .unwrap();
+            let steps =
+                sandbox.json(&format!("resume batch/seed-{seed} --until 0"))["steps"].as_u64();
             assert!(steps >= Some(8_192));
         }
-        assert!(!desk.path("batch/seed-2").exists());
+        assert!(!sandbox.path("batch/seed-2").exists());
     }
 }

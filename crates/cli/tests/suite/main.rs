@@ -2,4 +2,4 @@
 
 mod batches;
 mod commands;
-mod desk;
+mod sandbox;

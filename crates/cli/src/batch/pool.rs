@@ -1,4 +1,4 @@
-//! Who does the jobs: this machine's cores, or a cluster.
+//! The pool of workers that runs jobs: this machine's cores, or a cluster.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -11,9 +11,9 @@ use std::thread;
 use rollick::{Result, Settings};
 
 use super::inputs::Inputs;
-use super::job::{Cause, Ending, Failure, Message, Order, Outcome};
+use super::job::{Cause, Failure, JobResult, JobSpec, Message, Outcome};
 use super::lock;
-use crate::arguments::Spread;
+use crate::arguments::Parallelism;
 use crate::host::{Cluster, Host, cannot_start};
 use crate::interrupt;
 
@@ -22,8 +22,8 @@ const CLUSTER_BACKLOG: usize = 256;
 /// How much is kept of what a job printed, to explain a crash.
 const LAST_LINES: usize = 12;
 
-pub struct Crew {
-    place: Place,
+pub struct WorkerPool {
+    backend: Backend,
     /// The jobs that can run at once.
     pub width: usize,
     /// The jobs that are handed out at once, when none depends on another's result.
@@ -32,20 +32,20 @@ pub struct Crew {
     threads: usize,
 }
 
-enum Place {
-    Here(Vec<OsString>),
-    Away(Box<dyn Cluster>),
+enum Backend {
+    Local(Vec<OsString>),
+    Cluster(Box<dyn Cluster>),
 }
 
-impl Crew {
-    pub fn new(spread: &Spread, threads: Option<usize>, host: &dyn Host) -> Result<Self> {
-        let jobs = spread.jobs.map(usize::from);
-        if let Some(address) = &spread.cluster {
+impl WorkerPool {
+    pub fn new(parallelism: &Parallelism, threads: Option<usize>, host: &dyn Host) -> Result<Self> {
+        let jobs = parallelism.jobs.map(usize::from);
+        if let Some(address) = &parallelism.cluster {
             let cluster = host.cluster(address)?;
             let width = jobs.map_or_else(|| cluster.width(), Ok)?.max(1);
             let backlog = jobs.unwrap_or(width.max(CLUSTER_BACKLOG));
             return Ok(Self {
-                place: Place::Away(cluster),
+                backend: Backend::Cluster(cluster),
                 width,
                 backlog,
                 threads: threads.unwrap_or(1),
@@ -54,22 +54,22 @@ impl Crew {
 
         let threads = threads.unwrap_or(thread::available_parallelism().map_or(1, usize::from));
         let width = jobs.unwrap_or(threads);
-        Ok(Self { place: Place::Here(host.command()?), width, backlog: width, threads })
+        Ok(Self { backend: Backend::Local(host.command()?), width, backlog: width, threads })
     }
 
-    /// Makes room for there being only `count` jobs, which then get the spare threads.
-    pub fn for_only(mut self, count: usize) -> Self {
+    /// Shrinks the pool to at most `count` workers, which then get the spare threads.
+    pub fn limited_to(mut self, count: usize) -> Self {
         self.width = self.width.min(count).max(1);
         self
     }
 
-    pub fn is_here(&self) -> bool {
-        matches!(self.place, Place::Here(_))
+    pub fn is_local(&self) -> bool {
+        matches!(self.backend, Backend::Local(_))
     }
 
     /// Calls `work` with each number below `count`, `at_once` at a time, and returns the results in
     /// order. No more is begun after Ctrl-C or an error.
-    pub fn side_by_side<T: Send>(
+    pub fn in_parallel<T: Send>(
         count: usize,
         at_once: usize,
         work: impl Fn(usize) -> Result<T> + Sync,
@@ -79,63 +79,63 @@ impl Crew {
             let goes_on = !interrupt::was_requested() && !has_failed.load(Relaxed);
             goes_on.then(|| next.fetch_add(1, Relaxed)).filter(|&index| index < count)
         };
-        let shift = || {
+        let worker = || {
             let one = |index| (index, work(index).inspect_err(|_| has_failed.store(true, Relaxed)));
             std::iter::from_fn(take).map(one).collect::<Vec<_>>()
         };
 
         let mut results: Vec<_> = thread::scope(|scope| {
-            let hands: Vec<_> = (0..at_once.min(count)).map(|_| scope.spawn(shift)).collect();
-            hands.into_iter().flat_map(|hand| hand.join().expect("no panic")).collect()
+            let threads: Vec<_> = (0..at_once.min(count)).map(|_| scope.spawn(worker)).collect();
+            threads.into_iter().flat_map(|thread| thread.join().expect("no panic")).collect()
         });
         results.sort_by_key(|&(index, _)| index);
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Does one job. The outer error is the crew's own, such as a lost cluster.
+    /// Does one job. The outer error is the pool's own, such as a lost cluster.
     pub fn run(
         &self,
         settings: &Settings,
         folder: &Path,
         (until, scores): (Option<u64>, bool),
         on_progress: impl FnMut(f64),
-    ) -> Result<Ending> {
+    ) -> Result<JobResult> {
         if interrupt::was_requested() {
             return Ok(Ok(Outcome::default()));
         }
         let threads =
-            if self.is_here() { (self.threads / self.width).max(1) } else { self.threads };
+            if self.is_local() { (self.threads / self.width).max(1) } else { self.threads };
         let mut settings = settings.clone();
         settings.set("threads", threads as i64)?;
-        let inputs = if self.is_here() { Inputs::default() } else { Inputs::of(&settings) };
-        let order = Order { settings: settings.to_toml(), inputs, until, scores };
-        let order = serde_json::to_string(&order).expect("plain data");
+        let inputs = if self.is_local() { Inputs::default() } else { Inputs::of(&settings) };
+        let spec = JobSpec { settings: settings.to_toml(), inputs, until, scores };
+        let spec = serde_json::to_string(&spec).expect("plain data");
 
-        let mut listener = Listener { on_progress, ending: None, last_lines: VecDeque::new() };
-        match &self.place {
-            Place::Here(command) => {
-                run_here(command, &order, folder, |line| listener.hear(line))
+        let mut output = JobOutput { on_progress, result: None, last_lines: VecDeque::new() };
+        match &self.backend {
+            Backend::Local(command) => {
+                run_locally(command, &spec, folder, |line| output.read_line(line))
                     .map_err(cannot_start)?;
             }
-            Place::Away(cluster) => {
+            Backend::Cluster(cluster) => {
                 // What comes back replaces the folder's files, so no run may be writing them.
                 let _lock = match folder.is_dir().then(|| lock(folder)).transpose() {
                     Ok(lock) => lock,
                     Err(error) => return Ok(Err(error.into())),
                 };
-                let printed = cluster.run(&order, folder, &interrupt::was_requested)?;
-                printed.lines().for_each(|line| listener.hear(line));
+                let printed = cluster.run(&spec, folder, &interrupt::was_requested)?;
+                printed.lines().for_each(|line| output.read_line(line));
             }
         }
-        Ok(listener.ending())
+        Ok(output.result())
     }
 }
 
-fn run_here(
+fn run_locally(
     command: &[OsString],
-    order: &str,
+    spec: &str,
     folder: &Path,
-    mut hear: impl FnMut(&str),
+    mut read_line: impl FnMut(&str),
 ) -> io::Result<()> {
     let (printed, output) = io::pipe()?;
     let mut child = Command::new(&command[0])
@@ -148,26 +148,26 @@ fn run_here(
 
     // If the job has died already, what it printed says why.
     let mut input = child.stdin.take();
-    input.as_mut().map(|input| writeln!(input, "{order}"));
+    input.as_mut().map(|input| writeln!(input, "{spec}"));
     for line in BufReader::new(printed).split(b'\n') {
-        hear(&String::from_utf8_lossy(&line?));
+        read_line(&String::from_utf8_lossy(&line?));
         input.take_if(|_| interrupt::was_requested());
     }
-    hear(&format!("({})", child.wait()?));
+    read_line(&format!("({})", child.wait()?));
     Ok(())
 }
 
-struct Listener<F> {
+struct JobOutput<F> {
     on_progress: F,
-    ending: Option<Ending>,
+    result: Option<JobResult>,
     last_lines: VecDeque<String>,
 }
 
-impl<F: FnMut(f64)> Listener<F> {
-    fn hear(&mut self, line: &str) {
+impl<F: FnMut(f64)> JobOutput<F> {
+    fn read_line(&mut self, line: &str) {
         match Message::in_line(line) {
             Some(Message::Progress(share)) => (self.on_progress)(share),
-            Some(Message::Ended(ending)) => self.ending = Some(ending),
+            Some(Message::Ended(result)) => self.result = Some(result),
             None => {
                 self.last_lines.push_back(line.to_owned());
                 self.last_lines.drain(..self.last_lines.len().saturating_sub(LAST_LINES));
@@ -175,8 +175,8 @@ impl<F: FnMut(f64)> Listener<F> {
         }
     }
 
-    fn ending(self) -> Ending {
-        match self.ending {
+    fn result(self) -> JobResult {
+        match self.result {
             Some(Ok(outcome)) => Ok(outcome),
             // Ctrl-C reaches every process, and may end one that has not begun to listen.
             _ if interrupt::was_requested() => Ok(Outcome::default()),

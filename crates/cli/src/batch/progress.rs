@@ -13,14 +13,14 @@ use crate::progress::LINE_INTERVAL;
 /// The bar's units in one item.
 const TICKS: f64 = 1_000.0;
 
-pub struct Board {
+pub struct BatchProgress {
     bar: ProgressBar,
     /// What the items are, such as "runs".
     noun: &'static str,
-    tally: Mutex<Tally>,
+    counts: Mutex<Counts>,
 }
 
-struct Tally {
+struct Counts {
     /// How much of each item is done.
     shares: Vec<f64>,
     ended: usize,
@@ -28,30 +28,30 @@ struct Tally {
     notices: HashSet<String>,
 }
 
-impl Board {
+impl BatchProgress {
     pub fn new(count: usize, noun: &'static str) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {msg}, {eta} left");
         let bar = ProgressBar::new(count as u64 * TICKS as u64)
             .with_style(style.expect("a valid template"));
-        let tally = Tally {
+        let counts = Counts {
             shares: vec![0.0; count],
             ended: 0,
             printed: Instant::now(),
             notices: HashSet::new(),
         };
-        Self { bar, noun, tally: Mutex::new(tally) }
+        Self { bar, noun, counts: Mutex::new(counts) }
     }
 
     pub fn advance(&self, item: usize, share: f64) {
-        let mut tally = self.tally();
-        tally.shares[item] = share.min(1.0);
+        let mut counts = self.counts();
+        counts.shares[item] = share.min(1.0);
 
-        let (done, count) = (tally.shares.iter().sum::<f64>(), tally.shares.len());
+        let (done, count) = (counts.shares.iter().sum::<f64>(), counts.shares.len());
         let percent = 100.0 * done / count as f64;
-        let status = format!("{percent:.0}%, {} of {count} {} done", tally.ended, self.noun);
-        if self.bar.is_hidden() && tally.printed.elapsed() >= LINE_INTERVAL {
+        let status = format!("{percent:.0}%, {} of {count} {} done", counts.ended, self.noun);
+        if self.bar.is_hidden() && counts.printed.elapsed() >= LINE_INTERVAL {
             console::note(&status);
-            tally.printed = Instant::now();
+            counts.printed = Instant::now();
         }
         self.bar.set_message(status);
         self.bar.set_position((done * TICKS) as u64);
@@ -59,26 +59,27 @@ impl Board {
 
     /// Closes an item, with a line that stays.
     pub fn end(&self, item: usize, line: impl Display) {
-        let mut tally = self.tally();
-        (tally.ended, tally.printed) = (tally.ended + 1, Instant::now());
+        let mut counts = self.counts();
+        (counts.ended, counts.printed) = (counts.ended + 1, Instant::now());
         self.bar.suspend(|| console::note(line));
-        drop(tally);
+        drop(counts);
         self.advance(item, 1.0);
     }
 
     /// Shows the notices that no other job has given.
-    pub fn pass_on(&self, notices: &[String]) {
-        for notice in notices.iter().filter(|&notice| self.tally().notices.insert(notice.clone())) {
+    pub fn show_notices(&self, notices: &[String]) {
+        for notice in notices.iter().filter(|&notice| self.counts().notices.insert(notice.clone()))
+        {
             self.bar.suspend(|| console::notice(notice));
         }
     }
 
-    fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().expect("nothing panics while it holds the tally")
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().expect("nothing panics while it holds the counts")
     }
 }
 
-impl Drop for Board {
+impl Drop for BatchProgress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

@@ -11,9 +11,9 @@ use tempfile::TempDir;
 pub const TRAIN: &str = "train --env Pendulum-v1 --set env.n_envs=64 --set algo.n_steps=32 --set algo.batch_size=1024 \
     --set algo.n_epochs=2 --set env.normalize_obs=true --set eval.every_steps=8192";
 
-pub struct Desk(pub TempDir);
+pub struct Sandbox(pub TempDir);
 
-impl Desk {
+impl Sandbox {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
