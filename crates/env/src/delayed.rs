@@ -4,18 +4,18 @@ use rollick_state::State;
 
 use crate::{Batch, EnvError, Outcome, Restored, Spaces, Step, VectorEnv};
 
-/// Holds rewards back, and pays their sum at fixed intervals and when an episode ends.
+/// Holds rewards back, and gives their sum at fixed intervals and when an episode ends.
 /// An episode's return stays as it was.
 pub struct DelayedReward {
     env: Box<dyn VectorEnv>,
     interval: u64,
     owed: Vec<f64>,
-    /// Each copy's steps since it was last paid.
+    /// Each copy's steps since it last got a reward.
     waits: Vec<u64>,
 }
 
 impl DelayedReward {
-    /// Pays every `interval` steps of an episode.
+    /// Gives the sum every `interval` steps of an episode.
     pub fn new(env: Box<dyn VectorEnv>, interval: u64) -> Self {
         Self { interval, owed: vec![0.0; env.copies()], waits: vec![0; env.copies()], env }
     }

@@ -38,7 +38,7 @@ impl Canvas {
     pub const AGENT: Colour = [0, 114, 178];
     /// For other things that move.
     pub const OBJECT: Colour = [230, 126, 34];
-    /// For what pays.
+    /// For what is rewarded.
     pub const GOAL: Colour = [0, 158, 115];
 
     /// A white picture of a region with this centre, width and height, to show for `seconds`.

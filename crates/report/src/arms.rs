@@ -25,7 +25,7 @@ impl Arm {
 
         let mut arms: Vec<_> =
             groups.into_values().map(|runs| Self { name: String::new(), runs }).collect();
-        let keys = telling_keys(&arms);
+        let keys = distinguishing_keys(&arms);
         arms.iter_mut().for_each(|arm| arm.name = arm.name_by(&keys));
         arms
     }
@@ -60,7 +60,7 @@ pub fn differing_keys<'a>(arms: impl Iterator<Item = &'a Arm> + Clone) -> Vec<&'
 
 /// Enough keys to tell all arms apart. Another algorithm or add-on brings many settings of its own,
 /// so those are asked about first, and a key counts only if it tells apart what they have not.
-fn telling_keys(arms: &[Arm]) -> Vec<String> {
+fn distinguishing_keys(arms: &[Arm]) -> Vec<String> {
     let differing = differing_keys(arms.iter());
     let mut tables: Vec<_> =
         differing.iter().filter_map(|key| Some(key.rsplit_once('.')?.0)).collect();

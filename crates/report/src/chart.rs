@@ -6,9 +6,9 @@ use std::ops::Range;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::curve::{Curve, Tracer};
+use crate::curve::{Bootstrap, Curve};
 use crate::figures::{printable, tick};
-use crate::report::{Contest, LEADERS, Report};
+use crate::report::{Ranking, Report, TOP_ARMS};
 
 /// Coordinates are whole numbers, so a chart is drawn at about twice the size that it is shown at.
 const SIZE: (u32, u32) = (960, 560);
@@ -19,7 +19,7 @@ pub const MAX_POINTS: usize = 150;
 const MAX_VALUE: f64 = 1e38;
 
 /// Okabe and Ito's palette, which stays distinct under colour blindness, with a darker yellow.
-const COLOURS: [RGBColor; LEADERS] = [
+const COLOURS: [RGBColor; TOP_ARMS] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -37,15 +37,15 @@ type Drawn = Result<(), Box<dyn Error>>;
 impl Report {
     /// The score's learning curves, with a chart and its legend for each environment.
     pub fn to_svg(&self) -> String {
-        let height = |contest: &Contest| SIZE.1 + LEGEND_ROW * (contest.leaders().len() as u32 + 2);
-        svg((SIZE.0, self.contests.iter().map(height).sum()), |mut rest| {
-            for contest in &self.contests {
-                let (own, below) = rest.split_vertically(height(contest));
+        let height = |ranking: &Ranking| SIZE.1 + LEGEND_ROW * (ranking.top().len() as u32 + 2);
+        svg((SIZE.0, self.rankings.iter().map(height).sum()), |mut rest| {
+            for ranking in &self.rankings {
+                let (own, below) = rest.split_vertically(height(ranking));
                 let own =
-                    own.titled(&printable(&format!("{}: {}", contest.env, self.metric)), FONT)?;
+                    own.titled(&printable(&format!("{}: {}", ranking.env, self.metric)), FONT)?;
                 let (chart, legend) = own.split_vertically(SIZE.1);
-                draw_curves(&chart, contest, &self.metric, MAX_POINTS, &mut Tracer::default())?;
-                draw_legend(&legend, contest)?;
+                draw_curves(&chart, ranking, &self.metric, MAX_POINTS, &mut Bootstrap::default())?;
+                draw_legend(&legend, ranking)?;
                 rest = below;
             }
             Ok(())
@@ -54,8 +54,8 @@ impl Report {
 }
 
 /// One metric's chart, without a title or a legend.
-pub fn bare(contest: &Contest, metric: &str, points: usize, tracer: &mut Tracer) -> String {
-    svg(SIZE, |area| draw_curves(&area, contest, metric, points, tracer))
+pub fn bare(ranking: &Ranking, metric: &str, points: usize, bootstrap: &mut Bootstrap) -> String {
+    svg(SIZE, |area| draw_curves(&area, ranking, metric, points, bootstrap))
 }
 
 pub fn colour(rank: usize) -> RGBColor {
@@ -74,15 +74,18 @@ fn svg(size: (u32, u32), draw: impl FnOnce(Area<'_>) -> Drawn) -> String {
 
 fn draw_curves(
     area: &Area<'_>,
-    contest: &Contest,
+    ranking: &Ranking,
     metric: &str,
     points: usize,
-    tracer: &mut Tracer,
+    bootstrap: &mut Bootstrap,
 ) -> Drawn {
-    let curves: Vec<Curve> =
-        contest.entries.iter().map(|entry| tracer.trace(&entry.arm.runs, metric, points)).collect();
+    let curves: Vec<Curve> = ranking
+        .entries
+        .iter()
+        .map(|entry| bootstrap.curve(&entry.arm.runs, metric, points))
+        .collect();
     let lines: Vec<Vec<_>> = curves.iter().map(line).collect();
-    let bands: Vec<Vec<_>> = curves.iter().take(LEADERS).map(band).collect();
+    let bands: Vec<Vec<_>> = curves.iter().take(TOP_ARMS).map(band).collect();
 
     let all = || lines.iter().chain(&bands).flatten();
     let last_step = all().map(|point| point.0).fold(1.0, f64::max);
@@ -112,7 +115,7 @@ fn draw_curves(
         chart.draw_series([Polygon::new(band, colour(rank).mix(0.18))])?;
     }
     for (rank, line) in lines.into_iter().enumerate().rev() {
-        let style = colour(rank).stroke_width(if rank < LEADERS { 4 } else { 2 });
+        let style = colour(rank).stroke_width(if rank < TOP_ARMS { 4 } else { 2 });
         // The dot at its end is all that shows of a run with one row.
         chart.draw_series(line.last().map(|&end| Circle::new(end, 5, style.filled())))?;
         chart.draw_series(LineSeries::new(line, style))?;
@@ -120,8 +123,8 @@ fn draw_curves(
     Ok(())
 }
 
-fn draw_legend(area: &Area<'_>, contest: &Contest) -> Drawn {
-    for (rank, entry) in contest.leaders().iter().enumerate() {
+fn draw_legend(area: &Area<'_>, ranking: &Ranking) -> Drawn {
+    for (rank, entry) in ranking.top().iter().enumerate() {
         let y = (rank as u32 * LEGEND_ROW) as i32 + 10;
         area.draw(&Rectangle::new([(30, y + 8), (70, y + 16)], colour(rank).filled()))?;
         area.draw(&Text::new(printable(&entry.arm.name), (84, y), FONT))?;

@@ -13,13 +13,13 @@ pub type Curve = Vec<(f64, Estimate)>;
 
 /// Makes curves, and keeps its resamples from one to the next.
 #[derive(Default)]
-pub struct Tracer {
+pub struct Bootstrap {
     resamples: HashMap<usize, Vec<Vec<u16>>>,
 }
 
-impl Tracer {
+impl Bootstrap {
     /// A curve of at most `points`, which is two or more.
-    pub fn trace(&mut self, runs: &[Run], metric: &str, points: usize) -> Curve {
+    pub fn curve(&mut self, runs: &[Run], metric: &str, points: usize) -> Curve {
         let series: Vec<Vec<_>> = runs.iter().map(|run| run.log.series(metric).collect()).collect();
         let steps = || series.iter().flatten().map(|&(step, _)| step);
         let (Some(first), Some(last)) = (steps().reduce(f64::min), steps().reduce(f64::max)) else {

@@ -5,9 +5,9 @@ use plotters::style::RGBColor;
 
 use crate::arms::differing_keys;
 use crate::chart::{self, MAX_POINTS};
-use crate::curve::Tracer;
+use crate::curve::Bootstrap;
 use crate::figures::{chance, figure, interval};
-use crate::report::{Contest, LEADERS, Report};
+use crate::report::{Ranking, Report, TOP_ARMS};
 use crate::statistics::Statistic;
 
 /// The points in all of a page's curves, which keeps them to about 2 MB.
@@ -16,10 +16,10 @@ const POINTS_IN_A_PAGE: usize = 250_000;
 impl Report {
     /// The whole report, with a chart of every metric.
     pub fn to_html(&self) -> String {
-        // A leader has a line, and two edges of a band.
+        // A top arm has a line, and two edges of a band.
         let strokes =
-            |own: &Contest| own.metrics().len() * (own.entries.len() + 2 * own.leaders().len());
-        let strokes: usize = self.contests.iter().map(strokes).sum();
+            |own: &Ranking| own.metrics().len() * (own.entries.len() + 2 * own.top().len());
+        let strokes: usize = self.rankings.iter().map(strokes).sum();
         let points = (POINTS_IN_A_PAGE / strokes.max(1)).clamp(10, MAX_POINTS);
 
         let page = html! {
@@ -40,7 +40,7 @@ impl Report {
                         "half of runs, with 95% bootstrap intervals."
                     }
                     @for caution in self.cautions() { p.caution { (caution) "." } }
-                    @for contest in &self.contests { (section(contest, &self.metric, points)) }
+                    @for ranking in &self.rankings { (section(ranking, &self.metric, points)) }
                 }
             }
         };
@@ -48,38 +48,38 @@ impl Report {
     }
 }
 
-fn section(contest: &Contest, score: &str, points: usize) -> Markup {
-    let mut tracer = Tracer::default();
+fn section(ranking: &Ranking, score: &str, points: usize) -> Markup {
+    let mut bootstrap = Bootstrap::default();
     let mut chart = |metric: &str, points| {
-        let svg = chart::bare(contest, metric, points, &mut tracer);
+        let svg = chart::bare(ranking, metric, points, &mut bootstrap);
         html! { figure { figcaption { (metric) } (PreEscaped(svg)) } }
     };
 
     html! {
-        h2 { (contest.env) }
+        h2 { (ranking.env) }
         .lead { (chart(score, MAX_POINTS)) }
-        (scores(contest))
-        @if contest.entries.len() > LEADERS { p { "The arms after the first " (LEADERS) " are grey." } }
-        @if !contest.rivals().is_empty() {
+        (scores(ranking))
+        @if ranking.entries.len() > TOP_ARMS { p { "The arms after the first " (TOP_ARMS) " are grey." } }
+        @if !ranking.compared().is_empty() {
             h3 { "The chance of a better score" }
             p { "Of a run of the row's arm, against a run of the column's. A tie counts half." }
-            (chances(contest))
-            details { summary { "Settings that differ" } (settings(contest)) }
+            (chances(ranking))
+            details { summary { "Settings that differ" } (settings(ranking)) }
         }
-        details { summary { "Each run" } (runs(contest, score)) }
+        details { summary { "Each run" } (runs(ranking, score)) }
         h3 { "Other metrics" }
         .charts {
-            @for metric in contest.metrics() {
+            @for metric in ranking.metrics() {
                 @if metric != score { (chart(metric, points)) }
             }
         }
     }
 }
 
-fn scores(contest: &Contest) -> Markup {
+fn scores(ranking: &Ranking) -> Markup {
     table(html! {
         tr { th { "Arm" } th { "Runs" } th { "IQM" } th { "95% interval" } th.spare { "Mean" } th.spare { "Median" } }
-        @for (rank, entry) in contest.entries.iter().enumerate() {
+        @for (rank, entry) in ranking.entries.iter().enumerate() {
             tr {
                 td { (badge(rank)) " " (entry.arm.name) }
                 td { (entry.count()) }
@@ -92,21 +92,21 @@ fn scores(contest: &Contest) -> Markup {
     })
 }
 
-fn chances(contest: &Contest) -> Markup {
-    let rivals = contest.rivals();
+fn chances(ranking: &Ranking) -> Markup {
+    let compared = ranking.compared();
     table(html! {
-        tr { th {} @for rank in 0..rivals.len() { th { (badge(rank)) } } }
-        @for (rank, entry) in rivals.iter().enumerate() {
+        tr { th {} @for rank in 0..compared.len() { th { (badge(rank)) } } }
+        @for (rank, entry) in compared.iter().enumerate() {
             tr {
                 td { (badge(rank)) span.spare { " " (entry.arm.name) } }
-                @for rival in rivals { td { (chance(entry.chance_against(rival))) } }
+                @for other in compared { td { (chance(entry.chance_against(other))) } }
             }
         }
     })
 }
 
-fn settings(contest: &Contest) -> Markup {
-    let arms = contest.entries.iter().map(|entry| &entry.arm);
+fn settings(ranking: &Ranking) -> Markup {
+    let arms = ranking.entries.iter().map(|entry| &entry.arm);
     table(html! {
         tr { th { "Setting" } @for rank in 0..arms.len() { th { (badge(rank)) } } }
         @for key in differing_keys(arms.clone()) {
@@ -115,10 +115,10 @@ fn settings(contest: &Contest) -> Markup {
     })
 }
 
-fn runs(contest: &Contest, score: &str) -> Markup {
+fn runs(ranking: &Ranking, score: &str) -> Markup {
     table(html! {
         tr { th { "Run" } th { "Seed" } th { "Steps" } th { "Score" } }
-        @for (rank, entry) in contest.entries.iter().enumerate() {
+        @for (rank, entry) in ranking.entries.iter().enumerate() {
             @for run in &entry.arm.runs {
                 tr {
                     td { (badge(rank)) " " (run.name) }

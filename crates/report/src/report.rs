@@ -14,17 +14,17 @@ use crate::statistics::{Estimate, Statistic, probability_of_higher};
 /// The first of these that every run has logged is the score, unless another is asked for.
 const USUAL_SCORES: [&str; 3] = ["eval/mean_reward", "rollout/ep_rew_mean", "train/loss"];
 /// The arms that get a colour, and a place in the comparison of pairs.
-pub const LEADERS: usize = 8;
+pub const TOP_ARMS: usize = 8;
 
 /// A comparison of runs. It displays as tables for a terminal.
 pub struct Report {
     /// A run's score is the last value of this that it logged.
     pub(crate) metric: String,
-    pub(crate) contests: Vec<Contest>,
+    pub(crate) rankings: Vec<Ranking>,
 }
 
 /// The arms on one environment, the best score first. Returns from others are not comparable.
-pub struct Contest {
+pub struct Ranking {
     pub env: String,
     pub entries: Vec<Entry>,
 }
@@ -48,14 +48,14 @@ impl Report {
         for run in runs {
             by_env.entry(run.setting("env.id").unwrap_or("Runs").to_owned()).or_default().push(run);
         }
-        let contests = by_env.into_iter().map(|(env, runs)| Contest::new(env, runs, &metric));
-        Ok(Self { contests: contests.collect(), metric })
+        let rankings = by_env.into_iter().map(|(env, runs)| Ranking::new(env, runs, &metric));
+        Ok(Self { rankings: rankings.collect(), metric })
     }
 
     /// What a reader should know before trusting the figures.
     pub fn cautions(&self) -> Vec<String> {
         let mut cautions = Vec::new();
-        for run in self.contests.iter().flat_map(Contest::runs) {
+        for run in self.rankings.iter().flat_map(Ranking::runs) {
             if run.last(&self.metric).is_none() {
                 cautions.push(format!(
                     "{} has logged no {}, so it has no score",
@@ -63,7 +63,7 @@ impl Report {
                 ));
             }
         }
-        for Entry { arm, .. } in self.contests.iter().flat_map(|contest| &contest.entries) {
+        for Entry { arm, .. } in self.rankings.iter().flat_map(|ranking| &ranking.entries) {
             let mut seen = HashSet::new();
             if arm.runs.iter().flat_map(|run| &run.seed).any(|seed| !seen.insert(seed)) {
                 cautions
@@ -74,7 +74,7 @@ impl Report {
     }
 }
 
-impl Contest {
+impl Ranking {
     fn new(env: String, runs: Vec<Run>, metric: &str) -> Self {
         let lower_is_better = metric.ends_with("loss") || metric.ends_with("error");
         let enter = |arm: Arm| {
@@ -85,14 +85,14 @@ impl Contest {
         let mut entries: Vec<_> = Arm::all_of(runs).into_par_iter().map(enter).collect();
 
         let sign = if lower_is_better { -1.0 } else { 1.0 };
-        let merit =
+        let rank_score =
             |entry: &Entry| entry.estimate.map_or(f64::NEG_INFINITY, |own| sign * own.value);
-        entries.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+        entries.sort_by(|a, b| rank_score(b).total_cmp(&rank_score(a)));
         Self { env, entries }
     }
 
-    pub fn leaders(&self) -> &[Entry] {
-        &self.entries[..self.entries.len().min(LEADERS)]
+    pub fn top(&self) -> &[Entry] {
+        &self.entries[..self.entries.len().min(TOP_ARMS)]
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {

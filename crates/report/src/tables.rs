@@ -5,19 +5,20 @@ use std::fmt;
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::figures::{chance, figure, interval, printable};
-use crate::report::{Contest, Entry, Report};
+use crate::report::{Entry, Ranking, Report};
 use crate::statistics::Statistic;
 
 impl Report {
     /// A row for each arm. `beats_N` is the chance of a better score than the arm of rank N.
     pub fn to_csv(&self) -> String {
-        let rivals = self.contests.iter().map(|contest| contest.leaders().len()).max().unwrap_or(0);
+        let compared = self.rankings.iter().map(|ranking| ranking.top().len()).max().unwrap_or(0);
         let head = "env rank arm metric runs unfinished iqm iqm_low iqm_high mean median folders";
         let head = head.split(' ').map(String::from);
-        let mut rows = vec![head.chain((1..=rivals).map(|rank| format!("beats_{rank}"))).collect()];
+        let mut rows =
+            vec![head.chain((1..=compared).map(|rank| format!("beats_{rank}"))).collect()];
 
         let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
-        for Contest { env, entries } in &self.contests {
+        for Ranking { env, entries } in &self.rankings {
             for (rank, entry @ Entry { arm, estimate, .. }) in (1..).zip(entries) {
                 let end = |end: usize| estimate.and_then(|own| Some(own.interval?[end]));
                 let folders: Vec<_> = arm.runs.iter().map(|run| as_text(&run.name)).collect();
@@ -35,8 +36,8 @@ impl Report {
                     number(entry.summary(Statistic::Median)),
                     folders.join(" | "),
                 ];
-                let against = |rival| entry.chance_against(entries.get(rival)?);
-                row.extend((0..rivals).map(against).map(number));
+                let against = |other| entry.chance_against(entries.get(other)?);
+                row.extend((0..compared).map(against).map(number));
                 rows.push(row);
             }
         }
@@ -49,14 +50,14 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for contest in &self.contests {
-            let rivals = contest.rivals();
+        for ranking in &self.rankings {
+            let compared = ranking.compared();
             let head = ["", "Arm", "Runs", "IQM", "95% interval", "Mean"].map(String::from);
-            let ranks = (1..=rivals.len()).map(|rank| format!("> {rank}"));
+            let ranks = (1..=compared.len()).map(|rank| format!("> {rank}"));
 
             let mut table = Table::new();
             table.load_style(presets::NOTHING).set_header(head.into_iter().chain(ranks));
-            for (rank, entry) in (1..).zip(&contest.entries) {
+            for (rank, entry) in (1..).zip(&ranking.entries) {
                 let own = [
                     rank.to_string(),
                     printable(&entry.arm.name),
@@ -65,7 +66,7 @@ impl fmt::Display for Report {
                     interval(entry.estimate),
                     figure(entry.summary(Statistic::Mean)),
                 ];
-                let chances = rivals.iter().map(|rival| chance(entry.chance_against(rival)));
+                let chances = compared.iter().map(|other| chance(entry.chance_against(other)));
                 table.add_row(own.into_iter().chain(chances));
             }
             table
@@ -73,22 +74,22 @@ impl fmt::Display for Report {
                 .skip(2)
                 .for_each(|own| own.set_cell_alignment(CellAlignment::Right));
 
-            let (env, metric) = (printable(&contest.env), printable(&self.metric));
+            let (env, metric) = (printable(&ranking.env), printable(&self.metric));
             writeln!(f, "{env}, by each run's last {metric}\n{}\n", table.trim_fmt())?;
         }
 
         write!(f, "IQM is the mean of an arm's middle half of runs.")?;
-        if self.contests.iter().any(|contest| !contest.rivals().is_empty()) {
+        if self.rankings.iter().any(|ranking| !ranking.compared().is_empty()) {
             write!(f, " \"> N\" is the chance that a run scores better than one of arm N.")?;
         }
         Ok(())
     }
 }
 
-impl Contest {
+impl Ranking {
     /// The arms that each is compared with.
-    pub fn rivals(&self) -> &[Entry] {
-        if self.entries.len() > 1 { self.leaders() } else { &[] }
+    pub fn compared(&self) -> &[Entry] {
+        if self.entries.len() > 1 { self.top() } else { &[] }
     }
 }
 

@@ -14,7 +14,7 @@ const TIME_STEP: f64 = 0.02;
 const MAX_POSITION: f64 = 2.4;
 const MAX_ANGLE: f64 = 12f64.to_radians();
 
-/// Push left (0) or right (1). Each step pays 1, until the pole falls or the cart leaves the track.
+/// Push left (0) or right (1). Each step earns 1, until the pole falls or the cart leaves the track.
 #[derive(Clone, Copy, Debug)]
 pub struct CartPole;
 

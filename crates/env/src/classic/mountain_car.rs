@@ -19,7 +19,7 @@ type Car = [f64; 2];
 #[derive(Clone, Copy, Debug)]
 pub struct MountainCar;
 
-/// Set the throttle from −1 to 1. The flag pays 100, and the throttle costs a tenth of its square.
+/// Set the throttle from −1 to 1. The flag earns 100, and the throttle costs a tenth of its square.
 #[derive(Clone, Copy, Debug)]
 pub struct MountainCarContinuous;
 

@@ -18,7 +18,7 @@ const BALL: u8 = 1;
 const TRAIL: u8 = 2;
 const BRICK: u8 = 3;
 
-/// Move left (0), stay (1) or move right (2). Each brick pays 1, until the ball is missed.
+/// Move left (0), stay (1) or move right (2). Each brick earns 1, until the ball is missed.
 ///
 /// The image's channels are the paddle, the ball, the ball's previous cell and the bricks. Cleared
 /// bricks come back when the paddle next returns the ball.
@@ -28,7 +28,7 @@ pub struct Bricks;
 /// Where everything is.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Court {
+pub struct BricksState {
     /// A bit for each brick, row by row.
     bricks: u32,
     row: u8,
@@ -43,64 +43,64 @@ pub struct Court {
 }
 
 impl Simulation for Bricks {
-    type State = Court;
+    type State = BricksState;
 
     fn spaces(&self) -> Spaces {
         SCREEN.spaces()
     }
 
     /// The ball falls from under the bricks, with the paddle below it.
-    fn start(&self, random: &mut Random) -> Court {
+    fn start(&self, random: &mut Random) -> BricksState {
         let column = random.random_range(0..SCREEN.columns);
-        let mut court = Court {
+        let mut state = BricksState {
             bricks: ALL_BRICKS,
             row: FIRST_BRICK_ROW + BRICK_ROWS - 1,
             column,
             down: 1,
             right: either_way(random),
-            ..Court::zeroed()
+            ..BricksState::zeroed()
         };
-        court.move_ball();
-        Court { paddle: court.column, ..court }
+        state.move_ball();
+        BricksState { paddle: state.column, ..state }
     }
 
-    fn step(&self, court: &mut Court, action: &[f32], random: &mut Random) -> Transition {
-        court.paddle = SCREEN.move_paddle(court.paddle, action);
-        court.move_ball();
-        let reward = f64::from(court.break_brick());
+    fn step(&self, state: &mut BricksState, action: &[f32], random: &mut Random) -> Transition {
+        state.paddle = SCREEN.move_paddle(state.paddle, action);
+        state.move_ball();
+        let reward = f64::from(state.break_brick());
 
-        let has_landed = court.row >= FLOOR;
-        let is_returned = has_landed && court.column == court.paddle;
+        let has_landed = state.row >= FLOOR;
+        let is_returned = has_landed && state.column == state.paddle;
         if is_returned {
             // A fixed bounce could settle into an orbit that misses the last bricks.
-            (court.down, court.right) = (-1, either_way(random));
-            if court.bricks == 0 {
-                court.bricks = ALL_BRICKS;
+            (state.down, state.right) = (-1, either_way(random));
+            if state.bricks == 0 {
+                state.bricks = ALL_BRICKS;
             }
         }
         Transition { reward, terminated: has_landed && !is_returned }
     }
 
-    fn observe(&self, court: &Court, observation: Observation<'_>) {
+    fn observe(&self, state: &BricksState, observation: Observation<'_>) {
         let moving = [
-            [FLOOR, court.paddle, PADDLE],
-            [court.row, court.column, BALL],
-            [court.trail[0], court.trail[1], TRAIL],
+            [FLOOR, state.paddle, PADDLE],
+            [state.row, state.column, BALL],
+            [state.trail[0], state.trail[1], TRAIL],
         ];
-        let bricks = court.bricks().map(|[row, column]| [row, column, BRICK]);
+        let bricks = state.bricks().map(|[row, column]| [row, column, BRICK]);
         SCREEN.light(observation, moving.into_iter().chain(bricks));
     }
 
-    fn draw(&self, court: &Court) -> Option<Canvas> {
-        let mut canvas = SCREEN.picture(court.paddle, [court.row, court.column]);
-        for [row, column] in court.bricks() {
+    fn draw(&self, state: &BricksState) -> Option<Canvas> {
+        let mut canvas = SCREEN.picture(state.paddle, [state.row, state.column]);
+        for [row, column] in state.bricks() {
             canvas.block(Canvas::cell(row.into(), column.into()), [0.85, 0.7], Canvas::GOAL);
         }
         Some(canvas)
     }
 }
 
-impl Court {
+impl BricksState {
     /// The row and column of each brick that stands.
     fn bricks(&self) -> impl Iterator<Item = [u8; 2]> {
         (0..BRICK_ROWS * SCREEN.columns)

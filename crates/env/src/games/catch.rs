@@ -9,7 +9,7 @@ use crate::{Canvas, DType, Kind, Leaf, Observation, Simulation, Space, Spaces, T
 const SCREEN: Screen = Screen { rows: 10, columns: 7, channels: 1 };
 const FLOOR: u8 = SCREEN.rows - 1;
 
-/// Move left (0), stay (1) or move right (2). The landing pays 1 for a catch and −1 for a miss.
+/// Move left (0), stay (1) or move right (2). The landing earns 1 for a catch and −1 for a miss.
 #[derive(Clone, Copy, Debug)]
 pub struct Catch {
     /// The ball falls in one of these two columns, or in one between them.

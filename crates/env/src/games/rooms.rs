@@ -44,7 +44,7 @@ pub enum Rooms {
 /// One episode so far.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Visit {
+pub struct RoomsState {
     cell: [u16; 2],
     /// For each row, a bit for each column that has been visited.
     visited: [u16; SIDE],
@@ -89,7 +89,7 @@ fn moved(from: Cell, step: [isize; 2]) -> Cell {
 }
 
 impl Simulation for Rooms {
-    type State = Visit;
+    type State = RoomsState;
 
     fn spaces(&self) -> Spaces {
         let inputs = 2 * SIDE + if self.has_tv() { TV_BITS } else { 0 };
@@ -99,52 +99,52 @@ impl Simulation for Rooms {
         }
     }
 
-    fn start(&self, _: &mut Random) -> Visit {
-        let mut visit = Visit::zeroed();
-        visit.visited[0] = 1;
-        visit
+    fn start(&self, _: &mut Random) -> RoomsState {
+        let mut state = RoomsState::zeroed();
+        state.visited[0] = 1;
+        state
     }
 
-    fn step(&self, visit: &mut Visit, action: &[f32], random: &mut Random) -> Transition {
-        let mut cell = visit.cell.map(usize::from);
+    fn step(&self, state: &mut RoomsState, action: &[f32], random: &mut Random) -> Transition {
+        let mut cell = state.cell.map(usize::from);
         match MOVES.get(action[0] as usize) {
             Some(&step) => cell = moved(cell, step),
-            None => (visit.picture, visit.switchings) = (random.random(), visit.switchings + 1),
+            None => (state.picture, state.switchings) = (random.random(), state.switchings + 1),
         }
 
-        visit.cell = cell.map(|x| x as u16);
-        visit.visited[cell[0]] |= 1 << cell[1];
-        visit.steps += 1;
+        state.cell = cell.map(|x| x as u16);
+        state.visited[cell[0]] |= 1 << cell[1];
+        state.steps += 1;
         Transition { reward: f64::from(cell == GOAL), terminated: cell == GOAL }
     }
 
-    fn observe(&self, visit: &Visit, mut observation: Observation<'_>) {
+    fn observe(&self, state: &RoomsState, mut observation: Observation<'_>) {
         let (place, tv) = observation.floats(0).split_at_mut(2 * SIDE);
-        let [row, column] = visit.cell.map(usize::from);
+        let [row, column] = state.cell.map(usize::from);
         place.fill(0.0);
         (place[row], place[SIDE + column]) = (1.0, 1.0);
         tv.iter_mut()
             .zip(0..)
-            .for_each(|(input, bit)| *input = f32::from(visit.picture >> bit & 1));
+            .for_each(|(input, bit)| *input = f32::from(state.picture >> bit & 1));
     }
 
-    fn report(&self, visit: &Visit, report: &mut dyn FnMut(&str, f64)) {
-        let cells: u32 = visit.visited.iter().map(|row| row.count_ones()).sum();
-        report(Report::SUCCESS, f64::from(visit.cell.map(usize::from) == GOAL));
+    fn report(&self, state: &RoomsState, report: &mut dyn FnMut(&str, f64)) {
+        let cells: u32 = state.visited.iter().map(|row| row.count_ones()).sum();
+        report(Report::SUCCESS, f64::from(state.cell.map(usize::from) == GOAL));
         report("coverage", f64::from(cells) / (SIDE * SIDE) as f64);
         if self.has_tv() {
-            report("tv_share", f64::from(visit.switchings) / f64::from(visit.steps));
+            report("tv_share", f64::from(state.switchings) / f64::from(state.steps));
         }
     }
 
     /// The maze with the cells seen so far, and any TV beside it.
-    fn draw(&self, visit: &Visit) -> Option<Canvas> {
+    fn draw(&self, state: &RoomsState) -> Option<Canvas> {
         const SEEN: Colour = [222, 237, 247];
         let mut canvas = Canvas::grid(SIDE, SIDE + if self.has_tv() { 5 } else { 0 }, 0.08);
         let cells = || (0..SIDE * SIDE).map(|index| [index / SIDE, index % SIDE]);
         let centre = |[row, column]: Cell| Canvas::cell(row, column);
 
-        for cell in cells().filter(|&[row, column]| visit.visited[row] >> column & 1 == 1) {
+        for cell in cells().filter(|&[row, column]| state.visited[row] >> column & 1 == 1) {
             canvas.block(centre(cell), [1.0; 2], SEEN);
         }
         for cell in cells() {
@@ -155,12 +155,12 @@ impl Simulation for Rooms {
             }
         }
         for bit in (0..TV_BITS).filter(|_| self.has_tv()) {
-            let colour = if visit.picture >> bit & 1 == 1 { Canvas::OBJECT } else { SEEN };
+            let colour = if state.picture >> bit & 1 == 1 { Canvas::OBJECT } else { SEEN };
             canvas.block(centre([bit / 4, SIDE + 1 + bit % 4]), [1.0; 2], colour);
         }
 
         canvas.block(centre(GOAL), [0.7; 2], Canvas::GOAL);
-        canvas.disc(centre(visit.cell.map(usize::from)), 0.35, Canvas::AGENT);
+        canvas.disc(centre(state.cell.map(usize::from)), 0.35, Canvas::AGENT);
         Some(canvas)
     }
 }
