@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, ClassVar, TypeVar
 
 from rollick import _core
-from rollick._envs import EnvLike, Origin
+from rollick._envs import EnvFactory, EnvLike
 from rollick._evaluation import Evaluation
 from rollick._interrupt import deferred_signals
 from rollick._predictor import Predictor
@@ -144,8 +144,8 @@ class Agent(Predictor):
                         bar.show(trainer.metrics())
                     if callback:
                         self._request.environments.remember()
-                        verdict = callback(trainer.metrics())
-                        if verdict is not None and not verdict:
+                        goes_on = callback(trainer.metrics())
+                        if goes_on is not None and not goes_on:
                             break
             finally:
                 # After an update that failed, the last checkpoint stands.
@@ -192,7 +192,7 @@ class Agent(Predictor):
                 )
         else:
             request = Request(_core.Settings())
-            request.environments.evaluation = Origin.of(env)
+            request.environments.evaluation = EnvFactory.of(env)
             request.settings.set("env", {"id": "given", "source": "given"})
 
         table = {"episodes": episodes, "deterministic": deterministic}

@@ -17,7 +17,7 @@ Array: TypeAlias = NDArray[Any]
 Path: TypeAlias = tuple[str | int, ...]
 
 
-class MisfitError(Exception):
+class MismatchError(Exception):
     """A value does not fit its space. Whoever catches this knows whose fault that is."""
 
 
@@ -56,13 +56,13 @@ class Leaf:
                 # Such as a row of a table whose columns have several types.
                 array = np.asarray(array.tolist())
         except (KeyError, IndexError, TypeError, ValueError):
-            raise MisfitError(f"no array for {self.name}") from None
+            raise MismatchError(f"no array for {self.name}") from None
 
         if array.dtype != self.dtype:
             if array.dtype.kind not in "biuf":
-                raise MisfitError(f"{value!r:.80} for {self.name}, which takes numbers")
+                raise MismatchError(f"{value!r:.80} for {self.name}, which takes numbers")
             if self.storage == np.uint8 and not np.array_equal(array.astype(self.dtype), array):
-                raise MisfitError(f"values for {self.name} that are not {self.dtype}")
+                raise MismatchError(f"values for {self.name} that are not {self.dtype}")
         return array
 
     def take(self, value: Any, batch: tuple[int, ...] = ()) -> Array:
@@ -73,7 +73,7 @@ class Leaf:
             return array
         if self.shape in ((), (1,)) and array.shape in (batch, (*batch, 1)):
             return array.reshape(batch + self.shape)
-        raise MisfitError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
+        raise MismatchError(f"the shape {array.shape} for {self.name}, not {batch + self.shape}")
 
     def nearest_readable(self, rows: Array) -> Array:
         """Observations with each category in its range, and zeros for what is not finite."""
@@ -102,7 +102,7 @@ class Leaf:
     def _is_in(self, value: Any) -> bool:
         try:
             self.find(value)
-        except MisfitError:
+        except MismatchError:
             return False
         return True
 
@@ -158,10 +158,10 @@ class Layout:
                 leaf.flatten(observation, batch, is_optional=leaf not in needed)
                 for leaf in self.leaves
             ]
-        except MisfitError as misfit:
+        except MismatchError as mismatch:
             is_pair = isinstance(observation, tuple) and isinstance((None, *observation)[-1], dict)
             hint = "; env.reset() returns (observation, info), so pass only the first" * is_pair
-            raise ConfigError(f"the observation has {misfit}{hint}") from None
+            raise ConfigError(f"the observation has {mismatch}{hint}") from None
 
         if batch == (0,):
             raise ConfigError("the batch of observations is empty")
@@ -171,8 +171,8 @@ class Layout:
         """The inverse of `split`, for a value that the user passed."""
         try:
             parts = [leaf.take(value, batch).reshape(*batch, leaf.size) for leaf in self.leaves]
-        except MisfitError as misfit:
-            raise ConfigError(f"the {self._root} has {misfit}") from None
+        except MismatchError as mismatch:
+            raise ConfigError(f"the {self._root} has {mismatch}") from None
         joined: NDArray[np.float32] = np.concatenate(parts, axis=-1).astype(np.float32)
         return joined
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rollick._layout import Array, Layout, Leaf, MisfitError
+from rollick._layout import Array, Layout, Leaf, MismatchError
 
 
 def flatten_mask(actions: Layout, mask: Any, batch: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -20,9 +20,9 @@ def flatten_mask(actions: Layout, mask: Any, batch: tuple[int, ...]) -> NDArray[
     if flags.shape != shape:
         try:
             parts = [_find_mask(leaf, mask, batch) for leaf in actions.leaves if leaf.mask_groups]
-        except MisfitError as misfit:
-            raise MisfitError(
-                f"an action mask with {misfit}, where the flat shape is {shape}: a flag for "
+        except MismatchError as mismatch:
+            raise MismatchError(
+                f"an action mask with {mismatch}, where the flat shape is {shape}: a flag for "
                 "each value of a category, and two for each bit"
             ) from None
         flags = np.concatenate(parts, axis=-1) if parts else np.ones(shape, bool)
@@ -31,7 +31,7 @@ def flatten_mask(actions: Layout, mask: Any, batch: tuple[int, ...]) -> NDArray[
 
     legal = flags.astype(bool, copy=False)
     if legal is not flags and (legal != flags).any():
-        raise MisfitError(f"an action mask that holds {flags[legal != flags][0]}, not 0 or 1")
+        raise MismatchError(f"an action mask that holds {flags[legal != flags][0]}, not 0 or 1")
     return legal.view(np.uint8)
 
 
@@ -41,11 +41,11 @@ def _find_mask(leaf: Leaf, mask: Any, batch: tuple[int, ...]) -> Array:
     for key in leaf.path:
         container: Any = Mapping if isinstance(key, str) else tuple | list
         if not isinstance(mask, container):
-            raise MisfitError(_outline(mask))
+            raise MismatchError(_outline(mask))
         try:
             mask = mask[key]
         except LookupError:
-            raise MisfitError(f"nothing for {leaf.name}") from None
+            raise MismatchError(f"nothing for {leaf.name}") from None
         if mask is None:
             return np.ones((*batch, width), bool)
 
@@ -59,7 +59,7 @@ def _find_mask(leaf: Leaf, mask: Any, batch: tuple[int, ...]) -> Array:
     flags = _numbers(mask)
     is_grid = len(set(groups)) == 1 and flags.shape == (*batch, *leaf.shape, groups[0])
     if not (is_grid or flags.shape == (*batch, width)):
-        raise MisfitError(_outline(mask) + (f" for {leaf.name}" if leaf.path else ""))
+        raise MismatchError(_outline(mask) + (f" for {leaf.name}" if leaf.path else ""))
     return flags.reshape(*batch, width)
 
 

@@ -84,7 +84,7 @@ class A2C(Agent, algo="a2c"):
 
 
 class VPG(Agent, algo="vpg"):
-    """The vanilla policy gradient, with a critic that is fitted apart.
+    """The vanilla policy gradient, with a critic that is trained separately.
 
     Args:
         environment: An id, an environment, or a function that makes one.

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rollick import _core, _spaces
 from rollick._envs import statistics
-from rollick._layout import Array, Layout, MisfitError
+from rollick._layout import Array, Layout, MismatchError
 from rollick._masks import flatten_mask
 from rollick.errors import ConfigError, RollickWarning
 
@@ -131,8 +131,8 @@ class Predictor(ABC):
         """
         batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
         actions = self._actions.join(action, batch).ravel()
-        slopes = self._policy().log_prob_gradient(inputs, actions)
-        return np.concatenate([slope for _, slope in slopes])
+        gradients = self._policy().log_prob_gradient(inputs, actions)
+        return np.concatenate([gradient for _, gradient in gradients])
 
     def probabilities(
         self,
@@ -227,8 +227,8 @@ class Predictor(ABC):
             raise ConfigError("action_masks have no effect on continuous actions")
         try:
             return flatten_mask(self._actions, action_masks, batch).ravel()
-        except MisfitError as misfit:
-            raise ConfigError(f"action_masks is {misfit}") from None
+        except MismatchError as mismatch:
+            raise ConfigError(f"action_masks is {mismatch}") from None
 
 
 class Frozen(Predictor):

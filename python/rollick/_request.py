@@ -11,10 +11,10 @@ import numpy as np
 
 from rollick import _core, _dataset
 from rollick._digest import digest
-from rollick._envs import Environments, Origin
+from rollick._envs import EnvFactory, Environments
 from rollick._envs.environments import stands_for_an_object
+from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import is_overridden, make_keywords, portable_maker
-from rollick._envs.origin import Maker
 from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
 
@@ -23,7 +23,7 @@ TABLES = {table for table, _ in _KEYS if table}
 SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")}
 SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out"}
 """The keywords, but for those that a user may want as labels."""
-HOMES = {key: table for table, key in _KEYS if table in ("", "env")}
+TABLE_OF_KEY = {key: table for table, key in _KEYS if table in ("", "env")}
 SCHEDULES = (
     "algo.learning_rate",
     "algo.actor_learning_rate",
@@ -148,7 +148,7 @@ class Request:
                 has_environment=environment is not None or "env.id" in self.changed or bool(kwargs)
             )
         if environment is not None:
-            self._give_environment(Origin.of(environment))
+            self._give_environment(EnvFactory.of(environment))
         if eval_env is not None:
             self._give_evaluation(eval_env)
 
@@ -162,7 +162,7 @@ class Request:
                     f'{env_id} is both yours and native; choose with env.source = "gymnasium" or '
                     '"native"'
                 )
-            self._give_environment(Origin.of(self._maker({})))
+            self._give_environment(EnvFactory.of(self._maker({})))
 
         names_eval_env = not self.is_stored or "eval.env.id" in self.changed
         if names_eval_env and _is_users(eval_env.get("id"), eval_env.get("source")):
@@ -171,9 +171,9 @@ class Request:
     def note_fingerprint(self) -> None:
         """Lets a report tell runs apart that differ only in the objects that they were given."""
         ours = self.environments
-        origins = [own for own in (ours.training, ours.evaluation, *ours.tasks) if own]
+        factories = [own for own in (ours.training, ours.evaluation, *ours.tasks) if own]
         functions = [self.functions[key] for key in sorted(self.functions)]
-        digests = [origin.digest() for origin in origins]
+        digests = [factory.digest() for factory in factories]
         digests += [digest(own) for own in (*functions, self.teacher) if own]
         digests += [zlib.crc32(self.dataset)] if self.dataset else []
         if digests:
@@ -189,7 +189,7 @@ class Request:
         if key.lower() == "algo.dataset" and not isinstance(value, str | PathLike):
             self.dataset, value = _dataset.archive(value), "given"
         if key.lower() == "env.tasks" and not _are_keywords(value):
-            self.environments.tasks = [Origin.of(task) for task in value]
+            self.environments.tasks = [EnvFactory.of(task) for task in value]
             value = [{}] * len(value)
         self.settings.set(key, _plain(key, value))
         self.changed.add(key)
@@ -206,7 +206,7 @@ class Request:
             elif name == "env_kwargs":
                 entries["env.kwargs"] = value
             else:
-                table = "" if name in TABLES else HOMES.get(name, "algo")
+                table = "" if name in TABLES else TABLE_OF_KEY.get(name, "algo")
                 entries[f"{table}.{name}" if table else name] = value
 
         kwargs = entries.pop("env.kwargs", None)
@@ -247,7 +247,7 @@ class Request:
         if isinstance(eval_env, str) and ":" not in eval_env and not is_overridden(eval_env):
             self.set("eval.env", {"id": eval_env})
         else:
-            self.environments.evaluation = Origin.of(eval_env)
+            self.environments.evaluation = EnvFactory.of(eval_env)
             self.set("eval.env", {"source": "given"})
 
     def _give_tasks(self, has_environment: bool) -> None:
@@ -256,20 +256,20 @@ class Request:
         self.settings.remove("env.kwargs")
         self.settings.set("env", {"id": "tasks", "source": "given"})
 
-    def _give_environment(self, origin: Origin) -> None:
-        self.environments.training = origin
+    def _give_environment(self, factory: EnvFactory) -> None:
+        self.environments.training = factory
         self.settings.remove("env.tasks")
         self.settings.remove("env.kwargs")
-        self.settings.set("env", origin.label())
+        self.settings.set("env", factory.label())
 
         self.changed.add("env.id")
         # How a saved run arranged its copies yields to the objects that are given now.
-        yielding = {"env.n_envs"} if origin.count else set()
-        yielding |= {"env.workers", "env.worker_timeout"} if origin.is_borrowed else set()
+        yielding = {"env.n_envs"} if factory.count else set()
+        yielding |= {"env.workers", "env.worker_timeout"} if factory.is_borrowed else set()
         for key in yielding - self.changed if self.is_stored else ():
             self.settings.remove(key)
-        if origin.count and self.settings.get("env.n_envs") is None:
-            self.settings.set("env.n_envs", origin.count)
+        if factory.count and self.settings.get("env.n_envs") is None:
+            self.settings.set("env.n_envs", factory.count)
 
 
 def refuse_assignment(name: str, loader: str) -> None:

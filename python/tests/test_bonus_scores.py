@@ -15,8 +15,8 @@ def arrays(agent, path):
     return {name: array.astype(float) for name, array in load_file(path).items()}
 
 
-class Lesson:
-    """A bonus as some lessons left it, and the rollout that it scored next."""
+class TrainedBonus:
+    """A bonus as some updates left it, and the rollout that it scored next."""
 
     def __init__(self, name, keys, path):
         table = {"every_steps": 1, "warm_up": 0, "learning_rate": 0.01} | keys
@@ -70,18 +70,18 @@ def softplus(x):
     return np.logaddexp(0, x)
 
 
-def icm(lesson):
-    now, after = (lesson.network("encoder", x) for x in (lesson.now, lesson.next))
-    return 0.01 * 0.5 * ((lesson.network("forward", now, lesson.action) - after) ** 2).sum(1)
+def icm(bonus):
+    now, after = (bonus.network("encoder", x) for x in (bonus.now, bonus.next))
+    return 0.01 * 0.5 * ((bonus.network("forward", now, bonus.action) - after) ** 2).sum(1)
 
 
-def rnd(lesson):
-    return (lesson.network("predictor", lesson.next) - lesson.network("target", lesson.next)) ** 2
+def rnd(bonus):
+    return (bonus.network("predictor", bonus.next) - bonus.network("target", bonus.next)) ** 2
 
 
-def episodic(lesson):
+def episodic(bonus):
     scores = []
-    for codes in lesson.network("encoder", lesson.episodes()):
+    for codes in bonus.network("encoder", bonus.episodes()):
         memory = [codes[0]]
         for code in codes[1:-1]:
             logits = 3 - ((np.array(memory) - code) ** 2).mean(1)
@@ -92,44 +92,44 @@ def episodic(lesson):
     return scores
 
 
-def dropped(lesson, observations):
-    stays = lesson.weights["drop"] - 0.5 < 0
-    return lesson.network("encoder", observations) * stays * len(stays) / stays.sum()
+def dropped(bonus, observations):
+    stays = bonus.weights["drop"] - 0.5 < 0
+    return bonus.network("encoder", observations) * stays * len(stays) / stays.sum()
 
 
-def strangeness(lesson, a, b):
-    return sum(softplus(-lesson.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
+def strangeness(bonus, a, b):
+    return sum(softplus(-bonus.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
 
 
-def drop_bottleneck(lesson):
+def drop_bottleneck(bonus):
     return [
-        np.mean([strangeness(lesson, code, old) for old in codes[:age]] or 0)
-        for codes in dropped(lesson, lesson.episodes()[:, 1:])
+        np.mean([strangeness(bonus, code, old) for old in codes[:age]] or 0)
+        for codes in dropped(bonus, bonus.episodes()[:, 1:])
         for age, code in enumerate(codes)
     ]
 
 
-def drop_transition(lesson):
-    return strangeness(lesson, dropped(lesson, lesson.now), dropped(lesson, lesson.next))
+def drop_transition(bonus):
+    return strangeness(bonus, dropped(bonus, bonus.now), dropped(bonus, bonus.next))
 
 
-def predictions(lesson, age):
-    heads = np.array([lesson.network(f"{age}.{i}", lesson.now, lesson.action) for i in (0, 1)])
-    return lesson.now + heads[..., :3], softplus(heads[..., 3:]) + 0.05
+def predictions(bonus, age):
+    heads = np.array([bonus.network(f"{age}.{i}", bonus.now, bonus.action) for i in (0, 1)])
+    return bonus.now + heads[..., :3], softplus(heads[..., 3:]) + 0.05
 
 
-def ensemble(lesson):
+def ensemble(bonus):
     def log_densities(age):
-        mean, deviation = predictions(lesson, age)
-        squares = ((lesson.next - mean) / deviation) ** 2
+        mean, deviation = predictions(bonus, age)
+        squares = ((bonus.next - mean) / deviation) ** 2
         return -0.5 * (squares + np.log(2 * np.pi * deviation**2)).sum(2)
 
-    mixture = np.log(lesson.weights["new.shares"] @ np.exp(log_densities("new")))
+    mixture = np.log(bonus.weights["new.shares"] @ np.exp(log_densities("new")))
     return (mixture - log_densities("old")).min(0)
 
 
-def disagreement(lesson):
-    return predictions(lesson, "new")[0].var(0)
+def disagreement(bonus):
+    return predictions(bonus, "new")[0].var(0)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +145,6 @@ def disagreement(lesson):
     ],
 )
 def test_a_bonus_scores_as_its_equations_say(name, keys, scores, tmp_path):
-    lesson = Lesson(name, keys, tmp_path / "agent")
-    assert lesson.mean_score == pytest.approx(np.mean(scores(lesson)), rel=1e-5, abs=1e-6)
-    assert abs(lesson.mean_score) > 1e-4
+    bonus = TrainedBonus(name, keys, tmp_path / "agent")
+    assert bonus.mean_score == pytest.approx(np.mean(scores(bonus)), rel=1e-5, abs=1e-6)
+    assert abs(bonus.mean_score) > 1e-4

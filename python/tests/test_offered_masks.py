@@ -12,9 +12,9 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 import rollick
 from probes import QUICK, Bandit, Counter, bits
 from rollick import PPO, ConfigError, TrainingError, _spaces
-from rollick._envs import Environments, Origin
+from rollick._envs import EnvFactory, Environments
 from rollick._envs.buffers import IDLE, TRUNCATED
-from rollick._layout import Layout, MisfitError
+from rollick._layout import Layout, MismatchError
 from rollick._masks import flatten_mask
 
 ALL = [1] * 4
@@ -88,9 +88,9 @@ def wrapped(kind, length):
 
 def transitions(given, **settings):
     """For each copy at each step: its outcome, its count and mask, and its final mask."""
-    origin, config = Origin.of(given), rollick._core.Settings()
-    config.set("env", {"id": "given", "source": "given", "n_envs": origin.count} | settings)
-    copies = Environments(origin).for_training(config.resolve(), False, None)
+    factory, config = EnvFactory.of(given), rollick._core.Settings()
+    config.set("env", {"id": "given", "source": "given", "n_envs": factory.count} | settings)
+    copies = Environments(factory).for_training(config.resolve(), False, None)
     buffers, rows = copies.buffers, []
 
     copies.reset(list(range(buffers.count)))
@@ -267,5 +267,5 @@ def test_a_batch_of_masks_has_its_rows_first_except_inside_a_tuple():
     ],
 )
 def test_a_mask_that_could_be_misread_is_refused(space, mask, cause):
-    with pytest.raises(MisfitError, match=cause):
+    with pytest.raises(MismatchError, match=cause):
         flatten(space, mask)

@@ -12,7 +12,7 @@ STEPS = 40
 FROZEN = {"n_steps": STEPS, "batch_size": STEPS, "n_epochs": 1, "learning_rate": 0}
 
 
-class Diary(gymnasium.Wrapper):
+class Recorder(gymnasium.Wrapper):
     """Keeps each observation that was acted on, and whether it began an episode."""
 
     def __init__(self, env_id):
@@ -39,7 +39,7 @@ def last_metrics(agent, steps):
 
 @pytest.mark.parametrize("memory", [None, {"size": 6, "sequence_length": 4}], ids=["plain", "lstm"])
 def test_mirror_losses_compare_two_streams_that_each_have_their_own_memory(memory):
-    env, maps = Diary("Catch-v0"), {"flip": "horizontal", "action_order": [2, 1, 0]}
+    env, maps = Recorder("Catch-v0"), {"flip": "horizontal", "action_order": [2, 1, 0]}
     network = {"memory": memory, "critic": "copy", "output": {"gain": 3}}
     agent = PPO(env, frame_stack=2, network=network, regularizer={"mirror": maps}, **FROZEN)
     metrics = last_metrics(agent, 2 * STEPS)
@@ -59,7 +59,7 @@ def test_mirror_losses_compare_two_streams_that_each_have_their_own_memory(memor
 
 def test_the_bottlenecks_terms_join_the_loss_as_its_equations_say():
     def metrics_of(**table):
-        env = Diary("CartPole-v1")
+        env = Recorder("CartPole-v1")
         agent = PPO(env, regularizer={"bottleneck": {"size": 5} | table}, **FROZEN)
         return (
             last_metrics(agent, STEPS),

@@ -53,10 +53,10 @@ class Cluster:
     def width(self) -> int:
         return sum(self._client.nthreads().values())
 
-    def submit(self, order: str, folder: str | os.PathLike[str]) -> Job:
+    def submit(self, spec: str, folder: str | os.PathLike[str]) -> Job:
         folder = Path(folder)
         earlier = _pack(folder, _files(folder))
-        return Job(self._client.submit(train, order, earlier, VERSION, pure=False), folder)
+        return Job(self._client.submit(train, spec, earlier, VERSION, pure=False), folder)
 
     def close(self) -> None:
         self._client.close()
@@ -99,7 +99,7 @@ def stop(key: str, dask_worker: distributed.Worker) -> bool:
     return bool(task and task.state in ("executing", "memory"))
 
 
-def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
+def train(spec: str, earlier: bytes, version: str) -> tuple[str, bytes]:
     """On a worker: does a job, and returns the end of what it printed and the files it wrote."""
     if version != VERSION:
         raise ConfigError(f"a worker has Rollick {VERSION}; install {version} on all of them")
@@ -120,7 +120,7 @@ def train(order: str, earlier: bytes, version: str) -> tuple[str, bytes]:
             command, stdin=subprocess.PIPE, stdout=printed, stderr=printed
         ) as job:
             assert job.stdin
-            job.stdin.write(f"{order}\n".encode())
+            job.stdin.write(f"{spec}\n".encode())
             job.stdin.flush()
             # Leaving the block ends the job's input, which stops it.
             while (

@@ -19,7 +19,7 @@ Report: TypeAlias = tuple[int, str, float]
 """A copy, a key of its info, and the value there when an episode ended."""
 
 
-class Shortfall(NamedTuple):
+class InexactResume(NamedTuple):
     """Why a resume is not exact."""
 
     needs_reset: bool
@@ -27,7 +27,7 @@ class Shortfall(NamedTuple):
 
 
 class Buffers:
-    """Flat arrays with a stretch for each copy, all in one block that processes can share."""
+    """Flat arrays with a slice for each copy, all in one block that processes can share."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Copies(Protocol):
     def save(self) -> list[bytes]:
         """A snapshot of each copy."""
 
-    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
+    def restore(self, snapshots: Sequence[bytes]) -> InexactResume | None:
         """Returns to the snapshots, as far as that is possible."""
 
     def statistics(self) -> Statistics:

@@ -1,4 +1,4 @@
-"""One copy of an environment, stepped into its stretch of the buffers."""
+"""One copy of an environment, stepped into its slice of the buffers."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Rep
 from rollick._envs.layers import Env, attributes, changed, generator_state, time_limits
 from rollick._envs.masks import KEY, MaskSlot, mask_method
 from rollick._envs.reports import SUCCESS, as_number, reports_of
-from rollick._layout import Array, Leaf, MisfitError
+from rollick._layout import Array, Leaf, MismatchError
 from rollick.errors import TrainingError
 
 OLD_API = (
@@ -91,7 +91,7 @@ class Copy:
         if before is not None:
             self._episode_attributes = set(changed(before, attributes(self.env)))
 
-    def moment(self) -> object:
+    def change_marker(self) -> object:
         """What a step or a reset by anyone else would change, and a changed setting would not."""
         ages = [limit._elapsed_steps for limit in time_limits(self.env)]
         generator = repr(generator_state(self.env))
@@ -148,10 +148,10 @@ class Copy:
         try:
             for leaf, target in targets:
                 target[...] = leaf.take(observation)
-        except MisfitError as misfit:
+        except MismatchError as mismatch:
             where = f"at step {self.age} of an episode" if self.age else "on reset"
             raise TrainingError(
-                f"environment copy {self.index} gave {misfit}, {where}; see its observation_space"
+                f"environment copy {self.index} gave {mismatch}, {where}; see its observation_space"
             ) from None
 
     def _explain(self, error: Exception) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 from rollick._envs import suites
 from rollick._envs.buffers import Buffers, Copies
 from rollick._envs.copy import Options
-from rollick._envs.filming import MODE, FilmedCopy
+from rollick._envs.factory import EnvFactory
 from rollick._envs.gymnasium_ids import is_only_native, make_keywords
 from rollick._envs.layers import Env, step_limits
 from rollick._envs.local import LocalCopies
-from rollick._envs.origin import Origin
+from rollick._envs.rendering import MODE, RenderedCopy
 from rollick._envs.vector import VectorCopies
 from rollick._spaces import Description
 from rollick.errors import ConfigError
@@ -29,29 +29,29 @@ class Environments:
 
     def __init__(
         self,
-        training: Origin | None = None,
-        evaluation: Origin | None = None,
+        training: EnvFactory | None = None,
+        evaluation: EnvFactory | None = None,
         import_folder: str | None = None,
     ) -> None:
         self.training, self.evaluation = training, evaluation
         self._import_folder = import_folder
-        self.tasks: list[Origin] = []
+        self.tasks: list[EnvFactory] = []
         """An environment for each task, if they were given as objects."""
-        self._by_id: dict[str, Origin] = {}
-        self._made: list[tuple[Origin, Copies]] = []
+        self._by_id: dict[str, EnvFactory] = {}
+        self._made: list[tuple[EnvFactory, Copies]] = []
         self.training_copies: list[Copies] = []
         """For each task, unless the environment is a native one."""
         self._scoring_copies: list[LocalCopies | VectorCopies] = []
 
     def for_one_evaluation(self) -> Environments:
-        """The same origins, with none of the copies."""
+        """The same factories, with none of the copies."""
         other = Environments(self.training, self.evaluation)
         other.tasks, other._by_id = self.tasks, self._by_id
         return other
 
     def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
-        origin = self._origin(env, is_native, task)
-        return origin.spaces if origin else None
+        factory = self._factory(env, is_native, task)
+        return factory.spaces if factory else None
 
     def for_training(
         self, config: dict[str, Any], is_native: bool, task: int | None
@@ -59,24 +59,24 @@ class Environments:
         env = config["env"]
         if not task:
             self.training_copies = []
-        if not (origin := self._origin(env, is_native, task)):
+        if not (factory := self._factory(env, is_native, task)):
             return None
 
         count, limit = env["n_envs"], env.get("max_episode_steps")
-        if origin.count not in (None, count):
+        if factory.count not in (None, count):
             raise ConfigError(
-                f"env.n_envs is {count}, but {origin.count} were given; pass a function that "
+                f"env.n_envs is {count}, but {factory.count} were given; pass a function that "
                 "makes a copy"
             )
-        if origin.is_borrowed and env["workers"]:
+        if factory.is_borrowed and env["workers"]:
             raise ConfigError("env.workers needs an id, or a function that makes the environment")
-        if origin.vector and limit:
+        if factory.vector and limit:
             raise ConfigError(
                 "env.max_episode_steps cannot be added to a ready VectorEnv; limit its copies"
             )
-        if origin.pool and env["workers"] != len(origin.pool.shares):
+        if factory.pool and env["workers"] != len(factory.pool.shards):
             raise ConfigError("env.workers has no effect on a SubprocVecEnv, which has its own")
-        if limit and any(own < limit for own in origin.inspect(step_limits)):
+        if limit and any(own < limit for own in factory.inspect(step_limits)):
             raise ConfigError(
                 f"env.max_episode_steps is {limit}, but the environment has a shorter "
                 "TimeLimit of its own"
@@ -86,8 +86,8 @@ class Environments:
             limit, env["replay_limit"], config["log"]["info_keys"], env["action_masks"]
         )
         if not env["workers"]:
-            envs = [] if origin.vector else origin.envs(count)
-            copies = self._in_process(origin, envs, options)
+            envs = [] if factory.vector else factory.envs(count)
+            copies = self._in_process(factory, envs, options)
             self.training_copies.append(copies)
             return copies
 
@@ -95,11 +95,11 @@ class Environments:
         from rollick._envs.pool import WorkerPool
         from rollick._envs.workers import WorkerCopies
 
-        pool = origin.pool or WorkerPool(origin.makers(count), env["workers"])
-        workers = WorkerCopies(pool, origin.spaces, options, env["worker_timeout"])
-        self._made.append((origin, workers))
+        pool = factory.pool or WorkerPool(factory.makers(count), env["workers"])
+        workers = WorkerCopies(pool, factory.spaces, options, env["worker_timeout"])
+        self._made.append((factory, workers))
         self.training_copies.append(workers)
-        origin.discard_sample()
+        factory.discard_sample()
         return workers
 
     def for_evaluation(
@@ -107,24 +107,24 @@ class Environments:
     ) -> Copies | None:
         own = config.get("eval", {}).get("env", {})
         if stands_for_an_object(own):
-            origin = self.evaluation
+            factory = self.evaluation
         elif "kwargs" in own and config["env"]["source"] == "given":
             raise ConfigError(
                 "eval.env.kwargs cannot change an environment that is an object; set eval.env.id "
                 "too, or pass eval_env"
             )
         elif own.keys() & {"id", "source", "kwargs"}:
-            origin = None if is_native else self._of_id(config["env"])
+            factory = None if is_native else self._of_id(config["env"])
         else:
-            origin = self.evaluation or self._origin(config["env"], is_native, task)
-        if not origin:
+            factory = self.evaluation or self._factory(config["env"], is_native, task)
+        if not factory:
             return None
 
-        if origin is self.evaluation and origin.env_id and suites.is_atari(origin.env_id):
+        if factory is self.evaluation and factory.env_id and suites.is_atari(factory.env_id):
             # An id does not say how the policy saw its own game.
-            origin = Origin.by_id(origin.env_id, {}, config["env"]["atari"])
+            factory = EnvFactory.by_id(factory.env_id, {}, config["env"]["atari"])
 
-        envs = [] if origin.vector else [origin.env_for_scoring()]
+        envs = [] if factory.vector else [factory.env_for_scoring()]
         local = [copies for copies in self.training_copies if isinstance(copies, LocalCopies)]
         shares_copy = any(
             env.unwrapped is own.unwrapped
@@ -133,9 +133,9 @@ class Environments:
             for own in copies.envs
         )
         shares_vector = (
-            origin.vector
+            factory.vector
             and self.training_copies
-            and any(origin.vector is own.vector for own in [self.training, *self.tasks] if own)
+            and any(factory.vector is own.vector for own in [self.training, *self.tasks] if own)
         )
         if shares_copy or shares_vector:
             raise ConfigError(
@@ -145,7 +145,7 @@ class Environments:
 
         limit = None if self.evaluation else config["env"].get("max_episode_steps")
         options = Options(limit, action_masks=config["env"]["action_masks"], is_scoring=True)
-        self._scoring_copies.append(self._in_process(origin, envs, options))
+        self._scoring_copies.append(self._in_process(factory, envs, options))
         return self._scoring_copies[-1]
 
     def for_filming(
@@ -153,14 +153,14 @@ class Environments:
     ) -> Copies | None:
         env = config["env"]
         rendering = env | {"kwargs": env.get("kwargs", {}) | {"render_mode": MODE}}
-        if not (origin := self._origin(rendering, is_native, task)):
+        if not (factory := self._factory(rendering, is_native, task)):
             return None
 
         limit = env.get("max_episode_steps")
         options = Options(limit, action_masks=env["action_masks"], is_scoring=True)
-        buffers = Buffers(origin.spaces, 1)
-        copy = FilmedCopy(origin.env_for_scoring(), buffers, options)
-        self._made.append((origin, copy))
+        buffers = Buffers(factory.spaces, 1)
+        copy = RenderedCopy(factory.env_for_scoring(), buffers, options)
+        self._made.append((factory, copy))
         return copy
 
     def remember(self) -> None:
@@ -180,29 +180,29 @@ class Environments:
 
     def close_made_from_ids(self) -> None:
         """What a user's function returned may still be in use, so it stays open."""
-        self._made = [(origin, copies) for origin, copies in self._made if origin.is_by_id]
+        self._made = [(factory, copies) for factory, copies in self._made if factory.is_by_id]
         self.close()
 
     def _in_process(
-        self, origin: Origin, envs: list[Env], options: Options
+        self, factory: EnvFactory, envs: list[Env], options: Options
     ) -> LocalCopies | VectorCopies:
         copies: LocalCopies | VectorCopies
-        if origin.vector:
+        if factory.vector:
             copies = VectorCopies(
-                origin.vector, Buffers(origin.spaces, origin.vector.num_envs), options
+                factory.vector, Buffers(factory.spaces, factory.vector.num_envs), options
             )
         else:
-            copies = LocalCopies(envs, Buffers(origin.spaces, len(envs)), options)
-        if not origin.is_borrowed:
-            self._made.append((origin, copies))
+            copies = LocalCopies(envs, Buffers(factory.spaces, len(envs)), options)
+        if not factory.is_borrowed:
+            self._made.append((factory, copies))
         return copies
 
-    def _origin(self, env: dict[str, Any], is_native: bool, task: int | None) -> Origin | None:
+    def _factory(self, env: dict[str, Any], is_native: bool, task: int | None) -> EnvFactory | None:
         if self.tasks:
             return self.tasks[task or 0]
         return self.training if self.training or is_native else self._of_id(env)
 
-    def _of_id(self, env: dict[str, Any]) -> Origin:
+    def _of_id(self, env: dict[str, Any]) -> EnvFactory:
         recipe = env["id"], make_keywords(env), env["atari"], not env["is_format_1"]
         if repr(recipe) not in self._by_id:
             if env["source"] == "gymnasium" and is_only_native(env["id"]):
@@ -212,7 +212,7 @@ class Environments:
                 )
             if self._import_folder and ":" in env["id"]:
                 sys.path.append(self._import_folder)
-            self._by_id[repr(recipe)] = Origin.by_id(*recipe)
+            self._by_id[repr(recipe)] = EnvFactory.by_id(*recipe)
         return self._by_id[repr(recipe)]
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from rollick import _spaces
 from rollick._envs import snapshot, statistics
-from rollick._envs.buffers import Buffers, Report, Shortfall
+from rollick._envs.buffers import Buffers, InexactResume, Report
 from rollick._envs.copy import Copy, Options
 from rollick._envs.layers import Env
 from rollick._envs.statistics import Statistics
@@ -15,7 +15,7 @@ from rollick.errors import ConfigError
 
 
 class LocalCopies:
-    """Fills the stretches of the buffers from copy number `first` on."""
+    """Fills the slices of the buffers from copy number `first` on."""
 
     def __init__(
         self, envs: Sequence[Env], buffers: Buffers, options: Options, first: int = 0
@@ -32,19 +32,19 @@ class LocalCopies:
         self.buffers, self.envs, self._is_scoring = buffers, list(envs), options.is_scoring
         self._copies = [Copy(env, index, buffers, options) for index, env in enumerate(envs, first)]
         self._is_running = False
-        self._moment: list[object] | None = None
+        self._marker: list[object] | None = None
         self._last_snapshots: list[bytes] | None = None
         """Taken on closing, after which an environment may not answer."""
-        self._lent = ExitStack()
+        self._frozen_statistics = ExitStack()
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self._moment = self._last_snapshots = None
+        self._marker = self._last_snapshots = None
         for copy, seed in zip(self._copies, seeds, strict=True):
             copy.reset(seed)
         self._is_running = True
 
     def step(self) -> list[Report]:
-        self._moment = self._last_snapshots = None
+        self._marker = self._last_snapshots = None
         reports = []
         for copy in self._copies:
             reports += copy.step()
@@ -53,7 +53,7 @@ class LocalCopies:
     def save(self) -> list[bytes]:
         return self._last_snapshots or [snapshot.save(copy) for copy in self._copies]
 
-    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
+    def restore(self, snapshots: Sequence[bytes]) -> InexactResume | None:
         self._is_running = True
         return snapshot.restore_all(self._copies, snapshots)
 
@@ -70,20 +70,20 @@ class LocalCopies:
         for env in self.envs:
             earlier = statistics.write(env, given, frozen=self._is_scoring)
             if self._is_scoring:
-                self._lent.callback(statistics.put_back, env, earlier)
+                self._frozen_statistics.callback(statistics.put_back, env, earlier)
 
     def remember(self) -> None:
-        if self._is_running and self._moment is None:
-            self._moment = [copy.moment() for copy in self._copies]
+        if self._is_running and self._marker is None:
+            self._marker = [copy.change_marker() for copy in self._copies]
 
     def were_used(self) -> bool:
-        if self._moment is None or self._last_snapshots:
+        if self._marker is None or self._last_snapshots:
             return False
-        return self._moment != [copy.moment() for copy in self._copies]
+        return self._marker != [copy.change_marker() for copy in self._copies]
 
     def release(self) -> None:
         """Gives wrappers that had statistics frozen their own again."""
-        self._lent.close()
+        self._frozen_statistics.close()
 
     def close(self) -> None:
         if self._is_running and not self._is_scoring:

@@ -8,7 +8,7 @@ from typing import Any
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
 from rollick._envs.buffers import Buffers
-from rollick._layout import Array, MisfitError
+from rollick._layout import Array, MismatchError
 from rollick._masks import flatten_mask
 from rollick.errors import ConfigError, TrainingError
 
@@ -33,9 +33,9 @@ class MaskSlot:
 
         try:
             self.flags[:] = flatten_mask(self._buffers.action_layout, mask, ())
-        except MisfitError as misfit:
+        except MismatchError as mismatch:
             raise TrainingError(
-                f"environment copy {self._copy} gave {misfit}; to ignore its masks, set "
+                f"environment copy {self._copy} gave {mismatch}; to ignore its masks, set "
                 "env.action_masks to false"
             ) from None
         if not self.is_set:

@@ -29,14 +29,14 @@ from rollick.errors import ConfigError, TrainingError
 STARTUP_SECONDS = 120.0
 """Importing a simulator may take longer than any step should."""
 CALL_SECONDS = 1e6
-"""A call is the user's own, and so is the patience."""
+"""A call that the user makes has no time limit."""
 EXIT_SECONDS = 2.0
 
 
 @dataclass
 class Worker:
     number: int
-    share: slice
+    shard: slice
     process: subprocess.Popen[bytes]
     connection: Connection
 
@@ -48,7 +48,7 @@ class WorkerPool:
         if os.name != "posix":
             raise ConfigError("env.workers needs Linux or macOS; set it to 0")
         self.count = len(makers)
-        self.shares = [
+        self.shards = [
             slice(self.count * i // workers, self.count * (i + 1) // workers)
             for i in range(workers)
         ]
@@ -60,7 +60,7 @@ class WorkerPool:
         with tempfile.TemporaryFile() as file:
             self._memory = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._memory)
-        weakref.finalize(self, _dismiss, self._workers, EXIT_SECONDS, os.getpid())
+        weakref.finalize(self, _stop, self._workers, EXIT_SECONDS, os.getpid())
 
     @property
     def is_running(self) -> bool:
@@ -68,20 +68,20 @@ class WorkerPool:
 
     def makers(self) -> list[Callable[[], Env]]:
         """The functions as the workers got them."""
-        return [make for share in self._makers for make in pickle.loads(share)]
+        return [make for shard in self._makers for make in pickle.loads(shard)]
 
     def call(self, functions: Sequence[Callable[[Env], Any] | None]) -> list[Any]:
         """What each function makes of its environment. None leaves that one alone."""
         calls = self._pickled(functions, "this call")
         self.start()
-        answers = self.ask([("call", share) for share in calls], CALL_SECONDS)
+        answers = self.ask([("call", shard) for shard in calls], CALL_SECONDS)
         for answer in answers:
             if isinstance(answer, Exception):
                 raise answer
         return [own for answer in answers for own in answer]
 
     def close(self) -> None:
-        _dismiss(self._workers, EXIT_SECONDS, os.getpid())
+        _stop(self._workers, EXIT_SECONDS, os.getpid())
 
     def map_memory(self, size: int) -> mmap.mmap:
         os.ftruncate(self._memory, size)
@@ -92,7 +92,7 @@ class WorkerPool:
             return
 
         self.user = None
-        for number, share in enumerate(self.shares):
+        for number, shard in enumerate(self.shards):
             ours, theirs = Pipe()
             with theirs:
                 handles = theirs.fileno(), self._memory
@@ -107,8 +107,8 @@ class WorkerPool:
                     env=os.environ
                     | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 )
-            self._workers.append(Worker(number, share, process, ours))
-        self.ask([("start", share) for share in self._makers], seconds)
+            self._workers.append(Worker(number, shard, process, ours))
+        self.ask([("start", shard) for shard in self._makers], seconds)
 
     def ask(self, commands: Sequence[tuple[Any, ...]], seconds: float) -> list[Any]:
         """Sends each worker its command, and gathers the answers. Any failure ends all workers."""
@@ -135,19 +135,19 @@ class WorkerPool:
                 ]:
                     answers[worker.number] = _receive(waiting.pop(worker.connection))
         except BaseException:
-            _dismiss(self._workers, 0, os.getpid())
+            _stop(self._workers, 0, os.getpid())
             raise
         return [answers[number] for number in sorted(answers)]
 
     def _pickled(self, each: Sequence[Any], what: str) -> list[bytes]:
         try:
-            return [cloudpickle.dumps(each[share]) for share in self.shares]
+            return [cloudpickle.dumps(each[shard]) for shard in self.shards]
         except (pickle.PicklingError, TypeError) as error:
             raise ConfigError(f"{what} cannot be sent to a worker: {error}") from error
 
 
 def _name(worker: Worker) -> str:
-    first, last = worker.share.start, worker.share.stop - 1
+    first, last = worker.shard.start, worker.shard.stop - 1
     return (
         f"worker {worker.number} "
         f"({f'copy {first}' if first == last else f'copies {first} to {last}'})"
@@ -168,14 +168,14 @@ def _receive(worker: Worker) -> Any:
     return answer
 
 
-def _dismiss(workers: list[Worker], patience: float, owner: int) -> None:
-    """Gives the workers `patience` seconds to close their environments, and then kills them."""
+def _stop(workers: list[Worker], seconds: float, owner: int) -> None:
+    """Gives the workers `seconds` to close their environments, and then kills them."""
     if os.getpid() != owner:
         return
     for worker in workers:
         worker.connection.close()
 
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + seconds
     while workers:
         with workers.pop().process as process:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from rollick._envs import statistics
-from rollick._envs.buffers import Shortfall
+from rollick._envs.buffers import InexactResume
 from rollick._envs.copy import Copy
 from rollick._envs.layers import (
     Env,
@@ -57,16 +57,16 @@ def save(copy: Copy) -> bytes:
     return _json(header).encode() + b"\n" + body
 
 
-def restore_all(copies: Sequence[Copy], snapshots: Sequence[bytes]) -> Shortfall | None:
+def restore_all(copies: Sequence[Copy], snapshots: Sequence[bytes]) -> InexactResume | None:
     """Stops at a copy that cannot return to its snapshot, since all are then reset."""
-    shortfall = None
+    inexact = None
     for copy, snapshot in zip(copies, snapshots, strict=True):
         line, _, body = snapshot.partition(b"\n")
         header = json.loads(line or '{"kind": "lost"}')
         if obstacle := _restore(copy, header, body):
-            return Shortfall(True, obstacle)
-        shortfall = shortfall or _lost_state(copy, header.get("attributes", {}))
-    return shortfall
+            return InexactResume(True, obstacle)
+        inexact = inexact or _lost_state(copy, header.get("attributes", {}))
+    return inexact
 
 
 def _restore(copy: Copy, header: dict[str, Any], body: bytes) -> str | None:
@@ -122,7 +122,7 @@ def _replay(copy: Copy, header: dict[str, Any], actions: bytes) -> bool:
     return _json(now) == _json([header["observation"], header["return"], header["now"]])
 
 
-def _lost_state(copy: Copy, saved: dict[str, int]) -> Shortfall | None:
+def _lost_state(copy: Copy, saved: dict[str, int]) -> InexactResume | None:
     """A replay of one episode cannot bring back what earlier ones left, such as a curriculum."""
     if not (lost := list(changed(attributes(copy.env, set(saved)), saved))):
         return None
@@ -130,7 +130,7 @@ def _lost_state(copy: Copy, saved: dict[str, int]) -> Shortfall | None:
         f"copy {copy.index} is back in its episode, but not with the {', '.join(lost[:5])} that "
         f"it had; to keep state that outlasts a reset, give it {HOOKS}"
     )
-    return Shortfall(False, reason)
+    return InexactResume(False, reason)
 
 
 def _save_state(env: Env) -> bytes | None:

@@ -10,13 +10,21 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from rollick._envs import sharing, statistics
-from rollick._envs.buffers import CONTINUED, IDLE, TERMINATED, TRUNCATED, Buffers, Report, Shortfall
+from rollick._envs.buffers import (
+    CONTINUED,
+    IDLE,
+    TERMINATED,
+    TRUNCATED,
+    Buffers,
+    InexactResume,
+    Report,
+)
 from rollick._envs.copy import OLD_API, Options
 from rollick._envs.layers import Vector, attributes
 from rollick._envs.masks import MaskSlot, VectorMasks
 from rollick._envs.reports import reports_of
 from rollick._envs.statistics import Statistics
-from rollick._layout import Array, MisfitError
+from rollick._layout import Array, MismatchError
 from rollick.errors import TrainingError
 
 _pending_restarts: WeakKeyDictionary[Vector, Array] = WeakKeyDictionary()
@@ -30,7 +38,7 @@ class VectorCopies:
         self._observations = buffers.shaped(buffers.observations)
         self._finals = buffers.shaped(buffers.final_observations)
         self._is_scoring, self._is_running = options.is_scoring, False
-        self._moment: object = None
+        self._marker: object = None
         self._own_statistics: statistics.Running = {}
         self._has_statistics = bool(statistics.read(env))
 
@@ -64,11 +72,11 @@ class VectorCopies:
         self._write(result[0], self._observations)
         self._write_masks(result[1])
         self._restarting &= self._keeps_restarts
-        self._is_running, self._moment = True, None
+        self._is_running, self._marker = True, None
         sharing.take(self._env, self)
 
     def step(self) -> list[Report]:
-        buffers, self._moment = self.buffers, None
+        buffers, self._marker = self.buffers, None
         result = self._env.step(
             buffers.action_layout.split(buffers.actions.reshape(buffers.count, -1))
         )
@@ -98,12 +106,12 @@ class VectorCopies:
     def save(self) -> list[bytes]:
         return [b""] * self.buffers.count
 
-    def restore(self, snapshots: Sequence[bytes]) -> Shortfall:
+    def restore(self, snapshots: Sequence[bytes]) -> InexactResume:
         reason = (
             "the copies inside a ready VectorEnv cannot be replayed; pass a function that makes "
             "one copy instead"
         )
-        return Shortfall(True, reason)
+        return InexactResume(True, reason)
 
     def statistics(self) -> Statistics:
         is_there = self._has_statistics and not self._env.unwrapped.closed
@@ -115,11 +123,11 @@ class VectorCopies:
         self._own_statistics = earlier if self._is_scoring else {}
 
     def remember(self) -> None:
-        if self._is_running and self._moment is None:
-            self._moment = self._now()
+        if self._is_running and self._marker is None:
+            self._marker = self._change_marker()
 
     def were_used(self) -> bool:
-        return self._moment is not None and self._moment != self._now()
+        return self._marker is not None and self._marker != self._change_marker()
 
     def release(self) -> None:
         """Gives wrappers that had statistics frozen their own again."""
@@ -129,7 +137,7 @@ class VectorCopies:
     def close(self) -> None:
         self._env.close()
 
-    def _now(self) -> object:
+    def _change_marker(self) -> object:
         return sharing.is_taken_by(self._env, self), attributes(self._env.unwrapped)
 
     def _end_episodes(self, ended: Array, info: Any) -> list[Report]:
@@ -190,9 +198,9 @@ class VectorCopies:
         try:
             for leaf, target in zip(self.buffers.observation_layout.leaves, targets, strict=True):
                 target[only] = leaf.take(value, batch)[only]
-        except MisfitError as misfit:
+        except MismatchError as mismatch:
             raise TrainingError(
-                f"the vector environment gave {misfit}; see its single_observation_space"
+                f"the vector environment gave {mismatch}; see its single_observation_space"
             ) from None
 
 

@@ -19,7 +19,7 @@ from rollick._envs.local import LocalCopies
 from rollick._spaces import Description
 
 
-class Share:
+class Shard:
     """A command names one of these methods, or else one of the attached copies'."""
 
     def __init__(self, memory: int) -> None:
@@ -44,7 +44,7 @@ class Share:
 
 
 def serve(connection: Connection, memory: int) -> None:
-    share = Share(memory)
+    shard = Shard(memory)
     while True:
         try:
             command, *arguments = connection.recv()
@@ -52,12 +52,12 @@ def serve(connection: Connection, memory: int) -> None:
             break
 
         try:
-            method = getattr(share if hasattr(share, command) else share.copies, command)
+            method = getattr(shard if hasattr(shard, command) else shard.copies, command)
             connection.send((method(*arguments), None))
         except Exception:
             connection.send((None, traceback.format_exc()))
 
-    for env in share.envs:
+    for env in shard.envs:
         env.close()
 
 

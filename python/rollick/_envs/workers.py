@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from rollick._envs.buffers import Buffers, Report, Shortfall
+from rollick._envs.buffers import Buffers, InexactResume, Report
 from rollick._envs.copy import Options
 from rollick._envs.pool import STARTUP_SECONDS, WorkerPool
 from rollick._envs.statistics import Statistics, pooled
@@ -29,7 +29,7 @@ class WorkerCopies:
 
     def reset(self, seeds: Sequence[int]) -> None:
         self._attach()
-        self.pool.ask([("reset", seeds[share]) for share in self.pool.shares], self._timeout)
+        self.pool.ask([("reset", seeds[shard]) for shard in self.pool.shards], self._timeout)
 
     def step(self) -> list[Report]:
         return self._gather("step")
@@ -40,13 +40,13 @@ class WorkerCopies:
                 return self._gather("save")
         return self._last_snapshots or [b""] * self.pool.count
 
-    def restore(self, snapshots: Sequence[bytes]) -> Shortfall | None:
+    def restore(self, snapshots: Sequence[bytes]) -> InexactResume | None:
         self._attach()
         # A replay is many steps in one command.
         seconds = max(self._timeout, STARTUP_SECONDS) * len(snapshots)
-        commands = [("restore", snapshots[share]) for share in self.pool.shares]
-        shortfalls: list[Shortfall] = [own for own in self.pool.ask(commands, seconds) if own]
-        return max(shortfalls, key=lambda own: own.needs_reset, default=None)
+        commands = [("restore", snapshots[shard]) for shard in self.pool.shards]
+        inexact: list[InexactResume] = [own for own in self.pool.ask(commands, seconds) if own]
+        return max(inexact, key=lambda own: own.needs_reset, default=None)
 
     def statistics(self) -> Statistics:
         if self._is_attached:
@@ -80,11 +80,11 @@ class WorkerCopies:
         are_new = not (pool.is_running and self._is_running)
         pool.start(seconds)
         shared = self.buffers.spaces, pool.count, self._options
-        pool.ask([("attach", *shared, share.start) for share in pool.shares], seconds)
+        pool.ask([("attach", *shared, shard.start) for shard in pool.shards], seconds)
         if are_new:
-            pool.ask([("adopt_statistics", self._statistics)] * len(pool.shares), seconds)
+            pool.ask([("adopt_statistics", self._statistics)] * len(pool.shards), seconds)
         pool.user, self._is_running, self._last_snapshots = self._token, True, None
 
     def _gather(self, command: str) -> list[Any]:
-        answers = self.pool.ask([(command,)] * len(self.pool.shares), self._timeout)
+        answers = self.pool.ask([(command,)] * len(self.pool.shards), self._timeout)
         return [own for answer in answers for own in answer]

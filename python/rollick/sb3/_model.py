@@ -20,14 +20,14 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 import rollick
-from rollick._envs import Origin
+from rollick._envs import EnvFactory
 from rollick._envs.gymnasium_ids import make_keywords
 from rollick._envs.local import LocalCopies
 from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
 from rollick.sb3 import _files, _translation
-from rollick.sb3._vec_env import DummyVecEnv, NativeTwins, SubprocVecEnv, maker_of
+from rollick.sb3._vec_env import DummyVecEnv, NativeVecEnv, SubprocVecEnv, maker_of
 
 _NOT_ASSIGNED = {
     "env": "call set_env",
@@ -76,12 +76,12 @@ class Model(ABC):
         _seed_global_generators(seed)
 
         environment, keywords = _translation.environment(env)
-        origin = Origin.of(environment)
-        network = self._network(policy, policy_kwargs or {}, origin.spaces)
-        if origin.is_by_id:
-            origin.discard_sample()
+        factory = EnvFactory.of(environment)
+        network = self._network(policy, policy_kwargs or {}, factory.spaces)
+        if factory.is_by_id:
+            factory.discard_sample()
         else:
-            environment = origin
+            environment = factory
 
         keywords |= {
             "network": network | settings.pop("network", {}),
@@ -90,8 +90,8 @@ class Model(ABC):
         }
         keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
         as_in_sb3 = {"action_masks": self._uses_masks, "normalize_obs": False}
-        settings = self._sized(
-            {**as_in_sb3, **self._defaults, **settings}, lambda: build(origin.spaces["action"])
+        settings = self._scaled_to_actions(
+            {**as_in_sb3, **self._defaults, **settings}, lambda: build(factory.spaces["action"])
         )
         keywords = self._translated(keywords | settings)
         self.agent = type(self)._agent_class(environment, **keywords)
@@ -258,7 +258,7 @@ class Model(ABC):
     ) -> dict[str, Any]:
         """The `[network]` table."""
 
-    def _sized(
+    def _scaled_to_actions(
         self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
     ) -> dict[str, Any]:
         """Translates the settings whose meaning depends on the action space."""
@@ -292,7 +292,7 @@ class Model(ABC):
 
     def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
         environment, keywords = (None, {}) if env is None else _translation.environment(env)
-        keywords |= self._sized(settings, lambda: rollick.load(file).action_space)
+        keywords |= self._scaled_to_actions(settings, lambda: rollick.load(file).action_space)
         self.agent = rollick.load(file, environment, **self._translated(keywords))
         self._training_env, self._changes = env, dict(settings)
 
@@ -338,7 +338,7 @@ class Model(ABC):
                 return SubprocVecEnv.of_pool(pool)
             case [] if not table.get("tasks"):
                 make = maker_of(table["id"], make_keywords(table))
-                return NativeTwins([make] * table["n_envs"])
+                return NativeVecEnv([make] * table["n_envs"])
         raise ConfigError(
             "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, use "
             "model.agent.evaluate"

@@ -47,7 +47,7 @@ class TRPO(_OnPolicy):
     _defaults = MappingProxyType({"target_kl": 0.01, "cg_damping": 0.1})
     _may_share_weights = False
 
-    def _sized(
+    def _scaled_to_actions(
         self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
     ) -> dict[str, Any]:
         """sb3-contrib averages the KL over an action's numbers or bits, where Rollick sums it."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import rollick
-from rollick._envs import Origin
+from rollick._envs import EnvFactory
 from rollick.errors import ConfigError
 from rollick.sb3._files import REPLAY_SUFFIX, to_read, to_write
 from rollick.sb3._model import Model
@@ -45,7 +45,7 @@ class ReplayModel(Model):
     def set_env(self, env: Any) -> None:
         """Goes on training, with the same buffer, in as many copies of another environment."""
         copies = self.agent.config["env"]["n_envs"]
-        if (Origin.of(environment(env)[0]).count or copies) != copies:
+        if (EnvFactory.of(environment(env)[0]).count or copies) != copies:
             raise ConfigError(
                 f"the replay buffer is for {copies} copies of the environment; for another "
                 f"number, save the model and pass env= to {type(self).__name__}.load"

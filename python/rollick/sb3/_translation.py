@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rollick._envs import Origin
+from rollick._envs import EnvFactory
 from rollick.errors import ConfigError
 from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv
 
@@ -39,5 +39,5 @@ def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED
 def environment(env: Any) -> tuple[Any, dict[str, Any]]:
     """The environment as Rollick takes it, and the keywords that go with it."""
     if isinstance(env, SubprocVecEnv) and env.pool:
-        return Origin.of_pool(env.pool), {"workers": len(env.pool.shares)}
+        return EnvFactory.of_pool(env.pool), {"workers": len(env.pool.shards)}
     return (env._envs if isinstance(env, DummyVecEnv) else env), {}

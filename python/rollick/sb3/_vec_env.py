@@ -17,9 +17,9 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 from numpy.typing import NDArray
 
 from rollick._envs import sharing
+from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._envs.layers import Env
-from rollick._envs.origin import Maker
 from rollick.errors import ConfigError, RollickWarning
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ class SubprocVecEnv(DummyVecEnv):
             super()._take()
 
 
-class NativeTwins(DummyVecEnv):
+class NativeVecEnv(DummyVecEnv):
     """Gymnasium's version of a native environment, whose training copies are no Python objects."""
 
     @property

@@ -1,4 +1,4 @@
-"""One copy of an environment, with a picture of each of its moments."""
+"""One copy of an environment, rendered after each reset and step."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ MODE = "rgb_array"
 USUAL_FRAME_RATE = 30
 
 
-class FilmedCopy(LocalCopies):
+class RenderedCopy(LocalCopies):
     def __init__(self, env: Env, buffers: Buffers, options: Options) -> None:
-        self._camera = _Camera(env)
-        super().__init__([self._camera], buffers, options)
+        self._recorder = _FrameRecorder(env)
+        super().__init__([self._recorder], buffers, options)
 
     def render(self) -> tuple[int, bytes, float]:
         """The width, the pixels, and the seconds for which to show them."""
-        picture = self._camera.pictures.popleft()
+        picture = self._recorder.pictures.popleft()
         if isinstance(picture, Exception):
             raise ConfigError(f"the environment cannot render: {picture!r}") from picture
         if picture.ndim != 3 or picture.shape[2] < 3:
@@ -33,11 +33,11 @@ class FilmedCopy(LocalCopies):
         if picture.dtype.kind == "f" and picture.max(initial=0) <= 1:
             picture = np.round(picture * 255)
 
-        rate = self._camera.metadata.get("render_fps") or USUAL_FRAME_RATE
+        rate = self._recorder.metadata.get("render_fps") or USUAL_FRAME_RATE
         return picture.shape[1], picture[..., :3].clip(0, 255).astype(np.uint8).tobytes(), 1 / rate
 
 
-class _Camera(gymnasium.Wrapper[Any, Any, Any, Any]):
+class _FrameRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Takes each picture at once, because a reset follows an episode's last step."""
 
     def __init__(self, env: Env) -> None:

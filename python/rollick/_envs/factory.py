@@ -26,7 +26,7 @@ EnvLike: TypeAlias = str | Env | Maker | Vector | Sequence[Env | Maker]
 Answer = TypeVar("Answer")
 
 
-class Origin:
+class EnvFactory:
     """Where copies come from: one maker for any number of them, or a fixed set."""
 
     def __init__(self, parts: Sequence[Any], count: int | None, env_id: str | None = None) -> None:
@@ -37,36 +37,36 @@ class Origin:
         self._spare: Env | None = None
 
     @staticmethod
-    def of(given: Any) -> Origin:
-        if isinstance(given, Origin):
+    def of(given: Any) -> EnvFactory:
+        if isinstance(given, EnvFactory):
             return given
         if isinstance(given, str):
-            return Origin.by_id(given, {})
+            return EnvFactory.by_id(given, {})
         if type(given) is SyncVectorEnv:
             # Stepping its copies ourselves makes them replayable, whatever the autoreset mode.
-            return Origin(given.envs, given.num_envs)
+            return EnvFactory(given.envs, given.num_envs)
         if isinstance(given, VectorEnv):
-            return Origin([given], given.num_envs)
+            return EnvFactory([given], given.num_envs)
 
         is_list = isinstance(given, list | tuple) and len(given) > 0
         parts = [
             part if callable(part) else _checked(part) for part in (given if is_list else [given])
         ]
-        return Origin(
+        return EnvFactory(
             parts, None if callable(given) and not isinstance(given, gymnasium.Env) else len(parts)
         )
 
     @staticmethod
     def by_id(
         env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None, missions: bool = True
-    ) -> Origin:
-        return Origin([portable_maker(env_id, kwargs, atari, missions)], None, env_id)
+    ) -> EnvFactory:
+        return EnvFactory([portable_maker(env_id, kwargs, atari, missions)], None, env_id)
 
     @staticmethod
-    def of_pool(pool: WorkerPool) -> Origin:
-        origin = Origin(pool.makers(), pool.count)
-        origin.pool = pool
-        return origin
+    def of_pool(pool: WorkerPool) -> EnvFactory:
+        factory = EnvFactory(pool.makers(), pool.count)
+        factory.pool = pool
+        return factory
 
     @property
     def is_by_id(self) -> bool:
