@@ -10,7 +10,7 @@ use std::thread;
 
 use rollick::{Result, Settings};
 
-use super::inputs::Inputs;
+use super::inputs::{Checksums, Inputs};
 use super::job::{Cause, Failure, JobResult, JobSpec, Message, Outcome};
 use super::lock;
 use crate::arguments::Parallelism;
@@ -34,7 +34,7 @@ pub struct WorkerPool {
 
 enum Backend {
     Local(Vec<OsString>),
-    Cluster(Box<dyn Cluster>),
+    Cluster(Box<dyn Cluster>, Checksums),
 }
 
 impl WorkerPool {
@@ -45,7 +45,7 @@ impl WorkerPool {
             let width = jobs.map_or_else(|| cluster.width(), Ok)?.max(1);
             let backlog = jobs.unwrap_or(width.max(CLUSTER_BACKLOG));
             return Ok(Self {
-                backend: Backend::Cluster(cluster),
+                backend: Backend::Cluster(cluster, Checksums::default()),
                 width,
                 backlog,
                 threads: threads.unwrap_or(1),
@@ -61,10 +61,6 @@ impl WorkerPool {
     pub fn limited_to(mut self, count: usize) -> Self {
         self.width = self.width.min(count).max(1);
         self
-    }
-
-    pub fn is_local(&self) -> bool {
-        matches!(self.backend, Backend::Local(_))
     }
 
     /// Calls `work` with each number below `count`, `at_once` at a time, and returns the results in
@@ -103,11 +99,12 @@ impl WorkerPool {
         if interrupt::was_requested() {
             return Ok(Ok(Outcome::default()));
         }
-        let threads =
-            if self.is_local() { (self.threads / self.width).max(1) } else { self.threads };
+        let (threads, inputs) = match &self.backend {
+            Backend::Local(_) => ((self.threads / self.width).max(1), Inputs::default()),
+            Backend::Cluster(_, known) => (self.threads, Inputs::of(settings, known)),
+        };
         let mut settings = settings.clone();
         settings.set("threads", threads as i64)?;
-        let inputs = if self.is_local() { Inputs::default() } else { Inputs::of(&settings) };
         let spec = JobSpec { settings: settings.to_toml(), inputs, until, scores };
         let spec = serde_json::to_string(&spec).expect("plain data");
 
@@ -117,7 +114,7 @@ impl WorkerPool {
                 run_locally(command, &spec, folder, |line| output.read_line(line))
                     .map_err(cannot_start)?;
             }
-            Backend::Cluster(cluster) => {
+            Backend::Cluster(cluster, _) => {
                 // What comes back replaces the folder's files, so no run may be writing them.
                 let _lock = match folder.is_dir().then(|| lock(folder)).transpose() {
                     Ok(lock) => lock,
