@@ -1,6 +1,6 @@
 //! Finding run folders, and reading what they hold.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -48,7 +48,14 @@ impl Run {
         if folders.len() > MAX_RUNS {
             return Err(Error::Input(format!("a report takes at most {MAX_RUNS} runs")));
         }
-        folders.par_iter().map(|folder| Self::read(folder)).collect()
+
+        let mut studies = HashMap::new();
+        let fresh_from = |folder: &PathBuf| {
+            let file = folder.join("../../tune.toml").canonicalize().ok()?;
+            *studies.entry(file).or_insert_with_key(|file| first_fresh_seed(file))
+        };
+        let fresh_from: Vec<_> = folders.iter().map(fresh_from).collect();
+        folders.par_iter().zip(fresh_from).map(|(folder, seed)| Self::read(folder, seed)).collect()
     }
 
     pub fn setting(&self, key: &str) -> Option<&str> {
@@ -70,7 +77,7 @@ impl Run {
         planned > Some(self.steps()) && !self.settings.keys().any(|key| key.starts_with("stop."))
     }
 
-    fn read(folder: &Path) -> Result<Self> {
+    fn read(folder: &Path, fresh_from: Option<u64>) -> Result<Self> {
         let file = folder.join("config.toml");
         let all = if file.exists() { Settings::from_file(&file)? } else { Settings::default() };
         let is_incidental = |key: &str| {
@@ -85,18 +92,18 @@ impl Run {
         let mut settings: IndexMap<_, _> = all.entries().into_iter().map(as_text).collect();
         let seed = settings.get("seed").cloned();
         settings.retain(|key, _| !is_incidental(key));
-        if seed.as_deref().and_then(parse_count).is_some_and(|seed| is_fresh(folder, seed)) {
+        if fresh_from.is_some() && seed.as_deref().and_then(parse_count) >= fresh_from {
             settings.insert("seeds".into(), "fresh".into());
         }
         Ok(Self { name: folder.display().to_string(), seed, settings, log: Log::read(folder)? })
     }
 }
 
-/// Whether the run is one by which a study scored its best trial afresh. The runs that it was
+/// The first of the seeds on which a study scored its best trial afresh. The runs that it was
 /// picked by are flattered by that, so the two are no repeats of one another.
-fn is_fresh(folder: &Path, seed: u64) -> bool {
-    let study = Settings::from_file(folder.join("../../tune.toml")).and_then(|own| own.resolve());
-    study.is_ok_and(|config| seed >= config.seed + config.tune.unwrap_or_default().n_seeds)
+fn first_fresh_seed(study: &Path) -> Option<u64> {
+    let config = Settings::from_file(study).and_then(|own| own.resolve()).ok()?;
+    Some(config.seed + config.tune.unwrap_or_default().n_seeds)
 }
 
 fn folders_below(path: &Path) -> Result<Vec<PathBuf>> {
