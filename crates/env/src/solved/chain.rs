@@ -8,7 +8,7 @@ const STATES: u8 = 20;
 const START: u8 = 2;
 
 /// Action 0 moves left and 1 right, from the second of 20 states. A step that stays at the left
-/// end earns 0.001, and one that stays at the right end earns 1. State n shows as n ones, then zeros.
+/// end earns 0.001, and one that stays at the right end earns 1. State n is n ones, then zeros.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain;
 
