@@ -98,6 +98,16 @@ class Faulty(Counter):
         return self.fault(*result) if self.steps_taken == 50 else result
 
 
+class Opaque(gymnasium.vector.VectorWrapper):
+    """Hides what kind of vector environment it wraps."""
+
+
+def last_metrics(agent, steps):
+    rows = []
+    agent.learn(steps, rows.append)
+    return rows[-1]
+
+
 def bits(agent):
     return b"".join(values.tobytes() for values in agent.parameters().values())
 

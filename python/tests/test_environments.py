@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import rollick
-from probes import QUICK, Aliasing, Counter, Faulty, bits
+from probes import QUICK, Aliasing, Counter, Faulty, Opaque, bits
 from rollick import PPO, ConfigError, TrainingError
 from rollick._envs import make_env
 
@@ -67,10 +67,6 @@ def test_an_id_an_object_and_a_function_train_alike():
     for given in (gymnasium.make("CartPole-v1"), lambda: gymnasium.make("CartPole-v1")):
         assert bits(PPO(env=given, **QUICK).learn(128)) == bits(by_id)
     assert bits(PPO("CartPole-v1", **QUICK).learn(128)) != bits(by_id)
-
-
-class Opaque(VectorWrapper):
-    """Hides what kind of vector environment it wraps."""
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

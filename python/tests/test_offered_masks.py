@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import rollick
-from probes import QUICK, Bandit, Counter, bits
+from probes import QUICK, Bandit, Counter, Opaque, bits
 from rollick import PPO, ConfigError, TrainingError, _spaces
 from rollick._envs import EnvFactory, Environments
 from rollick._envs.buffers import IDLE, TRUNCATED
@@ -65,10 +65,6 @@ class QuietClock(Clock):
 
     def info(self):
         return super().info() if self.count == 1 else {}
-
-
-class Opaque(VectorWrapper):
-    """Hides what kind of vector environment it wraps."""
 
 
 def forbidding(count):

@@ -6,6 +6,7 @@ import pytest
 
 import rollick
 from exported import assert_same_actions, run, session
+from probes import last_metrics
 from rollick import PPO
 
 STEPS = 40
@@ -29,12 +30,6 @@ class Recorder(gymnasium.Wrapper):
         result = self.env.step(action)
         self.latest = result[0], False
         return result
-
-
-def last_metrics(agent, steps):
-    rows = []
-    agent.learn(steps, rows.append)
-    return rows[-1]
 
 
 @pytest.mark.parametrize("memory", [None, {"size": 6, "sequence_length": 4}], ids=["plain", "lstm"])

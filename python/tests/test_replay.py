@@ -3,7 +3,7 @@
 import pytest
 
 import rollick
-from probes import OFF_POLICY, Counter, bits, small
+from probes import OFF_POLICY, Counter, bits, last_metrics, small
 from rollick import DDPG, DQN, NAF, RDPG, SAC, TD3, ConfigError
 
 VARIANTS = {
@@ -19,12 +19,6 @@ VARIANTS = {
 def gymnasium_agent(algorithm, **keywords):
     env_id = "CartPole-v1" if algorithm is DQN else "Pendulum-v1"
     return small(algorithm, env_id, source="gymnasium", max_episode_steps=23, **keywords)
-
-
-def final_metrics(agent, steps):
-    rows = []
-    agent.learn(steps, rows.append)
-    return rows[-1]
 
 
 @pytest.mark.parametrize("algorithm", OFF_POLICY)
@@ -46,7 +40,7 @@ def test_a_run_resumed_in_its_warm_up_or_after_is_byte_identical(algorithm, tmp_
 @pytest.mark.parametrize("algorithm", OFF_POLICY)
 def test_without_its_replay_a_run_keeps_its_weights_and_refills_first(algorithm, tmp_path):
     agent = gymnasium_agent(algorithm, learning_starts=50)
-    updates = final_metrics(agent, 500)["train/n_updates"]
+    updates = last_metrics(agent, 500)["train/n_updates"]
     agent.save(tmp_path / "full")
     agent.save(tmp_path / "light", replay=False)
     rollick.load(tmp_path / "full").save(tmp_path / "copy", replay=False)
@@ -56,9 +50,9 @@ def test_without_its_replay_a_run_keeps_its_weights_and_refills_first(algorithm,
 
     loaded = rollick.load(tmp_path / "light")
     assert (loaded.steps, bits(loaded)) == (500, bits(agent))
-    refilling = final_metrics(loaded, 40)
+    refilling = last_metrics(loaded, 40)
     assert refilling["train/n_updates"] == updates and refilling["rollout/replay_size"] <= 40
-    assert final_metrics(loaded, 40)["train/n_updates"] > updates
+    assert last_metrics(loaded, 40)["train/n_updates"] > updates
 
 
 @pytest.mark.parametrize(
@@ -78,7 +72,7 @@ def test_a_setting_changed_on_loading_has_its_effect_and_keeps_the_replay(change
     small(TD3, Counter).learn(200).save(tmp_path / "agent")
     changed = rollick.load(tmp_path / "agent", Counter, **changes)
 
-    assert final_metrics(changed, 50)["rollout/replay_size"] > 200
+    assert last_metrics(changed, 50)["rollout/replay_size"] > 200
     assert bits(changed) != bits(rollick.load(tmp_path / "agent", Counter).learn(50))
 
 

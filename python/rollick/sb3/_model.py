@@ -46,6 +46,7 @@ class Model(ABC):
     _defaults: ClassVar[Mapping[str, Any]] = {}
     _log_interval = 1
     _uses_masks = False
+    _is_deterministic = False
 
     agent: rollick.Agent
     verbose: int
@@ -203,7 +204,9 @@ class Model(ABC):
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """As in Stable-Baselines3, this samples unless `deterministic` is set."""
+        """As in Stable-Baselines3, this samples unless `deterministic` is set. TD3 and DDPG never
+        do, because their action noise is for training alone."""
+        deterministic = deterministic or self._is_deterministic
         return self.agent.predict(observation, state, episode_start, deterministic, action_masks)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 import rollick
 from rollick._spaces import Description
 from rollick.errors import ConfigError
@@ -53,29 +51,18 @@ class _WithActionNoise(ReplayModel):
         return keywords | {"noise": noise_table(noise)}
 
 
-class _Deterministic(_WithActionNoise):
-    def predict(
-        self,
-        observation: Any,
-        state: ArrayLike | None = None,
-        episode_start: ArrayLike | None = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Any, Any]:
-        """As in Stable-Baselines3, action noise is for training alone, so this never samples."""
-        return super().predict(observation, state, episode_start, True, action_masks)
-
-
-class TD3(_Deterministic):
+class TD3(_WithActionNoise):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.TD3`."""
 
     _agent_class = rollick.TD3
+    _is_deterministic = True
 
 
-class DDPG(_Deterministic):
+class DDPG(_WithActionNoise):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.DDPG`."""
 
     _agent_class = rollick.DDPG
+    _is_deterministic = True
     _critics = 1
 
 
