@@ -8,43 +8,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::Config;
 use crate::Result;
 use crate::imitation::Bc;
-use crate::network::{Activation, Builder, Model, Network, NoiseDefaults};
+use crate::network::{Builder, Model, Network, NetworkDefaults, PolicySpec};
 use crate::off_policy::{Ddpg, Dqn, Naf, Rdpg, Sac, Td3};
 use crate::on_policy::{A2c, Ppo, Trpo, Vpg};
-use crate::policy::PolicySpec;
 use crate::run::Learner;
 
 /// An algorithm's network, and the loop that trains it.
 pub(crate) type Declared = (Arc<dyn Network>, Box<dyn Learner>);
-
-/// The network that an algorithm needs, and its defaults for the `[network]` and `[noise]` tables.
-pub(crate) struct NetworkDefaults {
-    pub model: Model,
-    /// Whether the critic may share weights with the actor.
-    pub may_share_weights: bool,
-    pub hidden: &'static [usize],
-    pub keeps_hidden_after_cnn: bool,
-    pub activation: Activation,
-    /// The size of the memory that it has unless another is given.
-    pub memory_size: Option<usize>,
-    pub sequence_length: usize,
-    pub noise: Option<NoiseDefaults>,
-}
-
-impl NetworkDefaults {
-    pub fn of(model: Model) -> Self {
-        Self {
-            model,
-            may_share_weights: false,
-            hidden: &[64, 64],
-            keeps_hidden_after_cnn: false,
-            activation: Activation::Tanh,
-            memory_size: None,
-            sequence_length: 16,
-            noise: None,
-        }
-    }
-}
 
 macro_rules! algorithms {
     ($($name:literal => $type:ident: $summary:literal,)*) => {

@@ -22,7 +22,7 @@ mod word_or;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use algo::{Declared, Family, NetworkDefaults};
+pub(crate) use algo::{Declared, Family};
 pub(crate) use count::count;
 pub(crate) use from_value::from_value;
 pub(crate) use schedule::Clock;
@@ -48,9 +48,10 @@ pub use {
 
 pub use crate::bonus::tables::*;
 pub use crate::imitation::Bc;
-pub use crate::network::{
+pub use crate::network::NafPolicy;
+pub use crate::network::config::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
-    MemoryKind, NafPolicy, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
+    MemoryKind, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
 };
 pub use crate::off_policy::{
     AdviceConfig, AskRule, Ddpg, Dqn, Interval, Naf, NafBaseline, Rdpg, Sac, Td3, Tuned,

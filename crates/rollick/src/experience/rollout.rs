@@ -116,7 +116,7 @@ impl Rollout {
             outputs.store(log_probs, now.policy.log_prob(action));
             outputs.store(env_actions, family.to_env(action));
             let twins = regularizers
-                .twin_states(&inputs(), Stage::Replaying, &|pass| network.predict(pass).reply());
+                .twin_states(&inputs(), Stage::Replaying, &|pass| network.predict(pass).output());
             memories.store(outputs, &[now.states.clone(), twins].concat());
             extras.iter().for_each(|(column, extra)| outputs.store(*column, extra(&now, action)));
             if values_while_acting {

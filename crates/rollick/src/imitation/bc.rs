@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::cloner::Cloner;
 use crate::Result;
-use crate::config::{Config, Declared, EnvConfig, NetworkDefaults, Schedule, check};
-use crate::network::{ActorCritic, Builder, Critic, Model, Prediction, single_choice};
-use crate::policy::PolicySpec;
+use crate::config::{Config, Declared, EnvConfig, Schedule, check};
+use crate::network::{
+    ActorCritic, Builder, Critic, Model, NetworkDefaults, PolicySpec, Prediction, Preprocessor,
+    single_choice,
+};
 
 /// The settings of behaviour cloning. Its `steps` count the samples that it trains on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,7 +107,9 @@ impl Bc {
         spec: &PolicySpec,
         builder: &mut Builder<'_>,
     ) -> Result<Declared> {
-        let (network, space) = (ActorCritic::declare(builder, spec)?, &spec.spaces.action);
+        let preprocessor = Preprocessor::declare(builder, spec)?;
+        let (network, space) =
+            (ActorCritic::declare(builder, spec, preprocessor)?, &spec.spaces.action);
         if let Some(weights) = &self.class_weights {
             let count = single_choice(space, "algo.class_weights")?;
             let problem =

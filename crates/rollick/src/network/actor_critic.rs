@@ -4,21 +4,21 @@ use rollick_env::{Kind, Space};
 use rollick_graph::{Executor, Group, Tensor, Variable};
 use rollick_state::Random;
 
-use super::builder::{Builder, Dense, Start};
+use super::builder::{Builder, Start};
 use super::conditioning::{Condition, Conditioning};
-use super::critic::{ActorPlan, ActorTrace, Critic, CriticNetwork, regressors};
-use super::distribution::{Actions, Distribution};
-use super::encoder::{Branches, join, widened};
+use super::config::{Critic, OutputConfig};
+use super::critic::{ValueHead, regressors};
+use super::dense::Dense;
+use super::distribution::{Actions, Distribution, Normal};
+use super::encoder::FeatureExtractor;
 use super::filters::Filters;
-use super::latent::Latent;
-use super::output::OutputConfig;
-use super::pass::{Encoded, Inputs, NetworkOutput, Normal};
+use super::inputs::{Encoded, Inputs};
+use super::interface::{Network, NetworkOutput, Question};
 use super::preprocessor::Preprocessor;
-use super::tower::Tower;
-use super::{Network, Question};
+use super::spec::PolicySpec;
+use super::torso::{SideInputs, Torso};
 use crate::Result;
 use crate::config::check;
-use crate::policy::PolicySpec;
 
 #[derive(Clone)]
 pub struct ActorCritic {
@@ -29,11 +29,9 @@ pub struct ActorCritic {
     pub critic_weights: Group,
     /// Whether a value costs little beside an action, because the two share their work.
     pub shares_work: bool,
-    encoder: Branches,
-    bottleneck: Option<Latent>,
     conditioning: Option<Conditioning>,
     heads: Vec<Head>,
-    output: OutputConfig,
+    freezes_bias: bool,
     has_q_head: bool,
     /// What a finished policy averages its probabilities over.
     filters: Vec<Filters>,
@@ -41,9 +39,9 @@ pub struct ActorCritic {
 
 #[derive(Clone)]
 struct Head {
-    tower: Tower,
+    torso: Torso,
     output: Dense,
-    critic: CriticNetwork,
+    critic: ValueHead,
 }
 
 /// All that the network says about a batch. A program computes only the parts that it uses.
@@ -65,17 +63,24 @@ pub struct Prediction<'a> {
 }
 
 impl ActorCritic {
-    pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+    pub fn declare(
+        builder: &mut Builder<'_>,
+        spec: &PolicySpec,
+        preprocessor: Preprocessor,
+    ) -> Result<Self> {
         let PolicySpec { spaces, network: config, add_ons, .. } = spec;
-        let preprocessor = Preprocessor::declare(builder, spec)?;
         let problem = "applies to off-policy algorithms; a Gaussian policy needs no bounds";
         check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
 
         let (actor_weights, plan) = (builder.start_group(), config.actor());
-        let encoder = Branches::declare(builder, "actor", &plan.encoder, &preprocessor.encodings)?;
-        let bottleneck =
-            add_ons.bottleneck.map(|shape| Latent::declare(builder, shape, encoder.output()));
-        let encoded = bottleneck.map_or(encoder.output().to_vec(), |latent| vec![latent.size]);
+        let encodings = &preprocessor.encodings[..];
+        let extractor = FeatureExtractor::declare(
+            builder,
+            "actor",
+            &plan.encoder,
+            encodings,
+            add_ons.bottleneck,
+        )?;
         let conditioning = Conditioning::declare(builder, spec)?;
         let problem = "cannot be \"linear\" with network.heads or a task embedding";
         check::that(
@@ -85,48 +90,61 @@ impl ActorCritic {
         )?;
 
         let embedding = conditioning.as_ref().filter(|own| own.latent_size > 0);
-        let (latent_size, beside) =
+        let (latent_size, task_width) =
             embedding.map_or((0, 0), |own| (own.latent_size, own.count + own.latent_size));
         let name =
             |role: &str, head| if head == 0 { role.to_owned() } else { format!("{role}{head}") };
-        let tower = |head| {
-            Tower::declare(builder, &name("actor", head), &plan, &widened(&encoded, latent_size))
+        let torso = |head| {
+            let side = SideInputs::before_memory(latent_size);
+            Torso::declare(builder, &name("actor", head), &plan, extractor.clone(), side, 0)
         };
-        let towers = (0..config.heads).map(tower).collect::<Result<Vec<_>>>()?;
+        let torsos = (0..config.heads).map(torso).collect::<Result<Vec<_>>>()?;
 
-        let features = towers[0].layers.width();
+        let features = torsos[0].width();
         let noisy_features = spec.model.uses_sde().then_some(features);
         let actions = Actions::declare(builder, &spaces.action, config, noisy_features)?;
-        let widths = [features, actions.head_width()];
-        let output =
-            |head| config.output.declare(builder, &(name("actor", head) + ".head"), widths);
+        let output = |head| {
+            let OutputConfig { gain, bias, .. } = config.output;
+            let layer = builder.dense(
+                &(name("actor", head) + ".head"),
+                features,
+                actions.head_width(),
+                gain,
+            );
+            if bias != 0.0 {
+                builder.restart(layer.bias, Start::Constant(bias as f32));
+            }
+            layer
+        };
         let outputs: Vec<_> = (0..config.heads).map(output).collect();
 
         let (critic_weights, mut heads) = (builder.start_group(), Vec::<Head>::new());
         let values =
             if config.q_head { single_choice(&spaces.action, "network.q_head")? } else { 1 };
-        for (tower, output) in towers.into_iter().zip(outputs) {
-            let (encodings, encoder, encoded) =
-                (&preprocessor.encodings[..], &encoder, &encoded[..]);
-            let plan = ActorPlan { encodings, encoder, encoded, beside, tower: &tower };
+        for (torso, output) in torsos.into_iter().zip(outputs) {
             let (name, first) =
                 (name("critic", heads.len()), heads.first().map(|head| &head.critic));
-            let critic = CriticNetwork::declare(builder, (&name, first), config, &plan, values)?;
-            heads.push(Head { tower, output, critic });
+            let critic = ValueHead::declare(
+                builder,
+                (&name, first),
+                config,
+                (encodings, task_width),
+                &torso,
+                values,
+            )?;
+            heads.push(Head { torso, output, critic });
         }
 
         Ok(Self {
             shares_work: config.q_head
                 || config.critic.as_ref().is_some_and(Critic::shares_weights),
             has_q_head: config.q_head,
-            output: config.output,
+            freezes_bias: config.output.freeze_bias,
             filters: fixed_filters(builder, spec, &preprocessor)?,
             preprocessor,
             actions,
             actor_weights,
             critic_weights,
-            encoder,
-            bottleneck,
             conditioning,
             heads,
         })
@@ -134,7 +152,7 @@ impl ActorCritic {
 
     /// The coefficients of the critic, if it is the linear baseline.
     pub fn linear_baseline(&self) -> Option<Variable> {
-        if let CriticNetwork::Linear(coefficients) = self.heads[0].critic {
+        if let ValueHead::Linear(coefficients) = self.heads[0].critic {
             Some(coefficients)
         } else {
             None
@@ -151,39 +169,38 @@ impl ActorCritic {
         self.predict(&self.preprocessor.encode(inputs))
     }
 
-    pub fn predict(&self, Encoded(inputs): &Encoded) -> Prediction<'_> {
-        let (leaves, mut maps) = (&inputs.leaves[..], Vec::new());
-        let plain = self.encoder.forward(leaves, &mut maps);
-        let encoded = self.bottleneck.map_or(plain, |latent| latent.forward(plain, inputs.noise));
-        let condition = self.conditioning.as_ref().map(|own| own.forward(inputs));
+    pub fn predict(&self, inputs: &Encoded) -> Prediction<'_> {
+        let condition = self.conditioning.as_ref().map(|own| own.forward(&inputs.0));
         let latent = condition.and_then(|condition| condition.latent);
-        let input = join([encoded].into_iter().chain(latent.map(|(_, z)| z)).collect());
-        let beside = (condition.zip(latent))
+        let side = SideInputs::before_memory(latent.map(|(_, z)| z));
+        let task = (condition.zip(latent))
             .map(|(condition, (_, z))| Tensor::concat(&[condition.task, z.stop_gradient()]));
 
         // One head acts for a whole episode, so all of them can keep their state in one place.
-        let of_head = |head: &Head| -> Vec<_> {
-            let (mut states, mut maps) = (inputs.states.clone(), maps.clone());
-            let features = head.tower.forward(input, states.first_mut(), inputs.restart, &mut maps);
-            let trace = ActorTrace { leaves, encoded, maps: &maps, features, beside };
-            let values = head.critic.forward(&trace, states.last_mut(), inputs.restart);
-            [features, self.output.forward(&head.output, features), values]
+        let of_head = |Head { torso, output, critic }: &Head| -> Vec<_> {
+            let actor = torso.forward(inputs, side);
+            let (values, critic_state) = critic.forward(inputs, &actor, task);
+            let bias = output.bias.read();
+            let bias = if self.freezes_bias { bias.stop_gradient() } else { bias };
+            let outputs = actor.features.linear(output.weight.read(), Some(bias));
+            [actor.features, outputs, values]
                 .into_iter()
-                .chain(states)
+                .chain(actor.state)
+                .chain(critic_state)
                 .collect()
         };
         let results: Vec<_> = self.heads.iter().map(of_head).collect();
         let pick = |part: usize| Condition::pick(condition, results.iter().map(|each| each[part]));
 
         let [features, outputs, values] = [0, 1, 2].map(pick);
-        let policy = self.actions.distribution(outputs, features, inputs.legal);
+        let policy = self.actions.distribution(outputs, features, inputs.0.legal);
         let value = match self.has_q_head {
             true => (policy.parameters().exp() * values).sum(),
             false => values.reshape(&[]),
         };
         Prediction {
             states: (3..results[0].len()).map(pick).collect(),
-            bottleneck: self.bottleneck.and_then(|latent| latent.distribution(plain)),
+            bottleneck: self.heads[0].torso.extractor.bottleneck(&inputs.0.leaves),
             action_values: self.has_q_head.then_some(values),
             features,
             outputs,
@@ -196,9 +213,9 @@ impl ActorCritic {
     /// The mean of the policies on randomly filtered images, if there are such filters.
     fn averaged(&self, inputs: &Inputs) -> Option<Distribution<'_>> {
         let probabilities = self.filters.iter().map(|filters| {
-            let mut pass = self.preprocessor.encode(inputs);
-            filters.apply(&mut pass);
-            self.predict(&pass).policy.expectation()
+            let mut encoded = self.preprocessor.encode(inputs);
+            filters.apply(&mut encoded);
+            self.predict(&encoded).policy.expectation()
         });
         let total = probabilities.reduce(|sum, term| sum + term)?;
         let logits = total.max(f32::MIN_POSITIVE).log();
@@ -228,20 +245,20 @@ impl Network for ActorCritic {
     }
 
     fn actor_reads(&self, leaf: usize) -> bool {
-        self.encoder.reads(leaf)
+        self.heads[0].torso.extractor.reads(leaf)
     }
 
     fn feature_width(&self) -> usize {
-        self.heads[0].tower.layers.width()
+        self.heads[0].torso.width()
     }
 
     fn state_widths(&self) -> Vec<usize> {
-        let Head { tower, critic, .. } = &self.heads[0];
-        tower.state_width().into_iter().chain(critic.state_width()).collect()
+        let Head { torso, critic, .. } = &self.heads[0];
+        torso.state_width().into_iter().chain(critic.state_width()).collect()
     }
 
     fn actor_states(&self) -> usize {
-        self.heads[0].tower.state_width().is_some().into()
+        self.heads[0].torso.state_width().is_some().into()
     }
 
     fn noise_width(&self) -> usize {
@@ -287,7 +304,7 @@ impl Prediction<'_> {
         self.policy.sample(noise, self.features)
     }
 
-    pub fn reply(&self) -> NetworkOutput {
+    pub fn output(&self) -> NetworkOutput {
         NetworkOutput {
             features: self.features,
             preferences: self.policy.expectation(),

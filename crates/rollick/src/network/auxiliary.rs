@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use rollick_env::Space;
 use rollick_graph::{Tensor, Variable};
 
-use super::builder::{Builder, Dense};
-use super::config::NetworkConfig;
-use super::encoder::{Branches, Encoder, EncoderPlan};
+use super::builder::Builder;
+use super::config::{Encoder, EncoderPlan, Layer, NetworkConfig};
+use super::dense::{Dense, WeightNoise};
+use super::encoder::FeatureExtractor;
 use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
-use super::layers::Layer;
 use super::preprocessor::Preprocessor;
-use super::weight_noise::WeightNoise;
 use crate::Result;
 use crate::config::EnvConfig;
 
@@ -30,12 +29,12 @@ pub enum ObservationKind {
 impl ObservationKind {
     pub fn of(observation: &Space, config: &NetworkConfig) -> Self {
         let leaves = observation.leaves("obs").into_iter();
-        let kinds = leaves.filter_map(|(_, leaf)| Image::of(leaf, config)).map(|image| {
-            match Encoder::suiting(&image) {
-                Encoder::NatureCnn => Self::LargeImage,
-                Encoder::SmallCnn => Self::SmallImage,
-                _ => Self::Vector,
-            }
+        let kinds = leaves.filter_map(|(_, leaf)| Image::of(leaf, config)).map(|image| match image
+            .usual_encoder()
+        {
+            Encoder::NatureCnn => Self::LargeImage,
+            Encoder::SmallCnn => Self::SmallImage,
+            _ => Self::Vector,
         });
         kinds.min().unwrap_or(Self::Vector)
     }
@@ -78,7 +77,7 @@ impl Encodings {
 #[derive(Clone)]
 pub struct Embedder {
     pub width: usize,
-    encoder: Branches,
+    encoder: FeatureExtractor,
     projection: Option<Dense>,
 }
 
@@ -95,7 +94,7 @@ impl Embedder {
         Layer::validate_all(&layers, &format!("{table}.encoder"))?;
 
         let plan = EncoderPlan { table, keys: None, encoder, by_key: &BTreeMap::new() };
-        let encoder = Branches::declare(builder, name, &plan, &encodings.0)?;
+        let encoder = FeatureExtractor::declare(builder, name, &plan, &encodings.0, None)?;
         let encoded = encoder.output().iter().product();
         Ok(Self {
             width: if features > 0 { features } else { encoded },
@@ -116,7 +115,7 @@ impl Embedder {
 
     /// `[batch, width]`
     pub fn forward(&self, leaves: &[Tensor]) -> Tensor {
-        let encoded = self.encoder.forward(leaves, &mut Vec::new()).flatten();
+        let encoded = self.encoder.forward(leaves, None, &mut Vec::new()).flatten();
         self.projection.map_or(encoded, |projection| projection.forward(encoded))
     }
 }

@@ -2,11 +2,10 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Blueprint, Executor, Group, Tensor, Variable};
+use rollick_graph::{Blueprint, Executor, Group, Variable};
 use rollick_state::stream;
 
 use super::orthogonal::orthogonal;
-use super::weight_noise::WeightNoise;
 
 /// Declares variables, noting how to fill each once an executor exists.
 pub struct Builder<'a> {
@@ -47,6 +46,8 @@ pub enum Start {
 impl<'a> Builder<'a> {
     /// What the name of every trained weight starts with.
     pub const TRAINED: &'static str = "policy";
+    /// What the name of every weight of a target network starts with.
+    pub const TARGET: &'static str = "target";
     /// How the names of an actor's weights start.
     pub const ACTOR: [&'static str; 2] = ["policy.actor", "policy.action"];
     /// How those of each critic start.
@@ -68,10 +69,15 @@ impl<'a> Builder<'a> {
 
     /// Declares a target network. Its weights start as the trained ones of the same names do.
     pub fn as_target<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
-        self.prefix = "target";
+        self.prefix = Self::TARGET;
         let target = declare(self);
         self.prefix = Self::TRAINED;
         target
+    }
+
+    /// Whether a target network is being declared, which never explores.
+    pub fn is_target(&self) -> bool {
+        self.prefix == Self::TARGET
     }
 
     /// Declares a network that is no part of the policy. All its names start with `name`.
@@ -107,11 +113,6 @@ impl<'a> Builder<'a> {
 
     pub fn bias(&mut self, layer: &str, len: usize) -> Variable {
         self.weight(&format!("{layer}.bias"), &[len], Start::Constant(0.0))
-    }
-
-    pub fn dense(&mut self, name: &str, inputs: usize, outputs: usize, gain: f64) -> Dense {
-        let [weight, bias] = self.layer(name, &[outputs, inputs], outputs, gain);
-        Dense { weight, bias, noise: None }
     }
 
     /// The weight and the bias of a dense or convolutional layer.
@@ -160,21 +161,5 @@ impl Initializer {
             }
         };
         executor.write(self.variable, &values);
-    }
-}
-
-/// A linear map of all of a row's numbers.
-#[derive(Clone, Copy)]
-pub struct Dense {
-    pub weight: Variable,
-    pub bias: Variable,
-    pub noise: Option<WeightNoise>,
-}
-
-impl Dense {
-    pub fn forward(&self, x: Tensor) -> Tensor {
-        let (weight, bias) = (self.weight.read(), self.bias.read());
-        let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
-        x.flatten().linear(weight, Some(bias))
     }
 }

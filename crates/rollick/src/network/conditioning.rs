@@ -1,26 +1,19 @@
 //! How a network is told of its task: by the head that acts, or by a latent (Hausman et al. 2018).
 
 use rollick_graph::{Tensor, Variable};
-use serde::{Deserialize, Serialize};
 
-use super::builder::{Builder, Dense};
-use super::layers::Activation;
-use super::pass::{Inputs, Normal};
+use super::builder::Builder;
+use super::config::Activation;
+use super::dense::Dense;
+use super::distribution::Normal;
+use super::inputs::Inputs;
+use super::spec::PolicySpec;
 use super::stack::Stack;
 use crate::Result;
 use crate::config::check;
-use crate::policy::PolicySpec;
 
 /// The tasks' means start far enough apart to be told through the noise, and their deviations alike.
 const LOG_STD_GAIN: f32 = 0.1;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EmbeddingShape {
-    pub size: usize,
-    pub hidden: Vec<usize>,
-    /// The deviation at the start, and its limit.
-    pub deviations: [f64; 2],
-}
 
 /// What a finished policy has been told, as the first number of [`Conditioning::choice`].
 #[derive(Clone, Copy)]

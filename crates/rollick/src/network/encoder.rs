@@ -1,90 +1,17 @@
-//! Encoders: from an observation's leaves to one tensor of features.
-
-use std::collections::BTreeMap;
+//! Feature extractors: from an observation's leaves to one tensor of features.
 
 use rollick_graph::Tensor;
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
 
-use super::builder::{Builder, Dense};
+use super::builder::Builder;
+use super::config::{Encoder, EncoderPlan};
+use super::dense::Dense;
+use super::distribution::Normal;
 use super::encoding::Encoding;
-use super::image::Image;
-use super::layers::{Convolution, Layer, Pooling};
+use super::latent::Latent;
+use super::spec::LatentShape;
 use super::stack::Stack;
 use crate::Result;
-use crate::config::{check, word_or};
-
-/// The smallest side that the Nature CNN's three kernels fit.
-const NATURE_SIDE: usize = 36;
-
-/// What reads the observations, before any memory and the hidden layers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Encoder {
-    /// Nothing: the hidden layers read every number.
-    Mlp,
-    /// 16 filters of 3×3, then a dense layer of 128.
-    SmallCnn,
-    /// The three convolutions and dense layer of 512 of Mnih et al. 2015.
-    NatureCnn,
-    /// The 15 convolutions and dense layer of 256 of Espeholt et al. 2018.
-    ImpalaCnn,
-    /// A list of layers.
-    #[serde(untagged)]
-    Layers(Vec<Layer>),
-}
-
-impl<'de> Deserialize<'de> for Encoder {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let words = [
-            ("mlp", Self::Mlp),
-            ("small_cnn", Self::SmallCnn),
-            ("nature_cnn", Self::NatureCnn),
-            ("impala_cnn", Self::ImpalaCnn),
-        ];
-        word_or(deserializer, &words, "a list of layers", Self::Layers)
-    }
-}
-
-impl Encoder {
-    /// The largest of the plain CNNs that fits.
-    pub(super) fn suiting(image: &Image) -> Self {
-        match image.height.min(image.width) {
-            NATURE_SIDE.. => Self::NatureCnn,
-            3.. => Self::SmallCnn,
-            _ => Self::Mlp,
-        }
-    }
-
-    pub(super) fn needs_image(&self) -> bool {
-        self.layers().iter().any(Layer::needs_image)
-    }
-
-    pub(super) fn layers(&self) -> Vec<Layer> {
-        use Layer::{Linear, Relu, Residual};
-        let conv = |channels, kernel, stride, padding| {
-            Layer::Conv(Convolution { channels, kernel, stride, padding })
-        };
-
-        match self {
-            Self::Mlp => Vec::new(),
-            Self::SmallCnn => vec![conv(16, 3, 1, 0), Relu, Linear(128), Relu],
-            Self::NatureCnn => {
-                [conv(32, 8, 4, 0), conv(64, 4, 2, 0), conv(64, 3, 1, 0), Linear(512)]
-                    .into_iter()
-                    .flat_map(|layer| [layer, Relu])
-                    .collect()
-            }
-            Self::ImpalaCnn => {
-                let pool = Layer::MaxPool(Pooling { kernel: 3, stride: Some(2), padding: 1 });
-                let stage = |channels| [conv(channels, 3, 1, 1), pool, Residual, Residual];
-                [16, 32, 32].into_iter().flat_map(stage).chain([Relu, Linear(256), Relu]).collect()
-            }
-            Self::Layers(layers) => layers.clone(),
-        }
-    }
-}
+use crate::config::check;
 
 /// Whether the leaf at `path` is, or lies under, a key such as `arm` or `arm.joints`.
 pub fn lies_under(path: &str, key: &str) -> bool {
@@ -97,28 +24,21 @@ pub fn is_among(path: &str, keys: Option<&[String]>) -> bool {
     keys.is_none_or(|keys| keys.iter().any(|key| lies_under(path, key)))
 }
 
-/// The settings of one tower's encoder.
-pub struct EncoderPlan<'a> {
-    /// The table that they are in.
-    pub table: &'a str,
-    pub keys: Option<&'a [String]>,
-    pub encoder: Option<&'a Encoder>,
-    pub by_key: &'a BTreeMap<String, Encoder>,
-}
-
 /// Each image or key goes through layers of its own, and their joined results through more.
 #[derive(Clone)]
-pub struct Branches {
+pub struct FeatureExtractor {
     branches: Vec<(Vec<usize>, Stack)>,
     joint: Stack,
+    bottleneck: Option<Latent>,
 }
 
-impl Branches {
+impl FeatureExtractor {
     pub fn declare(
         builder: &mut Builder<'_>,
         name: &str,
         plan: &EncoderPlan<'_>,
         encodings: &[Encoding],
+        bottleneck: Option<LatentShape>,
     ) -> Result<Self> {
         let setting = format!("{}.encoder", plan.table);
         let is_cnn = plan.encoder.is_some_and(Encoder::needs_image);
@@ -145,7 +65,7 @@ impl Branches {
                 (Some((key, encoder)), ..) => {
                     (format!("obs.{key}"), format!("network.encoders.{key}"), encoder.clone())
                 }
-                (_, Some(image), None) => (path.clone(), setting.clone(), Encoder::suiting(image)),
+                (_, Some(image), None) => (path.clone(), setting.clone(), image.usual_encoder()),
                 (_, Some(_), Some(cnn)) if is_cnn => (path.clone(), setting.clone(), cnn.clone()),
                 _ => (path.clone(), setting.clone(), Encoder::Mlp),
             };
@@ -159,12 +79,13 @@ impl Branches {
         let input = joined_dims(branches.iter().map(|(_, stack)| &stack.output[..]));
         let layers = plan.encoder.filter(|_| !is_cnn).map_or_else(Vec::new, Encoder::layers);
         let joint = Stack::declare(builder, &format!("{name}.encoder"), &setting, &layers, &input)?;
-        Ok(Self { branches, joint })
+        let bottleneck = bottleneck.map(|shape| Latent::declare(builder, shape, &joint.output));
+        Ok(Self { branches, joint, bottleneck })
     }
 
     /// The shape of the features.
     pub fn output(&self) -> &[usize] {
-        &self.joint.output
+        self.bottleneck.as_ref().map_or(&self.joint.output, |own| std::slice::from_ref(&own.size))
     }
 
     pub fn reads(&self, leaf: usize) -> bool {
@@ -176,13 +97,29 @@ impl Branches {
         stacks.chain([&mut self.joint]).flat_map(Stack::dense_layers)
     }
 
-    /// The channels of all the feature maps that [`Branches::forward`] gives.
+    /// The channels of all the feature maps that [`FeatureExtractor::forward`] gives.
     pub fn map_channels(&self) -> usize {
         self.branches.iter().filter_map(|(_, stack)| stack.map_channels).sum()
     }
 
-    /// Takes the encoded leaves, and adds each CNN's last feature map to `maps`.
-    pub fn forward(&self, leaves: &[Tensor], maps: &mut Vec<Tensor>) -> Tensor {
+    /// Takes the encoded leaves and any noise for the bottleneck, and adds each CNN's last feature
+    /// map to `maps`.
+    pub fn forward(
+        &self,
+        leaves: &[Tensor],
+        noise: Option<Tensor>,
+        maps: &mut Vec<Tensor>,
+    ) -> Tensor {
+        let features = self.encode(leaves, maps);
+        self.bottleneck.map_or(features, |latent| latent.forward(features, noise))
+    }
+
+    /// The distribution of its bottleneck, if that is stochastic.
+    pub fn bottleneck(&self, leaves: &[Tensor]) -> Option<Normal> {
+        self.bottleneck?.distribution(self.encode(leaves, &mut Vec::new()))
+    }
+
+    fn encode(&self, leaves: &[Tensor], maps: &mut Vec<Tensor>) -> Tensor {
         let features = self.branches.iter().map(|(own, stack)| {
             stack.forward(join(own.iter().map(|&leaf| leaves[leaf]).collect()), maps)
         });

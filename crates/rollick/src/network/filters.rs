@@ -2,7 +2,7 @@
 
 use rollick_graph::{Tensor, Variable};
 
-use super::pass::Encoded;
+use super::inputs::Encoded;
 use super::preprocessor::Preprocessor;
 
 const SIDE: usize = 3;
@@ -30,9 +30,9 @@ impl Filters {
     }
 
     /// Stacked frames each go through the same kernel.
-    pub fn apply(&self, pass: &mut Encoded) {
+    pub fn apply(&self, encoded: &mut Encoded) {
         for &(leaf, kernel) in &self.0 {
-            let (image, channels) = (&mut pass.0.leaves[leaf], kernel.shape().width());
+            let (image, channels) = (&mut encoded.0.leaves[leaf], kernel.shape().width());
             let frames = (0..image.shape().width()).step_by(channels);
             let filter =
                 |first| image.slice(first, channels).conv(kernel.read(), None, 1, SIDE / 2);

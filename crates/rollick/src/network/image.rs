@@ -4,24 +4,13 @@ use std::fmt;
 
 use rollick_env::{DType, Kind, Leaf};
 use rollick_graph::Tensor;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::config::NetworkConfig;
+use super::config::{Channels, Encoder, NetworkConfig};
 
+/// The smallest side that the Nature CNN's three kernels fit.
+const NATURE_SIDE: usize = 36;
 /// Smaller grids of bytes may well be category codes.
 const MIN_PICTURE_SIDE: usize = 32;
-
-/// Where an image's channels are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Channels {
-    /// `(channels, height, width)`
-    First,
-    /// `(height, width, channels)`
-    Last,
-}
 
 /// An image leaf, before `env.frame_stack`.
 #[derive(Clone, Copy)]
@@ -67,6 +56,15 @@ impl Image {
         let holds_bits = leaf.dtype == DType::Bool || leaf.kind == Kind::Binary;
         let has_pixels = !holds_bits && config.pixels.unwrap_or(is_picture(height, width));
         Some(Self { frames, height, width, channels, order, has_pixels })
+    }
+
+    /// The largest of the plain CNNs that fits.
+    pub fn usual_encoder(&self) -> Encoder {
+        match self.height.min(self.width) {
+            NATURE_SIDE.. => Encoder::NatureCnn,
+            3.. => Encoder::SmallCnn,
+            _ => Encoder::Mlp,
+        }
     }
 
     /// How many numbers in a row belong to one channel.

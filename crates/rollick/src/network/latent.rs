@@ -1,22 +1,16 @@
 //! A layer after the encoder, through which training can send noise.
 
 use rollick_graph::Tensor;
-use serde::{Deserialize, Serialize};
 
-use super::builder::{Builder, Dense};
-use super::pass::Normal;
+use super::builder::Builder;
+use super::dense::Dense;
+use super::distribution::Normal;
+use super::spec::LatentShape;
 
 /// Makes σ start near 0.007.
 const DEVIATION_SHIFT: f32 = -5.0;
 /// Keeps log σ finite.
 const LEAST_RAW_DEVIATION: f32 = -60.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LatentShape {
-    pub size: usize,
-    /// Whether noise is Gaussian with a learned deviation. Otherwise it is a mask.
-    pub is_gaussian: bool,
-}
 
 #[derive(Clone, Copy)]
 pub struct Latent {

@@ -4,7 +4,8 @@ use std::f64::consts::SQRT_2;
 
 use rollick_graph::Tensor;
 
-use super::builder::{Builder, Dense};
+use super::builder::Builder;
+use super::dense::Dense;
 
 #[derive(Clone)]
 pub struct Mlp(Vec<Dense>);

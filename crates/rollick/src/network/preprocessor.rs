@@ -5,8 +5,8 @@ use rollick_env::{Space, Spaces};
 use super::builder::Builder;
 use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
-use super::pass::{Encoded, Inputs};
-use crate::policy::PolicySpec;
+use super::inputs::{Encoded, Inputs};
+use super::spec::PolicySpec;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct Preprocessor {
 }
 
 impl Preprocessor {
-    pub(super) fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
+    pub(crate) fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
         let PolicySpec { spaces, env, network, .. } = spec;
         spaces
             .observation

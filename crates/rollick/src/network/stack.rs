@@ -4,8 +4,9 @@ use std::f64::consts::SQRT_2;
 
 use rollick_graph::{Tensor, Variable};
 
-use super::builder::{Builder, Dense, Start};
-use super::layers::{Convolution, Layer};
+use super::builder::{Builder, Start};
+use super::config::{Convolution, Layer};
+use super::dense::Dense;
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -5,9 +5,11 @@ use rollick_graph::{Blueprint, Column, Cpu, Element, Executor, Rows, Tensor, Val
 
 use super::actor_critic::{ActorCritic, Prediction};
 use super::builder::{Builder, Initializer};
-use super::pass::Inputs;
+use super::inputs::Inputs;
+use super::preprocessor::Preprocessor;
+use super::spec::PolicySpec;
+use super::variables;
 use crate::config::Settings;
-use crate::policy::PolicySpec;
 
 /// The value of a computation with no batch.
 pub fn evaluate<const N: usize>(compute: impl FnOnce() -> Tensor) -> [f32; N] {
@@ -33,7 +35,7 @@ pub struct Bench<N = ActorCritic> {
 
 impl<N> Bench<N> {
     pub fn of(
-        declare: fn(&mut Builder<'_>, &PolicySpec) -> crate::Result<N>,
+        declare: fn(&mut Builder<'_>, &PolicySpec, Preprocessor) -> crate::Result<N>,
         (shape, observations): (&[usize], &[f32]),
         action: Space,
         assignments: &str,
@@ -52,7 +54,8 @@ impl<N> Bench<N> {
         let (mut blueprint, size) = (Blueprint::default(), observation.size());
         let spec = PolicySpec::new(&config, Spaces { observation, action });
         let mut builder = Builder::new(&mut blueprint);
-        let network = declare(&mut builder, &spec).unwrap();
+        let preprocessor = Preprocessor::declare(&mut builder, &spec).unwrap();
+        let network = declare(&mut builder, &spec, preprocessor).unwrap();
         let initializers = builder.initializers;
         let column = blueprint.column(Element::F32, &[size], observations.len() / size);
         Self {
@@ -124,7 +127,7 @@ fn one_number() -> Space {
 #[test]
 fn the_nature_cnn_has_its_published_size() {
     let bench = Bench::new(&[84, 84, 4], &[], Space::discrete(6), "network.encoder=nature_cnn");
-    let weights = crate::run::variables::weights(&bench.blueprint);
+    let weights = variables::weights(&bench.blueprint);
     let of_encoder =
         || weights.iter().filter(|(name, _)| !name.contains("head")).map(|(_, w)| w.shape());
     assert_eq!(of_encoder().map(|shape| shape.size()).sum::<usize>(), 1_684_128);

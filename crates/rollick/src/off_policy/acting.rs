@@ -6,7 +6,7 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values,
 use rollick_state::Random;
 
 use crate::experience::Memories;
-use crate::network::{Inputs, ObservationColumns, OffPolicyNetwork};
+use crate::network::{Inputs, ObservationColumns, OffPolicyNetwork, Weights};
 use crate::regularizer::{Regularizers, Stage};
 
 pub struct Acting {
@@ -31,30 +31,33 @@ impl Acting {
         regularizers: &Regularizers,
         copies: usize,
     ) -> Self {
-        let (body, range) = (network.body(), &network.body().range);
+        let (actor, range) = (network.actor(), &network.actor().range);
         let observations = ObservationColumns::declare(
             blueprint,
-            &body.preprocessor.input,
-            body.preprocessor.mask_width,
+            &actor.preprocessor.input,
+            actor.preprocessor.mask_width,
             copies,
         );
         let memories = Memories::declare(blueprint, &regularizers.state_widths(), copies, copies);
         let [noise, uniform, raw, actions] =
-            [body.noise_width(), range.choices(), range.width(), range.width()]
+            [actor.noise_width(), range.choices(), range.width(), range.width()]
                 .map(|width| blueprint.column(Element::F32, &[width], copies));
         let is_random = blueprint.scratch(&[]);
 
         let program = blueprint.program(copies, |outputs| {
             let inputs = inputs(&observations, &memories, noise);
-            let (mut context, legal) = (body.context(&inputs), inputs.legal);
+            let (context, legal) = (actor.preprocessor.encode(&inputs), inputs.legal);
 
-            let chosen = network.sample(&mut context, noise.read());
+            let chosen = network.act_noisily(&context, noise.read());
             let action = is_random.read().select(range.at_random(uniform.read(), legal), chosen);
             outputs.store(raw, action);
             outputs.store(actions, range.to_env(action));
             let twins =
-                regularizers.twin_states(&inputs, Stage::Clean, &|pass| network.reply(pass));
-            memories.store(outputs, &[context.states_after(action), twins].concat());
+                regularizers.twin_states(&inputs, Stage::Clean, &|pass| network.output(pass));
+            memories.store(
+                outputs,
+                &[network.states_after(&context, action, Weights::Noisy), twins].concat(),
+            );
         });
 
         Self {

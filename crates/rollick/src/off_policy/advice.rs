@@ -56,14 +56,14 @@ impl Advice {
         acting: &Acting,
         minibatch_rows: usize,
     ) -> Result<Self> {
-        let (body, table) = (network.body(), TABLE);
-        let spaces = &body.preprocessor.spaces;
+        let (actor, table) = (network.actor(), TABLE);
+        let spaces = &actor.preprocessor.spaces;
 
         let score = match advice.rule {
             AskRule::Early => AskScore::Chance(1.0),
             AskRule::Random => AskScore::Chance(advice.probability),
             AskRule::Uncertainty => {
-                let score = || network.uncertainty(&mut body.context(&acting.inputs()));
+                let score = || network.uncertainty(&actor.preprocessor.encode(&acting.inputs()));
                 AskScore::Uncertainty(RowProgram::declare(
                     builder.blueprint,
                     config.env.n_envs,

@@ -4,17 +4,17 @@
 use rollick_graph::{Blueprint, Executor, Program, Tensor};
 
 use super::Update;
-use super::learner::OffPolicy;
+use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule};
+use crate::config::{Clock, Config, Declared, Schedule};
 use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{
-    Activation, ActorAndCritics, Builder, Model, NoiseDefaults, NoiseKind, OffPolicyNetwork,
+    Activation, ActorAndCritics, Builder, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
+    OffPolicyNetwork, PolicySpec,
 };
-use crate::policy::PolicySpec;
 use crate::run::Metrics;
 
 settings! {
@@ -85,8 +85,7 @@ impl Deterministic<'_> {
         spec: &PolicySpec,
         builder: &mut Builder<'_>,
     ) -> Result<Declared> {
-        let network = ActorAndCritics::declare(builder, spec)?;
-        let target = network.target(builder, spec)?;
+        let [network, target] = networks::<ActorAndCritics>(builder, spec)?;
         OffPolicy::declare(
             self.settings.clone(),
             config,
@@ -119,35 +118,35 @@ impl DdpgUpdate {
         blueprint: &mut Blueprint,
         lesson: &Lesson,
     ) -> Self {
-        let (Deterministic { settings, rates, .. }, body) = (method, network.body());
+        let (Deterministic { settings, rates, .. }, actor) = (method, network.actor());
         let critic = settings.descent(
             blueprint,
             "critic_optimizer",
             network.critic_weights,
             rates.of_critic(),
         );
-        let actor = settings.descent(blueprint, "optimizer", body.weights, rates.of_actor());
+        let actor = settings.descent(blueprint, "optimizer", actor.weights, rates.of_actor());
         let [mut critic_averages, mut actor_averages] =
             [(); 2].map(|()| Averages::declare(blueprint));
 
-        let bootstrap = lesson.bootstrap(blueprint, body, |next| {
+        let bootstrap = lesson.bootstrap(blueprint, network.actor(), |next| {
             let mut action = target.greedy(next);
             if let Some([deviation, limit]) = method.smoothing.map(|pair| pair.map(|x| x as f32)) {
                 action =
                     (action + (deviation * lesson.normal()).clamp(-limit, limit)).clamp(-1.0, 1.0);
             }
-            target.cautious_value(next, action)
+            target.min_q(next, action)
         });
-        let critic_gradient = lesson.program(blueprint, body, |outputs, now| {
-            let q = network.action_values(now, lesson.actions());
+        let critic_gradient = lesson.program(blueprint, network.actor(), |outputs, now| {
+            let q = network.q_values(now, lesson.actions());
             let loss = lesson.regression(outputs, &q, Tensor::square);
             outputs.gradients(critic.optimizer, lesson.penalties(network).added_to(loss));
             critic_averages
                 .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
-        let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
+        let actor_gradient = lesson.program(blueprint, network.actor(), |outputs, now| {
             let action = network.greedy(now);
-            let loss = -network.action_values(now, action)[0].batch_mean();
+            let loss = -network.q_values(now, action)[0].batch_mean();
             let penalties = lesson.penalties(network);
             outputs.gradients(actor.optimizer, penalties.added_to(loss));
             let statistics = penalties.statistics().chain([("train/actor_loss", loss)]);
@@ -165,7 +164,7 @@ impl DdpgUpdate {
             averages: [critic_averages, actor_averages],
             targets: [
                 Target::new(target.critic_weights, network.critic_weights, settings.tau),
-                Target::new(target.body().weights, body.weights, settings.tau),
+                Target::new(target.actor().weights, network.actor_weights, settings.tau),
             ],
         }
     }

@@ -1,19 +1,22 @@
 //! Deep Q-learning (Mnih et al. 2015), with Stable-Baselines3's settings, and double Q-learning
 //! (van Hasselt et al. 2016).
 
+use std::sync::Arc;
+
 use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
 use super::Update;
 use super::interval::Interval;
-use super::learner::OffPolicy;
+use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::settings;
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule, check};
+use crate::config::{Clock, Config, Declared, Schedule, check};
 use crate::learning::{Averages, ScheduledOptimizer};
-use crate::network::{Activation, Builder, Context, Model, OffPolicyNetwork, QNetwork};
-use crate::policy::PolicySpec;
+use crate::network::{
+    Activation, Builder, Encoded, Model, NetworkDefaults, OffPolicyNetwork, PolicySpec, QNetwork,
+};
 use crate::run::Metrics;
 
 settings! {
@@ -83,8 +86,7 @@ impl Dqn {
         spec: &PolicySpec,
         builder: &mut Builder<'_>,
     ) -> Result<Declared> {
-        let network = QNetwork::declare(builder, spec)?;
-        let target = network.target(builder, spec)?;
+        let [network, target] = networks::<QNetwork>(builder, spec)?;
         OffPolicy::declare(self.common(), config, network, builder, |blueprint, network, lesson| {
             DqnUpdate::declare(self, network.clone(), target, blueprint, lesson)
         })
@@ -113,8 +115,8 @@ fn huber(error: Tensor) -> Tensor {
 
 struct DqnUpdate {
     config: Dqn,
-    network: QNetwork,
-    target: QNetwork,
+    network: Arc<QNetwork>,
+    target: Arc<QNetwork>,
     bootstrap: Program,
     gradient: Program,
     descent: ScheduledOptimizer,
@@ -125,26 +127,25 @@ struct DqnUpdate {
 impl DqnUpdate {
     fn declare(
         config: &Dqn,
-        network: QNetwork,
-        target: QNetwork,
+        network: Arc<QNetwork>,
+        target: Arc<QNetwork>,
         blueprint: &mut Blueprint,
         lesson: &Lesson,
     ) -> Self {
-        let descent = config.common().descent(blueprint, "optimizer", network.body().weights, None);
+        let descent = config.common().descent(blueprint, "optimizer", network.weights, None);
         let counters = blueprint.group("dqn");
         let target_updates = blueprint.variable(counters, "target_updates", &[]);
         let mut averages = Averages::declare(blueprint);
 
-        let bootstrap = lesson.bootstrap(blueprint, network.body(), |next| {
-            config.next_value(network.action_values(next), target.action_values(next), next.legal)
+        let bootstrap = lesson.bootstrap(blueprint, network.actor(), |next| {
+            config.next_value(network.q_values(next), target.q_values(next), next.0.legal)
         });
-        let gradient = lesson.program(blueprint, network.body(), |outputs, now| {
-            let estimate = |now: &mut Context| {
-                network.action_values(now).gather(lesson.actions().reshape(&[]))
-            };
-            let (q, penalties) = (estimate(now), lesson.penalties(&network));
+        let gradient = lesson.program(blueprint, network.actor(), |outputs, now| {
+            let estimate =
+                |now: &Encoded| network.q_values(now).gather(lesson.actions().reshape(&[]));
+            let (q, penalties) = (estimate(now), lesson.penalties(&*network));
             let loss = lesson.regression(outputs, &[q], huber);
-            let loss = lesson.with_noise(network.body(), loss, estimate, huber);
+            let loss = lesson.with_noise(network.actor(), loss, estimate, huber);
             outputs.gradients(descent.optimizer, penalties.added_to(loss));
 
             let statistics = [("train/loss", loss), ("train/q", q.batch_mean())];
@@ -170,19 +171,22 @@ impl Update for DqnUpdate {
         lesson: &mut Lesson,
         clock: &Clock,
     ) -> Result<()> {
-        self.network.body().draw_factors(executor, &mut lesson.random);
-        self.target.body().draw_factors(executor, &mut lesson.random);
+        self.network.actor().draw_factors(executor, &mut lesson.random);
+        self.target.actor().draw_factors(executor, &mut lesson.random);
         lesson.aim(executor, self.bootstrap);
         lesson.run(executor, self.gradient);
         self.descent.step(executor, clock)
     }
 
     fn stepped(&mut self, executor: &mut dyn Executor, [before, after]: [u64; 2], clock: &Clock) {
-        executor.write(self.network.epsilon, &[self.config.epsilon(clock.remaining) as f32]);
+        executor.write(
+            self.network.actor().epsilon.expect("a Q network"),
+            &[self.config.epsilon(clock.remaining) as f32],
+        );
 
         let interval = self.config.target_update_interval;
         if after / interval > before / interval {
-            let [target, trained] = [&self.target, &self.network].map(|each| each.body().weights);
+            let [target, trained] = [&self.target, &self.network].map(|each| each.actor().weights);
             Target::new(target, trained, self.config.tau).follow(executor);
             executor.write(self.target_updates, &[executor.scalar(self.target_updates) + 1.0]);
         }
@@ -196,7 +200,10 @@ impl Update for DqnUpdate {
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         self.averages.report(executor, metrics);
         self.descent.report(metrics);
-        metrics.set("rollout/exploration_rate", executor.scalar(self.network.epsilon));
+        metrics.set(
+            "rollout/exploration_rate",
+            executor.scalar(self.network.actor().epsilon.expect("a Q network")),
+        );
         metrics.set("train/target_updates", executor.scalar(self.target_updates));
     }
 }

@@ -6,7 +6,7 @@ use rollick_state::{Random, State, StateError};
 
 use super::LONGEST_EPISODE;
 use super::lesson::Lesson;
-use crate::network::{Body, NoiseConfig, NoiseKind, OffPolicyNetwork};
+use crate::network::{Actor, NoiseConfig, NoiseKind, OffPolicyNetwork};
 
 /// The gradient steps between measurements of adaptive noise.
 const ADAPTATION_INTERVAL: u64 = 10;
@@ -36,10 +36,10 @@ impl Exploration {
         period: Option<u64>,
     ) -> Self {
         let distance = (config.kind == Some(NoiseKind::Adaptive)).then(|| {
-            let (body, distance) = (network.body(), blueprint.scratch(&[]));
-            let measure = lesson.program(blueprint, body, |outputs, context| {
+            let (actor, distance) = (network.actor(), blueprint.scratch(&[]));
+            let measure = lesson.program(blueprint, actor, |outputs, context| {
                 let change = network.explore(context, None) - network.greedy(context);
-                let mean_square = change.square().sum().batch_mean() / body.range.width() as f32;
+                let mean_square = change.square().sum().batch_mean() / actor.range.width() as f32;
                 outputs.assign(distance, mean_square.sqrt());
             });
             (measure, distance)
@@ -50,23 +50,23 @@ impl Exploration {
     /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
     pub fn advance(
         &mut self,
-        body: &Body,
+        actor: &Actor,
         executor: &mut dyn Executor,
         random: &mut Random,
         ages: &[u64],
     ) -> &[f32] {
-        let (width, added) = (body.noise_width(), body.action_noise());
+        let (width, added) = (actor.noise_width(), actor.action_noise());
         self.rows.resize(ages.len() * width, 0.0);
-        body.draw_factors(executor, random);
+        actor.draw_factors(executor, random);
 
         for (row, &age) in self.rows.chunks_mut(width).zip(ages) {
             if age.is_multiple_of(self.period.unwrap_or(LONGEST_EPISODE as u64)) {
-                body.draw_own_noise(random, row);
+                actor.draw_own_noise(random, row);
             }
-            body.noise.iter().for_each(|noise| noise.advance(random, &mut row[..added]));
+            actor.noise.iter().for_each(|noise| noise.advance(random, &mut row[..added]));
         }
 
-        if let Some(noise) = body.noise.as_ref().filter(|noise| noise.is_on_weights()) {
+        if let Some(noise) = actor.noise.as_ref().filter(|noise| noise.is_on_weights()) {
             self.offsets.resize(noise.offset_count(), 0.0);
             if noise.kind == NoiseKind::OuWeights || ages[0].is_multiple_of(LONGEST_EPISODE as u64)
             {
@@ -78,8 +78,8 @@ impl Exploration {
     }
 
     /// Resets the processes of copies that start an episode.
-    pub fn forget_ended(&mut self, body: &Body, outcomes: &[Outcome]) {
-        let rows = self.rows.chunks_mut(body.noise_width()).zip(outcomes);
+    pub fn forget_ended(&mut self, actor: &Actor, outcomes: &[Outcome]) {
+        let rows = self.rows.chunks_mut(actor.noise_width()).zip(outcomes);
         rows.filter(|(_, outcome)| **outcome != Outcome::Continued)
             .for_each(|(row, _)| row.fill(0.0));
         if outcomes[0] != Outcome::Continued {
@@ -93,15 +93,22 @@ impl Exploration {
     }
 
     /// Decays noise that does not adapt, given the episodes since the warm-up.
-    pub fn decay(&self, body: &Body, executor: &mut dyn Executor, episodes: u64) {
-        if let Some(noise) = body.noise.as_ref().filter(|noise| noise.kind != NoiseKind::Adaptive) {
+    pub fn decay(&self, actor: &Actor, executor: &mut dyn Executor, episodes: u64) {
+        if let Some(noise) = actor.noise.as_ref().filter(|noise| noise.kind != NoiseKind::Adaptive)
+        {
             executor.write(noise.scale, &[self.level(episodes)]);
         }
     }
 
     /// Follows a gradient step. It moves adaptive noise towards its distance, which is what decays.
-    pub fn adapt(&self, body: &Body, executor: &mut dyn Executor, lesson: &Lesson, episodes: u64) {
-        if let (Some(noise), Some(distance)) = (&body.noise, self.config.distance)
+    pub fn adapt(
+        &self,
+        actor: &Actor,
+        executor: &mut dyn Executor,
+        lesson: &Lesson,
+        episodes: u64,
+    ) {
+        if let (Some(noise), Some(distance)) = (&actor.noise, self.config.distance)
             && let Some((measure, measured)) = self.distance
             && lesson.number.is_multiple_of(ADAPTATION_INTERVAL)
         {

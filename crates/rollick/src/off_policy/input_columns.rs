@@ -3,7 +3,7 @@
 use rollick_graph::{Blueprint, Column, Element, Executor, Tensor, Values};
 
 use crate::experience::{Minibatch, ReplayShape};
-use crate::network::{Body, Inputs, ObservationColumns};
+use crate::network::{Actor, Inputs, ObservationColumns};
 
 pub struct InputColumns {
     /// The raw actions that were taken, before any clipping.
@@ -16,22 +16,22 @@ pub struct InputColumns {
 }
 
 impl InputColumns {
-    /// `state_widths` starts with the previous action's, if the body recalls that.
+    /// `state_widths` starts with the previous action's, if the actor recalls that.
     pub fn declare(
         blueprint: &mut Blueprint,
-        body: &Body,
+        actor: &Actor,
         shape: &ReplayShape,
         state_widths: &[usize],
         rows: usize,
     ) -> Self {
         let observations = ObservationColumns::declare(
             blueprint,
-            &body.preprocessor.input,
+            &actor.preprocessor.input,
             shape.mask_width,
             rows,
         );
         let mut column = |&width: &usize| blueprint.column(Element::F32, &[width], rows);
-        let (recalled, recurrent) = state_widths.split_at(usize::from(body.recalled() > 0));
+        let (recalled, recurrent) = state_widths.split_at(usize::from(actor.recalled > 0));
 
         Self {
             observations,

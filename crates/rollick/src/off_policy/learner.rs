@@ -20,7 +20,7 @@ use super::{LONGEST_EPISODE, Update};
 use crate::Result;
 use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Collector, Replay, ReplayShape};
-use crate::network::{Body, Builder, OffPolicyNetwork};
+use crate::network::{Actor, Builder, Network, OffPolicyNetwork, PolicySpec, Preprocessor};
 use crate::regularizer::{Place, Regularizers};
 use crate::run::{Histogram, Learner, Metrics, Phase, REPLAY};
 
@@ -29,7 +29,7 @@ const ITERATION_STEPS: usize = 100;
 
 pub struct OffPolicy {
     settings: LoopSettings,
-    body: Body,
+    actor: Actor,
     acting: Acting,
     exploration: Exploration,
     replay: Replay,
@@ -49,20 +49,24 @@ impl OffPolicy {
     pub(super) fn declare<N: OffPolicyNetwork + 'static, U: Update + 'static>(
         settings: LoopSettings,
         config: &Config,
-        network: N,
+        network: Arc<N>,
         builder: &mut Builder<'_>,
-        declare_update: impl FnOnce(&mut Blueprint, &N, &Lesson) -> U,
+        declare_update: impl FnOnce(&mut Blueprint, &Arc<N>, &Lesson) -> U,
     ) -> Result<Declared> {
-        let (body, env) = (network.body().clone(), &config.env);
+        let (actor, env) = (network.actor().clone(), &config.env);
         let length = config.network.sequence_length();
         let len = if settings.batches_sequences { 1 } else { length };
         let sequences = ((settings.batch_size + len / 2) / len).max(1);
         let rows = sequences * length;
         let place =
-            Place { preprocessor: &body.preprocessor, rows, recalls_action: body.recalled() > 0 };
-        let regularizers =
-            Regularizers::declare(builder.blueprint, config, place, body.state_widths.clone())?;
-        let shape = replay_shape(&settings, config, &body, &regularizers.state_widths())?;
+            Place { preprocessor: &actor.preprocessor, rows, recalls_action: actor.recalled > 0 };
+        let regularizers = Regularizers::declare(
+            builder.blueprint,
+            config,
+            place,
+            (network.clone() as Arc<dyn OffPolicyNetwork>).state_widths(),
+        )?;
+        let shape = replay_shape(&settings, config, &actor, &regularizers.state_widths())?;
         let input_rows = sequences as u128 * shape.target_length() as u128;
         check::that(
             input_rows <= 1 << 30,
@@ -70,15 +74,15 @@ impl OffPolicy {
             "is too large for sequences this long",
         )?;
 
-        let rewards = Rewards::declare(builder, config, &settings, &body)?;
-        let acting = Acting::declare(builder.blueprint, &network, &regularizers, env.n_envs);
-        let add_ons = add_on::declare(builder, config, &network, &acting, rows)?;
+        let rewards = Rewards::declare(builder, config, &settings, &actor)?;
+        let acting = Acting::declare(builder.blueprint, &*network, &regularizers, env.n_envs);
+        let add_ons = add_on::declare(builder, config, &*network, &acting, rows)?;
 
         let blueprint = &mut *builder.blueprint;
         let lesson =
-            Lesson::declare(blueprint, &body, &shape, sequences, regularizers, config.seed);
+            Lesson::declare(blueprint, &actor, &shape, sequences, regularizers, config.seed);
         let (noise, period) = (&config.noise, settings.noise_period);
-        let exploration = Exploration::declare(blueprint, &network, &lesson, noise, period);
+        let exploration = Exploration::declare(blueprint, &*network, &lesson, noise, period);
 
         let learner = Self {
             update: Box::new(declare_update(blueprint, &network, &lesson)),
@@ -88,14 +92,14 @@ impl OffPolicy {
             states: Vec::new(),
             learned_before: 0,
             settings,
-            body,
+            actor,
             acting,
             rewards,
             add_ons,
             exploration,
             lesson,
         };
-        Ok((Arc::new(network), Box::new(learner)))
+        Ok((Arc::new(network as Arc<dyn OffPolicyNetwork>), Box::new(learner)))
     }
 
     fn prepare(&mut self, collector: &mut Collector) -> Result<()> {
@@ -124,7 +128,7 @@ impl OffPolicy {
         executor: &mut dyn Executor,
         clock: &mut Clock,
     ) -> Result<()> {
-        let (body, progress, random) = (&self.body, &mut self.progress, &mut self.streams[0]);
+        let (actor, progress, random) = (&self.actor, &mut self.progress, &mut self.streams[0]);
         progress.end_warm_up(match self.settings.learning_starts {
             // One endless episode already holds many sequences, and no other may ever come.
             Interval::Episodes(_)
@@ -134,7 +138,7 @@ impl OffPolicy {
             }
             length => length,
         });
-        let noise = self.exploration.advance(body, executor, random, &progress.ages);
+        let noise = self.exploration.advance(actor, executor, random, &progress.ages);
         self.acting.act(
             executor,
             collector.observations(),
@@ -151,11 +155,11 @@ impl OffPolicy {
         let step = collector.advance(&self.acting.actions)?;
         self.rewards.bonuses.after_step(step);
         self.acting.memories.forget_ended(&step.outcomes);
-        self.exploration.forget_ended(body, &step.outcomes);
+        self.exploration.forget_ended(actor, &step.outcomes);
         self.add_ons.iter_mut().for_each(|add_on| add_on.after_step(&step.outcomes));
 
         self.rewards.earn(executor, &step.rewards, &step.outcomes)?;
-        self.acting.memories.gather(usize::from(body.recalled() > 0), &mut self.states);
+        self.acting.memories.gather(usize::from(actor.recalled > 0), &mut self.states);
         self.replay.record(&self.acting.raw, &self.rewards.kept, &self.states, step);
 
         progress.tick();
@@ -171,7 +175,7 @@ impl OffPolicy {
 
         clock.advance_to(collector.episodes.steps);
         collector.statistics.publish(executor);
-        self.exploration.decay(body, executor, progress.since_warm_up().episodes);
+        self.exploration.decay(actor, executor, progress.since_warm_up().episodes);
         self.update.stepped(executor, [before, collector.episodes.steps], clock);
         Ok(())
     }
@@ -194,7 +198,7 @@ impl OffPolicy {
         }
 
         let episodes = self.progress.since_warm_up().episodes;
-        self.exploration.adapt(&self.body, executor, lesson, episodes);
+        self.exploration.adapt(&self.actor, executor, lesson, episodes);
         Ok(())
     }
 }
@@ -240,7 +244,7 @@ impl Learner for OffPolicy {
         self.add_ons.iter().for_each(|add_on| add_on.report(metrics));
         metrics.set("train/n_updates", self.lesson.number as f64);
         metrics.set("rollout/replay_size", self.replay.len() as f64);
-        if let Some(noise) = &self.body.noise {
+        if let Some(noise) = &self.actor.noise {
             metrics.set("rollout/noise_scale", executor.scalar(noise.scale));
         }
     }
@@ -316,17 +320,17 @@ impl Learner for OffPolicy {
 fn replay_shape(
     settings: &LoopSettings,
     config: &Config,
-    body: &Body,
+    actor: &Actor,
     state_widths: &[usize],
 ) -> Result<ReplayShape> {
     let shape = ReplayShape {
         capacity: settings.buffer_size,
         copies: config.env.n_envs,
-        observation: body.preprocessor.spaces.observation.clone(),
+        observation: actor.preprocessor.spaces.observation.clone(),
         frame_stack: config.env.frame_stack,
-        mask_width: body.preprocessor.mask_width,
-        action_width: body.range.width(),
-        state_width: state_widths.iter().sum::<usize>() - body.recalled(),
+        mask_width: actor.preprocessor.mask_width,
+        action_width: actor.range.width(),
+        state_width: state_widths.iter().sum::<usize>() - actor.recalled,
         sequence_length: config.network.sequence_length(),
         n_steps: settings.n_steps,
         gamma: settings.gamma as f32,
@@ -339,4 +343,15 @@ fn replay_shape(
         format_args!("must be at least {least} for these copies, stacked frames and sequences"),
     )?;
     Ok(shape)
+}
+
+/// The trained network and its target.
+pub fn networks<N: OffPolicyNetwork>(
+    builder: &mut Builder<'_>,
+    spec: &PolicySpec,
+) -> Result<[Arc<N>; 2]> {
+    let preprocessor = Preprocessor::declare(builder, spec)?;
+    let online = spec.declare_off_policy(builder, preprocessor.clone())?;
+    let target = builder.as_target(|builder| spec.declare_off_policy(builder, preprocessor))?;
+    Ok([online, target].map(|each| Arc::downcast(each).expect("the model's network")))
 }

@@ -8,7 +8,7 @@ use rollick_state::{Random, stream};
 use super::input_columns::InputColumns;
 use crate::experience::{Minibatch, ReplayShape};
 use crate::learning::valid;
-use crate::network::{Body, Context, OffPolicyNetwork};
+use crate::network::{Actor, Encoded, OffPolicyNetwork};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 
 pub struct Lesson {
@@ -33,14 +33,14 @@ pub struct Lesson {
 impl Lesson {
     pub fn declare(
         blueprint: &mut Blueprint,
-        body: &Body,
+        actor: &Actor,
         shape: &ReplayShape,
         sequences: usize,
         mut regularizers: Regularizers,
         seed: u64,
     ) -> Self {
         let (rows, state_widths) = (shape.input_rows(sequences), regularizers.state_widths());
-        let inputs = InputColumns::declare(blueprint, body, shape, &state_widths, rows);
+        let inputs = InputColumns::declare(blueprint, actor, shape, &state_widths, rows);
         let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
         let (normal, next_values, targets) =
             (column(&[shape.action_width]), column(&[]), column(&[]));
@@ -67,14 +67,11 @@ impl Lesson {
     pub fn program(
         &self,
         blueprint: &mut Blueprint,
-        body: &Body,
-        trace: impl FnOnce(&mut Outputs<'_>, &mut Context),
+        _: &Actor,
+        trace: impl FnOnce(&mut Outputs<'_>, &Encoded),
     ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[0], |outputs| {
-            trace(
-                outputs,
-                &mut body.context_of(&self.regularizers.pass(&self.inputs.read(), Stage::Training)),
-            );
+            trace(outputs, &self.regularizers.pass(&self.inputs.read(), Stage::Training));
         })
     }
 
@@ -82,11 +79,11 @@ impl Lesson {
     pub fn bootstrap(
         &self,
         blueprint: &mut Blueprint,
-        body: &Body,
-        value: impl FnOnce(&mut Context) -> Tensor,
+        actor: &Actor,
+        value: impl FnOnce(&Encoded) -> Tensor,
     ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
-            outputs.store(self.next_values, value(&mut body.context(&self.inputs.read())));
+            outputs.store(self.next_values, value(&actor.preprocessor.encode(&self.inputs.read())));
         })
     }
 
@@ -116,23 +113,22 @@ impl Lesson {
     /// Blends a [`Lesson::regression`] with the same on any passes that have noise in them.
     pub fn with_noise(
         &self,
-        body: &Body,
+        _: &Actor,
         plain: Tensor,
-        estimate: impl Fn(&mut Context) -> Tensor,
+        estimate: impl Fn(&Encoded) -> Tensor,
         loss: fn(Tensor) -> Tensor,
     ) -> Tensor {
         let Some((share, passes)) = self.regularizers.noisy_passes(&self.inputs.read()) else {
             return plain;
         };
-        let estimates: Vec<_> =
-            passes.iter().map(|pass| estimate(&mut body.context_of(pass))).collect();
+        let estimates: Vec<_> = passes.iter().map(|pass| estimate(pass)).collect();
         let noisy = self.weighted_mean(self.total(&estimates, loss)) / passes.len() as f32;
         (1.0 - share) * plain + share * noisy
     }
 
     /// What the regularisers charge the network for these transitions.
     pub fn penalties(&self, network: &dyn OffPolicyNetwork) -> Penalties {
-        self.regularizers.penalties(&self.inputs.read(), &|pass| network.reply(pass))
+        self.regularizers.penalties(&self.inputs.read(), &|pass| network.output(pass))
     }
 
     /// Hands the executor a newly sampled minibatch.

@@ -9,18 +9,18 @@ use rollick_state::{State, StateError};
 pub use actor_critic::NafBaseline;
 
 use super::Update;
-use super::learner::OffPolicy;
+use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::{LoopSettings, settings};
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, NetworkDefaults, check};
+use crate::config::{Clock, Config, Declared, check};
 use crate::experience::{Replay, Stretch};
 use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{
-    Activation, Builder, Model, NafPolicy, NoiseDefaults, NoiseKind, OffPolicyNetwork, Quadratic,
+    Activation, Builder, Model, NafPolicy, NetworkDefaults, NoiseDefaults, NoiseKind,
+    OffPolicyNetwork, PolicySpec, Quadratic,
 };
-use crate::policy::PolicySpec;
 use crate::run::Metrics;
 use actor_critic::ActorCriticUpdate;
 
@@ -100,8 +100,7 @@ impl Naf {
         spec: &PolicySpec,
         builder: &mut Builder<'_>,
     ) -> Result<Declared> {
-        let network = Quadratic::declare(builder, spec)?;
-        let target = network.target(builder, spec)?;
+        let [network, target] = networks::<Quadratic>(builder, spec)?;
         let settings = LoopSettings { samples_replay: self.q_learning, ..self.common() };
         OffPolicy::declare(settings, config, network, builder, |blueprint, network, lesson| {
             NafUpdate::declare(self, network, &target, blueprint, lesson)
@@ -126,12 +125,12 @@ impl NafUpdate {
         blueprint: &mut Blueprint,
         lesson: &Lesson,
     ) -> Self {
-        let body = network.body();
-        let descent = config.common().descent(blueprint, "optimizer", body.weights, None);
+        let actor = network.actor();
+        let descent = config.common().descent(blueprint, "optimizer", actor.weights, None);
         let mut averages = Averages::declare(blueprint);
 
-        let bootstrap = lesson.bootstrap(blueprint, body, |next| target.parabola(next).value);
-        let gradient = lesson.program(blueprint, body, |outputs, now| {
+        let bootstrap = lesson.bootstrap(blueprint, actor, |next| target.parabola(next).value);
+        let gradient = lesson.program(blueprint, actor, |outputs, now| {
             let parabola = network.parabola(now);
             let q = parabola.action_value(lesson.actions().clamp(-1.0, 1.0));
             let loss = lesson.regression(outputs, &[q], Tensor::square);
@@ -143,7 +142,7 @@ impl NafUpdate {
                 ("train/value", parabola.value.batch_mean()),
                 ("train/precision", parabola.precision().batch_mean()),
             ];
-            if body.has_density && !config.actor_critic {
+            if actor.has_density && !config.actor_critic {
                 statistics.push(("train/std", parabola.deviation().batch_mean()));
             }
             statistics.extend(penalties.statistics());
@@ -153,7 +152,7 @@ impl NafUpdate {
         let actor_critic = config
             .actor_critic
             .then(|| ActorCriticUpdate::declare(config, network, target, blueprint));
-        let target = Target::new(target.body().weights, body.weights, config.tau);
+        let target = Target::new(target.weights, actor.weights, config.tau);
         Self { bootstrap, gradient, descent, averages, target, actor_critic }
     }
 }

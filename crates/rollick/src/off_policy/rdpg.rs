@@ -5,9 +5,8 @@ use super::ddpg::{Deterministic, demands};
 use super::interval::Interval;
 use super::settings::{LoopSettings, OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, NetworkDefaults, Schedule};
-use crate::network::{Builder, NoiseDefaults, NoiseKind};
-use crate::policy::PolicySpec;
+use crate::config::{Config, Declared, Schedule};
+use crate::network::{Builder, NetworkDefaults, NoiseDefaults, NoiseKind, PolicySpec};
 
 settings! {
     /// RDPG's settings.

@@ -10,7 +10,7 @@ use crate::bonus::{Bonuses, LoopKind, Transition};
 use crate::config::Config;
 use crate::experience::{Minibatch, Replay, RewardShaping, Stretch, Unrolled};
 use crate::learning::RowProgram;
-use crate::network::{Body, Builder};
+use crate::network::{Actor, Builder};
 
 /// The raw actions that are converted at once.
 const ROWS: usize = 256;
@@ -38,13 +38,13 @@ impl Rewards {
         builder: &mut Builder<'_>,
         config: &Config,
         settings: &LoopSettings,
-        body: &Body,
+        actor: &Actor,
     ) -> Result<Self> {
-        let bonuses = Bonuses::declare(builder, config, &body.preprocessor, LoopKind::Replay)?;
+        let bonuses = Bonuses::declare(builder, config, &actor.preprocessor, LoopKind::Replay)?;
         let rescoring = bonuses.any_is_rescored().then(|| {
-            let width = body.range.width();
+            let width = actor.range.width();
             let raw_actions = builder.blueprint.column(Element::F32, &[width], ROWS);
-            let convert = || body.range.to_env(raw_actions.read());
+            let convert = || actor.range.to_env(raw_actions.read());
             let env_actions =
                 (RowProgram::declare(builder.blueprint, ROWS, width, convert), Vec::new());
             Rescoring { unrolled: Unrolled::default(), raw_actions, env_actions }

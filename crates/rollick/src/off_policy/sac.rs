@@ -3,18 +3,18 @@
 use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
 use super::Update;
-use super::learner::OffPolicy;
+use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
 use super::target::Target;
 use super::tuned::Tuned;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, NetworkDefaults, Schedule, check};
+use crate::config::{Clock, Config, Declared, Schedule, check};
 use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{
-    Activation, ActorAndCritics, Builder, Model, NoiseDefaults, NoiseKind, OffPolicyNetwork,
+    Activation, ActorAndCritics, Builder, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
+    OffPolicyNetwork, PolicySpec,
 };
-use crate::policy::PolicySpec;
 use crate::run::Metrics;
 
 settings! {
@@ -90,8 +90,7 @@ impl Sac {
         spec: &PolicySpec,
         builder: &mut Builder<'_>,
     ) -> Result<Declared> {
-        let network = ActorAndCritics::declare(builder, spec)?;
-        let target = network.target(builder, spec)?;
+        let [network, target] = networks::<ActorAndCritics>(builder, spec)?;
         let noise_period =
             if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) };
         let settings = LoopSettings { noise_period, ..self.common() };
@@ -134,7 +133,7 @@ impl SacUpdate {
         blueprint: &mut Blueprint,
         lesson: &Lesson,
     ) -> Self {
-        let (settings, rates, body) = (config.common(), config.rates(), network.body());
+        let (settings, rates, actor) = (config.common(), config.rates(), network.actor());
         let temperature = blueprint.group("sac");
         let log_change = blueprint.variable(temperature, "log_alpha_change", &[]);
         let critic = settings.descent(
@@ -143,32 +142,32 @@ impl SacUpdate {
             network.critic_weights,
             rates.of_critic(),
         );
-        let actor = settings.descent(blueprint, "optimizer", body.weights, rates.of_actor());
+        let actor = settings.descent(blueprint, "optimizer", actor.weights, rates.of_actor());
         let alpha = settings.descent(blueprint, "alpha_optimizer", temperature, None);
         let mut averages = [(); 2].map(|()| Averages::declare(blueprint));
 
-        let bootstrap = lesson.bootstrap(blueprint, body, |next| {
-            let (action, log_prob) = network.reparameterised(next, lesson.normal());
-            target.cautious_value(next, action) - config.alpha(log_change) * log_prob
+        let bootstrap = lesson.bootstrap(blueprint, network.actor(), |next| {
+            let (action, log_prob) = network.sample(next, lesson.normal());
+            target.min_q(next, action) - config.alpha(log_change) * log_prob
         });
-        let critic_gradient = lesson.program(blueprint, body, |outputs, now| {
-            let q = network.action_values(now, lesson.actions());
+        let critic_gradient = lesson.program(blueprint, network.actor(), |outputs, now| {
+            let q = network.q_values(now, lesson.actions());
             let loss = 0.5 * lesson.regression(outputs, &q, Tensor::square);
             outputs.gradients(critic.optimizer, lesson.penalties(network).added_to(loss));
             averages[0]
                 .track(outputs, &[("train/critic_loss", loss), ("train/q", q[0].batch_mean())]);
         });
-        let actor_gradient = lesson.program(blueprint, body, |outputs, now| {
-            let (action, log_prob) = network.reparameterised(now, lesson.normal());
+        let actor_gradient = lesson.program(blueprint, network.actor(), |outputs, now| {
+            let (action, log_prob) = network.sample(now, lesson.normal());
             let weight = config.alpha(log_change);
-            let loss = (weight * log_prob - network.cautious_value(now, action)).batch_mean();
+            let loss = (weight * log_prob - network.min_q(now, action)).batch_mean();
             let penalties = lesson.penalties(network);
             outputs.gradients(actor.optimizer, penalties.added_to(loss));
 
             let entropy = -log_prob.batch_mean();
             let wanted = match config.target_entropy {
                 Tuned::Fixed(entropy) => entropy as f32,
-                Tuned::Auto(_) => -(body.range.width() as f32),
+                Tuned::Auto(_) => -(network.action_size() as f32),
             };
             outputs.gradients(alpha.optimizer, log_change.read() * (entropy - wanted));
             let statistics = [

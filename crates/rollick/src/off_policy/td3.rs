@@ -4,9 +4,8 @@
 use super::ddpg::{Deterministic, demands};
 use super::settings::{OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, NetworkDefaults, Schedule, check};
-use crate::network::Builder;
-use crate::policy::PolicySpec;
+use crate::config::{Config, Declared, Schedule, check};
+use crate::network::{Builder, NetworkDefaults, PolicySpec};
 
 settings! {
     /// TD3's settings.

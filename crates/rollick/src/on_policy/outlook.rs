@@ -26,7 +26,7 @@ impl<'a> Outlook<'a> {
             noisy: noisy.map(|(share, passes)| {
                 (share, passes.iter().map(|pass| network.predict(pass)).collect())
             }),
-            penalties: regularizers.penalties(inputs, &|pass| network.predict(pass).reply()),
+            penalties: regularizers.penalties(inputs, &|pass| network.predict(pass).output()),
         }
     }
 }

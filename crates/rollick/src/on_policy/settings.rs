@@ -101,20 +101,21 @@ macro_rules! settings {
                 }
             }
 
-            pub(crate) fn demands(&self) -> crate::config::NetworkDefaults {
-                crate::config::NetworkDefaults {
+            pub(crate) fn demands(&self) -> crate::network::NetworkDefaults {
+                crate::network::NetworkDefaults {
                     may_share_weights: self.loop_settings().stand_alone_critic.is_none(),
-                    ..crate::config::NetworkDefaults::of(crate::network::Model::ActorCritic { use_sde: self.use_sde })
+                    ..crate::network::NetworkDefaults::of(crate::network::Model::ActorCritic { use_sde: self.use_sde })
                 }
             }
 
             pub(crate) fn declare(
                 &self,
                 config: &crate::Config,
-                spec: &crate::policy::PolicySpec,
+                spec: &crate::network::PolicySpec,
                 builder: &mut crate::network::Builder<'_>,
             ) -> crate::Result<crate::config::Declared> {
-                let network = crate::network::ActorCritic::declare(builder, spec)?;
+                let preprocessor = crate::network::Preprocessor::declare(builder, spec)?;
+ let network = crate::network::ActorCritic::declare(builder, spec, preprocessor)?;
                 let learner = self.learner(config, &network, builder)?;
                 Ok((std::sync::Arc::new(network), learner))
             }

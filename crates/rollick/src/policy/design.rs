@@ -4,38 +4,18 @@ use std::sync::Arc;
 
 use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
-use serde::{Deserialize, Serialize};
 
 use super::memory::MemoryLayout;
 use crate::Result;
-use crate::config::{Config, EnvConfig, Family};
+use crate::config::{Config, Family};
 use crate::network::{
-    AddOns, Builder, Model, Network, NetworkConfig, NoiseConfig, ObservationColumns, Question,
-    permuted,
+    AddOns, Builder, Model, Network, ObservationColumns, PolicySpec, Question, permuted,
 };
 use crate::on_policy::TaskEmbedding;
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
 const MAX_NUMBERS: usize = 1 << 20;
-
-/// Everything about a policy but its numbers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PolicySpec {
-    pub algo: String,
-    pub env: EnvConfig,
-    pub network: NetworkConfig,
-    pub spaces: Spaces,
-    pub model: Model,
-    pub noise: NoiseConfig,
-    pub has_critic: bool,
-    pub add_ons: AddOns,
-    /// Whether training has met action masks, so that acting and exports must ask for them.
-    pub has_met_masks: bool,
-    /// Whether it had them from the first observation on, so that an environment must offer them.
-    #[serde(default)]
-    pub has_masks_on_reset: bool,
-}
 
 impl PolicySpec {
     pub fn new(config: &Config, spaces: Spaces) -> Self {
@@ -54,12 +34,6 @@ impl PolicySpec {
             has_met_masks: false,
             has_masks_on_reset: false,
         }
-    }
-
-    /// Goes on needing masks as `earlier` did, unless they have been switched off.
-    pub fn keep_masks_of(&mut self, earlier: &Self) {
-        self.has_met_masks = earlier.has_met_masks && self.env.action_masks;
-        self.has_masks_on_reset = earlier.has_masks_on_reset && self.env.action_masks;
     }
 }
 
@@ -96,7 +70,7 @@ pub struct Query {
 impl PolicyDesign {
     pub fn new(spec: PolicySpec) -> Result<Self> {
         let mut blueprint = Blueprint::default();
-        let network = Model::declare(&mut Builder::new(&mut blueprint), &spec)?;
+        let network = spec.declare(&mut Builder::new(&mut blueprint))?;
         let (preprocessor, action_width) = (network.preprocessor(), spec.spaces.action.size());
         let [whole, actors] = [true, false]
             .map(|with_critic| MemoryLayout::new(&*network, spec.env.frame_stack, with_critic));

@@ -7,8 +7,7 @@ use super::Policy;
 use super::design::Query;
 use super::memory::{Memory, MemoryLayout};
 use crate::Result;
-use crate::network::{Builder, Question};
-use crate::run::variables;
+use crate::network::{Builder, Question, variables};
 
 /// A copy of a policy whose `log_prob` also adds up its gradient.
 pub(super) struct Gradient {

@@ -15,13 +15,14 @@ use rollick_graph::{Column, Cpu, Executor, Rows, Values};
 use rollick_state::{Random, State};
 
 pub use choice::Choice;
-pub use design::{PolicyDesign, PolicySpec};
+pub use design::PolicyDesign;
 pub use memory::Memory;
 
 use crate::config::EnvConfig;
 use crate::experience::ObservationCheck;
 use crate::export::{c, onnx};
-use crate::run::{Saved, WRAPPERS, variables};
+use crate::network::variables;
+use crate::run::{Saved, WRAPPERS};
 use crate::{Error, Result, destination};
 use design::Query;
 use gradient::Gradient;

@@ -14,8 +14,7 @@ use super::config::Method;
 use super::{Loss, Place, Regularizer, Stage, Trial};
 use crate::Result;
 use crate::config::{Algo, Config, check};
-use crate::network::{Encoded, Inputs, LatentShape, Normal};
-use crate::run::variables;
+use crate::network::{Encoded, Inputs, LatentShape, Normal, variables};
 
 /// The settings of the bottleneck.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -218,7 +217,7 @@ mod tests {
         let settings = "regularizer.bottleneck.size=1; network.hidden=[]";
         let mut bench = Bench::new(&[1], &[0.0], Space::discrete(2), settings);
         bench.weights = vec![("policy.actor.latent.mean.bias", vec![-0.5])];
-        let deviation = bench.ask(|now| now.reply().bottleneck.unwrap().log_std.exp().batch_sum());
+        let deviation = bench.ask(|now| now.output().bottleneck.unwrap().log_std.exp().batch_sum());
         assert_close(&deviation, &[0.006715]);
 
         let shaken = bench.compute(|inputs| {

@@ -74,7 +74,7 @@ pub trait Regularizer: Send {
         None
     }
 
-    /// Whether it compares the network's reply with the reply to a twin, which has a memory of its own.
+    /// Whether it compares the network's output with the output to a twin, which has a memory of its own.
     fn has_twin(&self) -> bool {
         false
     }

@@ -94,13 +94,13 @@ impl Regularizers {
         })
     }
 
-    pub fn penalties(&self, inputs: &Inputs, reply: Replier<'_>) -> Penalties {
+    pub fn penalties(&self, inputs: &Inputs, output: Replier<'_>) -> Penalties {
         if self.parts.is_empty() {
             return Penalties(Vec::new());
         }
         let [acted, trained] =
-            &[Stage::Replaying, Stage::Training].map(|stage| reply(&self.pass(inputs, stage)));
-        let twins = self.twins(inputs, Stage::Replaying, reply);
+            &[Stage::Replaying, Stage::Training].map(|stage| output(&self.pass(inputs, stage)));
+        let twins = self.twins(inputs, Stage::Replaying, output);
         let losses = self
             .all()
             .zip(twins)
@@ -109,9 +109,9 @@ impl Regularizers {
     }
 
     /// What the twins remember after a step.
-    pub fn twin_states(&self, inputs: &Inputs, stage: Stage, reply: Replier<'_>) -> Vec<Tensor> {
-        let twins = self.twins(inputs, stage, reply).into_iter().flatten();
-        twins.flat_map(|twin| twin.states.into_iter().skip(self.shared_states)).collect()
+    pub fn twin_states(&self, inputs: &Inputs, stage: Stage, output: Replier<'_>) -> Vec<Tensor> {
+        let twins = self.twins(inputs, stage, output).into_iter().flatten();
+        twins.flat_map(|twin| twin.states).collect()
     }
 
     /// Starts a rollout, or off-policy a gradient step.
@@ -148,12 +148,12 @@ impl Regularizers {
         self.parts.iter().map(|part| &*part.regularizer)
     }
 
-    /// For each regulariser, the reply to its twin.
+    /// For each regulariser, the output to its twin.
     fn twins(
         &self,
         inputs: &Inputs,
         stage: Stage,
-        reply: Replier<'_>,
+        output: Replier<'_>,
     ) -> Vec<Option<NetworkOutput>> {
         let (own, mut rest) = inputs.states.split_at(self.state_widths.len());
         let twin = |regularizer: &dyn Regularizer| {
@@ -165,7 +165,7 @@ impl Regularizers {
                     ..inputs.clone()
                 };
                 let is_altered = regularizer.twin(&mut inputs);
-                reply(&self.pass(&inputs, if is_altered { stage } else { Stage::Clean }))
+                output(&self.pass(&inputs, if is_altered { stage } else { Stage::Clean }))
             })
         };
         self.all().map(twin).collect()
@@ -214,7 +214,7 @@ mod tests {
             let all =
                 Regularizers::declare(&mut bench.blueprint, &config, place, Vec::new()).unwrap();
             let penalty = |bench: &Bench, inputs: &Inputs| {
-                all.penalties(inputs, &|pass| bench.network.predict(pass).reply())
+                all.penalties(inputs, &|pass| bench.network.predict(pass).output())
                     .added_to(0.0.into())
             };
 

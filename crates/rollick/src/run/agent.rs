@@ -8,6 +8,7 @@ use rollick_env::View;
 use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::State;
 
+use super::Learner;
 use super::checkpoint::CheckpointTimer;
 use super::design::Design;
 use super::evaluation::Evaluation;
@@ -17,9 +18,9 @@ use super::hardware::{Hardware, ensure_working};
 use super::histogram::Histogram;
 use super::metrics::Metrics;
 use super::timeline::{Phase, Timeline};
-use super::{Learner, variables};
 use crate::config::{Clock, Config, check};
 use crate::experience::{Collector, Environments, training_copies};
+use crate::network::variables;
 use crate::policy::Policy;
 use crate::{Error, Result};
 

@@ -13,11 +13,12 @@ use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE}
 use super::hardware::ensure_working;
 use super::lock::FolderLock;
 use super::saved::Saved;
-use super::{REPLAY, WRAPPERS, variables};
+use super::{REPLAY, WRAPPERS};
 use crate::config::{Algo, Config, Device, EvalConfig, Settings, Source, check};
 use crate::experience::Environments;
 use crate::imitation::Dataset;
 use crate::learning::Checksum;
+use crate::network::variables;
 use crate::{Error, Result};
 
 /// Training gets this many times as long as the last save took, so saving is at most 5% of a run.

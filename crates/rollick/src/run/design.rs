@@ -10,11 +10,13 @@ use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 use super::hardware::Hardware;
 use super::initial_weights::{InitialPolicy, InitialWeights};
 use super::memory::{Bytes, ensure_fits};
-use super::{Learner, scaling, variables};
+use super::{Learner, scaling};
 use crate::config::{Config, Family};
 use crate::experience::{Environments, spaces_of_tasks};
-use crate::network::{Builder, Initializer, Network, ObservationKind, Preprocessor};
-use crate::policy::{PolicyDesign, PolicySpec};
+use crate::network::{
+    Builder, Initializer, Network, ObservationKind, PolicySpec, Preprocessor, variables,
+};
+use crate::policy::PolicyDesign;
 use crate::{Error, Result};
 
 /// A guess at one copy's own state and counters, besides its observations.

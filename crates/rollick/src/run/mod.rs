@@ -19,7 +19,6 @@ mod saved;
 mod scaling;
 mod tensorboard;
 mod timeline;
-pub(crate) mod variables;
 
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};

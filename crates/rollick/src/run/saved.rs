@@ -7,10 +7,11 @@ use rollick_state::{Archive, ArchiveError, State};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{CHECKPOINT, CONFIG, POLICY};
-use super::{REPLAY, WRAPPERS, variables};
+use super::{REPLAY, WRAPPERS};
 use crate::config::{Config, EvalEnvConfig, Settings};
 use crate::destination::replaceable;
-use crate::policy::{Policy, PolicyDesign, PolicySpec};
+use crate::network::{PolicySpec, variables};
+use crate::policy::{Policy, PolicyDesign};
 use crate::{Error, Result};
 
 /// A replay buffer's arrays of this size stay in their file until training takes them up.
@@ -71,7 +72,7 @@ impl Saved {
         let design = checked
             .and_then(|()| PolicyDesign::new(spec.clone()))
             .map_err(|error| self.fault(error))?;
-        variables::check(&design.blueprint, &state).map_err(|error| self.fault(error))?;
+        variables::check_shapes(&design.blueprint, &state).map_err(|error| self.fault(error))?;
 
         let mut policy = Policy::allocate(design);
         variables::restore(&policy.design.blueprint, &mut policy.executor, &state)

@@ -10,14 +10,11 @@ use rollick_env::Leaf;
 use rollick_graph::{Tensor, Variable};
 use rollick_state::Random;
 
+use super::normal::Normal;
 use super::{Factor, Widths};
 use crate::network::bounds::placement;
-use crate::network::config::NetworkConfig;
-use crate::network::output::OutputConfig;
-use crate::network::pass::Normal;
+use crate::network::config::{NetworkConfig, OutputConfig};
 
-/// ½ ln 2π
-pub const HALF_LOG_TAU: f32 = 0.918_938_5;
 /// Keeps a state-dependent variance above zero where every feature is.
 const VARIANCE_FLOOR: f32 = 1e-6;
 

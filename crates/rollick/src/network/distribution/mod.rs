@@ -6,12 +6,14 @@
 mod bernoulli;
 mod categorical;
 mod gaussian;
+mod normal;
 mod product;
 
 use rollick_graph::Tensor;
 use rollick_state::Random;
 
-pub use gaussian::{HALF_LOG_TAU, state_dependent_log_std, state_dependent_noise};
+pub use gaussian::{state_dependent_log_std, state_dependent_noise};
+pub use normal::{HALF_LOG_TAU, Normal};
 pub use product::{Actions, Distribution};
 
 /// The logit of an illegal action. Its probability is exactly 0, and unlike −∞ it makes no NaN.

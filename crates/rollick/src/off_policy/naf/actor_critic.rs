@@ -99,19 +99,19 @@ impl ActorCriticUpdate {
         target: &Quadratic,
         blueprint: &mut Blueprint,
     ) -> Self {
-        let (body, rows) = (network.body(), config.actor_critic_episodes * LONGEST_EPISODE);
+        let (actor, rows) = (network.actor(), config.actor_critic_episodes * LONGEST_EPISODE);
         let descent =
-            config.common().descent(blueprint, "actor_critic_optimizer", body.weights, None);
+            config.common().descent(blueprint, "actor_critic_optimizer", actor.weights, None);
         let observations =
-            ObservationColumns::declare(blueprint, &body.preprocessor.input, 0, rows);
-        let actions = blueprint.column(Element::F32, &[body.range.width()], rows);
+            ObservationColumns::declare(blueprint, &actor.preprocessor.input, 0, rows);
+        let actions = blueprint.column(Element::F32, &[actor.range.width()], rows);
         let return_column = blueprint.column(Element::F32, &[], rows);
         let mut averages = Averages::declare(blueprint);
 
         let gradient = blueprint.program(rows, |outputs| {
             let returns = return_column.read();
             let inputs = Inputs::new(observations.read(), None, Vec::new(), returns);
-            let now = &mut body.context(&inputs);
+            let now = &actor.preprocessor.encode(&inputs);
             let parabola = network.parabola(now);
 
             let advantage = match (config.baseline, parabola.baseline) {

@@ -3,8 +3,8 @@
 use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::{State, StateError};
 
+use super::builder::Builder;
 use crate::Error;
-use crate::network::Builder;
 
 /// Adam moves a weight by about the learning rate a step, so no healthy run comes near this.
 const MAX_WEIGHT: f32 = 1e5;
@@ -39,7 +39,7 @@ pub fn save(blueprint: &Blueprint, executor: &dyn Executor) -> State<'static> {
 }
 
 /// Checks that `state` has every variable. A blueprint that passes is no larger than the file.
-pub fn check(blueprint: &Blueprint, state: &State<'_>) -> Result<(), StateError> {
+pub fn check_shapes(blueprint: &Blueprint, state: &State<'_>) -> Result<(), StateError> {
     blueprint
         .named_variables()
         .try_for_each(|(name, variable)| state.expect_shape::<f32>(&name, variable.shape().dims()))
@@ -50,7 +50,7 @@ pub fn restore(
     executor: &mut dyn Executor,
     state: &State<'_>,
 ) -> Result<(), StateError> {
-    check(blueprint, state)?;
+    check_shapes(blueprint, state)?;
     for (name, variable) in blueprint.named_variables() {
         executor.write(variable, &state.get(&name)?);
     }

@@ -6,6 +6,8 @@ use rollick_graph::{Blueprint, Tensor};
 use super::noise::Noise;
 use super::*;
 use crate::network::builder::Builder;
+use crate::network::config::{NoiseConfig, NoiseDefaults, NoiseKind};
+use crate::network::inputs::Encoded;
 use crate::network::tests::{Bench, assert_close};
 
 const ORIGIN: (&[usize], &[f32]) = (&[1], &[0.0]);
@@ -17,10 +19,10 @@ fn unit_box(len: usize) -> Space {
 /// A value of the one observation.
 fn ask<N: OffPolicyNetwork>(
     bench: &Bench<N>,
-    compute: impl Fn(&N, &mut Context) -> Tensor,
+    compute: impl Fn(&N, &Encoded) -> Tensor,
 ) -> Vec<f32> {
     bench.compute(|inputs| {
-        compute(&bench.network, &mut bench.network.body().context(inputs)).batch_sum()
+        compute(&bench.network, &bench.network.actor().preprocessor.encode(inputs)).batch_sum()
     })
 }
 
@@ -72,13 +74,13 @@ fn nafs_gaussian_policy_keeps_a_deviation_however_low_its_head_goes() {
 #[test]
 fn a_dueling_head_centres_its_advantages() {
     let mut bench = Bench::of(
-        QNetwork::declare,
+        |builder, spec, preprocessor| QNetwork::declare(builder, spec, preprocessor, true, false),
         ORIGIN,
         Space::discrete(2),
         "algo.name=dqn; algo.dueling=true",
     );
     bench.weights = vec![("policy.actor.head.bias", vec![1.0, 5.0, 10.0])];
-    assert_close(&ask(&bench, |q, now| q.action_values(now)), &[8.0, 12.0]);
+    assert_close(&ask(&bench, |q, now| q.q_values(now)), &[8.0, 12.0]);
 }
 
 #[test]
@@ -90,7 +92,7 @@ fn a_squashed_gaussian_has_the_density_of_its_tanh() {
         (-0.125f32).exp() / (2.0 * std::f32::consts::TAU.sqrt()) / (1.0 - action * action);
 
     let sampled = ask(&bench, |sac, now| {
-        let (action, log_prob) = sac.reparameterised(now, Tensor::constant(&[0.5]));
+        let (action, log_prob) = sac.sample(now, Tensor::constant(&[0.5]));
         Tensor::concat(&[action, log_prob.flatten(), sac.log_prob(now, action).flatten()])
     });
     assert_close(&sampled, &[action, density.ln(), density.ln()]);

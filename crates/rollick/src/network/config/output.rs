@@ -1,13 +1,13 @@
 //! The `[network.output]` table.
 
-use rollick_graph::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ACTION_HEAD_GAIN;
-use super::builder::{Builder, Dense, Start};
 use crate::Result;
 use crate::config::check;
+
+/// A small gain makes every action about equally likely at the start.
+pub const ACTION_HEAD_GAIN: f64 = 0.01;
 
 /// The actor's last layer, for on-policy algorithms and behaviour cloning.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +54,7 @@ impl OutputConfig {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         check::within("network.output.gain", self.gain, 0.0..=1e3)?;
         check::within("network.output.bias", self.bias, -1e3..=1e3)?;
         check::positive("network.output.clip_mean", self.clip_mean.unwrap_or(1.0))?;
@@ -62,31 +62,12 @@ impl OutputConfig {
     }
 
     /// Refuses the options of a kind of action that the space lacks.
-    pub(super) fn check_kinds(&self, has_discrete: bool, has_continuous: bool) -> Result<()> {
+    pub(crate) fn check_kinds(&self, has_discrete: bool, has_continuous: bool) -> Result<()> {
         let idle = [
             ("freeze_log_std", self.freeze_log_std && !has_continuous),
             ("clip_mean", self.clip_mean.is_some() && !has_continuous),
             ("inverse_temperature", self.inverse_temperature != 1.0 && !has_discrete),
         ];
         check::unused_in("network.output", &idle, "on these actions")
-    }
-
-    pub(super) fn declare(
-        &self,
-        builder: &mut Builder<'_>,
-        name: &str,
-        widths: [usize; 2],
-    ) -> Dense {
-        let layer = builder.dense(name, widths[0], widths[1], self.gain);
-        if self.bias != 0.0 {
-            builder.restart(layer.bias, Start::Constant(self.bias as f32));
-        }
-        layer
-    }
-
-    pub(super) fn forward(&self, layer: &Dense, features: Tensor) -> Tensor {
-        let bias = layer.bias.read();
-        let bias = if self.freeze_bias { bias.stop_gradient() } else { bias };
-        features.linear(layer.weight.read(), Some(bias))
     }
 }

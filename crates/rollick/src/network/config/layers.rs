@@ -95,7 +95,7 @@ impl Activation {
 }
 
 impl Layer {
-    pub(super) fn needs_image(&self) -> bool {
+    pub(crate) fn needs_image(&self) -> bool {
         self.window().is_some()
     }
 
@@ -127,7 +127,7 @@ impl Layer {
     }
 
     /// The kernel, stride and padding of a layer that slides over an image.
-    pub(super) fn window(&self) -> Option<[usize; 3]> {
+    pub(crate) fn window(&self) -> Option<[usize; 3]> {
         match *self {
             Self::Conv(Convolution { kernel, stride, padding, .. }) => {
                 Some([kernel, stride, padding])
@@ -141,7 +141,7 @@ impl Layer {
     }
 
     /// The shape of the result, or why this layer cannot take the input.
-    pub(super) fn output(&self, input: &[usize]) -> Result<Vec<usize>, String> {
+    pub(crate) fn output(&self, input: &[usize]) -> Result<Vec<usize>, String> {
         let Some([kernel, stride, padding]) = self.window() else {
             return Ok(if let Self::Linear(width) = *self { vec![width] } else { input.into() });
         };

@@ -1,43 +1,29 @@
 //! Normalised advantage functions (Gu et al. 2016): `Q = V − ½ (a − μ)ᵀ P (a − μ)`, with `P = L Lᵀ`.
 
-use rollick_graph::Tensor;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use rollick_graph::{Group, Tensor};
 
-use super::OffPolicyNetwork;
-use super::body::{Body, refuse_unused};
+use super::actor::{Actor, Weights, refuse_unused};
+use super::interface::OffPolicyNetwork;
 use super::range::ActionRange;
-use super::trunk::Context;
 use crate::Result;
 use crate::config::check;
-use crate::network::ACTION_HEAD_GAIN;
 use crate::network::builder::Builder;
+use crate::network::config::ACTION_HEAD_GAIN;
 use crate::network::distribution::HALF_LOG_TAU;
-use crate::network::model::Model;
+use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
-use crate::policy::PolicySpec;
+use crate::network::spec::{Model, NafPolicy, PolicySpec};
 
 /// The head, and the graph that samples from it, grow with the square of this.
 const MAX_ACTIONS: usize = 128;
 /// The policy gradient grows as 1/σ, so a deviation that could vanish would end the run.
 const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
 
-/// How NAF acts while it explores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NafPolicy {
-    /// μ, with `[noise]`.
-    Deterministic,
-    /// A Gaussian around μ, with deviations from a head of their own.
-    Gaussian,
-    /// A Gaussian around μ, with the covariance `temperature` × P⁻¹.
-    Boltzmann,
-}
-
-#[derive(Clone)]
+/// A Q that is quadratic in continuous actions between −1 and 1.
 pub struct Quadratic {
-    body: Body,
+    /// All of its weights.
+    pub weights: Group,
+    actor: Actor,
     policy: NafPolicy,
     temperature: f32,
     log_std_init: f32,
@@ -47,8 +33,9 @@ pub struct Quadratic {
 
 /// The head's outputs for a batch.
 pub struct Parabola {
-    /// `[batch]`
+    /// V, as `[batch]`.
     pub value: Tensor,
+    /// μ, the best action.
     pub mean: Tensor,
     /// Each column of `L` from its diagonal down.
     columns: Vec<Tensor>,
@@ -59,19 +46,7 @@ pub struct Parabola {
 }
 
 impl Quadratic {
-    pub fn declare(builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        let preprocessor = Preprocessor::declare(builder, spec)?;
-        let mut network = Self::on(builder, spec, preprocessor)?;
-        network.body.add_noise(builder, spec);
-        Ok(network)
-    }
-
-    /// The same network with weights of its own, which start equal.
-    pub fn target(&self, builder: &mut Builder<'_>, spec: &PolicySpec) -> Result<Self> {
-        builder.as_target(|builder| Self::on(builder, spec, self.body.preprocessor.clone()))
-    }
-
-    fn on(
+    pub(crate) fn declare(
         builder: &mut Builder<'_>,
         spec: &PolicySpec,
         preprocessor: Preprocessor,
@@ -87,15 +62,16 @@ impl Quadratic {
 
         let outputs =
             1 + n + n * (n + 1) / 2 + usize::from(has_deviations) * n + usize::from(has_baseline);
-        let mut body =
-            Body::declare(builder, spec, preprocessor, range, (outputs, ACTION_HEAD_GAIN))?;
-        body.has_density = policy != NafPolicy::Deterministic;
-        body.own_noise = usize::from(body.has_density) * n;
+        let mut actor =
+            Actor::declare(builder, spec, preprocessor, range, (outputs, ACTION_HEAD_GAIN))?;
+        actor.has_density = policy != NafPolicy::Deterministic;
+        actor.own_noise = usize::from(actor.has_density) * n;
 
         let log_std_init = spec.network.log_std_init.unwrap_or(-1.0) as f32;
         check::within("network.log_std_init", log_std_init, LOG_STD_RANGE.0..=LOG_STD_RANGE.1)?;
         Ok(Self {
-            body,
+            weights: actor.weights,
+            actor,
             policy,
             temperature: temperature as f32,
             log_std_init,
@@ -104,12 +80,13 @@ impl Quadratic {
         })
     }
 
-    pub fn parabola(&self, context: &mut Context) -> Parabola {
-        self.read(self.body.forward(context))
+    /// What it says of a batch.
+    pub fn parabola(&self, inputs: &Encoded) -> Parabola {
+        self.read(self.actor.outputs(inputs, Weights::Clean))
     }
 
     fn read(&self, head: Tensor) -> Parabola {
-        let (n, mut end) = (self.body.range.width(), 0);
+        let (n, mut end) = (self.actor.range.width(), 0);
         let mut next = |len| {
             end += len;
             head.slice(end - len, len)
@@ -143,6 +120,7 @@ impl Quadratic {
 }
 
 impl Parabola {
+    /// Q of an action, as `[batch]`.
     pub fn action_value(&self, action: Tensor) -> Tensor {
         self.value - half_square(&self.columns, action - self.mean)
     }
@@ -191,32 +169,33 @@ fn diagonal(rows: &[Tensor]) -> Tensor {
 }
 
 impl OffPolicyNetwork for Quadratic {
-    fn body(&self) -> &Body {
-        &self.body
+    fn actor(&self) -> &Actor {
+        &self.actor
     }
 
-    fn greedy(&self, context: &mut Context) -> Tensor {
-        self.parabola(context).mean
+    fn greedy(&self, inputs: &Encoded) -> Tensor {
+        self.parabola(inputs).mean
     }
 
     /// Without Q-learning, V is untrained, but a baseline head is fitted to returns.
-    fn value(&self, context: &mut Context) -> Tensor {
-        let parabola = self.parabola(context);
+    fn value(&self, inputs: &Encoded) -> Tensor {
+        let parabola = self.parabola(inputs);
         parabola.baseline.filter(|_| !self.learns_q).unwrap_or(parabola.value)
     }
 
-    fn judge(&self, context: &mut Context, action: Option<Tensor>) -> (Tensor, Option<Tensor>) {
-        let parabola = self.parabola(context);
-        let value = parabola.action_value(action.unwrap_or(parabola.mean).clamp(-1.0, 1.0));
+    fn preferences_and_values(&self, inputs: &Encoded) -> (Tensor, Option<Tensor>) {
+        let parabola = self.parabola(inputs);
+        let value =
+            parabola.action_value(inputs.0.action.unwrap_or(parabola.mean).clamp(-1.0, 1.0));
         (parabola.mean, Some(value.with_last_axis()))
     }
 
-    fn explore(&self, context: &mut Context, normal: Option<Tensor>) -> Tensor {
-        let parabola = self.read(self.body.forward_noisily(context));
+    fn explore(&self, inputs: &Encoded, normal: Option<Tensor>) -> Tensor {
+        let parabola = self.read(self.actor.outputs(inputs, Weights::Noisy));
         normal.map_or(parabola.mean, |normal| parabola.sample(normal))
     }
 
-    fn log_prob(&self, context: &mut Context, action: Tensor) -> Tensor {
-        self.parabola(context).log_prob(action)
+    fn log_prob(&self, inputs: &Encoded, action: Tensor) -> Tensor {
+        self.parabola(inputs).log_prob(action)
     }
 }

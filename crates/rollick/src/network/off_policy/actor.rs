@@ -1,4 +1,4 @@
-//! What all off-policy networks have: a trunk with a head, and the means to act noisily.
+//! The network that acts off-policy: a torso with a head, and the means to act noisily.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -7,38 +7,48 @@ use rollick_state::Random;
 
 use super::noise::Noise;
 use super::range::ActionRange;
-use super::trunk::{Context, Extras, Trunk};
 use crate::Result;
 use crate::config::check;
-use crate::network::builder::{Builder, Dense};
-use crate::network::config::NetworkConfig;
-use crate::network::critic::Critic;
-use crate::network::pass::{Encoded, Inputs};
+use crate::network::builder::Builder;
+use crate::network::config::{Critic, NetworkConfig};
+use crate::network::dense::{Dense, WeightNoise};
+use crate::network::encoder::FeatureExtractor;
+use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
-use crate::network::weight_noise::WeightNoise;
-use crate::policy::PolicySpec;
+use crate::network::spec::PolicySpec;
+use crate::network::torso::{Activations, SideInputs, Torso};
 
 #[derive(Clone)]
-pub struct Body {
+pub struct Actor {
     pub preprocessor: Preprocessor,
     pub range: ActionRange,
-    /// The weights of the trunk and the head.
+    /// The weights of the torso and the head.
     pub weights: Group,
-    pub state_widths: Vec<usize>,
+    /// The numbers of the previous action, which a memory reads. If any, they are the first state.
+    pub recalled: usize,
+    /// The chance of a random action, for discrete ones.
+    pub epsilon: Option<Variable>,
     pub has_density: bool,
     /// What `[noise]` adds.
     pub noise: Option<Noise>,
     /// The random numbers that exploring takes for each row, besides any action noise.
     pub own_noise: usize,
-    pub(super) trunk: Trunk,
+    pub(super) torso: Torso,
     head: Dense,
-    /// The same trunk and head with noise on their weights.
-    perturbed: Option<(Trunk, Dense)>,
+    /// The same torso and head with noise on their weights.
+    perturbed: Option<(Torso, Dense)>,
     /// What noisy layers draw anew for each use.
     factors: Vec<Variable>,
 }
 
-impl Body {
+/// Whether to apply any noise that is on the weights.
+#[derive(Clone, Copy)]
+pub enum Weights {
+    Clean,
+    Noisy,
+}
+
+impl Actor {
     /// The head has `outputs` outputs, and starts with the given gain.
     pub(super) fn declare(
         builder: &mut Builder<'_>,
@@ -52,20 +62,18 @@ impl Body {
 
         let is_continuous = matches!(range, ActionRange::Box { .. });
         let recalled = if is_continuous && config.memory.is_some() { range.width() } else { 0 };
-        let mut state_widths: Vec<_> = Some(recalled).into_iter().filter(|&len| len > 0).collect();
 
-        let weights = builder.start_group();
-        let extras = Extras { recalled, beside: 0, bottleneck: spec.add_ons.bottleneck };
-        let trunk = Trunk::declare(
-            builder,
-            "actor",
-            &config.actor(),
-            &preprocessor,
-            extras,
-            &mut state_widths,
-        )?;
-        Ok(Self {
-            head: builder.dense("actor.head", trunk.width(), outputs, gain),
+        let (weights, plan) = (builder.start_group(), config.actor());
+        let (encodings, bottleneck) = (&preprocessor.encodings, spec.add_ons.bottleneck);
+        let extractor =
+            FeatureExtractor::declare(builder, "actor", &plan.encoder, encodings, bottleneck)?;
+        let (side, state) = (SideInputs::before_memory(recalled), usize::from(recalled > 0));
+        let torso = Torso::declare(builder, "actor", &plan, extractor, side, state)?;
+
+        let mut actor = Self {
+            epsilon: (!is_continuous && !builder.is_target())
+                .then(|| builder.statistic("epsilon", 1, 0.0)),
+            head: builder.dense("actor.head", torso.width(), outputs, gain),
             has_density: false,
             noise: None,
             own_noise: 0,
@@ -74,13 +82,17 @@ impl Body {
             preprocessor,
             range,
             weights,
-            state_widths,
-            trunk,
-        })
+            recalled,
+            torso,
+        };
+        if !builder.is_target() {
+            actor.add_noise(builder, spec);
+        }
+        Ok(actor)
     }
 
     /// Adds the exploration that `[noise]` asks for.
-    pub(super) fn add_noise(&mut self, builder: &mut Builder<'_>, spec: &PolicySpec) {
+    fn add_noise(&mut self, builder: &mut Builder<'_>, spec: &PolicySpec) {
         let Some(mut noise) = Noise::declare(builder, &spec.noise) else { return };
         if noise.is_on_weights() {
             self.perturb(|dense| {
@@ -100,56 +112,53 @@ impl Body {
     }
 
     fn perturb(&mut self, mut noise_for: impl FnMut(&Dense) -> WeightNoise) {
-        let (mut trunk, mut head) = (self.trunk.clone(), self.head);
-        for dense in trunk.dense_layers().chain([&mut head]) {
+        let (mut torso, mut head) = (self.torso.clone(), self.head);
+        for dense in torso.dense_layers().chain([&mut head]) {
             dense.noise = Some(noise_for(dense));
         }
-        self.perturbed = Some((trunk, head));
+        self.perturbed = Some((torso, head));
     }
 
-    pub fn context(&self, inputs: &Inputs) -> Context {
-        self.context_of(&self.preprocessor.encode(inputs))
+    /// The widths of the previous action and of the memory's state, where it has them.
+    pub(super) fn state_widths(&self) -> Vec<usize> {
+        let recalled = Some(self.recalled).filter(|&width| width > 0);
+        recalled.into_iter().chain(self.torso.state_width()).collect()
     }
 
-    pub fn context_of(&self, Encoded(inputs): &Encoded) -> Context {
-        let states = &inputs.states[..self.state_widths.len()];
-        Context {
-            leaves: inputs.leaves.clone(),
-            legal: inputs.legal,
-            restart: inputs.restart,
-            noise: inputs.noise,
-            before: states.into(),
-            after: states.into(),
-            recalls_action: self.recalled() > 0,
-        }
+    pub(super) fn previous_action(&self, inputs: &Encoded) -> Option<Tensor> {
+        (self.recalled > 0).then(|| inputs.0.states[0])
     }
 
-    /// The width of the first state, if that is the previous action.
-    pub fn recalled(&self) -> usize {
-        if self.trunk.states_through() == 2 { self.state_widths[0] } else { 0 }
+    /// The torso's results and the head's outputs, perhaps with the noise on the weights.
+    pub(super) fn forward(&self, inputs: &Encoded, weights: Weights) -> (Activations, Tensor) {
+        let (torso, head) = match (&self.perturbed, weights) {
+            (Some((torso, head)), Weights::Noisy) => (torso, head),
+            _ => (&self.torso, &self.head),
+        };
+        let activations =
+            torso.forward(inputs, SideInputs::before_memory(self.previous_action(inputs)));
+        let outputs = head.forward(activations.features);
+        (activations, outputs)
+    }
+
+    /// The last hidden layer.
+    pub(super) fn features(&self, inputs: &Encoded) -> Tensor {
+        self.forward(inputs, Weights::Clean).0.features
     }
 
     /// The head's outputs.
-    pub(super) fn forward(&self, context: &mut Context) -> Tensor {
-        self.head.forward(self.trunk.forward(context, None))
-    }
-
-    /// The head's outputs, with any noise on the weights.
-    pub(super) fn forward_noisily(&self, context: &mut Context) -> Tensor {
-        match &self.perturbed {
-            Some((trunk, head)) => head.forward(trunk.forward(context, None)),
-            None => self.forward(context),
-        }
+    pub(super) fn outputs(&self, inputs: &Encoded, weights: Weights) -> Tensor {
+        self.forward(inputs, weights).1
     }
 
     /// Σσ_W²h² + σ_b² for each output of a noisy head, where h is what it reads without noise.
-    pub(super) fn head_variances(&self, context: &mut Context) -> Tensor {
+    pub(super) fn head_variances(&self, inputs: &Encoded) -> Tensor {
         let noise = self.perturbed.as_ref().and_then(|(_, head)| head.noise);
         let Some(WeightNoise::Factorised { deviations, .. }) = noise else {
             unreachable!("a noisy head")
         };
         let [of_weight, of_bias] = deviations.map(|deviation| deviation.read().square());
-        self.trunk.forward(context, None).square().linear(of_weight, Some(of_bias))
+        self.features(inputs).square().linear(of_weight, Some(of_bias))
     }
 
     /// The numbers of action noise with which a row of noise starts.

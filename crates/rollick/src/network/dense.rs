@@ -1,8 +1,31 @@
-//! Noise on a dense layer's weights.
+//! Dense layers, and noise on their weights.
 
 use rollick_graph::{Tensor, Variable};
 
-use super::builder::{Builder, Dense, Start};
+use super::builder::{Builder, Start};
+
+/// A linear map of all of a row's numbers.
+#[derive(Clone, Copy)]
+pub struct Dense {
+    pub weight: Variable,
+    pub bias: Variable,
+    pub noise: Option<WeightNoise>,
+}
+
+impl Dense {
+    pub fn forward(&self, x: Tensor) -> Tensor {
+        let (weight, bias) = (self.weight.read(), self.bias.read());
+        let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
+        x.flatten().linear(weight, Some(bias))
+    }
+}
+
+impl Builder<'_> {
+    pub fn dense(&mut self, name: &str, inputs: usize, outputs: usize, gain: f64) -> Dense {
+        let [weight, bias] = self.layer(name, &[outputs, inputs], outputs, gain);
+        Dense { weight, bias, noise: None }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum WeightNoise {

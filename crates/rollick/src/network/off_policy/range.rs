@@ -5,7 +5,7 @@ use rollick_graph::Tensor;
 
 use crate::config::check;
 use crate::network::bounds::{ORDINARY, are_meant};
-use crate::policy::PolicySpec;
+use crate::network::spec::PolicySpec;
 use crate::{Error, Result};
 
 #[derive(Clone)]

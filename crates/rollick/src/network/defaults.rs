@@ -1,20 +1,57 @@
-//! Fitting the `[network]` table to an environment's observations.
+//! Filling in the `[network]` table, for an algorithm and an environment's observations.
 
 use rollick_env::{DType, Kind, Space};
 
-use super::config::NetworkConfig;
-use super::critic::Critic;
-use super::encoder::{Encoder, is_among, lies_under};
+use super::config::{
+    Activation, Critic, Encoder, Layer, MemoryConfig, NetworkConfig, NoiseDefaults,
+};
+use super::encoder::{is_among, lies_under};
 use super::image::Image;
-use super::layers::Layer;
-use super::memory::MemoryConfig;
+use super::spec::Model;
 use crate::Result;
-use crate::config::{NetworkDefaults, check, suggestion};
+use crate::config::{check, suggestion};
+
+/// The network that an algorithm needs, and its defaults for the `[network]` and `[noise]` tables.
+#[derive(Clone, Debug)]
+pub struct NetworkDefaults {
+    /// The kind of network.
+    pub model: Model,
+    /// Whether the critic may share weights with the actor.
+    pub may_share_weights: bool,
+    /// The widths of the hidden layers.
+    pub hidden: &'static [usize],
+    /// Whether it has them after a CNN too.
+    pub keeps_hidden_after_cnn: bool,
+    /// The function after each of them.
+    pub activation: Activation,
+    /// The size of the memory that it has unless another is given.
+    pub memory_size: Option<usize>,
+    /// The steps that a gradient flows back through, if it has memory.
+    pub sequence_length: usize,
+    /// What it explores with, if it takes a `[noise]` table.
+    pub noise: Option<NoiseDefaults>,
+}
+
+impl NetworkDefaults {
+    /// Two layers of 64 with tanh, and neither memory nor noise.
+    pub fn of(model: Model) -> Self {
+        Self {
+            model,
+            may_share_weights: false,
+            hidden: &[64, 64],
+            keeps_hidden_after_cnn: false,
+            activation: Activation::Tanh,
+            memory_size: None,
+            sequence_length: 16,
+            noise: None,
+        }
+    }
+}
 
 impl NetworkConfig {
     /// Checks the settings against the observations, and makes the choices that were left open.
     /// One that differs between images stays open, and is made for each image alike on loading.
-    pub(crate) fn settle(&mut self, observation: &Space, demands: &NetworkDefaults) -> Result<()> {
+    pub(crate) fn settle(&mut self, observation: &Space, defaults: &NetworkDefaults) -> Result<()> {
         self.check_keys(observation)?;
         self.check_images(observation)?;
 
@@ -39,37 +76,37 @@ impl NetworkConfig {
             Some(encoder) => Some(encoder.clone()),
             None if lists_convolutions || images().next().is_none() => Some(Encoder::Mlp),
             None if reads_other_keys && leaves.len() > 1 => None,
-            None => agreed(suiting().map(Encoder::suiting)),
+            None => agreed(suiting().map(Image::usual_encoder)),
         };
 
         let has_cnn = |(own, image): &(Option<&Encoder>, Option<Image>)| {
             image.is_some_and(|image| {
-                own.or(encoder.as_ref()).unwrap_or(&Encoder::suiting(&image)).needs_image()
+                own.or(encoder.as_ref()).unwrap_or(&image.usual_encoder()).needs_image()
             })
         };
         let (any_cnn, only_cnns) = (read.iter().any(has_cnn), read.iter().all(has_cnn));
-        let shares = demands.may_share_weights && (any_cnn || lists_convolutions);
+        let shares = defaults.may_share_weights && (any_cnn || lists_convolutions);
 
         (self.encoder, self.channels) = (encoder, self.channels.or(channels));
         self.pixels = self.pixels.or(pixels);
         self.critic.get_or_insert(if shares { Critic::Shared } else { Critic::Copy });
         if self.layers.is_none() {
-            let is_enough = only_cnns && !demands.keeps_hidden_after_cnn;
-            self.hidden.get_or_insert(if is_enough { Vec::new() } else { demands.hidden.into() });
+            let is_enough = only_cnns && !defaults.keeps_hidden_after_cnn;
+            self.hidden.get_or_insert(if is_enough { Vec::new() } else { defaults.hidden.into() });
         }
 
         let default_memory =
-            demands.memory_size.map(|size| MemoryConfig { size, ..MemoryConfig::default() });
+            defaults.memory_size.map(|size| MemoryConfig { size, ..MemoryConfig::default() });
         self.memory = self.memory.take().or(default_memory);
         if let Some(memory) = &mut self.memory {
-            memory.sequence_length.get_or_insert(demands.sequence_length);
+            memory.sequence_length.get_or_insert(defaults.sequence_length);
         }
-        self.settle_activation(demands)
+        self.settle_activation(defaults)
     }
 
-    fn settle_activation(&mut self, demands: &NetworkDefaults) -> Result<()> {
+    fn settle_activation(&mut self, defaults: &NetworkDefaults) -> Result<()> {
         let has_layers = |widths: Option<&[usize]>| widths.is_some_and(|widths| !widths.is_empty());
-        let mut is_used = has_layers(self.widths());
+        let mut is_used = has_layers(self.hidden.as_deref());
         if let Some(Critic::Custom(critic)) = &self.critic {
             let problem = "has no effect unless the critic has `hidden` layers";
             let critic_has_layers = has_layers(critic.widths(self));
@@ -82,7 +119,7 @@ impl NetworkConfig {
         }
 
         check::that(
-            *self.activation.get_or_insert(demands.activation) == demands.activation || is_used,
+            *self.activation.get_or_insert(defaults.activation) == defaults.activation || is_used,
             "network.activation",
             "has no effect unless network.hidden has layers; CNNs and listed layers have their own",
         )

@@ -6,13 +6,11 @@ use rollick_env::Space;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::critic::Critic;
-use super::encoder::{Encoder, EncoderPlan};
-use super::image::Channels;
+use super::critic::{Critic, CriticConfig};
+use super::encoder::Encoder;
 use super::layers::{Activation, Layer};
 use super::memory::MemoryConfig;
 use super::output::OutputConfig;
-use super::tower::TowerPlan;
 use crate::Result;
 use crate::config::check;
 
@@ -49,7 +47,7 @@ pub struct NetworkConfig {
     pub critic: Option<Critic>,
     /// Give the critic an output Q for each discrete action, so that V = Σ π Q.
     pub q_head: bool,
-    /// Branches of memory and hidden layers on one encoder, each with its critic. Each of
+    /// FeatureExtractor of memory and hidden layers on one encoder, each with its critic. Each of
     /// `env.tasks` has its own, or without tasks each episode draws one.
     pub heads: usize,
     /// The actor's last layer.
@@ -70,6 +68,35 @@ pub struct NetworkConfig {
     /// axes were no image, wide action ranges were no bounds, and flat lists went by sorted keys.
     #[serde(skip)]
     pub(crate) is_format_1: bool,
+}
+
+/// Where an image's channels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Channels {
+    /// `(channels, height, width)`
+    First,
+    /// `(height, width, channels)`
+    Last,
+}
+
+/// The settings of an actor or a critic.
+pub struct TorsoPlan<'a> {
+    /// The table that its layers are in.
+    pub table: &'a str,
+    pub encoder: EncoderPlan<'a>,
+    pub memory: Option<&'a MemoryConfig>,
+    pub layers: Vec<Layer>,
+}
+
+/// The settings of one torso's encoder.
+pub struct EncoderPlan<'a> {
+    /// The table that they are in.
+    pub table: &'a str,
+    pub keys: Option<&'a [String]>,
+    pub encoder: Option<&'a Encoder>,
+    pub by_key: &'a BTreeMap<String, Encoder>,
 }
 
 impl Default for NetworkConfig {
@@ -132,19 +159,19 @@ impl NetworkConfig {
         self.memory.as_ref().and_then(|memory| memory.sequence_length).unwrap_or(1)
     }
 
-    pub(super) fn actor(&self) -> TowerPlan<'_> {
+    pub(crate) fn actor(&self) -> TorsoPlan<'_> {
         let encoder = EncoderPlan {
             table: "network",
             keys: self.keys.as_deref(),
             encoder: self.encoder.as_ref(),
             by_key: &self.encoders,
         };
-        let layers = hidden_layers(self.widths(), self.activation, self.layers.as_ref());
-        TowerPlan { table: "network", encoder, memory: self.memory.as_ref(), layers }
+        let layers = hidden_layers(self.hidden.as_deref(), self.activation, self.layers.as_ref());
+        TorsoPlan { table: "network", encoder, memory: self.memory.as_ref(), layers }
     }
 
     /// A critic with layers of its own.
-    pub(super) fn own_critic(&self) -> TowerPlan<'_> {
+    pub(crate) fn own_critic(&self) -> TorsoPlan<'_> {
         if let Some(Critic::Custom(critic)) = &self.critic {
             critic.plan(self)
         } else {
@@ -161,7 +188,7 @@ impl NetworkConfig {
     }
 
     /// Whether the user has asked that no convolution read the observations.
-    pub(super) fn is_flat(&self) -> bool {
+    pub(crate) fn is_flat(&self) -> bool {
         self.encoder == Some(Encoder::Mlp)
             && self.encoders.is_empty()
             && !self.layers.iter().flatten().any(Layer::needs_image)
@@ -171,15 +198,10 @@ impl NetworkConfig {
     pub(crate) fn as_listed(&self, space: &Space) -> Space {
         if self.is_format_1 { space.sorted() } else { space.clone() }
     }
-
-    /// The widths that the activation follows, unless layers are listed.
-    pub(super) fn widths(&self) -> Option<&[usize]> {
-        self.hidden.as_deref()
-    }
 }
 
 /// Dense layers of the given widths, or else the listed ones.
-pub(super) fn hidden_layers(
+fn hidden_layers(
     widths: Option<&[usize]>,
     activation: Option<Activation>,
     listed: Option<&Vec<Layer>>,
@@ -190,7 +212,7 @@ pub(super) fn hidden_layers(
     }
 }
 
-pub(super) fn validate_layers(
+fn validate_layers(
     table: &str,
     encoder: Option<&Encoder>,
     hidden: &Option<Vec<usize>>,
@@ -210,4 +232,44 @@ pub(super) fn validate_layers(
     lists.into_iter().try_for_each(|(key, layers)| {
         Layer::validate_all(&layers.unwrap_or_default(), &format!("{table}.{key}"))
     })
+}
+
+impl CriticConfig {
+    pub(crate) fn validate(&self, network: &NetworkConfig) -> Result<()> {
+        validate_layers("network.critic", self.encoder.as_ref(), &self.hidden, &self.layers)?;
+        check::that(
+            !self.share_encoder || (self.keys.is_none() && self.encoder.is_none()),
+            "network.critic.share_encoder",
+            "leaves the critic no `keys` or `encoder` of its own; remove those",
+        )?;
+        check::that(
+            !self.memoryless || network.memory.is_some(),
+            "network.critic.memoryless",
+            "has no effect without network.memory",
+        )
+    }
+
+    /// The widths that an activation follows, unless layers are listed.
+    pub(crate) fn widths<'a>(&'a self, network: &'a NetworkConfig) -> Option<&'a [usize]> {
+        self.hidden.as_deref().or(network.hidden.as_deref().filter(|_| self.layers.is_none()))
+    }
+
+    pub(crate) fn plan<'a>(&'a self, network: &'a NetworkConfig) -> TorsoPlan<'a> {
+        let encoder = EncoderPlan {
+            table: if self.encoder.is_some() { "network.critic" } else { "network" },
+            keys: self.keys.as_deref(),
+            encoder: self.encoder.as_ref().or(network.encoder.as_ref()),
+            by_key: &network.encoders,
+        };
+        let (activation, listed) = (
+            self.activation.or(network.activation),
+            self.layers.as_ref().or(network.layers.as_ref()),
+        );
+        TorsoPlan {
+            table: "network.critic",
+            encoder,
+            memory: network.memory.as_ref().filter(|_| !self.memoryless),
+            layers: hidden_layers(self.widths(network), activation, listed),
+        }
+    }
 }

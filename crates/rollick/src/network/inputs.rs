@@ -1,0 +1,37 @@
+//! What goes into a network.
+
+use rollick_graph::Tensor;
+
+/// What a network reads of a batch.
+#[derive(Clone)]
+pub struct Inputs {
+    /// The raw leaves of the observations, each with its frames stacked, flat.
+    pub leaves: Vec<Tensor>,
+    /// Which actions are legal.
+    pub legal: Option<Tensor>,
+    /// What was remembered before each row, in the order of the network's `state_widths`.
+    pub states: Vec<Tensor>,
+    /// Where a row does not follow on from the one before it in its sequence.
+    pub restart: Tensor,
+    /// While training on tasks: each row's task, and then the noise of its latent.
+    pub condition: Option<Tensor>,
+    /// In a sample of replay, the raw action that was taken.
+    pub action: Option<Tensor>,
+    /// What shakes a bottleneck.
+    pub noise: Option<Tensor>,
+}
+
+impl Inputs {
+    pub fn new(
+        leaves: Vec<Tensor>,
+        legal: Option<Tensor>,
+        states: Vec<Tensor>,
+        restart: Tensor,
+    ) -> Self {
+        Self { leaves, legal, states, restart, condition: None, action: None, noise: None }
+    }
+}
+
+/// Inputs whose leaves have been encoded: scaled, one-hot, and with their channels last.
+#[derive(Clone)]
+pub struct Encoded(pub Inputs);

@@ -1,0 +1,111 @@
+//! The description of a policy that its file holds. It needs no algorithm to be rebuilt.
+
+use rollick_env::Spaces;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::config::{Activation, Layer, NetworkConfig, NoiseConfig};
+use crate::Result;
+use crate::config::{EnvConfig, check};
+
+pub const MAX_DRAWS: usize = 100;
+
+/// Everything about a policy but its numbers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PolicySpec {
+    pub algo: String,
+    pub env: EnvConfig,
+    pub network: NetworkConfig,
+    pub spaces: Spaces,
+    pub model: Model,
+    pub noise: NoiseConfig,
+    pub has_critic: bool,
+    pub add_ons: AddOns,
+    /// Whether training has met action masks, so that acting and exports must ask for them.
+    pub has_met_masks: bool,
+    /// Whether it had them from the first observation on, so that an environment must offer them.
+    #[serde(default)]
+    pub has_masks_on_reset: bool,
+}
+
+impl PolicySpec {
+    /// Goes on needing masks as `earlier` did, unless they have been switched off.
+    pub fn keep_masks_of(&mut self, earlier: &Self) {
+        self.has_met_masks = earlier.has_met_masks && self.env.action_masks;
+        self.has_masks_on_reset = earlier.has_masks_on_reset && self.env.action_masks;
+    }
+}
+
+/// The kind of network that an algorithm trains.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are the algorithms' settings of the same names")]
+pub enum Model {
+    /// A distribution over actions, and V.
+    ActorCritic { use_sde: bool },
+    /// A Q for each discrete action.
+    Q { dueling: bool, noisy: bool },
+    /// An action, and one or two critics of actions.
+    Deterministic { twin: bool },
+    /// A squashed Gaussian, and two critics of actions.
+    Squashed { use_sde: bool },
+    /// A Q that is quadratic in the action.
+    Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool, learns_q: bool },
+}
+
+impl Model {
+    pub(crate) fn uses_sde(self) -> bool {
+        matches!(self, Self::ActorCritic { use_sde: true } | Self::Squashed { use_sde: true })
+    }
+}
+
+/// How NAF acts while it explores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NafPolicy {
+    /// μ, with `[noise]`.
+    Deterministic,
+    /// A Gaussian around μ, with deviations from a head of their own.
+    Gaussian,
+    /// A Gaussian around μ, with the covariance `temperature` × P⁻¹.
+    Boltzmann,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LatentShape {
+    pub size: usize,
+    /// Whether noise is Gaussian with a learned deviation. Otherwise it is a mask.
+    pub is_gaussian: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EmbeddingShape {
+    pub size: usize,
+    pub hidden: Vec<usize>,
+    /// The deviation at the start, and its limit.
+    pub deviations: [f64; 2],
+}
+
+/// What regularisers and task embeddings add to a policy's network.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AddOns {
+    pub bottleneck: Option<LatentShape>,
+    /// The random filters that the policy averages over.
+    pub filters: usize,
+    pub embedding: Option<EmbeddingShape>,
+}
+
+impl AddOns {
+    /// For a description that comes from a file.
+    pub fn validate(&self) -> Result<()> {
+        check::within("filters", self.filters, 0..=MAX_DRAWS)?;
+        let of_embedding =
+            self.embedding.iter().flat_map(|own| own.hidden.iter().chain([&own.size]));
+        let widths: Vec<_> =
+            of_embedding.copied().chain(self.bottleneck.map(|own| own.size)).collect();
+        Layer::validate_all(&Activation::Tanh.after_each(&widths), "add_ons")
+    }
+}
