@@ -12,14 +12,14 @@ use crate::settings::Settings;
 
 /// The lock is never contended: a Python class must be `Sync`, and an executor is only `Send`.
 #[pyclass(module = "rollick._core")]
-pub struct Novelty(Mutex<rollick::bonus::Novelty>);
+pub struct Novelty(Mutex<rollick::Novelty>);
 
 #[pymethods]
 impl Novelty {
     #[new]
     fn new(space: &Bound<'_, PyAny>, settings: &Settings) -> PyResult<Self> {
         let (space, config) = (convert::deserialize(space)?, settings.0.resolve().or_raise()?);
-        Ok(Self(Mutex::new(rollick::bonus::Novelty::new(space, &config).or_raise()?)))
+        Ok(Self(Mutex::new(rollick::Novelty::new(space, &config).or_raise()?)))
     }
 
     fn fit(&mut self, py: Python<'_>, rows: usize, of: Leaves<'_>, epochs: usize) -> PyResult<f64> {
@@ -38,7 +38,7 @@ impl Novelty {
 }
 
 impl Novelty {
-    fn model(&mut self) -> &mut rollick::bonus::Novelty {
+    fn model(&mut self) -> &mut rollick::Novelty {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }

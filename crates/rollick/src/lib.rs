@@ -26,6 +26,7 @@
 
 pub mod bonus;
 pub mod config;
+mod context;
 #[doc(hidden)]
 pub mod destination;
 mod error;
@@ -33,6 +34,8 @@ mod experience;
 mod export;
 mod imitation;
 mod learning;
+mod log;
+mod machine;
 mod network;
 mod off_policy;
 mod on_policy;
@@ -40,6 +43,7 @@ mod policy;
 mod recipe;
 mod regularizer;
 mod run;
+mod settings;
 
 /// Spaces, observations, and the traits for writing an environment.
 pub mod env {
@@ -56,15 +60,16 @@ pub mod env {
 pub use rand;
 pub use rollick_state::{Number, Random, State, StateError, stream};
 
-pub use config::{Config, Settings};
+pub use config::Config;
+pub use context::Context;
 pub use error::{Error, Result};
-pub use experience::{Environments, NativeEnvironments, Purpose, Simulated};
-pub use policy::{Choice, Memory, Policy};
+pub use log::Metrics;
+pub use policy::{Choice, Memory, Policy, Saved};
 pub use recipe::Recipe;
-pub use run::{Agent, Evaluation, Finish, Metrics, Saved};
+pub use run::{Agent, Environments, Evaluation, Finish, NativeEnvironments, Purpose, Simulated};
+pub use settings::Settings;
 
 #[doc(hidden)]
-pub use {
-    experience::{Minibatch, Replay, ReplayShape, Stretch},
-    run::Design,
-};
+pub use experience::{Minibatch, Replay, ReplayShape, Stretch};
+#[doc(hidden)]
+pub use run::{Design, Novelty};

@@ -1,7 +1,7 @@
 //! Tuned settings for particular tasks, embedded from `recipes/`.
 
 use crate::Result;
-use crate::config::Settings;
+use crate::settings::Settings;
 
 /// Settings that are known to work for one algorithm on one environment.
 #[derive(Clone, Copy, Debug)]

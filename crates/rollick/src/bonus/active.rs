@@ -10,7 +10,7 @@ use super::scale::Scale;
 use super::settings::CommonSettings;
 use super::{Bonus, Past, Tools, Transition};
 use crate::experience::Moments;
-use crate::run::Metrics;
+use crate::log::Metrics;
 use crate::{Error, Result};
 
 pub struct ActiveBonus {

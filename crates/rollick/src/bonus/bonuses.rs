@@ -5,14 +5,15 @@ use rollick_graph::{Executor, Group, Tensor};
 use rollick_state::{State, StateError};
 
 use super::active::ActiveBonus;
+use super::config::BonusConfig;
 use super::history::History;
-use super::model::Setup;
+use super::setup::Setup;
 use super::{Tools, Transition};
 use crate::Result;
-use crate::config::Config;
+use crate::context::Context;
 use crate::experience::Moments;
+use crate::log::{Histogram, Metrics};
 use crate::network::{Builder, Preprocessor};
-use crate::run::{Histogram, Metrics};
 
 /// How a loop meets its bonuses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,11 +35,12 @@ pub struct Bonuses {
 impl Bonuses {
     pub fn declare(
         builder: &mut Builder<'_>,
-        config: &Config,
+        config: &BonusConfig,
+        context: Context<'_>,
         preprocessor: &Preprocessor,
         kind: LoopKind,
     ) -> Result<Self> {
-        let (copies, mut active) = (config.env.n_envs, Vec::new());
+        let (copies, mut active) = (context.env.n_envs, Vec::new());
         let (rows_at_once, joint_rows) = match kind {
             LoopKind::Rollouts { rows, takes_joint_loss } => {
                 (rows, takes_joint_loss.then_some(rows))
@@ -46,12 +48,12 @@ impl Bonuses {
             LoopKind::Replay => (copies, None),
         };
 
-        for (table, method) in config.bonus.methods() {
+        for (table, method) in config.methods() {
             let bonus = builder.scoped(&table, |builder| {
                 let spaces = &preprocessor.spaces;
-                method.declare(&mut Setup { builder, table: &table, config, spaces, joint_rows })
+                method.declare(&mut Setup { builder, table: &table, context, spaces, joint_rows })
             })?;
-            active.push(ActiveBonus::new(table, method.common_settings(), bonus, config.seed));
+            active.push(ActiveBonus::new(table, method.common_settings(), bonus, context.seed));
         }
 
         let needs = |active: &ActiveBonus| {
@@ -61,7 +63,7 @@ impl Bonuses {
             Spaces { observation: preprocessor.input.clone(), ..preprocessor.spaces.clone() };
         Ok(Self {
             history: History::new(&spaces, copies, active.iter().map(needs).max().unwrap_or(0)),
-            task_weight: config.bonus.task_weight as f32,
+            task_weight: config.task_weight as f32,
             task_rewards: Moments::new(1),
             active,
             kind,

@@ -1,7 +1,6 @@
 //! The `[bonus]` table, with the list of bonuses.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -12,24 +11,12 @@ use super::drop_bottleneck::DropBottleneck;
 use super::ensemble::Ensemble;
 use super::episodic::Episodic;
 use super::icm::Icm;
-use super::model::Setup;
 use super::rnd::Rnd;
 use super::settings::{CommonSettings, settings};
-use crate::config::check;
+use super::setup::{Method, Setup};
+use crate::Result;
 use crate::network::ObservationKind;
-use crate::{Error, Result};
-
-/// A bonus's table.
-pub trait Method {
-    /// Checks how its keys combine.
-    fn validate(&self, _table: &str) -> Result<()> {
-        Ok(())
-    }
-
-    fn common_settings(&self) -> CommonSettings;
-
-    fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>>;
-}
+use crate::settings::{Code, check};
 
 macro_rules! bonuses {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
@@ -109,7 +96,7 @@ impl BonusConfig {
         make: impl Fn(&mut Setup<'_, '_>) -> B + Send + Sync + 'static,
     ) -> &mut OwnBonus {
         let own = self.own.entry(name.to_owned()).or_default();
-        own.maker = Maker(Some(Arc::new(move |setup| Box::new(make(setup)))));
+        own.make = Code::<Make>::new(Arc::new(move |setup| Box::new(make(setup))));
         own
     }
 
@@ -123,13 +110,7 @@ impl BonusConfig {
         let problem = "has no effect without a bonus, such as [bonus.rnd]";
         check::that(!methods.is_empty() || self.is_unset(), "bonus.task_weight", problem)?;
 
-        let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
-        check::that(
-            self.own.keys().all(|name| !name.is_empty() && name.bytes().all(is_plain)),
-            "bonus.own",
-            "takes names of small letters, digits and underscores",
-        )?;
-
+        check::plain_names("bonus.own", self.own.keys())?;
         self.check_ranges()?;
         methods.iter().try_for_each(|(table, method)| {
             method.common_settings().validate(table, is_on_policy).and(method.validate(table))
@@ -145,7 +126,7 @@ settings! {
     /// The settings of a bonus that a program supplies, through [`BonusConfig::add`].
     pub struct OwnBonus {
         #[serde(skip)]
-        maker: Maker = Maker(None),
+        make: Code<Make> = Code::default(),
     }
     sized {}
     common {
@@ -164,27 +145,8 @@ impl Method for OwnBonus {
     }
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
-        let problem = "is code of a Rust program, and code is never stored; supply it with \
-            BonusConfig::add, or load the run's policy.safetensors, which needs no bonus";
-        let make = self.maker.0.as_ref().ok_or_else(|| Error::setting(setup.table, problem))?;
-        Ok(make(setup))
+        Ok(self.make.get(setup.table, "BonusConfig::add")?(setup))
     }
 }
 
 type Make = dyn Fn(&mut Setup<'_, '_>) -> Box<dyn Bonus> + Send + Sync;
-
-/// Code is no setting, so it makes no two configs differ.
-#[derive(Clone, Default)]
-struct Maker(Option<Arc<Make>>);
-
-impl PartialEq for Maker {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl fmt::Debug for Maker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0.is_some() { "supplied" } else { "missing" })
-    }
-}

@@ -1,79 +1,26 @@
 //! Drop-Bottleneck (Kim et al. 2021): learn to drop the features that say nothing of the next
 //! observation, and reward codes that would not follow from the ones that the episode remembers.
 
+pub mod config;
 mod model;
 
 use rollick_graph::{Adam, Group, Tensor};
 use rollick_state::{State, StateError};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::config::Method;
+pub use config::DropBottleneck;
+
 use super::model::{
-    EpisodeMemories, Fitting, Judgement, MemoryPlan, Normalizer, Replacement, Setup, in_passes,
-    usual_encoders,
+    EpisodeMemories, Fitting, Judgement, MemoryPlan, Normalizer, Replacement, in_passes,
 };
-use super::settings::{CommonSettings, repeats, settings, width, width_or_zero};
+use super::settings::CommonSettings;
+use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::config::check;
 use crate::learning::RowProgram;
-use crate::network::Encoder;
-use crate::run::Metrics;
+use crate::log::Metrics;
+use crate::settings::check;
+use config::DropMode;
 use model::Model;
-
-settings! {
-    /// Drop-Bottleneck's settings.
-    pub struct DropBottleneck {
-        /// What a new observation is compared with.
-        pub mode: DropMode = DropMode::Episodic,
-        /// The weight of the compression, which is a mean over the features.
-        pub beta: f64 = 0.001 => check::non_negative,
-        /// The discriminator's own steps between two steps of the whole model.
-        pub discriminator_steps: usize = 8 => width_or_zero,
-        /// The most observations that an episode remembers. The oldest gives way.
-        pub memory_size: usize = 2_000 => width,
-        /// Add the loss to the policy's, under one optimiser. Updates then train only the
-        /// discriminator.
-        pub joint: bool = false,
-        /// What the loss is multiplied by when it is joint.
-        pub loss_weight: f64 = 1.0 => check::non_negative,
-    }
-    sized {
-        /// What reads observations: by default a layer of 64, `small_cnn` or `nature_cnn`.
-        encoder: Encoder = usual_encoders(64),
-        /// The outputs of a linear layer after it: by default 16, 32, or 128 for large images.
-        /// With 0, the encoder's outputs are the features.
-        features: usize = [16, 32, 128] => width_or_zero,
-        /// The masks that are drawn for each transition: by default 4, or 50 for large images.
-        mask_samples: usize = [4, 4, 50] => repeats,
-        /// Adam's step size: by default 1e-3, or 1e-4 for large images.
-        learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
-        /// Transitions in each gradient step: by default 128, or 512 for large images.
-        batch_size: usize = [128, 128, 512] => width,
-        /// Passes over each update's transitions: by default 1, or 2 for large images.
-        n_epochs: usize = [1, 1, 2] => repeats,
-    }
-    common {
-        weight: 0.005,
-        normalize: Deviation,
-        clip: f64::INFINITY,
-        value_head: false,
-        warm_up: 14_336,
-        every_steps: 2_048,
-    }
-}
-
-/// What a new observation is compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum DropMode {
-    /// All that its episode remembers.
-    Episodic,
-    /// The observation before it, which needs no memory.
-    Transition,
-}
 
 enum Scoring {
     Episodic(Box<EpisodeMemories>),

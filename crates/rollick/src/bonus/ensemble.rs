@@ -9,15 +9,15 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
-use super::model::{Fitting, Normalizer, Setup, TransitionColumns};
+use super::model::{Fitting, Normalizer, TransitionColumns};
 use super::settings::{CommonSettings, repeats, rows, settings, width, width_or_zero};
+use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::config::check;
 use crate::learning::RowProgram;
+use crate::log::Metrics;
 use crate::network::{Embedder, Encoder, Mlp};
-use crate::run::Metrics;
+use crate::settings::check;
 
 /// A member with no share would never be responsible for anything again.
 const MIN_SHARE: f32 = 1e-3;
@@ -169,7 +169,7 @@ impl Model {
         let columns = TransitionColumns::declare(setup, normalizer, config.batch_size());
         setup.builder.start_group();
         let features =
-            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
+            normalizer.embedder(setup, "encoder", &config.encoder(), config.features())?;
 
         let (width, hidden, count) = (features.width, config.hidden_size(), config.members);
         let widths = [width + columns.action_code.width, hidden, hidden, 2 * width];

@@ -8,17 +8,16 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
 use super::model::{
     EpisodeMemories, Fitting, Judgement, MemoryPlan, Normalizer, ObservationInput, Replacement,
-    Setup,
 };
 use super::settings::{CommonSettings, repeats, rows, settings, share, width, width_or_zero};
+use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::config::check;
+use crate::log::Metrics;
 use crate::network::{Encoder, Mlp};
-use crate::run::Metrics;
+use crate::settings::check;
 use pairs::Episodes;
 
 const LOGIT_OF_EQUALS: f32 = 3.0;
@@ -147,7 +146,7 @@ impl Method for Episodic {
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
         let (normalizer, weights) = (Normalizer::declare(setup), setup.builder.start_group());
-        let embedder = setup.embedder("encoder", &normalizer, &self.encoder(), self.features())?;
+        let embedder = normalizer.embedder(setup, "encoder", &self.encoder(), self.features())?;
         let (width, rows) = (embedder.width, self.batch_size());
         let layers = (self.hidden_size() > 0).then(|| {
             Mlp::declare(

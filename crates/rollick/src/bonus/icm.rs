@@ -4,18 +4,16 @@
 use rollick_graph::{Adam, Group, Tensor};
 use rollick_state::{State, StateError};
 
-use super::config::Method;
-use super::model::{
-    ActionCode, Fitting, Normalizer, Setup, TransitionColumns, in_passes, usual_encoders,
-};
+use super::model::{ActionCode, Fitting, Normalizer, TransitionColumns, in_passes, usual_encoders};
 use super::scale::Normalization;
 use super::settings::{CommonSettings, repeats, settings, share, width, width_or_zero};
+use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::config::check;
 use crate::learning::RowProgram;
+use crate::log::Metrics;
 use crate::network::{Convolution, Embedder, Encoder, Layer, Mlp, ObservationKind};
-use crate::run::Metrics;
+use crate::settings::check;
 
 const MAX_GRADIENT_NORM: f64 = 40.0;
 /// The default for each [`ObservationKind`].
@@ -99,7 +97,7 @@ impl Model {
         let columns = TransitionColumns::declare(setup, normalizer, rows);
         let feature_weights = setup.builder.start_group();
         let features =
-            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
+            normalizer.embedder(setup, "encoder", &config.encoder(), config.features())?;
 
         let (heads, learns_features) = (setup.builder.start_group(), !config.random_features);
         let (width, actions, hidden) =
@@ -169,7 +167,7 @@ impl Method for Icm {
 
     fn declare(&self, setup: &mut Setup<'_, '_>) -> Result<Box<dyn Bonus>> {
         let usual = LEARNING_RATES
-            [ObservationKind::of(&setup.spaces.observation, &setup.config.network) as usize];
+            [ObservationKind::of(&setup.spaces.observation, setup.context.network) as usize];
         let changes = [("learning_rate", self.joint && self.learning_rate() != usual)];
         check::unused_in(setup.table, &changes, "when joint is true; change algo.learning_rate")?;
 

@@ -49,32 +49,31 @@ mod episodic;
 mod history;
 mod icm;
 mod model;
-mod novelty;
 mod rnd;
 mod scale;
 mod settings;
+mod setup;
 #[cfg(test)]
 mod tests;
 
 use rollick_env::{Outcome, View};
 use rollick_graph::{Executor, Group, Tensor};
 use rollick_state::{Random, State, StateError};
-use tables::*;
 
 pub(crate) use bonuses::{Bonuses, LoopKind};
+pub(crate) use config::BonusConfig;
 pub(crate) use rnd::{Distillation, Rnd, Statistics};
+pub(crate) use settings::repeats;
 
 use crate::Result;
-use crate::run::Metrics;
+use crate::log::Metrics;
 
-pub use model::Setup;
-#[doc(hidden)]
-pub use novelty::Novelty;
+pub use setup::Setup;
 
 /// The bonuses' settings, which are public under [`config`](crate::config).
 pub(crate) mod tables {
     pub use super::config::{BonusConfig, OwnBonus};
-    pub use super::drop_bottleneck::{DropBottleneck, DropMode};
+    pub use super::drop_bottleneck::config::{DropBottleneck, DropMode};
     pub use super::ensemble::{Ensemble, EnsembleForm};
     pub use super::episodic::{Episodic, Similarity};
     pub use super::icm::Icm;

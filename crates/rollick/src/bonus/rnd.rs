@@ -9,15 +9,15 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
-use super::model::{Fitting, Normalizer, ObservationInput, Setup, in_passes, usual_encoders};
+use super::model::{Fitting, Normalizer, ObservationInput, in_passes, usual_encoders};
 use super::settings::{CommonSettings, repeats, settings, width};
+use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::config::check;
 use crate::learning::RowProgram;
+use crate::log::Metrics;
 use crate::network::Encoder;
-use crate::run::Metrics;
+use crate::settings::check;
 
 const ADAM_EPSILON: f64 = 1.5e-4;
 
@@ -92,7 +92,7 @@ impl Distillation {
 
         let mut network = |name| -> Result<_> {
             let weights = setup.builder.start_group();
-            Ok((weights, setup.embedder(name, &normalizer, &config.encoder(), config.features())?))
+            Ok((weights, normalizer.embedder(setup, name, &config.encoder(), config.features())?))
         };
         let ((_, target), (weights, mut predictor)) = (network("target")?, network("predictor")?);
         let factors = if config.noisy { predictor.add_noise(setup.builder) } else { Vec::new() };

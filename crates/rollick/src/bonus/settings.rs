@@ -2,7 +2,7 @@
 
 use super::scale::Normalization;
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 pub const DEFAULT_GAMMA: f64 = 0.99;
 
@@ -36,7 +36,7 @@ macro_rules! settings {
             $($(#[$field_doc])* $vis $field: $type,)*
             $($(#[$sized_doc])* pub $sized: Option<$sized_type>,)*
             /// What scores are divided by.
-            pub normalize: super::Normalization,
+            pub normalize: crate::bonus::scale::Normalization,
             /// The bound on a score after that; `inf` for none.
             pub clip: f64,
             /// On-policy, keep this reward apart, with a critic of its own that sees no end of
@@ -57,10 +57,10 @@ macro_rules! settings {
                     weight: $weight,
                     $($field: $default,)*
                     $($sized: None,)*
-                    normalize: super::Normalization::$normalize,
+                    normalize: crate::bonus::scale::Normalization::$normalize,
                     clip: $clip,
                     value_head: None,
-                    gamma: super::settings::DEFAULT_GAMMA,
+                    gamma: crate::bonus::settings::DEFAULT_GAMMA,
                     warm_up: $warm_up,
                     every_steps: $every,
                 }
@@ -68,7 +68,7 @@ macro_rules! settings {
         }
 
         impl $name {
-            $(fn $sized(&self) -> $sized_type {
+            $(pub(crate) fn $sized(&self) -> $sized_type {
                 let [for_vectors, ..] = $sizes;
                 self.$sized.clone().unwrap_or(for_vectors)
             })*
@@ -88,8 +88,8 @@ macro_rules! settings {
                 Ok(())
             }
 
-            fn common(&self) -> super::settings::CommonSettings {
-                super::settings::CommonSettings {
+            pub(crate) fn common(&self) -> crate::bonus::settings::CommonSettings {
+                crate::bonus::settings::CommonSettings {
                     weight: self.weight,
                     normalize: self.normalize,
                     clip: self.clip,

@@ -5,11 +5,11 @@ use rollick_env::{Batch, Outcome, Space, Spaces, Values};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 use rollick_state::stream;
 
-use super::model::Setup;
+use super::setup::Setup;
 use super::{Bonus, Past, Tools, Transition};
-use crate::config::Settings;
+use crate::log::Metrics;
 use crate::network::{Builder, ObservationKind};
-use crate::run::Metrics;
+use crate::settings::Settings;
 
 const COPIES: usize = 3;
 const WIDTH: usize = 4;
@@ -64,7 +64,15 @@ impl Bench {
         let (mut blueprint, (table, method)) = (Blueprint::default(), &config.bonus.methods()[0]);
         let mut builder = Builder::new(&mut blueprint);
         let bonus = builder.scoped("own", |builder| {
-            method.declare(&mut Setup { builder, table, config, spaces, joint_rows: None }).unwrap()
+            method
+                .declare(&mut Setup {
+                    builder,
+                    table,
+                    context: config.context(),
+                    spaces,
+                    joint_rows: None,
+                })
+                .unwrap()
         });
 
         let initializers = builder.initializers;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Config;
+use super::root::Config;
 use crate::Result;
+use crate::context::Family;
 use crate::imitation::Bc;
 use crate::network::{Builder, Model, Network, NetworkDefaults, PolicySpec};
 use crate::off_policy::{Ddpg, Dqn, Naf, Rdpg, Sac, Td3};
@@ -87,21 +88,12 @@ algorithms! {
     "bc" => Bc: "Behaviour cloning: imitation of recorded demonstrations",
 }
 
-/// The algorithms that take the same add-ons.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Family {
-    OnPolicy,
-    Dqn,
-    ContinuousOffPolicy,
-    Imitation,
-}
-
 impl Algo {
     pub(crate) fn family(&self) -> Family {
         match (self, self.demands().model) {
             (Self::Bc(_), _) => Family::Imitation,
             (_, Model::ActorCritic { .. }) => Family::OnPolicy,
-            (_, Model::Q { .. }) => Family::Dqn,
+            (_, Model::Q { .. }) => Family::DiscreteOffPolicy,
             _ => Family::ContinuousOffPolicy,
         }
     }

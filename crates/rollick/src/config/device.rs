@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
-use super::from_value::from_value;
+use crate::settings::from_value;
 
 /// `"cpu"`, `"gpu"` or `"gpu:NAME"`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
-use super::check;
-use super::tasks::EvalEnvConfig;
 use crate::Result;
+use crate::settings::{EnvConfig, Source, check};
 
 /// How a policy is scored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +46,57 @@ impl EvalConfig {
         let limit = self.env.as_ref().and_then(|env| env.max_episode_steps);
         check::optional_count("eval.env.max_episode_steps", limit)?;
         check::count("eval.max_steps", self.max_steps)
+    }
+}
+
+/// How the environment differs when a run is scored, such as by its levels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EvalEnvConfig {
+    /// An environment with the same spaces. Even under training's id, it takes none of training's
+    /// keywords or time limit.
+    pub id: Option<String>,
+    /// Whose version of the id to use. Python's `eval_env` records an object as `"given"`.
+    pub source: Option<Source>,
+    /// Keywords, laid over training's.
+    #[serde(skip_serializing_if = "Table::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub kwargs: Table,
+    /// Another time limit.
+    pub max_episode_steps: Option<u64>,
+}
+
+impl EvalEnvConfig {
+    /// Whether it stands for an object, which the program must supply.
+    pub(crate) fn is_given(&self) -> bool {
+        self.source == Some(Source::Given) && self.id.is_none()
+    }
+
+    pub(crate) fn apply(&self, training: &EnvConfig) -> EnvConfig {
+        let Some(id) = &self.id else {
+            return EnvConfig {
+                source: self.source.unwrap_or(training.source),
+                kwargs: training.kwargs.clone().into_iter().chain(self.kwargs.clone()).collect(),
+                max_episode_steps: self.max_episode_steps.or(training.max_episode_steps),
+                ..training.clone()
+            };
+        };
+
+        let mut env = EnvConfig {
+            id: id.clone(),
+            source: self.source.filter(|&own| own != Source::Given).unwrap_or(Source::Auto),
+            kwargs: self.kwargs.clone(),
+            max_episode_steps: self.max_episode_steps,
+            tasks: Vec::new(),
+            ..training.clone()
+        };
+        env.tasks = env.native_tasks();
+        if env.tasks.is_empty() {
+            // A multi-task policy still needs to be told each task in turn.
+            env.tasks = vec![Table::new(); training.tasks.len()];
+        }
+        env
     }
 }
 

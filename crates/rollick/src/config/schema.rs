@@ -5,8 +5,8 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::Config;
 use super::algo::Algo;
+use super::root::Config;
 use super::tune::TuneConfig;
 use crate::on_policy::TaskEmbedding;
 

@@ -4,13 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::check;
-use super::count::parse_count;
-use super::settings::Settings;
+use crate::settings::{check, parse_count};
 use crate::{Error, Result};
 
-/// For each algorithm, the space that is searched unless another is given.
-const DEFAULT_SPACES: &str = include_str!("spaces.toml");
 const RANGE_KEYS: [&str; 3] = ["low", "high", "log"];
 
 /// What a search tries, and how it scores each trial.
@@ -63,62 +59,17 @@ impl TuneConfig {
         check::within("tune.n_final_seeds", self.n_final_seeds, 1..=1_000)?;
         read_space("", &self.space).map(drop)
     }
-
-    /// What to search around `base`, which is nothing that is `fixed`. Of a default space, what
-    /// `base` leaves no use for is dropped.
-    #[doc(hidden)]
-    pub fn dimensions(&self, base: &Settings, fixed: &Settings) -> Result<Vec<Dimension>> {
-        let spaces: Table = DEFAULT_SPACES.parse().expect("the default spaces are TOML");
-        let open = |space| {
-            let dimensions = read_space("", space)?.into_iter();
-            Result::<_>::Ok(dimensions.filter(|own| fixed.get(&own.key).is_none()))
-        };
-        if !self.space.is_empty() {
-            return open(&self.space)?.map(|own| own.fitted(base)).collect();
-        }
-
-        let space = spaces[base.resolve()?.algo.name()].as_table().expect("a space for each");
-        Ok(open(space)?.flat_map(|own| own.fitted(base)).collect())
-    }
-}
-
-impl Dimension {
-    /// Checks that the setting takes each choice or bound, and finds out whether it is a count.
-    fn fitted(mut self, base: &Settings) -> Result<Self> {
-        let key = &self.key;
-        let with = |value: &dyn ToString| {
-            let (mut settings, value) = (base.clone(), value.to_string());
-            let config =
-                settings.assign(&format!("{key}={value}")).and_then(|()| settings.resolve());
-            config.map_err(|error| fault(key, format_args!("cannot be {value}: {error}")))
-        };
-
-        match &mut self.candidates {
-            Candidates::Listed { choices } => {
-                choices.iter().try_for_each(|choice| with(choice).map(drop))?;
-            }
-            Candidates::Between { low, high, whole, .. } => {
-                // A keyword of the environment keeps the type that it is written in.
-                let [low, high] = [*low, *high]
-                    .map(|bound| if *whole { Value::from(bound as i64) } else { bound.into() });
-                let is_count =
-                    |config| Settings::from(&config).get(key).is_some_and(Value::is_integer);
-                *whole = is_count(with(&low)?) & is_count(with(&high)?);
-            }
-        }
-        Ok(self)
-    }
 }
 
 /// Keys may be dotted in quotes, or nested.
-fn read_space(prefix: &str, table: &Table) -> Result<Vec<Dimension>> {
+pub(super) fn read_space(prefix: &str, table: &Table) -> Result<Vec<Dimension>> {
     let mut dimensions: Vec<Dimension> = Vec::new();
     for (name, value) in table {
         let key = format!("{prefix}{name}");
         let is_searchable =
             !["seed", "threads", "device", "tune"].contains(&key.split('.').next().unwrap_or(""));
         if !is_searchable {
-            return Err(fault(&key, "cannot be searched"));
+            return Err(space_error(&key, "cannot be searched"));
         }
 
         let candidates = match value {
@@ -132,7 +83,12 @@ fn read_space(prefix: &str, table: &Table) -> Result<Vec<Dimension>> {
                 dimensions.extend(read_space(&format!("{key}."), inner)?);
                 continue;
             }
-            _ => return Err(fault(&key, "must be a list of choices, or { low = …, high = … }")),
+            _ => {
+                return Err(space_error(
+                    &key,
+                    "must be a list of choices, or { low = …, high = … }",
+                ));
+            }
         };
         dimensions.push(Dimension { key, candidates });
     }
@@ -141,7 +97,7 @@ fn read_space(prefix: &str, table: &Table) -> Result<Vec<Dimension>> {
         dimensions[..*index].iter().any(|earlier| earlier.key == own.key)
     };
     match dimensions.iter().enumerate().find(is_repeat) {
-        Some((_, repeat)) => Err(fault(&repeat.key, "is given twice")),
+        Some((_, repeat)) => Err(space_error(&repeat.key, "is given twice")),
         None => Ok(dimensions),
     }
 }
@@ -158,46 +114,18 @@ fn read_range(key: &str, range: &Table) -> Result<Candidates> {
     match (bound("low"), bound("high"), log) {
         (Some(low), Some(high), Some(log)) if has_only_its_keys => {
             if !(low < high && (high - low).is_finite()) {
-                Err(fault(key, "needs finite bounds, with low below high"))
+                Err(space_error(key, "needs finite bounds, with low below high"))
             } else if log && low <= 0.0 {
-                Err(fault(key, "needs low above 0 for log = true"))
+                Err(space_error(key, "needs low above 0 for log = true"))
             } else {
                 let whole = range["low"].is_integer() && range["high"].is_integer();
                 Ok(Candidates::Between { low, high, log, whole })
             }
         }
-        _ => Err(fault(key, "takes the numbers low and high, and perhaps log = true")),
+        _ => Err(space_error(key, "takes the numbers low and high, and perhaps log = true")),
     }
 }
 
-fn fault(key: &str, problem: impl std::fmt::Display) -> Error {
+pub(super) fn space_error(key: &str, problem: impl std::fmt::Display) -> Error {
     Error::setting(&format!("tune.space.{key}"), problem)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::config::Algo;
-
-    fn default_space(base: &str) -> Vec<Dimension> {
-        let base = Settings::from_toml(&format!("env.id = 'Pendulum-v1'\n{base}"), "base").unwrap();
-        TuneConfig::default().dimensions(&base, &Settings::default()).unwrap()
-    }
-
-    #[test]
-    fn every_algorithm_takes_all_of_its_default_space() {
-        let spaces: Table = DEFAULT_SPACES.parse().unwrap();
-        for name in Algo::defaults().into_iter().map(|algo| algo.name()) {
-            let dataset = if name == "bc" { "algo.dataset = 'demos.npz'" } else { "" };
-            let space = default_space(&format!("algo.name = '{name}'\n{dataset}"));
-            assert_eq!(space.len(), spaces[name]["algo"].as_table().unwrap().len(), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_default_space_leaves_out_what_would_have_no_effect() {
-        let has_clipping =
-            |base| default_space(base).iter().any(|own| own.key == "algo.clip_range");
-        assert_eq!(["", "algo.objective = 'vanilla'"].map(has_clipping), [true, false]);
-    }
 }

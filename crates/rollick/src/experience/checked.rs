@@ -5,7 +5,7 @@ use std::ops::Range;
 use rollick_env::{Batch, Kind, Leaf, Outcome, Spaces, Step, Values, VectorEnv};
 use rollick_state::{State, StateError};
 
-use crate::config::check;
+use crate::settings::check;
 use crate::{Error, Result};
 
 /// Finds observations that no network can read, and masks that leave nothing to choose.

@@ -7,8 +7,8 @@ use super::checked::CheckedEnv;
 use super::episodes::Episodes;
 use super::normalizer::ObservationStatistics;
 use super::scale::ScaleProbe;
+use crate::log::{Phase, Timeline};
 use crate::network::Preprocessor;
-use crate::run::{Phase, Timeline};
 use crate::{Error, Result};
 
 pub struct Collector {

@@ -6,7 +6,7 @@ use rollick_env::{Outcome, Report, Step};
 use rollick_state::{State, StateError};
 use serde::Serialize;
 
-use crate::run::Metrics;
+use crate::log::Metrics;
 
 /// How many episodes the logged means cover.
 const WINDOW: usize = 100;

@@ -4,7 +4,7 @@ use rollick_env::Outcome;
 use rollick_state::{State, StateError};
 
 use super::discounted::DiscountedSums;
-use crate::config::EnvConfig;
+use crate::settings::EnvConfig;
 
 const NAME: &str = "reward_scaler";
 

@@ -1,8 +1,6 @@
 //! The whole observation-to-action function, written out from the acting graph.
 
 mod c;
+mod files;
 mod onnx;
 mod signature;
-
-pub use c::c;
-pub use onnx::onnx;

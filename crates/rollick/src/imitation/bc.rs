@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::cloner::Cloner;
 use crate::Result;
-use crate::config::{Config, Declared, EnvConfig, Schedule, check};
+use crate::config::{Config, Declared};
 use crate::network::{
     ActorCritic, Builder, Critic, Model, NetworkDefaults, PolicySpec, Prediction, Preprocessor,
     single_choice,
 };
+use crate::settings::{EnvConfig, Schedule, check};
 
 /// The settings of behaviour cloning. Its `steps` count the samples that it trains on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

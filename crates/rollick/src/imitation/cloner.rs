@@ -9,11 +9,13 @@ use super::batch::{DemonstrationBatch, Tally};
 use super::bc::Bc;
 use super::dataset::{Dataset, Split};
 use crate::Result;
-use crate::config::{Clock, Config};
+use crate::config::Config;
 use crate::experience::Collector;
 use crate::learning::ScheduledOptimizer;
+use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{ActorCritic, Inputs, Network, ObservationColumns};
-use crate::run::{Histogram, Learner, Metrics, Phase};
+use crate::run::Learner;
+use crate::settings::Clock;
 
 pub struct Cloner {
     dataset: Dataset,

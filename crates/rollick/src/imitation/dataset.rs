@@ -13,9 +13,10 @@ use super::bc::Bc;
 use super::demonstrations::Demonstrations;
 use super::table::Table;
 use super::{MAX_BYTES, csv, npz};
-use crate::config::{Config, check};
+use crate::config::Config;
 use crate::learning::Checksum;
-use crate::run::ensure_fits;
+use crate::machine::ensure_fits;
+use crate::settings::check;
 use crate::{Error, Result};
 
 /// What stands for demonstrations that the program supplies.

@@ -11,7 +11,7 @@ use zip::{ZipArchive, ZipWriter};
 
 use super::MAX_BYTES;
 use super::table::{Array, Field, Table};
-use crate::run::ensure_fits;
+use crate::machine::ensure_fits;
 
 /// A plain array's header is about a hundred bytes with two brackets. The parser recurses on more.
 const MAX_HEADER: (usize, usize) = (1_024, 8);

@@ -2,7 +2,7 @@
 
 use rollick_graph::{Blueprint, Executor, Outputs, Tensor, Variable};
 
-use crate::run::Metrics;
+use crate::log::Metrics;
 
 const CAPACITY: usize = 16;
 

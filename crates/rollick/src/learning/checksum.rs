@@ -2,7 +2,7 @@
 
 use rollick_state::{State, StateError};
 
-use crate::config::check;
+use crate::settings::check;
 use crate::{Error, Result};
 
 const NAME: &str = "checksum";

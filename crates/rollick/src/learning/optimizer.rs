@@ -2,8 +2,8 @@
 
 use rollick_graph::{Blueprint, Executor, Group, Norm, Optimizer, Rule};
 
-use crate::config::{Clock, Schedule};
-use crate::run::Metrics;
+use crate::log::Metrics;
+use crate::settings::{Clock, Schedule};
 use crate::{Error, Result};
 
 pub struct ScheduledOptimizer {

@@ -18,7 +18,7 @@ use super::preprocessor::Preprocessor;
 use super::spec::PolicySpec;
 use super::torso::{SideInputs, Torso};
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 #[derive(Clone)]
 pub struct ActorCritic {

@@ -13,7 +13,7 @@ use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
 use super::preprocessor::Preprocessor;
 use crate::Result;
-use crate::config::EnvConfig;
+use crate::settings::EnvConfig;
 
 /// The bound on a standardised number.
 const CLIP: f64 = 5.0;

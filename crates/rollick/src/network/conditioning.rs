@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::spec::PolicySpec;
 use super::stack::Stack;
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 /// The tasks' means start far enough apart to be told through the noise, and their deviations alike.
 const LOG_STD_GAIN: f32 = 0.1;

@@ -10,7 +10,7 @@ use super::encoding::Encoding;
 use super::inputs::Encoded;
 use super::torso::{Activations, SideInputs, Torso};
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 /// Fitting the linear baseline takes the cube of this.
 const MAX_LINEAR_INPUTS: usize = 1_024;

@@ -9,7 +9,7 @@ use super::encoder::{is_among, lies_under};
 use super::image::Image;
 use super::spec::Model;
 use crate::Result;
-use crate::config::{check, suggestion};
+use crate::settings::{check, suggestion};
 
 /// The network that an algorithm needs, and its defaults for the `[network]` and `[noise]` tables.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use super::latent::Latent;
 use super::spec::LatentShape;
 use super::stack::Stack;
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 /// Whether the leaf at `path` is, or lies under, a key such as `arm` or `arm.joints`.
 pub fn lies_under(path: &str, key: &str) -> bool {

@@ -9,7 +9,7 @@ use super::builder::Builder;
 use super::config::NetworkConfig;
 use super::image::Image;
 use crate::Result;
-use crate::config::{EnvConfig, check};
+use crate::settings::{EnvConfig, check};
 
 /// The statistics by which one leaf is normalised: for each number, or each channel of an image.
 #[derive(Clone, Copy)]

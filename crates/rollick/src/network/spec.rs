@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Activation, Layer, NetworkConfig, NoiseConfig};
 use crate::Result;
-use crate::config::{EnvConfig, check};
+use crate::settings::{EnvConfig, check};
 
 pub const MAX_DRAWS: usize = 100;
 

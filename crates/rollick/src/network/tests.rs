@@ -9,7 +9,7 @@ use super::inputs::Inputs;
 use super::preprocessor::Preprocessor;
 use super::spec::PolicySpec;
 use super::variables;
-use crate::config::Settings;
+use crate::settings::Settings;
 
 /// The value of a computation with no batch.
 pub fn evaluate<const N: usize>(compute: impl FnOnce() -> Tensor) -> [f32; N] {
@@ -52,7 +52,7 @@ impl<N> Bench<N> {
         config.noise.settle(config.algo.demands().noise, "bench").unwrap();
 
         let (mut blueprint, size) = (Blueprint::default(), observation.size());
-        let spec = PolicySpec::new(&config, Spaces { observation, action });
+        let spec = config.policy_spec(Spaces { observation, action });
         let mut builder = Builder::new(&mut blueprint);
         let preprocessor = Preprocessor::declare(&mut builder, &spec).unwrap();
         let network = declare(&mut builder, &spec, preprocessor).unwrap();

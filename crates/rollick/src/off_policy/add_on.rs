@@ -9,8 +9,8 @@ use super::advice::{Advice, Teacher};
 use crate::Result;
 use crate::config::Config;
 use crate::experience::Minibatch;
+use crate::log::Metrics;
 use crate::network::{Builder, OffPolicyNetwork};
-use crate::run::Metrics;
 
 pub trait AddOn: Send {
     /// Where its state is in the loop's.

@@ -19,8 +19,8 @@ use crate::bonus::{Bonus, Distillation, Setup, Tools};
 use crate::config::Config;
 use crate::experience::Minibatch;
 use crate::learning::{RowProgram, valid};
+use crate::log::Metrics;
 use crate::network::{Builder, OffPolicyNetwork};
-use crate::run::Metrics;
 
 const TABLE: &str = "advice";
 
@@ -73,7 +73,13 @@ impl Advice {
             }
             AskRule::StateNovelty | AskRule::AdviceNovelty => {
                 AskScore::Novelty(Box::new(builder.scoped(table, |builder| {
-                    let setup = &mut Setup { builder, table, config, spaces, joint_rows: None };
+                    let setup = &mut Setup {
+                        builder,
+                        table,
+                        context: config.context(),
+                        spaces,
+                        joint_rows: None,
+                    };
                     Distillation::declare(&advice.rnd(minibatch_rows), setup)
                 })?))
             }

@@ -9,13 +9,14 @@ use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, Schedule};
+use crate::config::{Config, Declared};
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{
     Activation, ActorAndCritics, Builder, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
     OffPolicyNetwork, PolicySpec,
 };
-use crate::run::Metrics;
+use crate::settings::{Clock, Schedule};
 
 settings! {
     /// DDPG's settings.

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use rollick_graph::{Blueprint, Executor, Program, Tensor, Variable};
 
 use super::Update;
-use super::interval::Interval;
 use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::settings;
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, Schedule, check};
+use crate::config::{Config, Declared};
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{
     Activation, Builder, Encoded, Model, NetworkDefaults, OffPolicyNetwork, PolicySpec, QNetwork,
 };
-use crate::run::Metrics;
+use crate::settings::{Clock, Interval, Schedule, check};
 
 settings! {
     /// DQN's settings.

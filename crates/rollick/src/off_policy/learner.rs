@@ -11,18 +11,19 @@ use super::acting::Acting;
 use super::add_on::{self, AddOn};
 use super::advice::Teacher;
 use super::exploration::Exploration;
-use super::interval::Interval;
 use super::lesson::Lesson;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::settings::LoopSettings;
 use super::{LONGEST_EPISODE, Update};
 use crate::Result;
-use crate::config::{Clock, Config, Declared, check};
-use crate::experience::{Collector, Replay, ReplayShape};
+use crate::config::{Config, Declared};
+use crate::experience::{Collector, REPLAY, Replay, ReplayShape};
+use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{Actor, Builder, Network, OffPolicyNetwork, PolicySpec, Preprocessor};
-use crate::regularizer::{Place, Regularizers};
-use crate::run::{Histogram, Learner, Metrics, Phase, REPLAY};
+use crate::regularizer::{self, Regularizers};
+use crate::run::Learner;
+use crate::settings::{Clock, Interval, check};
 
 /// About how many steps pass between the caller's chances to log, save or stop.
 const ITERATION_STEPS: usize = 100;
@@ -58,13 +59,17 @@ impl OffPolicy {
         let len = if settings.batches_sequences { 1 } else { length };
         let sequences = ((settings.batch_size + len / 2) / len).max(1);
         let rows = sequences * length;
-        let place =
-            Place { preprocessor: &actor.preprocessor, rows, recalls_action: actor.recalled > 0 };
+        let setup = regularizer::Setup {
+            blueprint: builder.blueprint,
+            preprocessor: &actor.preprocessor,
+            rows,
+            recalls_action: actor.recalled > 0,
+        };
         let regularizers = Regularizers::declare(
-            builder.blueprint,
-            config,
-            place,
+            &config.regularizer,
+            setup,
             (network.clone() as Arc<dyn OffPolicyNetwork>).state_widths(),
+            config.seed,
         )?;
         let shape = replay_shape(&settings, config, &actor, &regularizers.state_widths())?;
         let input_rows = sequences as u128 * shape.target_length() as u128;

@@ -71,7 +71,7 @@ impl Lesson {
         trace: impl FnOnce(&mut Outputs<'_>, &Encoded),
     ) -> Program {
         blueprint.sequence_program(self.sequences, self.lengths[0], |outputs| {
-            trace(outputs, &self.regularizers.pass(&self.inputs.read(), Stage::Training));
+            trace(outputs, &self.regularizers.encode(&self.inputs.read(), Stage::Training));
         })
     }
 

@@ -7,7 +7,6 @@ mod ddpg;
 mod dqn;
 mod exploration;
 mod input_columns;
-mod interval;
 mod learner;
 mod lesson;
 mod naf;
@@ -18,7 +17,6 @@ mod sac;
 mod settings;
 mod target;
 mod td3;
-mod tuned;
 
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
@@ -26,17 +24,15 @@ use rollick_state::{State, StateError};
 pub use advice::{AdviceConfig, AskRule, Teacher};
 pub use ddpg::Ddpg;
 pub use dqn::Dqn;
-pub use interval::Interval;
 pub use naf::{Naf, NafBaseline};
 pub use rdpg::Rdpg;
 pub use sac::Sac;
 pub use td3::Td3;
-pub use tuned::Tuned;
 
 use crate::Result;
-use crate::config::Clock;
 use crate::experience::{Replay, Stretch};
-use crate::run::Metrics;
+use crate::log::Metrics;
+use crate::settings::Clock;
 use lesson::Lesson;
 
 /// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.

@@ -14,14 +14,15 @@ use super::lesson::Lesson;
 use super::settings::{LoopSettings, settings};
 use super::target::Target;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, check};
+use crate::config::{Config, Declared};
 use crate::experience::{Replay, Stretch};
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{
     Activation, Builder, Model, NafPolicy, NetworkDefaults, NoiseDefaults, NoiseKind,
     OffPolicyNetwork, PolicySpec, Quadratic,
 };
-use crate::run::Metrics;
+use crate::settings::{Clock, check};
 use actor_critic::ActorCriticUpdate;
 
 settings! {

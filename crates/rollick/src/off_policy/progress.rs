@@ -4,7 +4,7 @@ use rollick_env::Outcome;
 use rollick_state::{State, StateError};
 
 use super::LONGEST_EPISODE;
-use super::interval::Interval;
+use crate::settings::Interval;
 
 /// A tick is one step of all copies.
 #[derive(Clone, Copy, Default)]

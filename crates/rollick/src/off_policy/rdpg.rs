@@ -2,11 +2,11 @@
 //! whole episodes. Memory is part of the loop, so only the defaults are its own.
 
 use super::ddpg::{Deterministic, demands};
-use super::interval::Interval;
 use super::settings::{LoopSettings, OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, Schedule};
+use crate::config::{Config, Declared};
 use crate::network::{Builder, NetworkDefaults, NoiseDefaults, NoiseKind, PolicySpec};
+use crate::settings::{Interval, Schedule};
 
 settings! {
     /// RDPG's settings.

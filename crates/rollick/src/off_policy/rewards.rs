@@ -40,7 +40,13 @@ impl Rewards {
         settings: &LoopSettings,
         actor: &Actor,
     ) -> Result<Self> {
-        let bonuses = Bonuses::declare(builder, config, &actor.preprocessor, LoopKind::Replay)?;
+        let bonuses = Bonuses::declare(
+            builder,
+            &config.bonus,
+            config.context(),
+            &actor.preprocessor,
+            LoopKind::Replay,
+        )?;
         let rescoring = bonuses.any_is_rescored().then(|| {
             let width = actor.range.width();
             let raw_actions = builder.blueprint.column(Element::F32, &[width], ROWS);

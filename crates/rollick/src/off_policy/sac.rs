@@ -7,15 +7,15 @@ use super::learner::{OffPolicy, networks};
 use super::lesson::Lesson;
 use super::settings::{LoopSettings, OwnRates, settings};
 use super::target::Target;
-use super::tuned::Tuned;
 use crate::Result;
-use crate::config::{Clock, Config, Declared, Schedule, check};
+use crate::config::{Config, Declared};
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{
     Activation, ActorAndCritics, Builder, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
     OffPolicyNetwork, PolicySpec,
 };
-use crate::run::Metrics;
+use crate::settings::{Clock, Schedule, Tuned, check};
 
 settings! {
     /// SAC's settings.

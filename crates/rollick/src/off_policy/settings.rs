@@ -2,10 +2,9 @@
 
 use rollick_graph::{Adam, Blueprint, Group};
 
-use super::interval::Interval;
 use crate::Result;
-use crate::config::{Schedule, check};
 use crate::learning::ScheduledOptimizer;
+use crate::settings::{Interval, Schedule, check};
 
 /// Defines an algorithm's table: its own keys with their defaults, and then the common keys with
 /// the defaults that it picks. Serde's `flatten` would lose the errors for unknown keys.
@@ -31,9 +30,9 @@ macro_rules! settings {
             pub buffer_size: usize,
             /// The warm-up of random actions before learning: steps over all copies, or
             /// `[n, "episode"]`.
-            pub learning_starts: super::Interval,
+            pub learning_starts: crate::settings::Interval,
             /// How often to learn: steps of each copy, or `[n, "episode"]`.
-            pub train_freq: super::Interval,
+            pub train_freq: crate::settings::Interval,
             /// Gradient steps each time; -1 for as many as there are new transitions.
             pub gradient_steps: i64,
             /// Samples in each gradient step. With memory it is rounded to whole sequences, and for

@@ -4,8 +4,9 @@
 use super::ddpg::{Deterministic, demands};
 use super::settings::{OwnRates, settings};
 use crate::Result;
-use crate::config::{Config, Declared, Schedule, check};
+use crate::config::{Config, Declared};
 use crate::network::{Builder, NetworkDefaults, PolicySpec};
+use crate::settings::{Schedule, check};
 
 settings! {
     /// TD3's settings.

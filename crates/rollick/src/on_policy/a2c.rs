@@ -8,9 +8,10 @@ use super::optimizer::{adam, policy_descent};
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::vpg::PolicyGradient;
 use crate::Result;
-use crate::config::{Config, Schedule, check};
+use crate::config::Config;
 use crate::network::{ActorCritic, Builder};
 use crate::run::Learner;
+use crate::settings::{Schedule, check};
 
 settings! {
     /// A2C's settings.

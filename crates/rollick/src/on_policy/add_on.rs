@@ -4,14 +4,15 @@ use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
 use super::bonus_critic::BonusCritic;
+use super::rollout::Rollout;
 use super::samples::Samples;
 use super::task_embedding::Inference;
 use crate::Result;
 use crate::bonus::Bonuses;
-use crate::config::{Clock, Config};
-use crate::experience::Rollout;
+use crate::config::Config;
+use crate::log::Metrics;
 use crate::network::{ActorCritic, Builder};
-use crate::run::Metrics;
+use crate::settings::Clock;
 
 /// The loop calls the first three in this order, once for each rollout.
 pub trait AddOn: Send {

@@ -6,10 +6,10 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variabl
 use super::Update;
 use super::optimizer::adam;
 use super::samples::Samples;
-use crate::config::{Clock, Schedule, check};
 use crate::learning::{Averages, ScheduledOptimizer, valid};
+use crate::log::Metrics;
 use crate::network::ActorCritic;
-use crate::run::Metrics;
+use crate::settings::{Clock, Schedule, check};
 use crate::{Error, Result};
 
 const RIDGE: f64 = 1e-5;

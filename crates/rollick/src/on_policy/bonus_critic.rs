@@ -7,10 +7,10 @@ use rollick_graph::{Adam, Column, Element, Executor, Optimizer, Program, Rows, V
 use rollick_state::{Random, State, StateError, stream};
 
 use super::add_on::AddOn;
+use super::rollout::Rollout;
 use crate::bonus::Bonuses;
-use crate::experience::Rollout;
+use crate::log::Metrics;
 use crate::network::{Builder, Embedder, Encodings, Mlp, Preprocessor};
-use crate::run::Metrics;
 use crate::{Error, Result};
 
 /// The paper counts the task's advantage twice.

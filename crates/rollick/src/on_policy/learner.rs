@@ -8,11 +8,13 @@ use super::samples::Samples;
 use super::settings::LoopSettings;
 use super::{Update, baseline};
 use crate::Result;
-use crate::config::{Clock, Config};
+use crate::config::Config;
 use crate::experience::{Collector, RewardShaping};
 use crate::learning::valid;
+use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{Actions, ActorCritic, Builder};
-use crate::run::{Histogram, Learner, Metrics, Phase};
+use crate::run::Learner;
+use crate::settings::Clock;
 
 pub struct OnPolicy {
     settings: LoopSettings,

@@ -8,7 +8,7 @@ use rollick_env::Outcome;
 use rollick_graph::NO_ROW;
 use rollick_state::Random;
 
-use crate::experience::RolloutShape;
+use super::rollout::RolloutShape;
 
 pub struct Minibatches {
     pub random: Random,

@@ -13,6 +13,7 @@ mod objective;
 mod optimizer;
 mod outlook;
 mod ppo;
+mod rollout;
 mod samples;
 mod settings;
 mod task_embedding;
@@ -31,8 +32,8 @@ pub use trpo::Trpo;
 pub use vpg::Vpg;
 
 use crate::Result;
-use crate::config::Clock;
-use crate::run::Metrics;
+use crate::log::Metrics;
+use crate::settings::Clock;
 use samples::Samples;
 
 /// The part that makes the loop one algorithm or another.

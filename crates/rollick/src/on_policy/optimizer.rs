@@ -3,9 +3,9 @@
 use rollick_graph::{Adam, Blueprint, Rule};
 
 use super::samples::Samples;
-use crate::config::Schedule;
 use crate::learning::ScheduledOptimizer;
 use crate::network::ActorCritic;
+use crate::settings::Schedule;
 
 /// Adam as Stable-Baselines3 sets it for policies.
 pub fn adam(max_norm: f64) -> Rule {

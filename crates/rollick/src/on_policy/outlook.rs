@@ -18,7 +18,7 @@ pub struct Outlook<'a> {
 
 impl<'a> Outlook<'a> {
     pub fn of(network: &'a ActorCritic, inputs: &Inputs, regularizers: &Regularizers) -> Self {
-        let predict = |stage| network.predict(&regularizers.pass(inputs, stage));
+        let predict = |stage| network.predict(&regularizers.encode(inputs, stage));
         let noisy = regularizers.noisy_passes(inputs);
         Self {
             acted: predict(Stage::Replaying),

@@ -11,10 +11,12 @@ use super::optimizer::{adam, policy_descent};
 use super::samples::Samples;
 use super::settings::{LoopSettings, TOO_FEW_TO_NORMALIZE, refuse_for_linear_critic, settings};
 use crate::Result;
-use crate::config::{Clock, Config, Schedule, check};
+use crate::config::Config;
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{ActorCritic, Builder};
-use crate::run::{Learner, Metrics};
+use crate::run::Learner;
+use crate::settings::{Clock, Schedule, check};
 
 settings! {
     /// PPO's settings.

@@ -8,14 +8,14 @@ use super::advantage::{Advantages, CriticTarget, Trajectories, mean_and_variance
 use super::entropy::Entropy;
 use super::minibatches::Minibatches;
 use super::outlook::{Outlook, log_mean_exp};
+use super::rollout::{ExtraColumn, Rollout, RolloutPlan, RolloutShape};
 use super::settings::LoopSettings;
 use crate::Result;
 use crate::bonus::{Bonuses, LoopKind};
 use crate::config::Config;
-use crate::experience::{ExtraColumn, Rollout, RolloutPlan, RolloutShape};
 use crate::learning::valid;
 use crate::network::{ActorCritic, Builder, Network};
-use crate::regularizer::{Place, Regularizers};
+use crate::regularizer::{self, Regularizers};
 
 pub struct Samples {
     pub rollout: Rollout,
@@ -58,13 +58,17 @@ impl Samples {
             (entropy_rewards, &|now, action| entropy.weighted(&now.policy, action)),
         ];
         let largest_batch = shape.sequences_in(settings.largest_batch) * sequence_length;
-        let place = Place {
+        let setup = regularizer::Setup {
+            blueprint: builder.blueprint,
             preprocessor: &network.preprocessor,
             rows: largest_batch.max(shape.copies),
             recalls_action: false,
         };
         let mut regularizers =
-            Regularizers::declare(builder.blueprint, config, place, network.state_widths())?;
+            Regularizers::declare(&config.regularizer, setup, network.state_widths(), config.seed)?;
+        if let Some(embedding) = &config.task_embedding {
+            regularizers.push("task_embedding", Box::new(embedding.clone()), config.seed);
+        }
         let plan = RolloutPlan {
             shape,
             regularizers: &regularizers,
@@ -80,7 +84,13 @@ impl Samples {
 
         let pace =
             LoopKind::Rollouts { rows: shape.rows(), takes_joint_loss: settings.has_optimizer };
-        let bonuses = Bonuses::declare(builder, config, &network.preprocessor, pace)?;
+        let bonuses = Bonuses::declare(
+            builder,
+            &config.bonus,
+            config.context(),
+            &network.preprocessor,
+            pace,
+        )?;
 
         let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
         let advantages = Advantages::declare(builder.blueprint, shape.rows(), centres, positive);

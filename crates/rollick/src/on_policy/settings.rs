@@ -4,8 +4,9 @@ use super::advantage::CriticTarget;
 use super::baseline::StandAloneSettings;
 use super::entropy::Entropy;
 use crate::Result;
-use crate::config::{Config, check};
+use crate::config::Config;
 use crate::network::Critic;
+use crate::settings::check;
 
 /// Defines an algorithm's table: its own keys with their defaults, and then the common keys, of
 /// which it picks three defaults. Serde's `flatten` would lose the errors for unknown keys.

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 pub use inference::Inference;
 
 use crate::Result;
-use crate::config::{Config, Family, check};
+use crate::context::{Context, Family};
 use crate::network::{Activation, EmbeddingShape, Layer, NetworkOutput};
-use crate::regularizer::{Loss, Regularizer, Trial};
+use crate::regularizer::{Loss, Predictions, Regularizer};
+use crate::settings::check;
 
 /// The bound on −log q, if it is clipped.
 const SURPRISE_LIMIT: f32 = 3.0;
@@ -77,12 +78,16 @@ impl Default for TaskEmbedding {
 }
 
 impl TaskEmbedding {
-    pub(crate) fn validate(&self, config: &Config) -> Result<()> {
-        let (key, algo) = (|name| format!("task_embedding.{name}"), config.algo.name());
+    pub(crate) fn validate(&self, context: Context<'_>) -> Result<()> {
+        let (key, algo) = (|name| format!("task_embedding.{name}"), context.algo);
         let problem = format!("is for on-policy algorithms such as ppo and trpo, not for {algo}");
-        check::that(config.algo.family() == Family::OnPolicy, "task_embedding", problem)?;
-        check::that(config.env.tasks.len() > 1, "task_embedding", "needs two or more env.tasks")?;
-        check::that(config.network.heads == 1, "network.heads", "must be 1 with a task embedding")?;
+        check::that(context.family == Family::OnPolicy, "task_embedding", problem)?;
+        check::that(context.env.tasks.len() > 1, "task_embedding", "needs two or more env.tasks")?;
+        check::that(
+            context.network.heads == 1,
+            "network.heads",
+            "must be 1 with a task embedding",
+        )?;
 
         for (name, widths) in
             [("hidden", &self.hidden), ("inference_hidden", &self.inference_hidden)]
@@ -126,7 +131,7 @@ impl TaskEmbedding {
 impl Regularizer for TaskEmbedding {
     fn losses(
         &self,
-        Trial { trained: NetworkOutput { embedding, .. }, .. }: &Trial<'_>,
+        Predictions { trained: NetworkOutput { embedding, .. }, .. }: &Predictions<'_>,
     ) -> Vec<Loss> {
         let value = self.positive(embedding.expect("an embedding").entropy()).batch_mean();
         vec![Loss {

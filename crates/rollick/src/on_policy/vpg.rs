@@ -10,10 +10,12 @@ use super::samples::Samples;
 use super::settings::{LoopSettings, refuse_for_linear_critic, settings};
 use super::{Update, objective};
 use crate::Result;
-use crate::config::{Clock, Config, Schedule, check};
+use crate::config::Config;
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{ActorCritic, Builder};
-use crate::run::{Learner, Metrics};
+use crate::run::Learner;
+use crate::settings::{Clock, Schedule, check};
 
 settings! {
     /// VPG's settings.

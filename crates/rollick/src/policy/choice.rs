@@ -2,7 +2,7 @@
 
 use rollick_graph::{Cpu, Element, Executor, Rows, Values};
 
-use super::Policy;
+use super::trained::Policy;
 use crate::network::Chosen;
 use crate::{Error, Result};
 
@@ -79,20 +79,5 @@ impl Policy {
         let mut latents = vec![0.0; own.count * own.latent_size];
         executor.read_rows(means, 0, &mut latents);
         Ok(latents)
-    }
-
-    /// Heads that were drawn at random are alike, so the first will do. Tasks are not.
-    pub(super) fn ensure_chosen(&self) -> Result<()> {
-        match self.design.network.conditioning().filter(|own| own.follows_tasks) {
-            Some(own)
-                if self.executor.to_vec(own.choice)[0] == f32::from(Chosen::Nothing as u8) =>
-            {
-                Err(Error::Input(format!(
-                    "this policy has {} tasks; choose one with --task, or in Python with task= or for_task",
-                    own.count
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 }

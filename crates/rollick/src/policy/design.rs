@@ -2,40 +2,16 @@
 
 use std::sync::Arc;
 
-use rollick_env::{Space, Spaces};
+use rollick_env::Space;
 use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 
 use super::memory::MemoryLayout;
 use crate::Result;
-use crate::config::{Config, Family};
-use crate::network::{
-    AddOns, Builder, Model, Network, ObservationColumns, PolicySpec, Question, permuted,
-};
-use crate::on_policy::TaskEmbedding;
+use crate::network::{Builder, Model, Network, ObservationColumns, PolicySpec, Question, permuted};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
 const MAX_NUMBERS: usize = 1 << 20;
-
-impl PolicySpec {
-    pub fn new(config: &Config, spaces: Spaces) -> Self {
-        Self {
-            algo: config.algo.name().to_owned(),
-            env: config.env.for_acting(),
-            network: config.network.clone(),
-            spaces,
-            model: config.algo.demands().model,
-            has_critic: config.algo.family() != Family::Imitation,
-            noise: config.noise.clone(),
-            add_ons: AddOns {
-                embedding: config.task_embedding.as_ref().map(TaskEmbedding::shape),
-                ..config.regularizer.add_ons()
-            },
-            has_met_masks: false,
-            has_masks_on_reset: false,
-        }
-    }
-}
 
 /// A policy's declarations, before any memory is allocated.
 #[derive(Clone)]

@@ -3,17 +3,11 @@
 use rollick_env::Batch;
 use rollick_graph::{Column, Executor, Variable, gradients};
 
-use super::Policy;
 use super::design::Query;
 use super::memory::{Memory, MemoryLayout};
+use super::trained::{Gradient, Policy};
 use crate::Result;
 use crate::network::{Builder, Question, variables};
-
-/// A copy of a policy whose `log_prob` also adds up its gradient.
-pub(super) struct Gradient {
-    policy: Policy,
-    totals: Vec<(String, Variable)>,
-}
 
 impl Policy {
     /// ∇ log π of the actions, summed over the batch, for each of the actor's weights by name.

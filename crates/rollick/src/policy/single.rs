@@ -2,8 +2,8 @@
 
 use rollick_env::{Batch, Spaces, Values};
 
-use super::Policy;
 use super::memory::Memory;
+use super::trained::Policy;
 use crate::{Error, Result};
 
 impl Policy {

@@ -5,16 +5,16 @@ use std::f32::consts::LN_2;
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Blueprint, Column, Element, Executor, Tensor, Values, Variable};
+use rollick_graph::{Column, Element, Executor, Tensor, Values, Variable};
 use rollick_state::Random;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
-use super::{Loss, Place, Regularizer, Stage, Trial};
+use super::{Loss, Method, Predictions, Regularizer, Setup, Stage};
 use crate::Result;
-use crate::config::{Algo, Config, check};
+use crate::context::Context;
 use crate::network::{Encoded, Inputs, LatentShape, Normal, variables};
+use crate::settings::check;
 
 /// The settings of the bottleneck.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ impl Bottleneck {
 }
 
 impl Method for Bottleneck {
-    fn validate(&self, config: &Config) -> Result<()> {
+    fn validate(&self, _: Context<'_>) -> Result<()> {
         let key = |name| format!("regularizer.bottleneck.{name}");
         check::within(&key("size"), self.size, 1..=65_536)?;
         check::non_negative(&key("beta"), self.beta)?;
@@ -102,28 +102,17 @@ impl Method for Bottleneck {
             ),
             ("samples", self.samples != default.samples && !(self.sni && has_layer)),
         ];
-        check::unused_in("regularizer.bottleneck", &idle, "with these values of noise and sni")?;
-
-        let problem = match config.algo {
-            Algo::Trpo(_) => {
-                "must be true for trpo: noise in the rollout would break its limit on KL"
-            }
-            Algo::Dqn(_) => {
-                "must be true for dqn, which acts without noise; set deterministic_share to 0"
-            }
-            _ => return Ok(()),
-        };
-        check::that(self.sni, &key("sni"), problem)
+        check::unused_in("regularizer.bottleneck", &idle, "with these values of noise and sni")
     }
 
-    fn declare(&self, blueprint: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
-        let weights = variables::weights(blueprint).into_iter();
+    fn declare(&self, setup: &mut Setup<'_>) -> Result<Box<dyn Regularizer>> {
+        let weights = variables::weights(setup.blueprint).into_iter();
         let weights =
             weights.filter_map(|(name, weight)| name.ends_with(".weight").then_some(weight));
         Ok(Box::new(Compression {
             weights: weights.collect(),
             noise: (self.shape()).map(|_| {
-                blueprint.batch_column(Element::F32, &[self.samples * self.size], place.rows)
+                setup.blueprint.batch_column(Element::F32, &[self.samples * self.size], setup.rows)
             }),
             config: self.clone(),
             buffer: Vec::new(),
@@ -154,24 +143,24 @@ impl Compression {
 }
 
 impl Regularizer for Compression {
-    fn alter(&self, pass: &mut Encoded, stage: Stage) {
+    fn alter(&self, encoded: &mut Encoded, stage: Stage) {
         if !self.config.sni && stage != Stage::Replaying {
-            pass.0.noise = self.noise.map(Column::read);
+            encoded.0.noise = self.noise.map(Column::read);
         }
     }
 
     fn noisy_passes(&self, Encoded(inputs): &Encoded) -> Option<(f32, Vec<Encoded>)> {
         let Bottleneck { sni, size, samples, deterministic_share, .. } = self.config;
         let noise = self.noise.filter(|_| sni)?.read();
-        let pass = |draw| {
+        let encoded = |draw| {
             Encoded(Inputs { noise: Some(noise.slice(draw * size, size)), ..inputs.clone() })
         };
-        Some((1.0 - deterministic_share as f32, (0..samples).map(pass).collect()))
+        Some((1.0 - deterministic_share as f32, (0..samples).map(encoded).collect()))
     }
 
-    fn losses(&self, trial: &Trial<'_>) -> Vec<Loss> {
+    fn losses(&self, predictions: &Predictions<'_>) -> Vec<Loss> {
         let Bottleneck { beta, weight_decay, .. } = self.config;
-        let information = trial.trained.bottleneck.map(|latent| Loss {
+        let information = predictions.trained.bottleneck.map(|latent| Loss {
             name: "regularizer/bottleneck/bits",
             weight: beta,
             value: information_in_bits(latent).batch_mean(),

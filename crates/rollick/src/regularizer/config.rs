@@ -1,29 +1,17 @@
 //! The `[regularizer]` table, with the list of regularisers.
 
-use rollick_graph::Blueprint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Method;
 use super::bottleneck::Bottleneck;
 use super::mirror::Mirror;
 use super::mixreg::Mixreg;
 use super::randomize::Randomize;
-use super::{Place, Regularizer};
 use crate::Result;
-use crate::config::{Config, EnvConfig, Family, check};
+use crate::context::{Context, Family};
 use crate::network::AddOns;
-
-/// A regulariser's table.
-pub trait Method {
-    /// The algorithms that it makes sense for.
-    fn families(&self) -> &'static [Family] {
-        &[Family::OnPolicy, Family::Dqn]
-    }
-
-    fn validate(&self, config: &Config) -> Result<()>;
-
-    fn declare(&self, blueprint: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>>;
-}
+use crate::settings::{EnvConfig, check};
 
 macro_rules! regularizers {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
@@ -37,7 +25,7 @@ macro_rules! regularizers {
 
         impl RegularizerConfig {
             /// Each one that is on, in the order in which they apply.
-            fn methods(&self) -> impl Iterator<Item = (&'static str, &dyn Method)> {
+            pub(super) fn methods(&self) -> impl Iterator<Item = (&'static str, &dyn Method)> {
                 [$(self.$name.as_ref().map(|method| (stringify!($name), method as &dyn Method))),*]
                     .into_iter()
                     .flatten()
@@ -57,39 +45,23 @@ regularizers! {
     bottleneck: Bottleneck,
 }
 
-/// By name, all that `config` adds to a policy's loss.
-pub(super) fn declare_all(
-    config: &Config,
-    blueprint: &mut Blueprint,
-    place: Place<'_>,
-) -> Result<Vec<(&'static str, Box<dyn Regularizer>)>> {
-    let mut all = Vec::new();
-    for (name, method) in config.regularizer.methods() {
-        all.push((name, method.declare(blueprint, place)?));
-    }
-    if let Some(embedding) = &config.task_embedding {
-        all.push(("task_embedding", Box::new(embedding.clone())));
-    }
-    Ok(all)
-}
-
 impl RegularizerConfig {
     pub(crate) fn is_unset(&self) -> bool {
         *self == Self::default()
     }
 
-    pub(crate) fn validate(&self, config: &Config) -> Result<()> {
+    pub(crate) fn validate(&self, context: Context<'_>) -> Result<()> {
         self.methods().try_for_each(|(name, method)| {
             let fitting = match method.families().contains(&Family::ContinuousOffPolicy) {
                 true => "algorithms that learn from rewards",
                 false => "on-policy algorithms and dqn",
             };
             check::that(
-                method.families().contains(&config.algo.family()),
+                method.families().contains(&context.family),
                 &format!("regularizer.{name}"),
-                format_args!("is for {fitting}, not for {}", config.algo.name()),
+                format_args!("is for {fitting}, not for {}", context.algo),
             )?;
-            method.validate(config)
+            method.validate(context)
         })
     }
 

@@ -11,11 +11,11 @@ use rollick_state::Random;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
-use super::{Place, Regularizer, Stage};
+use super::{Method, Regularizer, Setup, Stage};
 use crate::Result;
-use crate::config::{Algo, Config, check};
+use crate::context::Context;
 use crate::network::Encoded;
+use crate::settings::check;
 
 /// The settings of mixture regularisation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,38 +62,21 @@ fn blend<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>>(
 }
 
 impl Method for Mixreg {
-    fn validate(&self, config: &Config) -> Result<()> {
-        let (table, is_on) = ("regularizer.mixreg", self.mode != MixMode::Nomix);
+    fn validate(&self, _: Context<'_>) -> Result<()> {
         check::within("regularizer.mixreg.alpha", self.alpha, 1e-3..=1e3)?;
-        let is_idle = !is_on && self.alpha != Self::default().alpha;
-        check::that(!is_idle, "regularizer.mixreg.alpha", "has no effect in the nomix mode")?;
-
-        let conflicts = [
-            ("network.memory: a blend has no history", config.network.memory.is_some()),
-            ("network.heads: a blend has no one head", config.network.heads > 1),
-            ("task_embedding: a blend has no one task", config.task_embedding.is_some()),
-            (
-                "algo.target_kl: a blend's ratio is not 1 even before the first step",
-                matches!(&config.algo, Algo::Ppo(ppo) if ppo.target_kl.is_some()),
-            ),
-            (
-                "algo.prioritized: a blend's error is not its transition's",
-                matches!(&config.algo, Algo::Dqn(dqn) if dqn.prioritized),
-            ),
-        ];
-        conflicts.into_iter().try_for_each(|(other, is_set)| {
-            check::that(!(is_on && is_set), table, format_args!("cannot be used with {other}"))
-        })
+        let is_idle = self.mode == MixMode::Nomix && self.alpha != Self::default().alpha;
+        check::that(!is_idle, "regularizer.mixreg.alpha", "has no effect in the nomix mode")
     }
 
-    fn declare(&self, blueprint: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
-        let mut column = |dims: &[usize]| blueprint.batch_column(Element::F32, dims, place.rows);
+    fn declare(&self, setup: &mut Setup<'_>) -> Result<Box<dyn Regularizer>> {
+        let mut column =
+            |dims: &[usize]| setup.blueprint.batch_column(Element::F32, dims, setup.rows);
         Ok(Box::new(Mixer {
             mode: self.mode,
             draws: Beta::new(self.alpha as f32, self.alpha as f32).expect("α is positive"),
             shares: (column(&[]), Vec::new()),
-            leaves: place.preprocessor.encoded_dims().map(column).collect(),
-            rows: place.rows,
+            leaves: setup.preprocessor.encoded_dims().map(column).collect(),
+            rows: setup.rows,
             targets: Vec::new(),
             partners: Vec::new(),
             fetch: None,
@@ -119,7 +102,7 @@ impl Regularizer for Mixer {
     fn attach(
         &mut self,
         blueprint: &mut Blueprint,
-        pass: &dyn Fn() -> Encoded,
+        encoded: &dyn Fn() -> Encoded,
         targets: &[Column],
     ) {
         let blended = targets.iter().filter(|_| self.mode == MixMode::Mixreg);
@@ -130,16 +113,16 @@ impl Regularizer for Mixer {
             blueprint.program(self.rows, |outputs| {
                 self.leaves
                     .iter()
-                    .zip(pass().0.leaves)
+                    .zip(encoded().0.leaves)
                     .for_each(|(&column, leaf)| outputs.store(column, leaf));
                 self.targets.iter().for_each(|&(own, partner)| outputs.store(partner, own.read()));
             })
         });
     }
 
-    fn alter(&self, pass: &mut Encoded, stage: Stage) {
+    fn alter(&self, encoded: &mut Encoded, stage: Stage) {
         if stage == Stage::Training && self.mode != MixMode::Nomix {
-            for (leaf, partner) in pass.0.leaves.iter_mut().zip(&self.leaves) {
+            for (leaf, partner) in encoded.0.leaves.iter_mut().zip(&self.leaves) {
                 *leaf = blend(*leaf, partner.read(), self.shares.0.read());
             }
         }

@@ -13,6 +13,10 @@ mod regularizers;
 use rollick_graph::{Blueprint, Column, Executor, Tensor};
 use rollick_state::Random;
 
+pub(crate) use regularizers::{Penalties, Regularizers};
+
+use crate::Result;
+use crate::context::{Context, Family};
 use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
 
 pub use bottleneck::{Bottleneck, BottleneckNoise};
@@ -20,9 +24,8 @@ pub use config::RegularizerConfig;
 pub use mirror::{Flip, Mirror, MirrorLoss};
 pub use mixreg::{MixMode, Mixreg};
 pub use randomize::Randomize;
-pub use regularizers::{Penalties, Regularizers};
 
-/// What a pass is for.
+/// What a batch is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// Nothing is changed, as in evaluation and exports.
@@ -35,9 +38,24 @@ pub enum Stage {
     Training,
 }
 
-/// The loop that a regulariser is declared for.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
+/// A regulariser's table.
+pub(crate) trait Method {
+    /// The algorithms that it makes sense for.
+    fn families(&self) -> &'static [Family] {
+        &[Family::OnPolicy, Family::DiscreteOffPolicy]
+    }
+
+    fn validate(&self, context: Context<'_>) -> Result<()>;
+
+    fn declare(&self, setup: &mut Setup<'_>) -> Result<Box<dyn Regularizer>>;
+}
+
+/// What a regulariser is declared with.
+#[non_exhaustive]
+pub struct Setup<'a> {
+    /// Where its variables, columns and programs go.
+    pub blueprint: &'a mut Blueprint,
+    /// The spaces, and how observations are read.
     pub preprocessor: &'a Preprocessor,
     /// The most rows in a batch.
     pub rows: usize,
@@ -69,7 +87,7 @@ pub trait Regularizer: Send {
         value
     }
 
-    /// Noisy versions of the training pass, and the share of the objective that they get.
+    /// Noisy versions of the training batch, and the share of the objective that they get.
     fn noisy_passes(&self, _pass: &Encoded) -> Option<(f32, Vec<Encoded>)> {
         None
     }
@@ -85,7 +103,7 @@ pub trait Regularizer: Send {
     }
 
     /// Its terms of the loss.
-    fn losses(&self, _trial: &Trial<'_>) -> Vec<Loss> {
+    fn losses(&self, _trial: &Predictions<'_>) -> Vec<Loss> {
         Vec::new()
     }
 
@@ -112,7 +130,7 @@ pub trait Regularizer: Send {
 }
 
 /// The network's replies to a minibatch.
-pub struct Trial<'a> {
+pub struct Predictions<'a> {
     /// At [`Stage::Replaying`].
     pub acted: &'a NetworkOutput,
     /// At [`Stage::Training`].

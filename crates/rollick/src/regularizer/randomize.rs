@@ -3,16 +3,16 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Blueprint, Executor};
+use rollick_graph::Executor;
 use rollick_state::Random;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::config::Method;
-use super::{Loss, Place, Regularizer, Stage, Trial};
+use super::{Loss, Method, Predictions, Regularizer, Setup, Stage};
 use crate::Result;
-use crate::config::{Config, Family, check};
+use crate::context::{Context, Family};
 use crate::network::{Critic, Encoded, Filters, MAX_DRAWS};
+use crate::settings::check;
 
 /// The settings of network randomisation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,24 +35,28 @@ impl Default for Randomize {
 }
 
 impl Method for Randomize {
-    fn validate(&self, config: &Config) -> Result<()> {
+    fn validate(&self, context: Context<'_>) -> Result<()> {
         let key = |name| format!("regularizer.randomize.{name}");
         check::within(&key("clean_probability"), self.clean_probability, 0.0..=1.0)?;
         check::non_negative(&key("feature_matching"), self.feature_matching)?;
         check::within(&key("eval_draws"), self.eval_draws, 0..=MAX_DRAWS)?;
 
-        let can_average =
-            config.algo.family() == Family::OnPolicy && config.network.memory.is_none();
+        let can_average = context.family == Family::OnPolicy && context.network.memory.is_none();
         let problem = "needs an on-policy algorithm without network.memory";
         check::that(can_average || self.eval_draws == 0, &key("eval_draws"), problem)?;
         let problem = "cannot be used with the linear critic; choose another network.critic";
-        check::that(config.network.critic != Some(Critic::Linear), "regularizer.randomize", problem)
+        check::that(
+            context.network.critic != Some(Critic::Linear),
+            "regularizer.randomize",
+            problem,
+        )
     }
 
-    fn declare(&self, blueprint: &mut Blueprint, place: Place<'_>) -> Result<Box<dyn Regularizer>> {
-        let filters = Filters::declare(place.preprocessor, |_, dims, _| blueprint.scratch(dims));
+    fn declare(&self, setup: &mut Setup<'_>) -> Result<Box<dyn Regularizer>> {
+        let filters =
+            Filters::declare(setup.preprocessor, |_, dims, _| setup.blueprint.scratch(dims));
         let problem =
-            format!("needs an image, and {} has none", place.preprocessor.spaces.observation);
+            format!("needs an image, and {} has none", setup.preprocessor.spaces.observation);
         check::that(!filters.0.is_empty(), "regularizer.randomize", problem)?;
         Ok(Box::new(Randomization { config: self.clone(), filters }))
     }
@@ -77,8 +81,8 @@ fn kernel(channels: usize, random: Option<&mut Random>) -> Vec<f32> {
 }
 
 impl Regularizer for Randomization {
-    fn alter(&self, pass: &mut Encoded, _: Stage) {
-        self.filters.apply(pass);
+    fn alter(&self, encoded: &mut Encoded, _: Stage) {
+        self.filters.apply(encoded);
     }
 
     /// The twin sees the clean image.
@@ -86,7 +90,7 @@ impl Regularizer for Randomization {
         self.config.feature_matching > 0.0
     }
 
-    fn losses(&self, Trial { acted, twin, .. }: &Trial<'_>) -> Vec<Loss> {
+    fn losses(&self, Predictions { acted, twin, .. }: &Predictions<'_>) -> Vec<Loss> {
         let loss = twin.as_ref().map(|clean| {
             let squares = (acted.features - clean.features.stop_gradient()).square();
             let value = squares.sum().batch_mean() / squares.shape().size() as f32;

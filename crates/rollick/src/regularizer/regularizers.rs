@@ -3,14 +3,13 @@
 use rollick_graph::{Blueprint, Column, Executor, NO_ROW, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
-use super::config::declare_all;
-use super::{Loss, Place, Regularizer, Stage, Trial};
+use super::config::RegularizerConfig;
+use super::{Loss, Predictions, Regularizer, Setup, Stage};
 use crate::Result;
-use crate::config::Config;
 use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
 
 /// How a loop's network answers.
-type Replier<'a> = &'a dyn Fn(&Encoded) -> NetworkOutput;
+type Forward<'a> = &'a dyn Fn(&Encoded) -> NetworkOutput;
 
 pub struct Regularizers {
     parts: Vec<Part>,
@@ -31,22 +30,25 @@ struct Part {
 pub struct Penalties(Vec<Loss>);
 
 impl Regularizers {
+    /// `state_widths` are the network's.
     pub fn declare(
-        blueprint: &mut Blueprint,
-        config: &Config,
-        place: Place<'_>,
+        config: &RegularizerConfig,
+        mut setup: Setup<'_>,
         state_widths: Vec<usize>,
+        seed: u64,
     ) -> Result<Self> {
-        let part = |(name, regularizer)| Part {
-            name,
-            regularizer,
-            random: stream(config.seed, &format!("regularizer.{name}")),
-        };
-        let parts = declare_all(config, blueprint, place)?.into_iter().map(part).collect();
-
         let (preprocessor, shared_states) =
-            (place.preprocessor.clone(), place.recalls_action.into());
-        Ok(Self { parts, preprocessor, state_widths, shared_states })
+            (setup.preprocessor.clone(), setup.recalls_action.into());
+        let mut all = Self { parts: Vec::new(), preprocessor, state_widths, shared_states };
+        for (name, method) in config.methods() {
+            all.push(name, method.declare(&mut setup)?, seed);
+        }
+        Ok(all)
+    }
+
+    pub fn push(&mut self, name: &'static str, regularizer: Box<dyn Regularizer>, seed: u64) {
+        let random = stream(seed, &format!("regularizer.{name}"));
+        self.parts.push(Part { name, regularizer, random });
     }
 
     /// All that a loop must remember from step to step: the network's states, then each twin's.
@@ -62,22 +64,24 @@ impl Regularizers {
         inputs: &dyn Fn() -> Inputs,
         targets: &[Column],
     ) {
-        let pass = || self.preprocessor.encode(&inputs());
-        self.parts.iter_mut().for_each(|part| part.regularizer.attach(blueprint, &pass, targets));
+        let encoded = || self.preprocessor.encode(&inputs());
+        self.parts
+            .iter_mut()
+            .for_each(|part| part.regularizer.attach(blueprint, &encoded, targets));
     }
 
-    pub fn pass(&self, inputs: &Inputs, stage: Stage) -> Encoded {
-        let mut pass = self.preprocessor.encode(inputs);
-        pass.0.states.truncate(self.state_widths.len());
+    pub fn encode(&self, inputs: &Inputs, stage: Stage) -> Encoded {
+        let mut encoded = self.preprocessor.encode(inputs);
+        encoded.0.states.truncate(self.state_widths.len());
         if stage != Stage::Clean {
-            self.all().for_each(|each| each.alter(&mut pass, stage));
+            self.all().for_each(|each| each.alter(&mut encoded, stage));
         }
-        pass
+        encoded
     }
 
-    /// Noisy versions of the training pass, and the share of the objective that they get.
+    /// Noisy versions of the training batch, and the share of the objective that they get.
     pub fn noisy_passes(&self, inputs: &Inputs) -> Option<(f32, Vec<Encoded>)> {
-        self.all().find_map(|each| each.noisy_passes(&self.pass(inputs, Stage::Training)))
+        self.all().find_map(|each| each.noisy_passes(&self.encode(inputs, Stage::Training)))
     }
 
     /// What a loss aims for, in place of one of the attached columns.
@@ -94,22 +98,22 @@ impl Regularizers {
         })
     }
 
-    pub fn penalties(&self, inputs: &Inputs, output: Replier<'_>) -> Penalties {
+    pub fn penalties(&self, inputs: &Inputs, output: Forward<'_>) -> Penalties {
         if self.parts.is_empty() {
             return Penalties(Vec::new());
         }
         let [acted, trained] =
-            &[Stage::Replaying, Stage::Training].map(|stage| output(&self.pass(inputs, stage)));
+            &[Stage::Replaying, Stage::Training].map(|stage| output(&self.encode(inputs, stage)));
         let twins = self.twins(inputs, Stage::Replaying, output);
         let losses = self
             .all()
             .zip(twins)
-            .flat_map(|(each, twin)| each.losses(&Trial { acted, trained, twin }));
+            .flat_map(|(each, twin)| each.losses(&Predictions { acted, trained, twin }));
         Penalties(losses.collect())
     }
 
     /// What the twins remember after a step.
-    pub fn twin_states(&self, inputs: &Inputs, stage: Stage, output: Replier<'_>) -> Vec<Tensor> {
+    pub fn twin_states(&self, inputs: &Inputs, stage: Stage, output: Forward<'_>) -> Vec<Tensor> {
         let twins = self.twins(inputs, stage, output).into_iter().flatten();
         twins.flat_map(|twin| twin.states).collect()
     }
@@ -153,7 +157,7 @@ impl Regularizers {
         &self,
         inputs: &Inputs,
         stage: Stage,
-        output: Replier<'_>,
+        output: Forward<'_>,
     ) -> Vec<Option<NetworkOutput>> {
         let (own, mut rest) = inputs.states.split_at(self.state_widths.len());
         let twin = |regularizer: &dyn Regularizer| {
@@ -165,7 +169,7 @@ impl Regularizers {
                     ..inputs.clone()
                 };
                 let is_altered = regularizer.twin(&mut inputs);
-                output(&self.pass(&inputs, if is_altered { stage } else { Stage::Clean }))
+                output(&self.encode(&inputs, if is_altered { stage } else { Stage::Clean }))
             })
         };
         self.all().map(twin).collect()
@@ -209,12 +213,11 @@ mod tests {
                 .unwrap()
                 .resolve()
                 .unwrap();
-            let place =
-                Place { preprocessor: &bench.network.preprocessor, rows: 2, recalls_action: false };
-            let all =
-                Regularizers::declare(&mut bench.blueprint, &config, place, Vec::new()).unwrap();
+            let (blueprint, preprocessor) = (&mut bench.blueprint, &bench.network.preprocessor);
+            let setup = Setup { blueprint, preprocessor, rows: 2, recalls_action: false };
+            let all = Regularizers::declare(&config.regularizer, setup, Vec::new(), 0).unwrap();
             let penalty = |bench: &Bench, inputs: &Inputs| {
-                all.penalties(inputs, &|pass| bench.network.predict(pass).output())
+                all.penalties(inputs, &|encoded| bench.network.predict(encoded).output())
                     .added_to(0.0.into())
             };
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::Result;
-use crate::config::{Config, Settings, check};
+use crate::config::Config;
+use crate::settings::{Settings, check};
 
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
 const SHAPE_THE_STATE: &[&str] = &[

@@ -1,47 +1,27 @@
 //! Saving a run, and taking it up again.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rollick_env::Native;
 use rollick_state::{State, StateError, write_atomically};
 
 use super::agent::{Agent, Scores};
 use super::changes::{SHAPE_THE_LEARNING, ensure_state_fits, ensure_unchanged};
+use super::checkpoint_timer::CheckpointTimer;
 use super::design::Design;
-use super::folder::{self, CHECKPOINT, CONFIG, POLICY, RunFolder, TIMINGS, TRACE};
+use super::environments::Environments;
+use super::folder::{self, CHECKPOINT, CONFIG, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
 use super::lock::FolderLock;
-use super::saved::Saved;
-use super::{REPLAY, WRAPPERS};
-use crate::config::{Algo, Config, Device, EvalConfig, Settings, Source, check};
-use crate::experience::Environments;
+use crate::config::{Algo, Config, Device, EvalConfig};
+use crate::experience::REPLAY;
 use crate::imitation::Dataset;
 use crate::learning::Checksum;
 use crate::network::variables;
+use crate::policy::{POLICY, Saved, WRAPPERS};
+use crate::settings::{Settings, Source, check};
 use crate::{Error, Result};
-
-/// Training gets this many times as long as the last save took, so saving is at most 5% of a run.
-const TRAINING_PER_SAVING: u32 = 19;
-
-/// When the last checkpoint was finished, and what it cost.
-pub struct CheckpointTimer {
-    finished: Instant,
-    cost: Duration,
-}
-
-impl Default for CheckpointTimer {
-    fn default() -> Self {
-        Self { finished: Instant::now(), cost: Duration::ZERO }
-    }
-}
-
-impl CheckpointTimer {
-    pub fn is_due(&self, every_seconds: f64) -> bool {
-        let elapsed = self.finished.elapsed();
-        elapsed.as_secs_f64() >= every_seconds && elapsed >= TRAINING_PER_SAVING * self.cost
-    }
-}
 
 impl Agent {
     /// Starts recording to a folder that holds no run yet.
@@ -183,7 +163,7 @@ impl Agent {
         folder.sync()?;
         self.write_checkpoint(&path)?;
         self.write_diagnostics(&path)?;
-        self.timer = CheckpointTimer { finished: Instant::now(), cost: started.elapsed() };
+        self.timer = CheckpointTimer::after_saving(started);
         Ok(())
     }
 
@@ -221,7 +201,7 @@ impl Agent {
         // A checkpoint opens on any machine, and says nothing of the program's objects.
         let config =
             Config { threads: None, device: Device::Cpu, fingerprint: None, ..self.config.clone() };
-        Saved::write(path, &self.policy.design.spec, Some(&config), &state)
+        Saved::write(path, &self.policy.design.spec, Some(config.to_toml()), &state)
     }
 
     fn write_checkpoint(&mut self, folder: &Path) -> Result<()> {

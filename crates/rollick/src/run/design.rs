@@ -4,18 +4,18 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use rollick_env::Spaces;
+use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
+use super::Learner;
+use super::environments::{Environments, spaces_of_tasks};
 use super::hardware::Hardware;
 use super::initial_weights::{InitialPolicy, InitialWeights};
-use super::memory::{Bytes, ensure_fits};
-use super::{Learner, scaling};
-use crate::config::{Config, Family};
-use crate::experience::{Environments, spaces_of_tasks};
-use crate::network::{
-    Builder, Initializer, Network, ObservationKind, PolicySpec, Preprocessor, variables,
-};
+use crate::config::Config;
+use crate::context::Family;
+use crate::experience::ScaleProbe;
+use crate::machine::{Bytes, ensure_fits};
+use crate::network::{Builder, Initializer, Network, ObservationKind, Preprocessor, variables};
 use crate::policy::PolicyDesign;
 use crate::{Error, Result};
 
@@ -42,8 +42,11 @@ impl Design {
     pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
         let initial_policy = InitialPolicy::of(&mut config)?;
         let mut design = Self::declare(config, environments)?;
-        design.initial_weights =
-            initial_policy.map(|initial_policy| initial_policy.weights_for(&design)).transpose()?;
+        design.initial_weights = initial_policy
+            .map(|initial_policy| {
+                initial_policy.weights_for(&design.config, &design.policy.spec, &design.blueprint)
+            })
+            .transpose()?;
         design.learner.load_files()?;
         Ok(design)
     }
@@ -64,14 +67,14 @@ impl Design {
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let demands = config.algo.demands();
         config.network.settle(&spaces.observation, &demands)?;
-        let choices = Vec::from_iter(scaling::choose_by_bounds(&mut config, &spaces.observation));
+        let choices = Vec::from_iter(choose_scaling_by_bounds(&mut config, &spaces.observation));
         config.noise.settle(demands.noise, config.algo.name())?;
         let observations = ObservationKind::of(&spaces.observation, &config.network);
         config.bonus.settle(observations, config.algo.family() == Family::OnPolicy);
         config.regularizer.settle(&config.env);
         config.advice.iter_mut().for_each(|advice| advice.settle(observations));
 
-        let (mut blueprint, spec) = (Blueprint::default(), PolicySpec::new(&config, spaces));
+        let (mut blueprint, spec) = (Blueprint::default(), config.policy_spec(spaces));
         let mut builder = Builder::new(&mut blueprint);
         builder.is_orthogonal = config.network.orthogonal;
         let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
@@ -151,4 +154,19 @@ impl fmt::Display for Design {
         writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
         self.hardware.fmt(f)
     }
+}
+
+/// Chooses `env.normalize_obs` if the space leaves no doubt, and puts a change into words.
+fn choose_scaling_by_bounds(config: &mut Config, observation: &Space) -> Option<String> {
+    let is_open = config.env.chooses_scaling && !config.env.normalize_obs;
+    let probe = ScaleProbe::new(observation, &config.network).filter(|_| is_open);
+    config.env.chooses_scaling = probe.is_some();
+    Some(choose_to_normalize(config, &probe?.judge_bounds()?))
+}
+
+pub(super) fn choose_to_normalize(config: &mut Config, reason: &str) -> String {
+    (config.env.normalize_obs, config.env.chooses_scaling) = (true, false);
+    format!(
+        "Observations are normalised, because {reason}; env.normalize_obs = false keeps them raw."
+    )
 }

@@ -1,6 +1,6 @@
 //! The result of scoring a policy.
 
-use super::metrics::Metrics;
+use crate::log::Metrics;
 
 /// The episodes of one evaluation.
 #[derive(Clone, Debug, Default, PartialEq)]

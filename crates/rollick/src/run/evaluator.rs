@@ -3,10 +3,12 @@
 use rollick_env::{EnvError, Frame, Outcome, Report, VectorEnv, View};
 use rollick_state::{Random, derive_seed, stream};
 
+use super::environments::{Environments, Purpose};
 use super::evaluation::Evaluation;
-use crate::config::{Config, EvalConfig, check};
-use crate::experience::{CheckedEnv, Environments, Purpose};
+use crate::config::{Config, EvalConfig};
+use crate::experience::CheckedEnv;
 use crate::policy::{Choice, Memory, Policy};
+use crate::settings::check;
 use crate::{Error, Result};
 
 /// An environment that is set aside for scoring policies.

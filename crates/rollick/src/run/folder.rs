@@ -6,18 +6,17 @@ use std::time::{Duration, Instant};
 
 use rollick_state::{remove_unfinished, write_atomically};
 
-use super::histogram::Histogram;
 use super::json_log::JsonLog;
 use super::lock::FolderLock;
-use super::metrics::Metrics;
 use super::tensorboard::EventFile;
 use crate::config::Config;
 use crate::experience::Episode;
+use crate::log::{Histogram, Metrics};
+use crate::policy::POLICY;
 use crate::{Error, Result};
 
 pub const CONFIG: &str = "config.toml";
 pub const CHECKPOINT: &str = "checkpoint.safetensors";
-pub const POLICY: &str = "policy.safetensors";
 pub const BEST: &str = "best.safetensors";
 pub const TIMINGS: &str = "timings.txt";
 pub const TRACE: &str = "trace.json";

@@ -4,8 +4,8 @@ use std::fmt;
 
 use rollick_graph::{Blueprint, Cpu, Executor, Fault, SimdLevel};
 
-use super::memory::Bytes;
 use crate::config::{Config, Device};
+use crate::machine::Bytes;
 use crate::{Error, Result};
 
 #[cfg(feature = "gpu")]
@@ -141,7 +141,7 @@ mod tests {
         agent.update().unwrap();
 
         let files = || {
-            [crate::run::folder::CHECKPOINT, crate::run::folder::POLICY]
+            [crate::run::folder::CHECKPOINT, crate::policy::POLICY]
                 .map(|name| fs::read(folder.path().join(name)).unwrap())
         };
         let before = files();

@@ -3,19 +3,17 @@
 use std::collections::HashMap;
 use std::mem::discriminant;
 
-use rollick_graph::{Executor, Variable};
+use rollick_graph::{Blueprint, Executor, Variable};
+use rollick_state::State;
 
-use super::agent::Agent;
 use super::changes::{SHAPE_THE_ACTOR, ensure_unchanged};
-use super::design::Design;
-use crate::config::{Config, EnvConfig, check};
-use crate::network::{Builder, Model, NetworkConfig};
+use crate::config::Config;
+use crate::network::{Builder, Model, NetworkConfig, PolicySpec};
 use crate::policy::Policy;
+use crate::settings::{EnvConfig, check};
 use crate::{Error, Result};
 
 const KEY: &str = "start_from";
-/// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
-const SAMPLES: u64 = 100_000;
 
 /// The policy that a run starts from.
 pub struct InitialPolicy(Policy);
@@ -23,8 +21,9 @@ pub struct InitialPolicy(Policy);
 /// What a run takes from that policy.
 pub struct InitialWeights {
     /// Variables of the run, with the values that they start with.
-    values: Vec<(Variable, Vec<f32>)>,
-    policy: Policy,
+    pub values: Vec<(Variable, Vec<f32>)>,
+    pub wrapper_statistics: State<'static>,
+    pub spec: PolicySpec,
 }
 
 impl InitialPolicy {
@@ -68,22 +67,21 @@ impl InitialPolicy {
     }
 
     /// All of its actor and its normaliser, and its critic too if that is trained and fits.
-    pub fn weights_for(self, design: &Design) -> Result<InitialWeights> {
-        let (old, new) = (&self.0.design.spec, &design.policy.spec);
+    pub fn weights_for(
+        self,
+        config: &Config,
+        new: &PolicySpec,
+        ours: &Blueprint,
+    ) -> Result<InitialWeights> {
+        let old = &self.0.design.spec;
         let problem = format!("is for {}, but the environment has {}", old.spaces, new.spaces);
         check::that(old.spaces.suit(&new.spaces), KEY, problem)?;
         let before =
             Config { env: old.env.clone(), network: old.network.clone(), ..<_>::default() };
-        ensure_unchanged(
-            &before,
-            &design.config,
-            SHAPE_THE_ACTOR,
-            "from the policy in start_from",
-        )?;
+        ensure_unchanged(&before, config, SHAPE_THE_ACTOR, "from the policy in start_from")?;
 
-        let (theirs, ours) = (&self.0.design.blueprint, &design.blueprint);
-        let [theirs, ours] =
-            [theirs, ours].map(|each| HashMap::<_, _>::from_iter(each.named_variables()));
+        let [theirs, ours] = [&self.0.design.blueprint, ours]
+            .map(|each| HashMap::<_, _>::from_iter(each.named_variables()));
         let misfit = |part: &str| {
             let shape = |all: &HashMap<_, Variable>, name| all.get(name).map(|each| *each.shape());
             let names = theirs.keys().chain(ours.keys()).filter(|name| name.starts_with(part));
@@ -108,15 +106,10 @@ impl InitialPolicy {
             let values = self.0.executor.to_vec(variable);
             names.map(|name| Some((*ours.get(&name)?, values.clone())))
         });
-        Ok(InitialWeights { values: values.flatten().collect(), policy: self.0 })
-    }
-}
-
-impl InitialWeights {
-    pub fn apply(self, agent: &mut Agent) {
-        self.values.iter().for_each(|(variable, values)| agent.executor.write(*variable, values));
-        agent.collector.statistics.adopt(&*agent.executor, SAMPLES);
-        agent.collector.wrapper_statistics = Some(self.policy.wrapper_statistics);
-        agent.policy.design.spec.keep_masks_of(&self.policy.design.spec);
+        Ok(InitialWeights {
+            values: values.flatten().collect(),
+            wrapper_statistics: self.0.wrapper_statistics,
+            spec: self.0.design.spec,
+        })
     }
 }

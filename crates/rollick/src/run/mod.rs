@@ -3,47 +3,42 @@
 mod agent;
 mod changes;
 mod checkpoint;
+mod checkpoint_timer;
 mod design;
+mod environments;
+mod evaluate;
 mod evaluation;
 mod evaluator;
 mod folder;
 mod hardware;
-mod histogram;
 mod initial_weights;
 mod json_log;
 mod lock;
-mod memory;
-mod metrics;
+mod native;
+mod novelty;
+mod record;
 mod rerun;
 mod saved;
 mod scaling;
 mod tensorboard;
-mod timeline;
+mod update;
 
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
 pub use agent::{Agent, Finish};
 pub use design::Design;
+pub use environments::{Environments, Purpose};
 pub use evaluation::Evaluation;
-pub use evaluator::{Evaluator, PlayedStep, Watcher};
-pub use histogram::Histogram;
-pub use memory::ensure_fits;
-pub use metrics::Metrics;
-pub use saved::Saved;
-pub use timeline::{Phase, Timeline};
+pub use native::{NativeEnvironments, Simulated};
+pub use novelty::Novelty;
 
 use crate::Result;
-use crate::config::Clock;
 use crate::experience::Collector;
 use crate::imitation::Dataset;
+use crate::log::{Histogram, Metrics};
 use crate::off_policy::Teacher;
-
-/// Where a learner's state has the replay, if it has one.
-pub(crate) const REPLAY: &str = "replay";
-
-/// Where a file has the running statistics of the environment's wrappers.
-pub(crate) const WRAPPERS: &str = "wrappers";
+use crate::settings::Clock;
 
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first
 /// use, so that declaring one allocates nothing large.

@@ -5,11 +5,10 @@ use std::path::Path;
 use super::agent::Agent;
 use super::changes::{SHAPE_THE_LEARNING, SHAPE_THE_RESULT, ensure_unchanged};
 use super::design::Design;
+use super::environments::Environments;
 use super::folder::CHECKPOINT;
-use super::saved::Saved;
 use crate::config::Config;
-use crate::experience::Environments;
-use crate::policy::Policy;
+use crate::policy::{Policy, Saved};
 use crate::{Error, Result};
 
 impl Agent {

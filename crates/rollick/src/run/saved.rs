@@ -1,46 +1,14 @@
-//! Policy files and checkpoints. A checkpoint is a policy file with the rest of the run added.
+//! The parts of a saved file that only a run has.
 
-use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rollick_state::{Archive, ArchiveError, State};
-use serde::{Deserialize, Serialize};
-
-use super::folder::{CHECKPOINT, CONFIG, POLICY};
-use super::{REPLAY, WRAPPERS};
-use crate::config::{Config, EvalEnvConfig, Settings};
-use crate::destination::replaceable;
-use crate::network::{PolicySpec, variables};
-use crate::policy::{Policy, PolicyDesign};
-use crate::{Error, Result};
-
-/// A replay buffer's arrays of this size stay in their file until training takes them up.
-const LARGE_ARRAY: usize = 1 << 14;
-
-/// A policy file or a checkpoint, read and verified.
-pub struct Saved {
-    path: PathBuf,
-    archive: Archive,
-    description: Description,
-}
-
-/// Stored as TOML, which unlike JSON has infinite bounds.
-#[derive(Serialize, Deserialize)]
-struct Description {
-    /// In a checkpoint, the run's config file.
-    config: Option<String>,
-    /// Whether the run began in format 1, whose ways of reading a space it keeps.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    began_in_format_1: bool,
-    policy: PolicySpec,
-}
+use super::folder::{CHECKPOINT, CONFIG};
+use crate::Result;
+use crate::config::{Config, EvalEnvConfig};
+use crate::policy::{POLICY, Saved};
+use crate::settings::Settings;
 
 impl Saved {
-    /// Opens a file, or a run folder's latest policy.
-    pub(crate) fn policy_at(path: &Path) -> Result<Self> {
-        Self::open(path, POLICY)
-    }
-
     /// Opens a file, or a run folder's checkpoint.
     pub fn checkpoint_at(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(path.as_ref(), CHECKPOINT)
@@ -52,51 +20,19 @@ impl Saved {
         Self::open(path, if path.join(CHECKPOINT).exists() { CHECKPOINT } else { POLICY })
     }
 
-    /// Whether the file can continue its run, rather than only act.
-    #[doc(hidden)]
-    pub fn is_checkpoint(&self) -> bool {
-        self.description.config.is_some()
-    }
-
-    /// The policy.
-    pub fn policy(&self) -> Result<Policy> {
-        let (spec, state) = (&self.description.policy, self.state());
-        // Tracing takes memory by the width of the spaces, and a dense file has a weight for each.
-        let inputs = spec.spaces.observation.width().saturating_mul(spec.env.frame_stack);
-        let inputs = if spec.network.is_dense() { inputs } else { 0 };
-        if inputs.max(spec.spaces.action.width()) > self.archive.size() / 4 {
-            return Err(self.fault("it is too small for the spaces that it describes"));
-        }
-
-        let checked = spec.env.validate().and(spec.network.validate()).and(spec.add_ons.validate());
-        let design = checked
-            .and_then(|()| PolicyDesign::new(spec.clone()))
-            .map_err(|error| self.fault(error))?;
-        variables::check_shapes(&design.blueprint, &state).map_err(|error| self.fault(error))?;
-
-        let mut policy = Policy::allocate(design);
-        variables::restore(&policy.design.blueprint, &mut policy.executor, &state)
-            .map_err(|error| self.fault(error))?;
-        policy.wrapper_statistics = state.child(WRAPPERS).into_owned();
-        Ok(policy)
-    }
-
     /// A checkpoint's config.
     pub fn config(&self) -> Result<Config> {
-        let text = self
-            .description
-            .config
-            .as_ref()
-            .ok_or_else(|| self.fault("it holds a policy, not a checkpoint"))?;
+        let text =
+            self.config_text().ok_or_else(|| self.fault("it holds a policy, not a checkpoint"))?;
         let config = Settings::from_toml(text, "its config").and_then(|own| own.resolve());
         let mut config = config.map_err(|error| self.fault(error))?;
-        config.read_as_format_1(self.description.began_in_format_1);
+        config.read_as_format_1(self.spec().env.is_format_1);
         Ok(config)
     }
 
     /// The `[eval.env]` table of a run folder or a checkpoint, if it has one.
     pub(crate) fn eval_env(path: &Path) -> Result<Option<EvalEnvConfig>> {
-        let settings = match (path.join(CONFIG), peek(path).and_then(|own| own.config)) {
+        let settings = match (path.join(CONFIG), Self::config_text_at(path)) {
             (file, _) if file.is_file() => Settings::from_file(file)?,
             (_, Some(text)) => Settings::from_toml(&text, &path.display().to_string())?,
             _ => return Ok(None),
@@ -109,84 +45,5 @@ impl Saved {
     pub fn steps(&self) -> Result<u64> {
         self.config()?;
         self.state().get_one("collector.episodes.steps").map_err(|error| self.fault(error))
-    }
-
-    /// Writes the same contents to another file, with or without any replay.
-    #[doc(hidden)]
-    pub fn copy_to(&self, path: &Path, with_replay: bool) -> Result<()> {
-        let mut state = self.state();
-        if !with_replay {
-            state.remove_child(&format!("learner.{REPLAY}"));
-        }
-        self.description.write(&Self::destination(path, self.is_checkpoint())?, &state)
-    }
-
-    /// The file that `path` leads to, unless it holds something of another kind.
-    pub(crate) fn destination(path: &Path, is_checkpoint: bool) -> Result<PathBuf> {
-        let kind = if is_checkpoint { "a checkpoint" } else { "a policy file" };
-        replaceable(path, kind, |path| {
-            peek(path).is_some_and(|own| own.config.is_some() == is_checkpoint)
-        })
-    }
-
-    pub(crate) fn write(
-        path: &Path,
-        policy: &PolicySpec,
-        config: Option<&Config>,
-        state: &State<'_>,
-    ) -> Result<()> {
-        let (config, began_in_format_1) = (config.map(Config::to_toml), policy.env.is_format_1);
-        Description { config, began_in_format_1, policy: policy.clone() }.write(path, state)
-    }
-
-    pub(super) fn spec(&self) -> &PolicySpec {
-        &self.description.policy
-    }
-
-    pub(super) fn state(&self) -> State<'_> {
-        self.archive.state()
-    }
-
-    pub(super) fn fault(&self, reason: impl Display) -> Error {
-        Error::unreadable(&self.path, reason)
-    }
-
-    fn open(path: &Path, name_in_folder: &str) -> Result<Self> {
-        let path = if path.is_dir() { path.join(name_in_folder) } else { path.to_owned() };
-        let replay = format!("learner.{REPLAY}.");
-        let is_left = |name: &str, bytes| name.starts_with(&replay) && bytes >= LARGE_ARRAY;
-        let archive = Archive::read_leaving(&path, is_left).map_err(|error| match error {
-            ArchiveError::Zip => Error::unreadable(
-                &path,
-                "it is a ZIP archive, as Stable-Baselines3's own format is, which holds pickled \
-                 code; train again with Rollick",
-            ),
-            _ => Error::unreadable(&path, error),
-        })?;
-
-        let mut description: Description = toml::from_str(archive.description())
-            .map_err(|error: toml::de::Error| Error::unreadable(&path, error.message()))?;
-        description.began_in_format_1 |= archive.format() == 1;
-        description.policy.env.is_format_1 = description.began_in_format_1;
-        description.policy.network.is_format_1 = description.began_in_format_1;
-        Ok(Self { path, archive, description })
-    }
-}
-
-impl Description {
-    fn write(&self, path: &Path, state: &State<'_>) -> Result<()> {
-        let text = toml::to_string(self).expect("a description has a TOML form");
-        Archive::write(path, &text, state).map_err(Error::writing(path))
-    }
-}
-
-/// What a file says of itself, if Rollick wrote it.
-fn peek(path: &Path) -> Option<Description> {
-    toml::from_str(&Archive::peek(path).ok()?).ok()
-}
-
-impl fmt::Debug for Saved {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Saved").field("path", &self.path).finish_non_exhaustive()
     }
 }

@@ -1,33 +1,14 @@
-//! Switching `env.normalize_obs` on for a run that left it out: by the bounds of the observations,
-//! and else by the observations of its first steps.
+//! Switching `env.normalize_obs` on by the observations of the first steps, in a run that left it out.
 
 use std::mem::swap;
 
-use rollick_env::Space;
-
 use super::agent::Agent;
-use super::design::Design;
+use super::design::{Design, choose_to_normalize};
 use crate::Result;
-use crate::config::Config;
 use crate::experience::ScaleProbe;
 
 /// The steps after which the choice is final.
 const WINDOW: u64 = 1_024;
-
-/// Makes the choice if the space leaves no doubt, and puts a change into words.
-pub fn choose_by_bounds(config: &mut Config, observation: &Space) -> Option<String> {
-    let is_open = config.env.chooses_scaling && !config.env.normalize_obs;
-    let probe = ScaleProbe::new(observation, &config.network).filter(|_| is_open);
-    config.env.chooses_scaling = probe.is_some();
-    Some(normalize(config, &probe?.judge_bounds()?))
-}
-
-fn normalize(config: &mut Config, reason: &str) -> String {
-    (config.env.normalize_obs, config.env.chooses_scaling) = (true, false);
-    format!(
-        "Observations are normalised, because {reason}; env.normalize_obs = false keeps them raw."
-    )
-}
 
 impl Agent {
     /// Like [`Agent::iterate`], while the choice is open. If the observations call for normalising,
@@ -53,7 +34,7 @@ impl Agent {
     /// Steps that have been logged stay counted. Otherwise the run is the one that the setting gives.
     fn start_again_normalized(&mut self, reason: &str, is_first: bool) -> Result<()> {
         let mut config = self.config.clone();
-        let choice = normalize(&mut config, reason);
+        let choice = choose_to_normalize(&mut config, reason);
         let mut design = Design::for_spaces(config, self.policy.spaces().clone(), self.hardware)?;
         design.policy.spec.keep_masks_of(&self.policy.design.spec);
         let executor = design.executor()?;

@@ -7,8 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use prost::Message;
 
-use super::histogram::{Buckets, Histogram};
-use super::metrics::Metrics;
+use crate::log::{Buckets, Histogram, Metrics};
 use crate::{Error, Result};
 
 pub struct EventFile {

@@ -4,9 +4,10 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rollick_graph::{Column, Element, Executor, Group, Program, Rows, Tensor, Values, Variable};
 
-use super::DropBottleneck;
+use super::config::DropBottleneck;
 use crate::Result;
-use crate::bonus::model::{Normalizer, ObservationInput, Setup};
+use crate::bonus::model::{Normalizer, ObservationInput};
+use crate::bonus::setup::Setup;
 use crate::bonus::{Tools, Transition};
 use crate::network::{Embedder, Mlp, Start};
 
@@ -86,7 +87,7 @@ impl Model {
         let (rows, encoder_weights) =
             (setup.rows(config.batch_size(), config.joint)?, setup.builder.start_group());
         let encoder =
-            setup.embedder("encoder", normalizer, &config.encoder(), config.features())?;
+            normalizer.embedder(setup, "encoder", &config.encoder(), config.features())?;
         let width = encoder.width;
         let centred_logits = setup.builder.weight("drop", &[width], Start::Uniform { bound: 1.5 });
 

@@ -3,10 +3,10 @@
 use rollick_env::View;
 use rollick_graph::{Column, Element, Executor, Tensor, Values};
 
-use super::Setup;
 use super::actions::ActionCode;
 use super::normalizer::Normalizer;
 use crate::bonus::Transition;
+use crate::bonus::setup::Setup;
 use crate::network::{Encodings, ObservationColumns};
 
 /// Room for a batch of observations.

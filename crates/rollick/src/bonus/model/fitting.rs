@@ -3,12 +3,12 @@
 use rand::seq::SliceRandom;
 use rollick_graph::{Adam, Executor, Group, Optimizer, Program, Rows, Tensor};
 
-use super::Setup;
 use crate::Result;
 use crate::bonus::Tools;
 use crate::bonus::active::diverged;
+use crate::bonus::setup::Setup;
 use crate::learning::Averages;
-use crate::run::Metrics;
+use crate::log::Metrics;
 
 /// A loss with its optimiser, and the statistics of its steps.
 pub struct Fitting {

@@ -7,10 +7,10 @@ use rollick_state::{State, StateError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Setup;
 use super::columns::ObservationInput;
 use super::normalizer::Normalizer;
 use crate::bonus::history::observation_bytes;
+use crate::bonus::setup::Setup;
 use crate::bonus::{Tools, Transition};
 use crate::learning::RowProgram;
 
@@ -73,7 +73,7 @@ impl EpisodeMemories {
         embed: impl FnOnce(&[Tensor]) -> Tensor,
         compare: impl FnOnce(Tensor, Tensor) -> Tensor,
     ) -> Self {
-        let (space, copies) = (setup.spaces().observation, setup.config.env.n_envs);
+        let (space, copies) = (setup.spaces().observation, setup.context.env.n_envs);
         let (input, blueprint) =
             (ObservationInput::declare(setup, normalizer, ROWS.0), setup.blueprint());
         let pair = [(); 2].map(|()| blueprint.column(Element::F32, &[plan.width], ROWS.1));

@@ -4,9 +4,10 @@ use rollick_env::View;
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
-use super::Setup;
+use crate::Result;
+use crate::bonus::setup::Setup;
 use crate::experience::ObservationStatistics;
-use crate::network::{Encodings, NetworkConfig, Standardizer};
+use crate::network::{Embedder, Encoder, Encodings, NetworkConfig, Standardizer};
 
 /// With less, the first stir of an input that had been constant would saturate it.
 const MIN_DEVIATION: f64 = 0.01;
@@ -22,16 +23,16 @@ pub struct Normalizer {
 impl Normalizer {
     /// Pixels are divided by 255.
     pub fn declare(setup: &mut Setup<'_, '_>) -> Self {
-        Self::with(setup, &setup.config.network)
+        Self::with(setup, setup.context.network)
     }
 
     /// Pixels are standardised too, by channel.
     pub fn declare_for_pixels(setup: &mut Setup<'_, '_>) -> Self {
-        Self::with(setup, &NetworkConfig { pixels: Some(false), ..setup.config.network.clone() })
+        Self::with(setup, &NetworkConfig { pixels: Some(false), ..setup.context.network.clone() })
     }
 
     fn with(setup: &mut Setup<'_, '_>, config: &NetworkConfig) -> Self {
-        let (space, frames) = (&setup.spaces.observation, setup.config.env.frame_stack);
+        let (space, frames) = (&setup.spaces.observation, setup.context.env.frame_stack);
         let encodings = Encodings::standardized(setup.builder, space, frames, config);
         let mut statistics = ObservationStatistics::new(encodings.standardizers());
         statistics.min_deviation = MIN_DEVIATION;
@@ -41,6 +42,23 @@ impl Normalizer {
         let as_listed =
             space.flat_leaves().into_iter().filter_map(|(index, _)| standardizer(index));
         Self { as_listed: as_listed.collect(), encodings, statistics }
+    }
+
+    /// A network that reads observations as this normaliser shows them.
+    pub fn embedder(
+        &self,
+        setup: &mut Setup<'_, '_>,
+        name: &str,
+        encoder: &Encoder,
+        features: usize,
+    ) -> Result<Embedder> {
+        Embedder::declare(
+            setup.builder,
+            (setup.table, name),
+            &self.encodings,
+            Some(encoder),
+            features,
+        )
     }
 
     /// How many means there are: one for each quantity, or each channel of an image.

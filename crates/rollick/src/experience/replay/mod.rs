@@ -23,6 +23,7 @@ mod unroll;
 
 pub use buffer::Replay;
 pub use minibatch::Minibatch;
+pub use saving::REPLAY;
 pub use shape::ReplayShape;
 pub use stretch::Stretch;
 pub use unroll::Unrolled;

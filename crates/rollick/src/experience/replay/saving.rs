@@ -4,6 +4,9 @@ use rollick_state::{State, StateError};
 
 use super::buffer::{Place, Replay};
 
+/// Where a learner's state has the replay, if it has one.
+pub const REPLAY: &str = "replay";
+
 const CHANGED: &str = "shows that the replay buffer was saved under another value of this setting; \
                        set it back, or leave the buffer out";
 

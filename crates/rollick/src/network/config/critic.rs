@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::encoder::Encoder;
 use super::layers::{Activation, Layer};
-use crate::config::word_or;
+use crate::settings::word_or;
 
 /// How the critic relates to the actor.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

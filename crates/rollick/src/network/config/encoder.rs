@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::layers::{Convolution, Layer, Pooling};
-use crate::config::word_or;
+use crate::settings::word_or;
 
 /// What reads the observations, before any memory and the hidden layers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 const MAX_LAYERS: usize = 256;
 const MAX_WIDTH: usize = 65_536;

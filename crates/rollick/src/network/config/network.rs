@@ -12,7 +12,7 @@ use super::layers::{Activation, Layer};
 use super::memory::MemoryConfig;
 use super::output::OutputConfig;
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 /// The actor and the critic. What is left to be chosen from the spaces is saved with the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
-use crate::config::{check, word_or};
+use crate::settings::{check, word_or};
 
 /// Exploration for DDPG, TD3, SAC, NAF and RDPG. What is left out is chosen for the algorithm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::config::check;
+use crate::settings::check;
 
 /// A small gain makes every action about equally likely at the start.
 pub const ACTION_HEAD_GAIN: f64 = 0.01;

@@ -11,9 +11,9 @@ use super::categorical::Categorical;
 use super::gaussian::Gaussian;
 use super::{Factor, Widths};
 use crate::Result;
-use crate::config::check;
 use crate::network::builder::{Builder, Start};
 use crate::network::config::NetworkConfig;
+use crate::settings::check;
 
 /// The family of distributions over one action space.
 #[derive(Clone)]

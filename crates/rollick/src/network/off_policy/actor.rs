@@ -8,7 +8,6 @@ use rollick_state::Random;
 use super::noise::Noise;
 use super::range::ActionRange;
 use crate::Result;
-use crate::config::check;
 use crate::network::builder::Builder;
 use crate::network::config::{Critic, NetworkConfig};
 use crate::network::dense::{Dense, WeightNoise};
@@ -17,6 +16,7 @@ use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
 use crate::network::spec::PolicySpec;
 use crate::network::torso::{Activations, SideInputs, Torso};
+use crate::settings::check;
 
 #[derive(Clone)]
 pub struct Actor {

@@ -8,7 +8,6 @@ use super::actor::{Actor, Weights, refuse_unused};
 use super::interface::OffPolicyNetwork;
 use super::range::ActionRange;
 use crate::Result;
-use crate::config::check;
 use crate::network::builder::{Builder, Start};
 use crate::network::config::ACTION_HEAD_GAIN;
 use crate::network::dense::Dense;
@@ -18,6 +17,7 @@ use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
 use crate::network::spec::{Model, PolicySpec};
 use crate::network::torso::{SideInputs, Torso};
+use crate::settings::check;
 
 const LOG_STD_RANGE: (f32, f32) = (-20.0, 2.0);
 /// With state-dependent noise, an unbounded mean can drift where tanh has no slope.

@@ -6,11 +6,11 @@ use super::actor::{Actor, Weights, refuse_unused};
 use super::interface::OffPolicyNetwork;
 use super::range::{ActionRange, best_legal};
 use crate::Result;
-use crate::config::check;
 use crate::network::builder::Builder;
 use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
 use crate::network::spec::PolicySpec;
+use crate::settings::check;
 
 /// A Q for each discrete action.
 pub struct QNetwork {

@@ -6,13 +6,13 @@ use super::actor::{Actor, Weights, refuse_unused};
 use super::interface::OffPolicyNetwork;
 use super::range::ActionRange;
 use crate::Result;
-use crate::config::check;
 use crate::network::builder::Builder;
 use crate::network::config::ACTION_HEAD_GAIN;
 use crate::network::distribution::HALF_LOG_TAU;
 use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
 use crate::network::spec::{Model, NafPolicy, PolicySpec};
+use crate::settings::check;
 
 /// The head, and the graph that samples from it, grow with the square of this.
 const MAX_ACTIONS: usize = 128;

@@ -3,9 +3,9 @@
 use rollick_env::{DType, Kind, Space};
 use rollick_graph::Tensor;
 
-use crate::config::check;
 use crate::network::bounds::{ORDINARY, are_meant};
 use crate::network::spec::PolicySpec;
+use crate::settings::check;
 use crate::{Error, Result};
 
 #[derive(Clone)]

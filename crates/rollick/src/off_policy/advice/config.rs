@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::bonus::{Rnd, Statistics};
-use crate::config::{Algo, check};
+use crate::context::{Context, Family};
 use crate::network::{Encoder, ObservationKind};
+use crate::settings::check;
 
 /// What stands for a teacher that the program supplies.
 pub const FUNCTION: &str = "function";
@@ -73,14 +74,9 @@ impl Default for AdviceConfig {
 }
 
 impl AdviceConfig {
-    pub(crate) fn validate(&self, algo: &Algo) -> Result<()> {
-        let Algo::Dqn(dqn) = algo else {
-            return check::that(
-                false,
-                "advice",
-                format_args!("is for dqn, not for {}", algo.name()),
-            );
-        };
+    pub(crate) fn validate(&self, context: Context<'_>) -> Result<()> {
+        let problem = format_args!("is for dqn, not for {}", context.algo);
+        check::that(context.family == Family::DiscreteOffPolicy, "advice", problem)?;
         let problem = "is missing; give the path of a saved policy, or from Python a function";
         check::that(!self.teacher.is_empty(), "advice.teacher", problem)?;
         check::within("advice.budget", self.budget, 0..=check::MAX_COUNT)?;
@@ -90,9 +86,6 @@ impl AdviceConfig {
         self.rnd(1).check_ranges("advice")?;
 
         let (rule, default) = (self.rule, Self::default());
-        let problem = "cannot be \"uncertainty\" without noisy layers; set algo.noisy";
-        check::that(rule != AskRule::Uncertainty || dqn.noisy, "advice.rule", problem)?;
-
         let (is_scored, has_rnd) =
             (!matches!(rule, AskRule::Early | AskRule::Random), self.has_rnd());
         let is_idle = [

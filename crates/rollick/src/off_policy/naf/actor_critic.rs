@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Naf;
 use crate::Result;
-use crate::config::{Clock, Config, check};
+use crate::config::Config;
 use crate::experience::{Minibatch, Replay, Stretch};
 use crate::learning::{Averages, ScheduledOptimizer};
 use crate::network::{Inputs, NafPolicy, ObservationColumns, OffPolicyNetwork, Quadratic};
 use crate::off_policy::LONGEST_EPISODE;
 use crate::off_policy::target::Target;
+use crate::settings::{Clock, check};
 
 /// What the policy gradient subtracts from each return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

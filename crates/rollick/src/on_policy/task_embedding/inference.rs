@@ -7,14 +7,14 @@ use rollick_state::{Random, State, StateError, stream};
 
 use super::TaskEmbedding;
 use crate::Result;
-use crate::config::{Clock, Schedule, check};
-use crate::experience::Rollout;
 use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
 use crate::network::{ActorCritic, Builder, Mlp, Normal};
 use crate::on_policy::add_on::AddOn;
+use crate::on_policy::rollout::Rollout;
 use crate::on_policy::samples::Samples;
 use crate::regularizer::Stage;
-use crate::run::Metrics;
+use crate::settings::{Clock, Schedule, check};
 
 const STREAM: &str = "inference_stream";
 const LOG_STD_RANGE: (f32, f32) = (-5.0, 2.0);
@@ -65,7 +65,7 @@ impl Inference {
             .map(|width| blueprint.column(Element::F32, &[width], rows));
         let [entropies, rewards] = [(); 2].map(|()| blueprint.column(Element::F32, &[], rows));
 
-        let now = || network.predict(&regularizers.pass(&rollout.inputs(), Stage::Replaying));
+        let now = || network.predict(&regularizers.encode(&rollout.inputs(), Stage::Replaying));
         let q = || {
             let raw = Normal::of(layers.forward(&[windows.read()]));
             Normal { log_std: raw.log_std.clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1), ..raw }

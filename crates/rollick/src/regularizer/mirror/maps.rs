@@ -3,10 +3,10 @@
 use rollick_env::{Kind, Space};
 use rollick_graph::Tensor;
 
-use super::{Flip, Mirror, MirrorLoss};
+use super::config::{Flip, Mirror, MirrorLoss};
 use crate::Result;
-use crate::config::check;
 use crate::network::{Channels, Image, Preprocessor, permuted};
+use crate::settings::check;
 
 const TABLE: &str = "regularizer.mirror";
 

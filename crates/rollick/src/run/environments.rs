@@ -3,7 +3,8 @@
 use rollick_env::{DelayedReward, FrameStack, Joined, Spaces, VectorEnv};
 
 use crate::Result;
-use crate::config::{Config, EnvConfig, check};
+use crate::config::Config;
+use crate::settings::{EnvConfig, check};
 
 /// Makes the environments that a config describes. With `env.tasks`, it is asked for each task
 /// apart, with that task's keywords and its share of the copies.

@@ -2,8 +2,9 @@
 
 use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
 
-use super::source::{Environments, Purpose};
-use crate::config::{Config, EnvConfig, EvalEnvConfig, Source, check, suggestion};
+use super::environments::{Environments, Purpose};
+use crate::config::{Config, EvalEnvConfig};
+use crate::settings::{EnvConfig, Source, check, suggestion};
 use crate::{Error, Result};
 
 impl Purpose {

@@ -4,14 +4,12 @@ use rollick_env::{Batch, Space, Spaces, View};
 use rollick_graph::{Blueprint, Cpu};
 use rollick_state::{Random, stream};
 
-use super::Tools;
-use super::model::Setup;
-use super::rnd::Distillation;
-use super::settings::repeats;
+use crate::bonus::{Distillation, Setup, Tools, repeats};
 use crate::config::Config;
 use crate::experience::ObservationCheck;
+use crate::log::Metrics;
+use crate::machine::ensure_fits;
 use crate::network::{Builder, ObservationKind};
-use crate::run::{Metrics, ensure_fits};
 use crate::{Error, Result};
 
 /// A measure of how unlike an observation is to the ones that it was fitted on.
@@ -36,7 +34,7 @@ impl Novelty {
         let mut model = builder.scoped(table, |builder| {
             Distillation::declare(
                 &rnd,
-                &mut Setup { builder, table, config, spaces, joint_rows: None },
+                &mut Setup { builder, table, context: config.context(), spaces, joint_rows: None },
             )
         })?;
 

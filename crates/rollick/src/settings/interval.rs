@@ -4,7 +4,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
-use crate::config::{count, from_value};
+use super::count::count;
+use super::from_value::from_value;
 
 /// A number of steps, or as in Stable-Baselines3, `[n, "step"]` or `[n, "episode"]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -18,7 +19,7 @@ pub enum Interval {
 }
 
 impl Interval {
-    pub(super) fn has_passed(self, steps: u64, episodes: u64) -> bool {
+    pub(crate) fn has_passed(self, steps: u64, episodes: u64) -> bool {
         match self {
             Self::Steps(len) => steps >= len,
             Self::Episodes(len) => episodes >= len,

@@ -20,7 +20,7 @@ pub fn ensure_fits(bytes: u128, sizes: &str) -> Result<()> {
 }
 
 /// A measure of this process's memory, such as [`Process::memory`].
-pub fn in_use(measure: fn(&Process) -> u64) -> Option<u64> {
+pub fn memory_in_use(measure: fn(&Process) -> u64) -> Option<u64> {
     let (mut system, process) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
     let memory = ProcessRefreshKind::nothing().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, memory);
@@ -40,7 +40,7 @@ fn left_by_ulimit() -> Option<u64> {
     use rustix::process::{Resource, getrlimit};
 
     let left = |resource, measure| {
-        Some(getrlimit(resource).current?.saturating_sub(in_use(measure).unwrap_or(0)))
+        Some(getrlimit(resource).current?.saturating_sub(memory_in_use(measure).unwrap_or(0)))
     };
     let limits =
         [left(Resource::As, Process::virtual_memory), left(Resource::Data, Process::memory)];

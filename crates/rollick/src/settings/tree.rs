@@ -5,16 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::algo::Algo;
 use super::env::without_folder;
-use super::reader::{Fault, Problem, Reader, TAG};
-use super::schema::keys;
-use super::spelling::suggestion;
-use super::{Config, check};
 use crate::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -95,10 +89,7 @@ impl Settings {
 
         let nest = |inner, name: &str| Value::Table(Table::from_iter([(name.to_owned(), inner)]));
         let Value::Table(table) = key.rsplit('.').fold(value.into(), nest) else { unreachable!() };
-        self.merge(Self {
-            table: lowercased("", table, Keys::Settings)?,
-            origins: BTreeMap::new(),
-        });
+        self.merge(Self::from_table(lowercased("", table, Keys::Settings)?));
         Ok(())
     }
 
@@ -170,34 +161,17 @@ impl Settings {
         below("", &self.table)
     }
 
+    pub(crate) fn from_table(table: Table) -> Self {
+        Self { table, origins: BTreeMap::new() }
+    }
+
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
     /// The settings as a file.
     pub fn to_toml(&self) -> String {
         self.table.to_string()
-    }
-
-    /// Fills in the defaults, and checks the result.
-    pub fn resolve(&self) -> Result<Config> {
-        let mut table = self.table.clone();
-        if let Some(Value::Table(algo)) = table.get_mut("algo") {
-            algo.entry(TAG).or_insert(Algo::default().name().into());
-        }
-
-        let config = Config::deserialize(Reader { value: &table.into(), key: String::new() });
-        let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
-        config.env.imply_defaults(|key| self.get(key).is_some());
-
-        self.check_memory(&config).and(config.validate()).map_err(|error| self.locate(error))?;
-        Ok(config)
-    }
-
-    /// `"none"` unsets the table, which would bring the algorithm's default memory back.
-    fn check_memory(&self, config: &Config) -> Result<()> {
-        let is_declined = self.get("network.memory").is_some() && config.network.memory.is_none();
-        check::that(
-            !is_declined || config.algo.demands().memory_size.is_none(),
-            "network.memory",
-            format_args!("cannot be none for {}; without it, use ddpg", config.algo.name()),
-        )
     }
 
     /// Adds the file and line to an error about a setting that came from a file.
@@ -224,17 +198,6 @@ impl Settings {
             self.origins.insert(key, place(name.span().start));
         }
         Ok(())
-    }
-}
-
-impl From<&Config> for Settings {
-    fn from(config: &Config) -> Self {
-        let table = Table::try_from(config).expect("every setting has a TOML form");
-        let mut settings = Self { table, origins: BTreeMap::new() };
-        if config.env.chooses_scaling && !config.env.normalize_obs {
-            settings.remove("env.normalize_obs");
-        }
-        settings
     }
 }
 
@@ -294,31 +257,4 @@ fn merge_tables(base: &mut Table, over: Table) {
             (_, value) => _ = base.insert(name, value),
         }
     }
-}
-
-fn explain(Fault { key, problem }: Fault) -> Error {
-    let table = key.unwrap_or_default();
-    let (name, known) = match problem {
-        Problem::Other(problem) => return Error::setting(&table, problem),
-        Problem::UnknownKey { name, known } => (name, known),
-    };
-
-    let mut homes: Vec<_> =
-        keys().into_iter().filter(|(_, key)| *key == name).map(|(home, _)| home).collect();
-    // The likeliest comes first.
-    homes.sort_by_key(|home| home != "algo");
-    let help = if table == "algo" && homes.contains(&table) {
-        format!("algo.{name} is a setting of another algorithm; this one has: {}", known.join(", "))
-    } else if homes.is_empty() || homes.contains(&table) {
-        suggestion(&name, known)
-    } else {
-        let places: Vec<_> = homes.iter().map(|home| place_name(home)).collect();
-        format!("it belongs {}", places.join(" or "))
-    };
-    let message = format!("unknown key {name:?} {}; {help}", place_name(&table));
-    Error::Setting { key: if table.is_empty() { name } else { format!("{table}.{name}") }, message }
-}
-
-fn place_name(table: &str) -> String {
-    if table.is_empty() { "at the top level".to_owned() } else { format!("in [{table}]") }
 }

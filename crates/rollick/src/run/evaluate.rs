@@ -4,11 +4,13 @@ use std::path::Path;
 
 use rollick_env::Frame;
 
-use super::Policy;
+use super::environments::Environments;
+use super::evaluation::Evaluation;
+use super::evaluator::{Evaluator, Watcher};
 use crate::Result;
-use crate::config::{Config, EnvConfig, EvalEnvConfig, Settings, check};
-use crate::experience::Environments;
-use crate::run::{Evaluation, Evaluator, Saved, Watcher};
+use crate::config::{Config, EvalEnvConfig};
+use crate::policy::{Policy, Saved};
+use crate::settings::{EnvConfig, Settings, check};
 
 /// The settings that bear on scoring a finished policy.
 const CHANGEABLE: &[&str] = &[

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use sysinfo::Process;
 
-use super::memory;
-use crate::config::LogConfig;
+use crate::machine::memory_in_use;
 
 /// A trace ends after this many spans, which a viewer still opens quickly.
 const MAX_SPANS: usize = 200_000;
@@ -54,12 +53,12 @@ struct Trace {
 }
 
 impl Timeline {
-    pub fn new(log: &LogConfig) -> Self {
-        Self((log.timings || log.trace).then(|| Stopwatch {
+    pub fn new(has_timings: bool, has_trace: bool) -> Self {
+        Self((has_timings || has_trace).then(|| Stopwatch {
             started: Instant::now(),
             last_lap: Duration::ZERO,
             totals: Default::default(),
-            trace: log.trace.then(Trace::default),
+            trace: has_trace.then(Trace::default),
         }))
     }
 
@@ -117,7 +116,7 @@ impl Trace {
         let is_due =
             self.resident_bytes.last().is_none_or(|&(last, _)| end > last + MEMORY_INTERVAL);
         if is_due && !is_collecting {
-            self.resident_bytes.extend(memory::in_use(Process::memory).map(|bytes| (end, bytes)));
+            self.resident_bytes.extend(memory_in_use(Process::memory).map(|bytes| (end, bytes)));
         }
     }
 }

@@ -66,3 +66,13 @@ pub fn sde_period(use_sde: bool, period: i64) -> Result<()> {
         "has no effect unless algo.use_sde is true",
     )
 }
+
+/// Names that a program gives its own methods become parts of keys.
+pub fn plain_names<'a>(key: &str, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
+    that(
+        names.all(|name| !name.is_empty() && name.bytes().all(is_plain)),
+        key,
+        "takes names of small letters, digits and underscores",
+    )
+}

@@ -6,13 +6,13 @@ use std::path::Path;
 use rollick_env::{Batch, DType, Leaf, Outcome, Spaces, Values};
 use rollick_state::write_atomically;
 
-use super::npz::{self, Writer};
-use super::table::Field;
-use crate::config::Settings;
+use super::environments::Environments;
+use super::evaluation::Evaluation;
+use super::evaluator::{PlayedStep, Watcher};
 use crate::destination::replaceable;
-use crate::experience::Environments;
+use crate::imitation::{Field, Writer, npz};
 use crate::policy::Policy;
-use crate::run::{Evaluation, PlayedStep, Watcher};
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 const REWARDS: &str = "rewards";

@@ -6,14 +6,12 @@ use rollick_env::{Batch, Outcome, Step};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor, Values};
 use rollick_state::Random;
 
-use super::collector::Collector;
-use super::conditions::Conditions;
-use super::memories::Memories;
 use crate::Result;
 use crate::bonus::Bonuses;
+use crate::experience::{Collector, Conditions, Memories};
+use crate::log::Phase;
 use crate::network::{Actions, ActorCritic, Inputs, Network, ObservationColumns, Prediction};
 use crate::regularizer::{Regularizers, Stage};
-use crate::run::Phase;
 
 /// The warm-up has at least this many samples, and this many steps of each copy.
 const WARM_UP: (usize, usize) = (1_024, 32);
@@ -107,7 +105,7 @@ impl Rollout {
 
         let values_while_acting = network.shares_work || !memories.is_empty();
         let inputs = || inputs(&observations, &memories, &conditions, restarts);
-        let predict = |stage| network.predict(&regularizers.pass(&inputs(), stage));
+        let predict = |stage| network.predict(&regularizers.encode(&inputs(), stage));
         let act = blueprint.program(copies, |outputs| {
             let now = predict(Stage::Acting);
             let action = now.sample(noise.read());

@@ -1,11 +1,16 @@
 //! The `[env]` table.
 
-use rollick_env::Native;
+use rollick_env::{Native, NativeSetting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
 use super::check;
-use crate::Result;
+use super::count::count;
+use super::spelling::suggestion;
+use crate::{Error, Result};
+
+const MAX_TASKS: usize = 1_024;
 
 /// The environment, and what is done to its observations and rewards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -124,7 +129,7 @@ impl EnvConfig {
     }
 
     /// Fills in the defaults that depend on the id. `is_set` says whether the user gave a key.
-    pub(super) fn imply_defaults(&mut self, is_set: impl Fn(&str) -> bool) {
+    pub(crate) fn imply_defaults(&mut self, is_set: impl Fn(&str) -> bool) {
         if let Some(native) = self.native() {
             native.id.clone_into(&mut self.id);
         }
@@ -262,8 +267,78 @@ impl EnvConfig {
     }
 }
 
+/// Its tasks, and the keywords of a native environment.
+impl EnvConfig {
+    /// The settings of each task's share of the copies. Without tasks, that is these settings.
+    pub(crate) fn by_task(&self) -> Vec<Self> {
+        let count = self.tasks.len();
+        let share = |(task, own): (usize, &Table)| Self {
+            kwargs: self.kwargs.clone().into_iter().chain(own.clone()).collect(),
+            tasks: Vec::new(),
+            task: Some(task),
+            n_envs: self.n_envs.div_ceil(count),
+            workers: self.workers / count,
+            ..self.clone()
+        };
+        if count == 0 {
+            vec![self.clone()]
+        } else {
+            self.tasks.iter().enumerate().map(share).collect()
+        }
+    }
+
+    /// A value for each setting of a native environment, from the keywords.
+    #[doc(hidden)]
+    pub fn values_for(&self, native: &Native) -> Result<Vec<u32>> {
+        let names: Vec<_> = native.settings.iter().map(|setting| setting.name).collect();
+        if let Some(key) = self.kwargs.keys().find(|key| !names.contains(&key.as_str())) {
+            let problem = match names[..] {
+                [] => format!("are not taken by {}, which has no settings", native.id),
+                _ => format!("has {key:?}, which {} lacks; {}", native.id, suggestion(key, &names)),
+            };
+            return Err(Error::setting("env.kwargs", problem));
+        }
+
+        let value = |&NativeSetting { name, default, bounds: [least, most] }: &NativeSetting| {
+            let Some(given) = self.kwargs.get(name) else { return Ok(default) };
+            let number = count(given).and_then(|number| u32::try_from(number).ok());
+            number.filter(|number| (least..=most).contains(number)).ok_or_else(|| {
+                let problem = format!("must be a whole number from {least} to {most}, not {given}");
+                Error::setting(&format!("env.kwargs.{name}"), problem)
+            })
+        };
+        native.settings.iter().map(value).collect()
+    }
+
+    /// The tasks of a native environment, unless the keywords pick one.
+    pub(crate) fn native_tasks(&self) -> Vec<Table> {
+        let settings = self.native().into_iter().flat_map(|native| native.settings);
+        let open = settings
+            .filter(|setting| setting.name == NativeSetting::TASK)
+            .filter(|setting| !self.kwargs.contains_key(setting.name));
+        let task =
+            |number: u32| Table::from_iter([(NativeSetting::TASK.to_owned(), number.into())]);
+        open.flat_map(|setting| setting.bounds[0]..=setting.bounds[1]).map(task).collect()
+    }
+
+    pub(crate) fn validate_tasks(&self) -> Result<()> {
+        let count = self.tasks.len();
+        check::that(count <= MAX_TASKS, "env.tasks", format_args!("holds at most {MAX_TASKS}"))?;
+        for (key, value) in [("env.n_envs", self.n_envs), ("env.workers", self.workers)] {
+            let problem = format!("must be a multiple of {count}: each task gets an equal share");
+            check::that(value.is_multiple_of(count.max(1)), key, problem)?;
+        }
+
+        let mut keys = self.tasks.iter().flat_map(Table::keys);
+        keys.try_for_each(|key| {
+            let problem = format!("has {key:?}, which env.tasks sets too");
+            check::that(!self.kwargs.contains_key(key), "env.kwargs", problem)
+        })
+    }
+}
+
 /// `module:Class` for `folder/module.py:Class`, and any other id as it is.
-pub(super) fn without_folder(id: &str) -> String {
+pub(crate) fn without_folder(id: &str) -> String {
     match id.rsplit_once(".py:") {
         Some((file, name)) => format!("{}:{name}", file.rsplit(['/', '\\']).next().unwrap_or(file)),
         None => id.to_owned(),

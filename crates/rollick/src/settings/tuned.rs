@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
-use crate::config::from_value;
+use super::from_value::from_value;
 
 /// A number, `"auto"`, or as in Stable-Baselines3, `"auto_0.1"` to say where tuning starts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

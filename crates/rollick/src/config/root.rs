@@ -1,0 +1,199 @@
+//! The whole config.
+
+use rollick_env::Spaces;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::algo::Algo;
+use super::device::Device;
+use super::run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
+use super::tune::TuneConfig;
+use crate::Result;
+use crate::bonus::BonusConfig;
+use crate::context::{Context, Family};
+use crate::network::{AddOns, NetworkConfig, NoiseConfig, PolicySpec};
+use crate::off_policy::AdviceConfig;
+use crate::on_policy::TaskEmbedding;
+use crate::regularizer::RegularizerConfig;
+use crate::settings::{EnvConfig, Settings, check};
+
+/// Every setting of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// Environment steps to train for, over all copies. The last rollout or step is finished,
+    /// so a run may take a few more.
+    pub steps: u64,
+    /// The seed from which every random stream is derived.
+    pub seed: u64,
+    /// Threads to compute on; by default one for each core, up to 8. It never changes a result.
+    pub threads: Option<usize>,
+    /// Where to train: `cpu`; `gpu`; or `gpu:NAME` for the adapter with that text in its name.
+    pub device: Device,
+    /// A saved policy or run folder whose weights the run starts with. It also gives the network's
+    /// settings, where they are left out.
+    pub start_from: Option<String>,
+    /// The environment, and what is done to its observations and rewards.
+    pub env: EnvConfig,
+    /// The learning algorithm.
+    pub algo: Algo,
+    /// The actor and the critic.
+    pub network: NetworkConfig,
+    /// Exploration for continuous off-policy learners.
+    #[serde(deserialize_with = "NoiseConfig::read", skip_serializing_if = "NoiseConfig::is_unset")]
+    pub noise: NoiseConfig,
+    /// Exploration bonuses. Each is on when its table is present.
+    #[serde(skip_serializing_if = "BonusConfig::is_unset")]
+    pub bonus: BonusConfig,
+    /// Regularisers. Each is on when its table is present.
+    #[serde(skip_serializing_if = "RegularizerConfig::is_unset")]
+    pub regularizer: RegularizerConfig,
+    /// One policy for all of `env.tasks`, told which by a learned latent. It is on when this table
+    /// is present.
+    pub task_embedding: Option<TaskEmbedding>,
+    /// A teacher for DQN. It is on when this table is present.
+    pub advice: Option<AdviceConfig>,
+    /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
+    pub eval: Option<EvalConfig>,
+    /// Reasons to finish before `steps`, checked after each update.
+    pub stop: StopConfig,
+    /// What the run folder records.
+    pub log: LogConfig,
+    /// When the run is saved, besides at its start and end.
+    pub checkpoint: CheckpointConfig,
+    /// What `rollick tune` searches, and how. Training leaves it aside.
+    pub tune: Option<TuneConfig>,
+    /// A hash of the Python objects that the run was given, by which a report tells runs apart.
+    /// Rollick sets it, and it never changes a result.
+    pub fingerprint: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            steps: 100_000,
+            seed: 0,
+            threads: None,
+            device: Device::Cpu,
+            start_from: None,
+            env: EnvConfig::default(),
+            algo: Algo::default(),
+            network: NetworkConfig::default(),
+            noise: NoiseConfig::default(),
+            bonus: BonusConfig::default(),
+            regularizer: RegularizerConfig::default(),
+            task_embedding: None,
+            advice: None,
+            eval: None,
+            stop: StopConfig::default(),
+            log: LogConfig::default(),
+            checkpoint: CheckpointConfig::default(),
+            tune: None,
+            fingerprint: None,
+        }
+    }
+}
+
+impl Config {
+    /// The config as a file, from which training repeats the run.
+    pub fn to_toml(&self) -> String {
+        Settings::from(self).to_toml()
+    }
+
+    /// Refuses ids that were read from a saved file, if making them would import a module.
+    /// `is_named` says whether the user has given a key again.
+    #[doc(hidden)]
+    pub fn ensure_safe_to_load(&self, is_named: impl Fn(&str) -> bool) -> Result<()> {
+        let (for_scoring, trusts_id) = (self.for_evaluation().env, is_named("env.id"));
+        if !trusts_id {
+            self.env.ensure_imports_nothing()?;
+        }
+
+        let is_trusted = is_named("eval.env.id") || (trusts_id && for_scoring.id == self.env.id);
+        check::that(
+            is_trusted || for_scoring.ensure_imports_nothing().is_ok(),
+            "eval.env.id",
+            format_args!(
+                "is stored as {:?}, which would import a module; if you trust that module, set \
+                 the id again yourself, and else set eval to \"none\"",
+                for_scoring.id
+            ),
+        )
+    }
+
+    /// Takes from a stored run what was chosen for it, rather than set by the user.
+    pub(crate) fn keep_choices(&mut self, stored: &Self) {
+        self.read_as_format_1(stored.env.is_format_1);
+        let (env, stored) = (&mut self.env, &stored.env);
+        if env.chooses_scaling && !env.normalize_obs {
+            env.normalize_obs = stored.normalize_obs;
+            env.chooses_scaling = stored.chooses_scaling;
+        }
+    }
+
+    pub(crate) fn read_as_format_1(&mut self, is_format_1: bool) {
+        (self.env.is_format_1, self.network.is_format_1) = (is_format_1, is_format_1);
+    }
+
+    /// These settings with the environment that policies are scored on.
+    pub(crate) fn for_evaluation(&self) -> Self {
+        let changes = self.eval.as_ref().and_then(|eval| eval.env.as_ref());
+        let env = changes.map_or_else(|| self.env.clone(), |changes| changes.apply(&self.env));
+        Self { env, ..self.clone() }
+    }
+
+    /// The config without the settings of bonuses that a trained agent may change.
+    pub(crate) fn without_bonus_weights(&self) -> Self {
+        Self { bonus: self.bonus.unweighted(), ..self.clone() }
+    }
+
+    /// What a method is told of this run.
+    pub(crate) fn context(&self) -> Context<'_> {
+        let (algo, family) = (self.algo.name(), self.algo.family());
+        Context {
+            seed: self.seed,
+            steps: self.steps,
+            env: &self.env,
+            network: &self.network,
+            algo,
+            family,
+        }
+    }
+
+    /// The description of the policy that this run trains.
+    pub(crate) fn policy_spec(&self, spaces: Spaces) -> PolicySpec {
+        PolicySpec {
+            algo: self.algo.name().to_owned(),
+            env: self.env.for_acting(),
+            network: self.network.clone(),
+            spaces,
+            model: self.algo.demands().model,
+            has_critic: self.algo.family() != Family::Imitation,
+            noise: self.noise.clone(),
+            add_ons: AddOns {
+                embedding: self.task_embedding.as_ref().map(TaskEmbedding::shape),
+                ..self.regularizer.add_ons()
+            },
+            has_met_masks: false,
+            has_masks_on_reset: false,
+        }
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+        self.threads.unwrap_or_else(cores)
+    }
+}
+
+impl From<&Config> for Settings {
+    fn from(config: &Config) -> Self {
+        let table = Table::try_from(config).expect("every setting has a TOML form");
+        let mut settings = Self::from_table(table);
+        if config.env.chooses_scaling && !config.env.normalize_obs {
+            settings.remove("env.normalize_obs");
+        }
+        settings
+    }
+}
