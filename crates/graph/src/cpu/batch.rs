@@ -6,7 +6,6 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::memory::MAX_LANES;
-use super::plan::Plan;
 use crate::{NO_ROW, Rows};
 
 /// A run's rows, laid out `[sequence][step]`.
@@ -19,7 +18,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(rows: Rows<'a>, &Plan { max_sequences, steps, .. }: &Plan) -> Self {
+    pub fn new(rows: Rows<'a>, max_sequences: usize, steps: usize) -> Self {
         let (row_count, sequences) = (rows.count(max_sequences, steps), rows.len() / steps);
         Self { rows, steps, sequences, row_count }
     }

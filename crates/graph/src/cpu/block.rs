@@ -6,9 +6,10 @@ use super::batch::Tiles;
 use super::kernels::conv::Conv;
 use super::kernels::linear::{self, Matrix};
 use super::kernels::recurrence::Recurrence;
-use super::kernels::{self, Lines, Vectors, rows, table};
+use super::kernels::{Lines, Vectors, rows, table};
 use super::memory::Table;
 use super::plan::{Instruction, Place, Routine};
+use super::row;
 use crate::clock::Clock;
 use crate::{Cell, Op};
 
@@ -97,7 +98,7 @@ impl<'a, S: Simd> Block<'a, S> {
                 recurrence.tangent(lines(0), spare(), self.lines(output));
             }
 
-            _ => kernels::compute(simd, instruction, |place| self.vectors(place)),
+            _ => row::compute(simd, instruction, |place| self.vectors(place)),
         }
     }
 

@@ -6,7 +6,7 @@ use super::Cpu;
 use super::kernels::descent::{AdamStep, RmsPropStep, sum_of_squares};
 use super::memory::{MAX_CHUNKS, chunk_len};
 use crate::optimizer::{OptimizerEntry, RuleState};
-use crate::{Executor, Group, Optimizer};
+use crate::{Group, Optimizer};
 
 const OPTIMIZER: &str = "optimizer";
 
@@ -30,10 +30,10 @@ impl WithSimd for Descend<'_> {
 
         match state {
             RuleState::Adam { rule, moments: [first, second], steps } => {
-                let count = cpu.scalar(steps) + 1.0;
-                cpu.write(steps, &[count]);
+                let count = &mut cpu.shared[cpu.layout.range(steps).start];
+                *count += 1.0;
 
-                let step = AdamStep::new(rule, learning_rate, count, norm);
+                let step = AdamStep::new(rule, learning_rate, *count, norm);
                 let mirrors = [gradients, first, second];
                 sweep(cpu, optimizer, mirrors, |weights, rest| step.apply(simd, weights, rest));
             }

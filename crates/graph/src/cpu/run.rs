@@ -10,7 +10,7 @@ use super::block::Block;
 use super::memory::{Buffer, chunk_len, padded};
 use super::plan::{Instruction, MAX_LANES_IN_BRANCH, Place, Routine};
 use super::pool::Pool;
-use super::{Cpu, kernels};
+use super::{Cpu, kernels, row};
 use crate::clock::Clock;
 use crate::{Op, Program, Rows};
 
@@ -28,7 +28,7 @@ impl WithSimd for Run<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Cpu { plans, shared, tables, lanes, arenas, pool, clock, .. } = self.cpu;
         let plan = &plans[self.program.0];
-        let batch = Batch::new(self.rows, plan);
+        let batch = Batch::new(self.rows, plan.max_sequences, plan.steps);
         let sequences = batch.sequences;
 
         for stage in &plan.stages {
@@ -104,12 +104,12 @@ fn compute_shared<S: Simd>(simd: S, instruction: &Instruction, rows: usize, shar
             let vectors = |place: &Place| {
                 &cells[place.start / S::F32_LANES..][..padded(place.shape.size()) / S::F32_LANES]
             };
-            kernels::compute(simd, instruction, vectors);
+            row::compute(simd, instruction, vectors);
         }
         // Without a batch to lie along, these treat one float as the vector.
         _ => {
             let cells = shared.cells();
-            kernels::compute(Scalar, instruction, |place| &cells[place.range()]);
+            row::compute(Scalar, instruction, |place| &cells[place.range()]);
         }
     }
 }

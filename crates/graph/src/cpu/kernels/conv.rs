@@ -8,7 +8,7 @@ use pulp::Simd;
 use super::linear::{self, Matrix};
 use super::outer::Transposed;
 use super::product::{Initial, Product, Strided};
-use super::table::floats;
+use super::vector::floats;
 use super::{Lines, Vectors, rows};
 use crate::Shape;
 

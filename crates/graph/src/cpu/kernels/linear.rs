@@ -4,7 +4,7 @@ use pulp::Simd;
 
 use super::outer::Transposed;
 use super::product::{Initial, Product, Strided};
-use super::table::floats;
+use super::vector::floats;
 use super::{Lines, Vectors};
 
 /// From this width on, a walk down a matrix meets a new page at almost every row, and the rows

@@ -5,8 +5,7 @@ use std::cell::Cell;
 use pulp::Simd;
 
 use super::product::{Initial, Product, Strided};
-use super::table::floats;
-use super::vector::Vector;
+use super::vector::{Vector, floats};
 use super::{Lines, Vectors, rows, transpose};
 
 /// The right factor of outer products, with a copy whose lanes are features rather than rows.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use pulp::Simd;
 
-use super::vector::Vector;
+use super::vector::{Vector, floats};
 use super::{Vectors, transpose};
 use crate::cpu::batch::Tiles;
 use crate::cpu::memory::{MAX_LANES, Table};
@@ -98,11 +98,4 @@ pub fn scatter<S: Simd>(x: Vectors<S>, tiles: &Tiles<S>, column: &Column, table:
             }
         }
     }
-}
-
-/// The same memory, float by float.
-#[inline(always)]
-pub fn floats<S: Simd>(vectors: Vectors<'_, S>) -> &[Cell<f32>] {
-    // SAFETY: a vector is `F32_LANES` plain floats, and both views share mutably through cells.
-    unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * S::F32_LANES) }
 }

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use super::Vectors;
-use super::table::floats;
+use super::vector::floats;
 
 /// Transposes a square of as many vectors as a vector has lanes.
 #[inline(always)]

@@ -5,6 +5,17 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use pulp::Simd;
 
+/// Cells, so that a kernel may write over its own input.
+pub type Vectors<'a, S> = &'a [Cell<<S as Simd>::f32s>];
+
+/// The same memory, float by float.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn floats<S: Simd>(vectors: Vectors<'_, S>) -> &[Cell<f32>] {
+    // SAFETY: a vector is `F32_LANES` plain floats, and both views share mutably through cells.
+    unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * S::F32_LANES) }
+}
+
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd>(pub S, pub S::f32s);
 

@@ -1,0 +1,65 @@
+//! The plans, memory and threads that the CPU executor owns.
+
+use std::sync::Mutex;
+
+use super::SimdLevel;
+use super::memory::{Buffer, MAX_LANES, Table};
+use super::plan::{Needs, Plan};
+use super::pool::Pool;
+use crate::Blueprint;
+use crate::clock::Clock;
+use crate::layout::Layout;
+use crate::optimizer::OptimizerEntry;
+
+/// Runs programs on this machine's vector units and cores.
+pub struct Cpu {
+    pub(super) level: SimdLevel,
+    pub(super) layout: Layout,
+    pub(super) plans: Vec<Plan>,
+    pub(super) optimizers: Vec<OptimizerEntry>,
+    /// The variables, followed by room for a program's intermediate shared values.
+    pub(super) shared: Buffer,
+    pub(super) tables: Vec<Table>,
+    /// Partial sums, one buffer for each task of a pass.
+    pub(super) lanes: Vec<Mutex<Buffer>>,
+    /// Room for one block, for each thread.
+    pub(super) arenas: Vec<Mutex<Buffer>>,
+    pub(super) pool: Pool,
+    pub(super) clock: Clock,
+}
+
+impl Cpu {
+    /// Plans the blueprint's programs and allocates its memory, using the widest vectors here.
+    pub fn new(blueprint: &Blueprint, threads: usize) -> Self {
+        Self::with_level(blueprint, threads, SimdLevel::best())
+    }
+
+    /// Like [`Cpu::new`], on a chosen instruction set.
+    pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
+        let layout = Layout::new(blueprint, MAX_LANES);
+        let plans = Plan::all(blueprint, &layout, level);
+        let needs = Needs::of(blueprint, &plans, &layout, threads);
+        let buffer = |len| Mutex::new(Buffer::zeros(len));
+
+        Self {
+            level,
+            layout,
+            plans,
+            optimizers: blueprint.optimizers.clone(),
+            shared: Buffer::zeros(needs.shared),
+            tables: blueprint.columns.iter().map(Table::zeros).collect(),
+            lanes: needs.lanes.into_iter().map(buffer).collect(),
+            arenas: (0..needs.threads).map(|_| buffer(needs.arena)).collect(),
+            pool: Pool::new(needs.threads),
+            clock: Clock::default(),
+        }
+    }
+
+    /// The memory that [`Cpu::new`] would allocate.
+    pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
+        let layout = Layout::new(blueprint, MAX_LANES);
+        let plans = Plan::all(blueprint, &layout, SimdLevel::best());
+        let floats = Needs::of(blueprint, &plans, &layout, threads).floats();
+        4 * floats + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
+    }
+}
