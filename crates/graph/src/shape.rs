@@ -62,6 +62,11 @@ impl Shape {
         self.dims[self.last_axis()]
     }
 
+    /// The elements from one index of an axis to the next.
+    pub(crate) fn stride(&self, axis: usize) -> usize {
+        self.dims()[axis + 1..].iter().product()
+    }
+
     /// The height, width and channels of a batch of images.
     #[track_caller]
     pub(crate) fn image(&self) -> [usize; 3] {

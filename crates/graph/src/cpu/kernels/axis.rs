@@ -15,7 +15,7 @@ pub struct Axis {
 
 impl Axis {
     pub fn of(shape: Shape, axis: usize) -> Self {
-        Self { len: shape.dims()[axis], inner: shape.dims()[axis + 1..].iter().product() }
+        Self { len: shape.dims()[axis], inner: shape.stride(axis) }
     }
 }
 

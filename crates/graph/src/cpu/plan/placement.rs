@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
 fn spare_width(op: &Op, inputs: &[Place]) -> Option<usize> {
     match op {
         Op::SumOuter => Some(inputs[1].shape.size()),
-        Op::SumPatches(_) => Some(inputs[0].shape.dims()[1..].iter().product()),
+        Op::SumPatches(_) => Some(inputs[0].shape.stride(0)),
         Op::RecurBack(_) | Op::RecurTangent(_) => {
             Some(recurrence::spare_width(inputs[2].shape.width()))
         }

@@ -1,6 +1,6 @@
 //! Operations on elements, and along one axis.
 
-use super::{Operand, inner};
+use super::context::Operand;
 use crate::gpu::work::{Cost, Id, Work, constants};
 use crate::{Binary, Op, Reduction, Unary};
 
@@ -38,7 +38,7 @@ pub fn binary(op: Binary) -> &'static str {
 
 impl Work {
     pub(super) fn reduce(&mut self, reduction: Reduction, (x, shape): Operand, axis: usize) -> Id {
-        let (len, inner) = (shape.dims()[axis], inner(shape, axis));
+        let (len, inner) = (shape.dims()[axis], shape.stride(axis));
         let result = match reduction {
             Reduction::Sum => return self.sum(x, len, inner),
             Reduction::Max => "return largest;",
@@ -66,7 +66,7 @@ impl Work {
     }
 
     pub(super) fn swap_axes(&mut self, (x, shape): Operand) -> Id {
-        let (size, inner, a, b) = (shape.size(), inner(shape, 1), shape.dims()[0], shape.dims()[1]);
+        let (size, inner, a, b) = (shape.size(), shape.stride(1), shape.dims()[0], shape.dims()[1]);
         let line = format!("i / {inner} % {a} * {b} + i % {size} / {}", inner * a);
         let index = format!("i / {size} * {size} + ({line}) * {inner} + i % {inner}");
         self.pick(self.len(x), Cost::Move, x, index)

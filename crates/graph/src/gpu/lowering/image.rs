@@ -3,7 +3,7 @@
 //! A convolution is a matrix product with its patches. CubeCL's own gradients of a convolution need
 //! tensor cores, which WGSL cannot reach.
 
-use super::{Lowering, Operand};
+use super::context::{Lowering, Operand};
 use crate::gpu::work::{Cost, Id, constants};
 use crate::{Shape, Window};
 

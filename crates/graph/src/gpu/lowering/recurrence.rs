@@ -1,7 +1,7 @@
 //! A cell along a block's sequences: a launch for each step, with a thread for each unit of each
 //! sequence. The derivatives read each step's Jacobian from the [`History`].
 
-use super::{Lowering, Operand};
+use super::context::{Lowering, Operand};
 use crate::Cell;
 use crate::cell::{History, PRE_ACTIVATIONS};
 use crate::gpu::block::FIRST_ROW;
