@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::optimizer::OptimizerEntry;
-use crate::{Graph, Op, Outputs, Shape, Tensor, trace};
+use crate::optimizer::{OptimizerEntry, RuleState};
+use crate::{Column, Element, Graph, Group, Optimizer, Outputs, Program, Rule, Shape, Variable};
 
 /// The variables, columns, optimisers and programs from which an executor is built.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ pub(crate) struct GroupEntry {
     /// Groups without a name are scratch, and are not part of the saved state.
     name: Option<String>,
     pub members: Vec<(String, Variable)>,
-    pub has_optimizer: bool,
+    has_optimizer: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,41 +31,6 @@ pub(crate) struct ProgramEntry {
     /// The rows in each sequence.
     pub steps: usize,
 }
-
-/// Variables that lie in one flat buffer, and are optimised together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Group(pub(crate) usize);
-
-/// An array of floats that all rows share: a weight, a statistic or a scheduled value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Variable {
-    pub(crate) id: usize,
-    pub(crate) shape: Shape,
-}
-
-/// A table of data with one fixed-shape value in each row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Column {
-    pub(crate) id: usize,
-    pub(crate) shape: Shape,
-    pub(crate) element: Element,
-    pub(crate) rows: usize,
-    /// Whether the batch's n-th row is row n here, whichever rows the run names.
-    pub(crate) by_position: bool,
-}
-
-/// How a column stores its numbers. Programs always see floats.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Element {
-    /// Bytes.
-    U8,
-    /// Single-precision floats.
-    F32,
-}
-
-/// A traced computation that an executor can run on a batch of rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Program(pub(crate) usize);
 
 impl Blueprint {
     /// Starts a group, whose variables are named `"{name}.…"`. Groups may share a name.
@@ -105,6 +70,35 @@ impl Blueprint {
         self.add_column(element, dims, rows, true)
     }
 
+    /// Adds an optimiser for finished groups, whose gradient is clipped as one.
+    ///
+    /// It keeps `"{name}.v.…"` for each variable. Adam adds `"{name}.m.…"` and `"{name}.steps"`.
+    #[track_caller]
+    pub fn optimizer(&mut self, name: &str, groups: &[Group], rule: impl Into<Rule>) -> Optimizer {
+        groups.iter().for_each(|group| self.groups[group.0].has_optimizer = true);
+
+        let gradients = self.mirror(groups, None);
+        let state = match rule.into() {
+            Rule::Adam(rule) => {
+                let first = self.mirror(groups, Some(format!("{name}.m")));
+                let second = self.mirror(groups, Some(format!("{name}.v")));
+                let counters = self.group(name);
+                let steps = self.variable(counters, "steps", &[]);
+                RuleState::Adam { rule, moments: [first, second], steps }
+            }
+            Rule::RmsProp(rule) => {
+                let mean_squares = self.mirror(groups, Some(format!("{name}.v")));
+                RuleState::RmsProp { rule, mean_squares }
+            }
+        };
+
+        let variables = |group: &Group| self.groups[group.0].members.iter().map(|member| member.1);
+        let pairs = groups.iter().flat_map(variables).zip(variables(&gradients)).collect();
+        let parameters = groups.to_vec();
+        self.optimizers.push(OptimizerEntry { parameters, gradients, pairs, state });
+        Optimizer(self.optimizers.len() - 1)
+    }
+
     /// Traces `body` into a program for batches of up to `max_rows` rows.
     ///
     /// Tensors exist only while `body` runs. A shape error in it panics at the offending line.
@@ -114,8 +108,8 @@ impl Blueprint {
 
     /// Traces `body` into a program for up to `max_sequences` sequences of `len` rows.
     ///
-    /// Time is part of the batch axis, and only [`Tensor::recur`] sees it. A batch lists its rows
-    /// as `[sequence][step]`, with [`NO_ROW`](crate::NO_ROW) after the end of a short sequence.
+    /// Time is part of the batch axis, and only [`recur`](crate::Tensor::recur) sees it. A batch lists
+    /// its rows as `[sequence][step]`, with [`NO_ROW`](crate::NO_ROW) after a short one.
     #[track_caller]
     pub fn sequence_program(
         &mut self,
@@ -125,7 +119,7 @@ impl Blueprint {
     ) -> Program {
         assert!(len > 0, "a sequence has at least one step");
 
-        let graph = trace::record(self, len, body);
+        let graph = Outputs::trace(&self.optimizers, len, body);
         self.programs.push(ProgramEntry { graph, max_sequences, steps: len });
         Program(self.programs.len() - 1)
     }
@@ -148,7 +142,17 @@ impl Blueprint {
         (0..self.groups.len()).flat_map(|group| self.members(Group(group)))
     }
 
-    pub(crate) fn add_group(&mut self, name: Option<String>) -> Group {
+    #[track_caller]
+    fn mirror(&mut self, originals: &[Group], name: Option<String>) -> Group {
+        let members: Vec<_> = originals.iter().flat_map(|&group| self.members(group)).collect();
+        let mirror = self.add_group(name);
+        for (name, variable) in members {
+            self.variable(mirror, &name, variable.shape.dims());
+        }
+        mirror
+    }
+
+    fn add_group(&mut self, name: Option<String>) -> Group {
         self.groups.push(GroupEntry { name, members: Vec::new(), has_optimizer: false });
         Group(self.groups.len() - 1)
     }
@@ -164,31 +168,5 @@ impl Blueprint {
         let column = Column { id, shape, element, rows, by_position };
         self.columns.push(column);
         column
-    }
-}
-
-impl Variable {
-    /// The variable's value, in the program being traced.
-    #[track_caller]
-    pub fn read(self) -> Tensor {
-        trace::push(Op::Variable(self), &[], self.shape)
-    }
-
-    /// The variable's shape.
-    pub fn shape(&self) -> &Shape {
-        &self.shape
-    }
-}
-
-impl Column {
-    /// The batch's rows of this column, in the program being traced.
-    #[track_caller]
-    pub fn read(self) -> Tensor {
-        trace::push(Op::Column(self), &[], self.shape)
-    }
-
-    /// The shape that [`Column::read`] gives.
-    pub fn shape(&self) -> &Shape {
-        &self.shape
     }
 }

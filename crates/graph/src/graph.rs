@@ -237,31 +237,24 @@ impl Graph {
         }
         id
     }
+}
 
-    /// Drops the nodes that no result depends on.
-    pub(crate) fn without_dead_nodes(mut self) -> Self {
-        let mut live = vec![false; self.nodes.len()];
-        self.results().for_each(|id| live[*id] = true);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            if live[id] {
-                node.inputs.iter().for_each(|&input| live[input] = true);
-            }
+/// Drops the nodes that none of `results` depends on, and renumbers the rest and the results.
+pub(crate) fn without_dead_nodes(nodes: Vec<Node>, results: Vec<&mut NodeId>) -> Vec<Node> {
+    let mut live = vec![false; nodes.len()];
+    results.iter().for_each(|id| live[**id] = true);
+    for (id, node) in nodes.iter().enumerate().rev() {
+        if live[id] {
+            node.inputs.iter().for_each(|&input| live[input] = true);
         }
-
-        let mut renumbered = vec![0; live.len()];
-        for (id, mut node) in std::mem::take(&mut self.nodes).into_iter().enumerate() {
-            if live[id] {
-                node.inputs.iter_mut().for_each(|input| *input = renumbered[*input]);
-                renumbered[id] = self.nodes.len();
-                self.nodes.push(node);
-            }
-        }
-        self.results().for_each(|id| *id = renumbered[*id]);
-        self
     }
 
-    fn results(&mut self) -> impl Iterator<Item = &mut NodeId> {
-        let assigned = self.assignments.iter_mut().map(|(_, id)| id);
-        assigned.chain(self.stores.iter_mut().map(|(_, id)| id))
+    let (mut kept, mut renumbered) = (Vec::new(), vec![0; nodes.len()]);
+    for (id, mut node) in nodes.into_iter().enumerate().filter(|&(id, _)| live[id]) {
+        node.inputs.iter_mut().for_each(|input| *input = renumbered[*input]);
+        renumbered[id] = kept.len();
+        kept.push(node);
     }
+    results.into_iter().for_each(|id| *id = renumbered[*id]);
+    kept
 }

@@ -32,28 +32,34 @@ mod cell;
 mod clock;
 mod cpu;
 mod derivative;
+mod error;
 mod executor;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod graph;
+mod handle;
+mod inference;
 mod layout;
 mod optimizer;
+mod outputs;
 mod schedule;
 mod shape;
+mod tape;
 mod tensor;
 #[cfg(test)]
 mod tests;
-mod trace;
 
-pub use blueprint::{Blueprint, Column, Element, Group, Program, Variable};
+pub use blueprint::Blueprint;
 pub use cell::Cell;
 pub use cpu::{Cpu, SimdLevel};
 pub use derivative::{gradients, tangents};
+pub use error::GraphError;
 pub use executor::{Executor, Fault, NO_ROW, Norm, Rows, Values};
 #[cfg(feature = "gpu")]
 pub use gpu::{Adapter, Gpu};
 pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary, Window};
-pub use optimizer::{Adam, Optimizer, RmsProp, Rule};
+pub use handle::{Column, Element, Group, Optimizer, Program, Variable};
+pub use optimizer::{Adam, RmsProp, Rule};
+pub use outputs::Outputs;
 pub use shape::Shape;
 pub use tensor::Tensor;
-pub use trace::Outputs;

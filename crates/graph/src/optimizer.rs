@@ -1,10 +1,6 @@
 //! Update rules, and the variables that they keep.
 
-use crate::{Blueprint, Group, Variable};
-
-/// An update rule for some groups, with the gradient and the averages that it keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Optimizer(pub(crate) usize);
+use crate::{Group, Variable};
 
 /// How a gradient becomes a step.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +56,8 @@ impl From<RmsProp> for Rule {
 pub(crate) struct OptimizerEntry {
     pub parameters: Vec<Group>,
     pub gradients: Group,
+    /// Each parameter, with the variable that holds its gradient.
+    pub pairs: Vec<(Variable, Variable)>,
     pub state: RuleState,
 }
 
@@ -75,42 +73,4 @@ pub(crate) enum RuleState {
         rule: RmsProp,
         mean_squares: Group,
     },
-}
-
-impl Blueprint {
-    /// Adds an optimiser for finished groups, whose gradient is clipped as one.
-    ///
-    /// It keeps `"{name}.v.…"` for each variable. Adam adds `"{name}.m.…"` and `"{name}.steps"`.
-    #[track_caller]
-    pub fn optimizer(&mut self, name: &str, groups: &[Group], rule: impl Into<Rule>) -> Optimizer {
-        groups.iter().for_each(|group| self.groups[group.0].has_optimizer = true);
-
-        let gradients = self.mirror(groups, None);
-        let state = match rule.into() {
-            Rule::Adam(rule) => {
-                let first = self.mirror(groups, Some(format!("{name}.m")));
-                let second = self.mirror(groups, Some(format!("{name}.v")));
-                let counters = self.group(name);
-                let steps = self.variable(counters, "steps", &[]);
-                RuleState::Adam { rule, moments: [first, second], steps }
-            }
-            Rule::RmsProp(rule) => {
-                let mean_squares = self.mirror(groups, Some(format!("{name}.v")));
-                RuleState::RmsProp { rule, mean_squares }
-            }
-        };
-
-        self.optimizers.push(OptimizerEntry { parameters: groups.to_vec(), gradients, state });
-        Optimizer(self.optimizers.len() - 1)
-    }
-
-    #[track_caller]
-    fn mirror(&mut self, originals: &[Group], name: Option<String>) -> Group {
-        let members: Vec<_> = originals.iter().flat_map(|&group| self.members(group)).collect();
-        let mirror = self.add_group(name);
-        for (name, variable) in members {
-            self.variable(mirror, &name, variable.shape.dims());
-        }
-        mirror
-    }
 }

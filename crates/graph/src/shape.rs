@@ -15,15 +15,24 @@ pub struct Shape {
 }
 
 impl Shape {
-    #[track_caller]
-    pub(crate) fn new(batched: bool, dims: &[usize]) -> Self {
-        assert!(dims.len() <= MAX_RANK, "a tensor has at most {MAX_RANK} axes, not {dims:?}");
-        assert!(!dims.contains(&0), "a tensor cannot have an empty axis: {dims:?}");
+    pub(crate) fn try_new(batched: bool, dims: &[usize]) -> Result<Self, String> {
+        if dims.len() > MAX_RANK {
+            return Err(format!("a tensor has at most {MAX_RANK} axes, not {}", dims.len()));
+        }
+        if dims.contains(&0) {
+            return Err(format!("a tensor cannot have an empty axis: {dims:?}"));
+        }
 
-        let size = dims.iter().product();
+        // A size that saturates is refused later, with every other that is too large.
+        let size = dims.iter().copied().fold(1, usize::saturating_mul);
         let mut shape = Self { batched, rank: dims.len(), dims: [0; MAX_RANK], size };
         shape.dims[..dims.len()].copy_from_slice(dims);
-        shape
+        Ok(shape)
+    }
+
+    #[track_caller]
+    pub(crate) fn new(batched: bool, dims: &[usize]) -> Self {
+        Self::try_new(batched, dims).expect("a valid shape")
     }
 
     /// Whether there is a value for each row of the batch, rather than one that all rows share.
@@ -50,16 +59,14 @@ impl Shape {
         Self::new(self.batched, self.dims())
     }
 
-    #[track_caller]
-    pub(crate) fn last_axis(&self) -> usize {
-        assert!(self.rank > 0, "this operation works along an axis, and {self} has none");
-        self.rank - 1
+    /// The same shape with another length of its last axis, which it must have.
+    pub(crate) fn with_width(self, width: usize) -> Self {
+        self.with_axis(self.rank - 1, width)
     }
 
-    /// The length of the last axis.
-    #[track_caller]
+    /// The length of the last axis, or 1 if there is none.
     pub fn width(&self) -> usize {
-        self.dims[self.last_axis()]
+        self.dims().last().copied().unwrap_or(1)
     }
 
     /// The elements from one index of an axis to the next.
@@ -67,26 +74,28 @@ impl Shape {
         self.dims()[axis + 1..].iter().product()
     }
 
-    /// The height, width and channels of a batch of images.
-    #[track_caller]
-    pub(crate) fn image(&self) -> [usize; 3] {
-        match *self.dims() {
-            [height, width, channels] if self.batched => [height, width, channels],
-            _ => panic!("images are [batch, height, width, channels], not {self}"),
-        }
+    /// The height, width and channels, if this is a batch of images.
+    pub(crate) fn as_image(&self) -> Option<[usize; 3]> {
+        self.dims().try_into().ok().filter(|_| self.batched)
     }
 
-    /// The shape that both stretch to: NumPy's rule on the fixed axes, with the batch axis apart.
     #[track_caller]
-    pub(crate) fn broadcast(self, other: Self) -> Self {
+    pub(crate) fn image(&self) -> [usize; 3] {
+        self.as_image().expect("a batch of images")
+    }
+
+    /// The shape that both broadcast to, by NumPy's rule on the fixed axes.
+    pub(crate) fn broadcast(self, other: Self) -> Option<Self> {
         let (mut long, short) = if self.rank >= other.rank { (self, other) } else { (other, self) };
         let aligned = long.dims[..long.rank].iter_mut().rev().zip(short.dims().iter().rev());
 
         for (a, &b) in aligned {
-            assert!(*a == b || *a == 1 || b == 1, "shapes {self} and {other} do not broadcast");
+            if *a != b && *a != 1 && b != 1 {
+                return None;
+            }
             *a = b.max(*a);
         }
-        Self::new(self.batched || other.batched, long.dims())
+        Some(Self::new(self.batched || other.batched, long.dims()))
     }
 }
 

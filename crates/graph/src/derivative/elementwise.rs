@@ -1,6 +1,6 @@
 //! Element-wise rules. Their Jacobians are diagonal, so one rule serves both modes.
 
-use super::SECOND_ORDER;
+use super::terms::SECOND_ORDER;
 use crate::{Binary, Op, Tensor, Unary};
 
 /// `g` times the slope of `result` along operand number `which`, unless that is always zero.

@@ -1,7 +1,9 @@
 //! Forward mode: how many results change along one direction. `None` is a tangent of zero.
 
-use super::{SECOND_ORDER, elementwise, recurrence, share_of_largest, sum, zeros};
-use crate::{Op, Reduction, Tensor, trace};
+use super::terms::{IN_A_FUNCTION, SECOND_ORDER, share_of_largest, sum, zeros};
+use super::{elementwise, recurrence};
+use crate::tape::{self, Mode};
+use crate::{Op, Reduction, Tensor};
 
 /// The rate at which each of `outputs` changes while inputs move. `directions` pairs each input
 /// that moves with its direction.
@@ -9,12 +11,16 @@ use crate::{Op, Reduction, Tensor, trace};
 /// Derivatives are first-order: apply `stop_gradient()` to a tangent before it enters a loss.
 #[track_caller]
 pub fn tangents(outputs: &[Tensor], directions: &[(Tensor, Tensor)]) -> Vec<Tensor> {
+    if tape::mode() == Mode::Function {
+        tape::fail(IN_A_FUNCTION.into());
+        return outputs.to_vec();
+    }
     for (input, direction) in directions {
         assert_eq!(input.shape, direction.shape, "an input and its direction differ in shape");
     }
 
     let len = outputs.iter().map(|output| output.id + 1).max().unwrap_or(0);
-    let nodes: Vec<_> = (0..len).map(|id| trace::node(trace::tensor(id))).collect();
+    let nodes: Vec<_> = (0..len).map(|id| Tensor::at(id).node()).collect();
     let mut moves_outputs = vec![false; len];
     outputs.iter().for_each(|output| moves_outputs[output.id] = true);
     for (id, node) in nodes.iter().enumerate().rev() {
@@ -25,10 +31,10 @@ pub fn tangents(outputs: &[Tensor], directions: &[(Tensor, Tensor)]) -> Vec<Tens
 
     let mut totals: Vec<Option<Tensor>> = vec![None; len];
     for (id, node) in nodes.iter().enumerate().filter(|&(id, _)| moves_outputs[id]) {
-        let operands: Vec<_> = node.inputs.iter().map(|&input| trace::tensor(input)).collect();
+        let operands: Vec<_> = node.inputs.iter().map(|&input| Tensor::at(input)).collect();
         let tangents: Vec<_> = node.inputs.iter().map(|&input| totals[input]).collect();
         if tangents.iter().any(Option::is_some) {
-            totals[id] = push_forward(&node.op, &operands, trace::tensor(id), &tangents);
+            totals[id] = push_forward(&node.op, &operands, Tensor::at(id), &tangents);
         }
 
         for &(_, direction) in directions.iter().filter(|(input, _)| input.id == id) {
@@ -45,7 +51,7 @@ fn push_forward(
     result: Tensor,
     tangents: &[Option<Tensor>],
 ) -> Option<Tensor> {
-    let apply = |operands: &[Tensor]| trace::push(op.clone(), operands, result.shape);
+    let apply = |operands: &[Tensor]| Tensor::apply_with_dims(op.clone(), operands, result.dims());
     let (x, dx) = (operands[0], tangents[0]);
 
     match *op {
@@ -80,7 +86,7 @@ fn push_forward(
             };
             sum([from_parameters, dx.map(|dx| apply(&[dx, operands[1]]))])
         }
-        Op::Standardize => Some(trace::push(Op::StandardizeBack, &[dx?, x], x.shape)),
+        Op::Standardize => Some(Tensor::apply_with_dims(Op::StandardizeBack, &[dx?, x], x.dims())),
         Op::Recur(cell) => recurrence::push_forward(cell, operands, tangents),
 
         Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) | Op::Unroll(_) => None,

@@ -3,22 +3,22 @@
 //! Kernels carry derivatives through time as far as the four pre-activations. These rules connect
 //! those to the operands, for all steps at once.
 
-use super::{embed, sum};
+use super::terms::{embed, sum};
 use crate::cell::{History, PRE_ACTIVATIONS};
-use crate::{Cell, Op, Shape, Tensor, trace};
+use crate::{Cell, Op, Shape, Tensor};
 
 pub fn pull_back(cell: Cell, operands: &[Tensor], which: usize, g: Tensor) -> Option<Tensor> {
     let (history, weight, size) = (operands[0], operands[2], g.shape.width());
-    let shape = Shape::new(true, &[PRE_ACTIVATIONS * size]);
-    let gates = trace::push(Op::RecurBack(cell), &[g, history, weight], shape);
+    let dims = [PRE_ACTIVATIONS * size];
+    let gates = Tensor::apply_with_dims(Op::RecurBack(cell), &[g, history, weight], &dims);
 
     Some(match (which, cell) {
         (0, _) => return None,
         (1, Cell::Lstm) => gates,
         (1, Cell::Gru) => Tensor::concat(&[gates.slice(0, 2 * size), gates.slice(3 * size, size)]),
         (2, _) => {
-            let recurrent = gates.slice(0, cell.gates() * size);
-            trace::push(Op::SumOuter, &[recurrent, previous_h(cell, history, size)], weight.shape)
+            let factors = [gates.slice(0, cell.gates() * size), previous_h(cell, history, size)];
+            Tensor::apply_with_dims(Op::SumOuter, &factors, weight.dims())
         }
         _ => gates.slice(2 * size, size).batch_sum(),
     })
@@ -46,7 +46,7 @@ pub fn push_forward(
     let from_bias = d_bias.map(|d_bias| embed(d_bias.broadcast_to(h_shape), 2 * size, width));
 
     let gates = sum([from_x, from_weight, from_bias])?;
-    Some(trace::push(Op::RecurTangent(cell), &[gates, history, weight], h_shape))
+    Some(Tensor::apply_with_dims(Op::RecurTangent(cell), &[gates, history, weight], &[size]))
 }
 
 fn previous_h(cell: Cell, history: Tensor, size: usize) -> Tensor {

@@ -1,16 +1,22 @@
 //! Reverse mode: how one result depends on many inputs.
 
-use super::{SECOND_ORDER, elementwise, embed, recurrence, share_of_largest, sum, zeros};
-use crate::{Op, Reduction, Shape, Tensor, trace};
+use super::terms::{IN_A_FUNCTION, SECOND_ORDER, embed, share_of_largest, sum, zeros};
+use super::{elementwise, recurrence};
+use crate::tape::{self, Mode};
+use crate::{Op, Reduction, Shape, Tensor};
 
 /// The gradient of the scalar `loss` with respect to each of `inputs`.
 ///
 /// Derivatives are first-order: a loss must not be computed from other gradients.
 #[track_caller]
 pub fn gradients(loss: Tensor, inputs: &[Tensor]) -> Vec<Tensor> {
+    if tape::mode() == Mode::Function {
+        tape::fail(IN_A_FUNCTION.into());
+        return inputs.to_vec();
+    }
     assert_eq!(loss.shape(), Shape::new(false, &[]), "a loss is a scalar; take its batch_mean()");
 
-    let nodes: Vec<_> = (0..=loss.id).map(|id| trace::node(trace::tensor(id))).collect();
+    let nodes: Vec<_> = (0..=loss.id).map(|id| Tensor::at(id).node()).collect();
     let mut depends_on_inputs = Vec::with_capacity(nodes.len());
     for (id, node) in nodes.iter().enumerate() {
         let is_input = inputs.iter().any(|input| input.id == id);
@@ -22,13 +28,12 @@ pub fn gradients(loss: Tensor, inputs: &[Tensor]) -> Vec<Tensor> {
     totals[loss.id] = Some(1.0.into());
     for (id, node) in nodes.iter().enumerate().rev() {
         let Some(gradient) = totals[id] else { continue };
-        let operands: Vec<_> = node.inputs.iter().map(|&input| trace::tensor(input)).collect();
+        let operands: Vec<_> = node.inputs.iter().map(|&input| Tensor::at(input)).collect();
 
         // Weights come before the input, so that the input's gradient is fresh in cache when used.
         for (which, &input) in node.inputs.iter().enumerate().rev() {
             if depends_on_inputs[input]
-                && let Some(part) =
-                    pull_back(&node.op, &operands, trace::tensor(id), which, gradient)
+                && let Some(part) = pull_back(&node.op, &operands, Tensor::at(id), which, gradient)
             {
                 totals[input] = sum([totals[input], Some(part)]);
             }
@@ -48,9 +53,10 @@ fn pull_back(
     g: Tensor,
 ) -> Option<Tensor> {
     let x = operands[which];
+    let shaped_like_x = |op, operands: &[Tensor]| Tensor::apply_with_dims(op, operands, x.dims());
     let through_layer = |to_input, to_weight| match which {
-        0 => trace::push(to_input, &[g, operands[1]], x.shape),
-        1 => trace::push(to_weight, &[g, operands[0]], x.shape),
+        0 => shaped_like_x(to_input, &[g, operands[1]]),
+        1 => shaped_like_x(to_weight, &[g, operands[0]]),
         _ => g.sum_leading_axes(x.dims()).batch_sum(),
     };
 
@@ -73,11 +79,9 @@ fn pull_back(
 
         Op::Linear => through_layer(Op::LinearBack, Op::SumOuter),
         Op::Conv(stride) => through_layer(Op::ConvBack(stride), Op::SumPatches(stride)),
-        Op::Pad(border) => trace::push(Op::Crop(border), &[g], x.shape),
-        Op::Pool(window) if which == 0 => {
-            trace::push(Op::PoolBack(window), &[g, operands[1]], x.shape)
-        }
-        Op::Standardize => trace::push(Op::StandardizeBack, &[g, x], x.shape),
+        Op::Pad(border) => shaped_like_x(Op::Crop(border), &[g]),
+        Op::Pool(window) if which == 0 => shaped_like_x(Op::PoolBack(window), &[g, operands[1]]),
+        Op::Standardize => shaped_like_x(Op::StandardizeBack, &[g, x]),
         Op::Recur(cell) => recurrence::pull_back(cell, operands, which, g)?,
 
         Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) => return None,

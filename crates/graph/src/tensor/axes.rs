@@ -1,14 +1,12 @@
-//! Operations along the last axis, and reshaping.
+//! Operations that rearrange elements.
 
-use crate::{Op, Reduction, Shape, Tensor, trace};
+use crate::{Op, Shape, Tensor, tape};
 
 impl Tensor {
     /// The same elements, in row-major order, with other axes after the batch axis.
     #[track_caller]
     pub fn reshape(self, dims: &[usize]) -> Self {
-        let shape = Shape::new(self.shape.is_batched(), dims);
-        assert!(shape.size() == self.shape.size(), "cannot reshape {} to {shape}", self.shape);
-        if shape == self.shape { self } else { trace::push(Op::Reshape, &[self], shape) }
+        if dims == self.dims() { self } else { Self::apply_with_dims(Op::Reshape, &[self], dims) }
     }
 
     /// All elements of a row along one axis.
@@ -17,124 +15,63 @@ impl Tensor {
         self.reshape(&[self.shape.size()])
     }
 
-    /// `[A, B, …]` to `[B, A, …]`, after any batch axis.
-    #[track_caller]
-    pub fn swap_axes(self) -> Self {
-        let &[a, b, ..] = self.dims() else { panic!("{} has no two axes to swap", self.shape) };
-        let shape = self.shape.with_axis(0, b).with_axis(1, a);
-        if a == 1 || b == 1 {
-            self.reshape(shape.dims())
-        } else {
-            trace::push(Op::SwapAxes, &[self], shape)
-        }
-    }
-
-    /// The sum along the last axis, which is dropped.
-    #[track_caller]
-    pub fn sum(self) -> Self {
-        self.reduce_last(Reduction::Sum)
-    }
-
-    /// The largest element along the last axis, which is dropped.
-    #[track_caller]
-    pub fn largest(self) -> Self {
-        self.reduce_last(Reduction::Max)
-    }
-
-    /// The index of the first largest element along the last axis, which is dropped.
-    #[track_caller]
-    pub fn argmax(self) -> Self {
-        self.reduce_last(Reduction::ArgMax)
-    }
-
-    /// The logarithm of the softmax along the last axis.
-    #[track_caller]
-    pub fn log_softmax(self) -> Self {
-        let shifted = self - self.stop_gradient().largest().with_last_axis();
-        shifted - shifted.exp().sum().log().with_last_axis()
-    }
-
-    /// Layer normalisation (Ba et al. 2016) along the last axis, which `gain` and `bias` match.
-    #[track_caller]
-    pub fn layer_norm(self, gain: Self, bias: Self) -> Self {
-        let features = Shape::new(false, &[self.shape.width()]);
-        assert!(
-            gain.shape == features && bias.shape == features,
-            "layer_norm takes […, n], [n] and [n], not {}, {} and {}",
-            self.shape,
-            gain.shape,
-            bias.shape,
-        );
-        trace::push(Op::Standardize, &[self], self.shape) * gain + bias
-    }
-
-    /// Adds a last axis of length `classes` that is 1 at each element's value and 0 elsewhere.
-    #[track_caller]
-    pub fn one_hot(self, classes: usize) -> Self {
-        let indices: Vec<_> = (0..classes).map(|class| class as f32).collect();
-        self.with_last_axis().equal(Self::constant(&indices))
-    }
-
-    /// The element at `index` along the last axis, which is dropped.
-    #[track_caller]
-    pub fn gather(self, index: Self) -> Self {
-        index.one_hot(self.shape.width()).select(self, 0.0).sum()
-    }
-
-    /// `len` elements of the last axis, from `start`.
-    #[track_caller]
-    pub fn slice(self, start: usize, len: usize) -> Self {
-        let width = self.shape.width();
-        assert!(
-            len > 0 && start + len <= width,
-            "cannot take {len} from {start} of {}",
-            self.shape
-        );
-
-        let shape = self.shape.with_axis(self.shape.last_axis(), len);
-        if len == width { self } else { trace::push(Op::Slice(start), &[self], shape) }
-    }
-
-    /// The parts joined along their last axis.
-    #[track_caller]
-    pub fn concat(parts: &[Self]) -> Self {
-        let first = *parts.first().expect("concat needs at least one part");
-        let axis = first.shape.last_axis();
-        for part in parts {
-            let fits =
-                part.shape.with_axis(part.shape.last_axis(), 1) == first.shape.with_axis(axis, 1);
-            assert!(fits, "cannot join {} and {}", first.shape, part.shape);
-        }
-
-        let shape = first.shape.with_axis(axis, parts.iter().map(|part| part.shape.width()).sum());
-        if parts.len() == 1 { first } else { trace::push(Op::Concat, parts, shape) }
-    }
-
     /// The same elements with a further axis of length 1.
     #[track_caller]
     pub fn with_last_axis(self) -> Self {
         self.reshape(&[self.dims(), &[1]].concat())
     }
 
-    /// Collapses `axis` to length 1.
+    /// `[A, B, …]` to `[B, A, …]`, after any batch axis.
     #[track_caller]
-    pub(crate) fn reduce(self, reduction: Reduction, axis: usize) -> Self {
-        trace::push(Op::Reduce(reduction, axis), &[self], self.shape.with_axis(axis, 1))
-    }
-
-    /// Sums away leading axes, so that `dims` remain.
-    #[track_caller]
-    pub(crate) fn sum_leading_axes(self, dims: &[usize]) -> Self {
-        let kept = dims.iter().product();
-        match self.shape.size() / kept {
-            1 => self.reshape(dims),
-            summed => self.reshape(&[summed, kept]).reduce(Reduction::Sum, 0).reshape(dims),
+    pub fn swap_axes(self) -> Self {
+        match *self.dims() {
+            [a, b, ref rest @ ..] if a == 1 || b == 1 => self.reshape(&[&[b, a], rest].concat()),
+            _ => Self::apply(Op::SwapAxes, &[self]),
         }
     }
 
+    /// `len` elements of the last axis, from `start`.
     #[track_caller]
-    fn reduce_last(self, reduction: Reduction) -> Self {
-        let axis = self.shape.last_axis();
-        self.reduce(reduction, axis).reshape(&self.dims()[..axis])
+    pub fn slice(self, start: usize, len: usize) -> Self {
+        let dims = [self.leading_dims(), &[len]].concat();
+        if start == 0 && dims == self.dims() {
+            return self;
+        }
+        Self::apply_with_dims(Op::Slice(start), &[self], &dims)
+    }
+
+    /// The parts joined along their last axis.
+    #[track_caller]
+    pub fn concat(parts: &[Self]) -> Self {
+        if let &[only] = parts { only } else { Self::apply(Op::Concat, parts) }
+    }
+
+    /// The same value, repeated to fill `shape`.
+    #[track_caller]
+    pub fn broadcast_to(self, shape: Shape) -> Self {
+        if self.shape.broadcast(shape) != Some(shape) {
+            tape::fail(format!("cannot broadcast {} to {shape}", self.shape));
+            return Self::placeholder(shape);
+        }
+
+        // A repeat supplies leading axes itself, so a scalar is never written out to a row's width.
+        let repeats = shape.is_batched() && !self.shape.is_batched();
+        let padded = [&vec![1; shape.dims().len() - self.dims().len()], self.dims()].concat();
+        let supplied = padded.iter().take_while(|&&len| repeats && len == 1).count();
+
+        let mut dims = padded[supplied..].to_vec();
+        let mut result = self.reshape(&dims);
+        for (axis, &len) in shape.dims()[supplied..].iter().enumerate() {
+            if dims[axis] != len {
+                dims[axis] = len;
+                result = Self::apply_with_dims(Op::Expand(axis), &[result], &dims);
+            }
+        }
+        if repeats { Self::apply_with_dims(Op::Repeat, &[result], shape.dims()) } else { result }
+    }
+
+    /// The lengths of the fixed axes before the last.
+    pub(super) fn leading_dims(&self) -> &[usize] {
+        self.dims().split_last().map_or(&[], |(_, leading)| leading)
     }
 }

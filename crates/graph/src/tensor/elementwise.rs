@@ -2,7 +2,8 @@
 
 use std::ops;
 
-use crate::{Binary, Op, Tensor, Unary, trace};
+use crate::inference::list;
+use crate::{Binary, Op, Shape, Tensor, Unary, tape};
 
 macro_rules! unary_methods {
     ($($(#[$doc:meta])* $method:ident => $op:ident,)*) => {$(
@@ -47,6 +48,13 @@ macro_rules! operators {
 }
 
 operators!(Add::add, Sub::sub, Mul::mul, Div::div);
+
+impl From<f32> for Tensor {
+    #[track_caller]
+    fn from(value: f32) -> Self {
+        Self::constant(&[value]).reshape(&[])
+    }
+}
 
 impl ops::Neg for Tensor {
     type Output = Self;
@@ -105,19 +113,36 @@ impl Tensor {
     /// `if_true` where `self` is non-zero, else `if_false`.
     #[track_caller]
     pub fn select(self, if_true: impl Into<Self>, if_false: impl Into<Self>) -> Self {
-        let (a, b) = (if_true.into(), if_false.into());
-        let shape = self.shape.broadcast(a.shape).broadcast(b.shape);
-        trace::push(Op::Select, &[self, a, b].map(|input| input.broadcast_to(shape)), shape)
+        Self::broadcast_and_apply(Op::Select, [self, if_true.into(), if_false.into()])
+    }
+
+    /// The same value, through which no gradient flows.
+    #[track_caller]
+    pub fn stop_gradient(self) -> Self {
+        Self::apply(Op::StopGradient, &[self])
     }
 
     #[track_caller]
     fn unary(self, op: Unary) -> Self {
-        trace::push(Op::Unary(op), &[self], self.shape)
+        Self::apply(Op::Unary(op), &[self])
     }
 
     #[track_caller]
     pub(crate) fn binary(self, op: Binary, other: Self) -> Self {
-        let shape = self.shape.broadcast(other.shape);
-        trace::push(Op::Binary(op), &[self.broadcast_to(shape), other.broadcast_to(shape)], shape)
+        Self::broadcast_and_apply(Op::Binary(op), [self, other])
+    }
+
+    #[track_caller]
+    fn broadcast_and_apply<const N: usize>(op: Op, mut operands: [Self; N]) -> Self {
+        let shapes = operands.map(Self::shape);
+        let Some(shape) = shapes.into_iter().try_fold(shapes[0], Shape::broadcast) else {
+            tape::fail(format!("cannot apply {op:?}: shapes {} do not broadcast", list(&shapes)));
+            return Self::placeholder(shapes[0]);
+        };
+
+        for operand in &mut operands {
+            *operand = operand.broadcast_to(shape);
+        }
+        Self::apply(op, &operands)
     }
 }

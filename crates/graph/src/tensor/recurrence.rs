@@ -2,8 +2,8 @@
 
 use std::array;
 
-use crate::cell::History;
-use crate::{Cell, Op, Shape, Tensor, trace};
+use crate::tape::{self, Mode};
+use crate::{Cell, Op, Tensor};
 
 impl Tensor {
     /// Runs `cell` along each sequence, and gives `h` of `[batch, H]` and the state after each row.
@@ -24,22 +24,11 @@ impl Tensor {
         state: Self,
         restart: Self,
     ) -> (Self, Self) {
-        let size = weight.shape.width();
-        let (gates, state_width) = (cell.gates() * size, cell.state_width(size));
-        let given = (self.shape, weight.shape, bias.map(Self::shape), state.shape, restart.shape);
-        let expected = (
-            Shape::new(true, &[gates]),
-            Shape::new(false, &[gates, size]),
-            (cell == Cell::Gru).then(|| Shape::new(false, &[size])),
-            Shape::new(true, &[state_width]),
-            Shape::new(true, &[]),
-        );
-        assert!(
-            given == expected,
-            "{cell:?} takes an input, weight, bias, state and restart of {expected:?}, not {given:?}",
-        );
+        // A single step has no use for the history, but recording it checks the shapes.
+        let operands = [&[self, weight, state, restart], bias.as_slice()].concat();
+        let history = Self::apply(Op::Unroll(cell), &operands);
 
-        if trace::steps() == 1 {
+        if tape::mode() == (Mode::Program { steps: 1 }) {
             let state = state.stop_gradient();
             let (h, next) = match bias {
                 None => lstm_step(self, weight, state),
@@ -48,13 +37,9 @@ impl Tensor {
             return (h, next.stop_gradient());
         }
 
-        let operands = [&[self, weight, state, restart], bias.as_slice()].concat();
-        let shape = Shape::new(true, &[History::of(cell, size).width]);
-        let history = trace::push(Op::Unroll(cell), &operands, shape);
-
         let operands = [&[history, self, weight], bias.as_slice()].concat();
-        let h = trace::push(Op::Recur(cell), &operands, Shape::new(true, &[size]));
-        (h, history.slice(0, state_width))
+        let h = Self::apply_with_dims(Op::Recur(cell), &operands, &[weight.shape.width()]);
+        (h, history.slice(0, state.shape.width()))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::optimizer::{OptimizerEntry, RuleState};
 use crate::{Blueprint, Group, Optimizer};
 
 pub fn descent(blueprint: &Blueprint, map: &Map, optimizer: Optimizer) -> Work {
-    let OptimizerEntry { parameters, gradients, state } = &blueprint.optimizers[optimizer.0];
+    let OptimizerEntry { parameters, gradients, state, .. } = &blueprint.optimizers[optimizer.0];
     let (start, record) = (|group| map.variables.group(group).start, map.record(optimizer));
     let (mut work, gradients) = (Work::new("optimizer"), map.variables.group(*gradients));
 
