@@ -1,7 +1,10 @@
 //! The recurrent cells, and what a run along a sequence records of each step.
 
+use serde::{Deserialize, Serialize};
+
 /// A recurrent cell, with PyTorch's formulas and order of gates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cell {
     /// Long short-term memory (Hochreiter and Schmidhuber 1997), with gates `i, f, g, o`.
     Lstm,

@@ -1,5 +1,7 @@
 //! The traced form of a program, which executors and exporters read.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Cell, Column, Shape, Variable};
 
 /// A node's position in [`Graph::nodes`].
@@ -28,11 +30,16 @@ pub struct Node {
 }
 
 /// The operations. Broadcasting is explicit: element-wise operands have equal shapes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// Stored [functions](crate::Function) hold these names, so renaming one changes that format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Op {
     /// The batch's rows of a column, as floats.
+    #[serde(skip)]
     Column(Column),
     /// A variable's value.
+    #[serde(skip)]
     Variable(Variable),
     /// Fixed values, as the bits of `f32`s so that nodes can be hashed.
     Constant(Vec<u32>),
@@ -97,8 +104,25 @@ pub enum Op {
     RecurTangent(Cell),
 }
 
+/// A pattern for the operations that only derivatives record, which keeps a `match` exhaustive.
+macro_rules! derivative_op {
+    () => {
+        Op::LinearBack
+            | Op::SumOuter
+            | Op::ConvBack(_)
+            | Op::SumPatches(_)
+            | Op::Crop(_)
+            | Op::PoolBack(_)
+            | Op::StandardizeBack
+            | Op::RecurBack(_)
+            | Op::RecurTangent(_)
+    };
+}
+pub(crate) use derivative_op;
+
 /// A square that slides over an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Window {
     /// The length of a side.
     pub kernel: usize,
@@ -109,7 +133,8 @@ pub struct Window {
 }
 
 /// Element-wise functions of `x`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Unary {
     /// `−x`
     Neg,
@@ -134,7 +159,8 @@ pub enum Unary {
 }
 
 /// Element-wise functions of `a` and `b`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Binary {
     /// `a + b`
     Add,
@@ -159,7 +185,8 @@ pub enum Binary {
 }
 
 /// Ways to collapse an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reduction {
     /// The total.
     Sum,

@@ -1,6 +1,7 @@
 //! The shape rule of every operation. Tracing and reading a stored function both apply it.
 
 use crate::cell::History;
+use crate::graph::derivative_op;
 use crate::{Cell, Op, Shape, Window};
 
 /// The shape of `op`'s result, or why it cannot take `operands`.
@@ -67,15 +68,10 @@ fn infer(op: &Op, operands: &[Shape], dims: &[usize]) -> Result<Shape, String> {
         Op::Unroll(cell) => unroll(cell, operands),
 
         // Only this crate records these, for operands that it has checked already.
-        Op::SumOuter | Op::SumPatches(_) => Ok(asked.with_batch(false)),
-        Op::LinearBack
-        | Op::ConvBack(_)
-        | Op::Crop(_)
-        | Op::PoolBack(_)
-        | Op::StandardizeBack
-        | Op::Recur(_)
-        | Op::RecurBack(_)
-        | Op::RecurTangent(_) => Ok(asked),
+        derivative_op!() | Op::Recur(_) => match op {
+            Op::SumOuter | Op::SumPatches(_) => Ok(asked.with_batch(false)),
+            _ => Ok(asked),
+        },
     }
 }
 

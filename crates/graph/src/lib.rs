@@ -1,7 +1,8 @@
 //! Trace a tensor computation once, differentiate it, and replay it without allocating.
 //!
 //! A [`Blueprint`] declares variables, columns of data and programs, and allocates nothing.
-//! An [`Executor`] built from it owns the memory and runs the programs.
+//! An [`Executor`] built from it owns the memory and runs the programs. A [`Function`] is a
+//! piece of graph that can be stored, and called in any program.
 //!
 //! ```
 //! use rollick_graph::{Adam, Blueprint, Cpu, Element, Executor, Rows, Values};
@@ -34,6 +35,7 @@ mod cpu;
 mod derivative;
 mod error;
 mod executor;
+mod function;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod graph;
@@ -55,6 +57,7 @@ pub use cpu::{Cpu, SimdLevel};
 pub use derivative::{gradients, tangents};
 pub use error::GraphError;
 pub use executor::{Executor, Fault, NO_ROW, Norm, Rows, Values};
+pub use function::{Argument, Function, Signature};
 #[cfg(feature = "gpu")]
 pub use gpu::{Adapter, Gpu};
 pub use graph::{Binary, Graph, Node, NodeId, Op, Reduction, Unary, Window};

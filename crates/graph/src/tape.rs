@@ -72,6 +72,10 @@ pub fn with<R>(action: impl FnOnce(&mut Tape) -> R) -> R {
     try_with(action).expect(STRAY_TENSOR)
 }
 
+pub fn is_recording() -> bool {
+    TAPE.with_borrow(Option::is_some)
+}
+
 #[track_caller]
 pub fn mode() -> Mode {
     with(|tape| tape.mode)

@@ -2,6 +2,7 @@
 
 use super::terms::{IN_A_FUNCTION, SECOND_ORDER, share_of_largest, sum, zeros};
 use super::{elementwise, recurrence};
+use crate::graph::derivative_op;
 use crate::tape::{self, Mode};
 use crate::{Op, Reduction, Tensor};
 
@@ -91,14 +92,6 @@ fn push_forward(
 
         Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) | Op::Unroll(_) => None,
         Op::Column(_) | Op::Variable(_) | Op::Constant(_) | Op::RowCount => None,
-        Op::LinearBack
-        | Op::SumOuter
-        | Op::ConvBack(_)
-        | Op::SumPatches(_)
-        | Op::Crop(_)
-        | Op::PoolBack(_)
-        | Op::StandardizeBack
-        | Op::RecurBack(_)
-        | Op::RecurTangent(_) => panic!("{SECOND_ORDER}"),
+        derivative_op!() => panic!("{SECOND_ORDER}"),
     }
 }

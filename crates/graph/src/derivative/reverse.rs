@@ -2,6 +2,7 @@
 
 use super::terms::{IN_A_FUNCTION, SECOND_ORDER, embed, share_of_largest, sum, zeros};
 use super::{elementwise, recurrence};
+use crate::graph::derivative_op;
 use crate::tape::{self, Mode};
 use crate::{Op, Reduction, Shape, Tensor};
 
@@ -87,14 +88,6 @@ fn pull_back(
         Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) => return None,
         Op::Pool(_) | Op::Unroll(_) => return None,
         Op::Column(_) | Op::Variable(_) | Op::Constant(_) | Op::RowCount => return None,
-        Op::LinearBack
-        | Op::SumOuter
-        | Op::ConvBack(_)
-        | Op::SumPatches(_)
-        | Op::Crop(_)
-        | Op::PoolBack(_)
-        | Op::StandardizeBack
-        | Op::RecurBack(_)
-        | Op::RecurTangent(_) => panic!("{SECOND_ORDER}"),
+        derivative_op!() => panic!("{SECOND_ORDER}"),
     })
 }

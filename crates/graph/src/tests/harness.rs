@@ -1,13 +1,13 @@
-//! Checks a traced function: the executor against the `f64` interpreter on every SIMD level, and
-//! both modes of derivative against finite differences.
+//! Checks a traced function: the executor against the `f64` interpreter on every SIMD level,
+//! both modes of derivative against finite differences, and a stored copy against the original.
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::reference::{self, Inputs};
 use crate::{
-    Blueprint, Column, Cpu, Element, Executor, Graph, NodeId, Op, Program, Rows, SimdLevel, Tensor,
-    Values, Variable, gradients, tangents,
+    Blueprint, Column, Cpu, Element, Executor, Function, Graph, NodeId, Op, Program, Rows,
+    Signature, SimdLevel, Tensor, Values, Variable, gradients, tangents,
 };
 
 #[derive(Clone, Debug)]
@@ -32,6 +32,26 @@ pub struct Operands {
     pub bias: Tensor,
     pub stride: usize,
     pub padding: usize,
+}
+
+impl Operands {
+    fn new([a, b, shared, weight, bias]: [Tensor; 5], sizes: &Sizes) -> Self {
+        Self { a, b, shared, weight, bias, stride: sizes.stride, padding: sizes.padding }
+    }
+}
+
+fn trace_function(sizes: &Sizes, function: fn(Operands) -> Tensor) -> Function {
+    let signature = Signature::default()
+        .input("a", &sizes.row)
+        .input("b", &sizes.row)
+        .parameter("shared", &sizes.row[sizes.row.len() - 1..])
+        .parameter("weight", &sizes.weight)
+        .parameter("bias", &[sizes.outputs]);
+    let traced = Function::trace(signature, |inputs, parameters| {
+        let x = [inputs, parameters].concat().try_into().unwrap();
+        Ok(vec![function(Operands::new(x, sizes))])
+    });
+    traced.unwrap()
 }
 
 /// The operands that move together in each test of a derivative: each alone, then all.
@@ -72,14 +92,13 @@ struct Case {
 }
 
 impl Case {
-    fn trace(sizes: &Sizes, function: fn(Operands) -> Tensor) -> Self {
-        let &Sizes { sequences, steps, stride, padding, .. } = sizes;
+    fn trace(sizes: &Sizes, function: impl Fn([Tensor; 5]) -> Tensor) -> Self {
+        let &Sizes { sequences, steps, .. } = sizes;
         let mut blueprint = Blueprint::default();
         let [operands, directions, slopes] =
             [(); 3].map(|_| Places::declare(&mut blueprint, sizes));
         let function = || {
-            let [a, b, shared, weight, bias] = operands.read();
-            let y = function(Operands { a, b, shared, weight, bias, stride, padding }).flatten();
+            let y = function(operands.read()).flatten();
             y.broadcast_to(y.shape().with_batch(true))
         };
 
@@ -110,6 +129,16 @@ impl Case {
             }
         });
         Self { blueprint, operands, directions, value, derivatives, loss_weights }
+    }
+
+    fn direct(sizes: &Sizes, function: fn(Operands) -> Tensor) -> Self {
+        Self::trace(sizes, |x| function(Operands::new(x, sizes)))
+    }
+
+    /// The same case, by way of a [`Function`] that has been written and read.
+    fn stored(sizes: &Sizes, function: fn(Operands) -> Tensor) -> Self {
+        let stored = Function::from_bytes(&trace_function(sizes, function).to_bytes()).unwrap();
+        Self::trace(sizes, |x| stored.call(&x[..2], &x[2..]).unwrap()[0])
     }
 
     fn draw_inputs(&self, sizes: &Sizes) -> Inputs {
@@ -196,7 +225,7 @@ impl Case {
 }
 
 pub fn check(sizes: &Sizes, function: fn(Operands) -> Tensor) {
-    let (case, rows) = (Case::trace(sizes, function), sizes.sequences * sizes.steps);
+    let (case, rows) = (Case::direct(sizes, function), sizes.sequences * sizes.steps);
     let inputs = case.draw_inputs(sizes);
     let exact = evaluate(case.blueprint.graph(case.derivatives), &inputs, sizes);
 
@@ -207,13 +236,19 @@ pub fn check(sizes: &Sizes, function: fn(Operands) -> Tensor) {
             assert_close(values, &exact[id], terms, level.name());
         }
     }
+
+    let [direct, stored] = [case, Case::stored(sizes, function)].map(|case| {
+        let results = case.run(&mut Cpu::new(&case.blueprint, 1), rows, &inputs);
+        results.concat().into_iter().map(f32::to_bits).collect::<Vec<_>>()
+    });
+    assert!(direct == stored, "storing the function changed a value or a derivative");
 }
 
 /// The value, every tangent and every gradient are as on the CPU.
 #[cfg(feature = "gpu")]
 pub fn check_on_a_gpu(sizes: &Sizes, function: fn(Operands) -> Tensor) {
     let adapter = crate::Adapter::all().first().expect("a GPU, or mesa-vulkan-drivers");
-    let (case, rows) = (Case::trace(sizes, function), sizes.sequences * sizes.steps);
+    let (case, rows) = (Case::direct(sizes, function), sizes.sequences * sizes.steps);
     let inputs = case.draw_inputs(sizes);
 
     let ours = case.run(&mut crate::Gpu::new(&case.blueprint, adapter).unwrap(), rows, &inputs);
