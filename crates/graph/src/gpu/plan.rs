@@ -8,6 +8,9 @@ use super::work::{Cost, Id, Phase, Place, Product, Source, Work};
 
 /// What WebGPU promises that one shader can bind.
 const MAX_BINDINGS: usize = 8;
+/// The calls of formulas that an array may make, counted as if inlined, and still be left to its
+/// readers. Without a bound, a few dozen nodes can make a shader exponentially long.
+const MAX_INLINED: usize = 1024;
 
 pub struct Plan {
     pub phases: Vec<(Phase, Vec<Step>)>,
@@ -36,6 +39,7 @@ pub enum Launch {
 impl Plan {
     pub fn of(work: &Work) -> Self {
         let mut stored = worth_storing(work);
+        limit_inlining(work, &mut stored);
         while let Some(id) = (0..stored.len()).find(|&id| binds_too_much(work, &stored, id)) {
             work.array(id).operands.iter().for_each(|&(_, id)| store(work, &mut stored, id));
         }
@@ -125,6 +129,15 @@ fn worth_storing(work: &Work) -> Vec<bool> {
     stored
 }
 
+fn limit_inlining(work: &Work, stored: &mut [bool]) {
+    let mut calls = vec![0; stored.len()];
+    for (id, (array, _)) in work.arrays.iter().enumerate() {
+        let inlined = array.operands.iter().filter(|&&(_, operand)| !stored[operand]);
+        calls[id] = 1 + inlined.map(|&(_, operand)| calls[operand]).sum::<usize>();
+        stored[id] |= calls[id] > MAX_INLINED;
+    }
+}
+
 fn store(work: &Work, stored: &mut [bool], id: Id) {
     stored[id] = !matches!(work.array(id).source, Source::Memory(..));
 }
@@ -140,4 +153,22 @@ fn binds_too_much(work: &Work, stored: &[bool], id: Id) -> bool {
         }
     }
     places.len() >= MAX_BINDINGS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_that_doubles_at_every_link_is_cut_into_several_shaders() {
+        let mut work = Work::new("chain");
+        let mut x = work.memory(Place::Shared, 0, 1);
+        for _ in 0..100 {
+            x = work.formula(1, Cost::Move, &[("a", x), ("b", x)], "return $a(i) + $b(i);".into());
+        }
+        work.change(Place::Shared, 1, &[("x", x)], "$out[i] = $x(i);".into());
+
+        // Ten links make 2¹¹ − 1 calls from memory, and eleven make as many from a stored array.
+        assert_eq!(Plan::of(&work).phases[0].1.len(), 1 + 90 / 11 + 1);
+    }
 }
