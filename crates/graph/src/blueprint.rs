@@ -77,17 +77,17 @@ impl Blueprint {
     pub fn optimizer(&mut self, name: &str, groups: &[Group], rule: impl Into<Rule>) -> Optimizer {
         groups.iter().for_each(|group| self.groups[group.0].has_optimizer = true);
 
-        let gradients = self.mirror(groups, None);
+        let gradients = self.slot(groups, None);
         let state = match rule.into() {
             Rule::Adam(rule) => {
-                let first = self.mirror(groups, Some(format!("{name}.m")));
-                let second = self.mirror(groups, Some(format!("{name}.v")));
+                let first = self.slot(groups, Some(format!("{name}.m")));
+                let second = self.slot(groups, Some(format!("{name}.v")));
                 let counters = self.group(name);
                 let steps = self.variable(counters, "steps", &[]);
                 RuleState::Adam { rule, moments: [first, second], steps }
             }
             Rule::RmsProp(rule) => {
-                let mean_squares = self.mirror(groups, Some(format!("{name}.v")));
+                let mean_squares = self.slot(groups, Some(format!("{name}.v")));
                 RuleState::RmsProp { rule, mean_squares }
             }
         };
@@ -108,8 +108,8 @@ impl Blueprint {
 
     /// Traces `body` into a program for up to `max_sequences` sequences of `len` rows.
     ///
-    /// Time is part of the batch axis, and only [`recur`](crate::Tensor::recur) sees it. A batch lists
-    /// its rows as `[sequence][step]`, with [`NO_ROW`](crate::NO_ROW) after a short one.
+    /// Time is part of the batch axis, and only [`recur`](crate::Tensor::recur) sees it. A batch
+    /// lists its rows as `[sequence][step]`, with [`NO_ROW`](crate::NO_ROW) after a short sequence.
     #[track_caller]
     pub fn sequence_program(
         &mut self,
@@ -137,19 +137,20 @@ impl Blueprint {
         })
     }
 
-    /// Every variable that has a name: together, the executor's lasting state.
+    /// Every variable that has a name: together, the executor's saved state.
     pub fn named_variables(&self) -> impl Iterator<Item = (String, Variable)> {
         (0..self.groups.len()).flat_map(|group| self.members(Group(group)))
     }
 
+    /// A group with a variable for each one in `originals`, such as its gradient or a moment.
     #[track_caller]
-    fn mirror(&mut self, originals: &[Group], name: Option<String>) -> Group {
+    fn slot(&mut self, originals: &[Group], name: Option<String>) -> Group {
         let members: Vec<_> = originals.iter().flat_map(|&group| self.members(group)).collect();
-        let mirror = self.add_group(name);
+        let slot = self.add_group(name);
         for (name, variable) in members {
-            self.variable(mirror, &name, variable.shape.dims());
+            self.variable(slot, &name, variable.shape.dims());
         }
-        mirror
+        slot
     }
 
     fn add_group(&mut self, name: Option<String>) -> Group {

@@ -39,8 +39,8 @@ pub(crate) const PRE_ACTIVATIONS: usize = 4;
 /// For pre-activations `p`, a step's Jacobian is
 ///
 /// ```text
-/// dc = slope₀ dp₀ + slope₁ dp₁ + slope₂ dp₂ + retention × d(memory)
-/// dh = slope₃ dp₃ + exposure × dc
+/// dc = slope₀ dp₀ + slope₁ dp₁ + slope₂ dp₂ + forget × d(memory)
+/// dh = slope₃ dp₃ + dh_dc × dc
 /// ```
 ///
 /// where the memory is an LSTM's previous `c`, and a GRU's previous `h`.
@@ -48,8 +48,9 @@ pub(crate) const PRE_ACTIVATIONS: usize = 4;
 pub(crate) struct History {
     pub previous_h: usize,
     pub slopes: usize,
-    pub retention: usize,
-    pub exposure: usize,
+    /// An LSTM's forget gate, or a GRU's update gate.
+    pub forget: usize,
+    pub dh_dc: usize,
     /// One number, which is not zero if the step started from its own row's state.
     pub restarted: usize,
     pub width: usize,
@@ -59,9 +60,9 @@ impl History {
     pub fn of(cell: Cell, size: usize) -> Self {
         let previous_h = cell.state_width(size);
         let slopes = previous_h + size;
-        let retention = slopes + PRE_ACTIVATIONS * size;
-        let exposure = retention + size;
-        let restarted = exposure + size;
-        Self { previous_h, slopes, retention, exposure, restarted, width: restarted + 1 }
+        let forget = slopes + PRE_ACTIVATIONS * size;
+        let dh_dc = forget + size;
+        let restarted = dh_dc + size;
+        Self { previous_h, slopes, forget, dh_dc, restarted, width: restarted + 1 }
     }
 }

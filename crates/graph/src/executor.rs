@@ -36,7 +36,7 @@ pub trait Executor: Send + Sync {
         true
     }
 
-    /// What has put this executor out of action. Since then, everything has read as zero.
+    /// Why this executor has failed, if it has. Since then, everything has read as zero.
     fn fault(&self) -> Option<Fault> {
         None
     }
@@ -68,33 +68,33 @@ pub trait Executor: Send + Sync {
 
 /// A gradient's norm. A device that runs behind its caller gives it later, so that no step waits.
 #[derive(Clone, Debug)]
-pub struct Norm(Arrival);
+pub struct Norm(State);
 
 #[derive(Clone, Debug)]
-enum Arrival {
-    Now(f32),
+enum State {
+    Known(f32),
     #[cfg(feature = "gpu")]
-    Later(Arc<OnceLock<f32>>),
+    Pending(Arc<OnceLock<f32>>),
 }
 
 impl Norm {
     /// A norm that is known already.
     pub fn known(value: f32) -> Self {
-        Self(Arrival::Now(value))
+        Self(State::Known(value))
     }
 
     #[cfg(feature = "gpu")]
     pub(crate) fn pending(cell: Arc<OnceLock<f32>>) -> Self {
-        Self(Arrival::Later(cell))
+        Self(State::Pending(cell))
     }
 
     /// The norm, if it has come. [`Executor::settle_norms`] gives the steps that were waiting the
     /// norm of their optimiser's last.
     pub fn get(&self) -> Option<f32> {
         match &self.0 {
-            Arrival::Now(value) => Some(*value),
+            State::Known(value) => Some(*value),
             #[cfg(feature = "gpu")]
-            Arrival::Later(cell) => cell.get().copied(),
+            State::Pending(cell) => cell.get().copied(),
         }
     }
 

@@ -59,7 +59,7 @@ pub enum Op {
     Expand(usize),
     /// Collapses the given axis to length 1.
     Reduce(Reduction, usize),
-    /// A stretch of the last axis, from the given index.
+    /// Part of the last axis, from the given index.
     Slice(usize),
     /// Joins the operands along the last axis.
     Concat,

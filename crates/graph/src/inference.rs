@@ -149,7 +149,7 @@ fn positions(len: usize, kernel: usize, stride: usize) -> Result<usize, String> 
 }
 
 fn unroll(cell: Cell, operands: &[Shape]) -> Result<Shape, String> {
-    // A weight's sides are far below this bound, which keeps the widths from overflowing.
+    // The bound keeps the widths from overflowing. A weight beyond it is then refused below.
     let size = operands.get(1).map_or(1, Shape::width).min(u32::MAX as usize / 16);
     let gates = cell.gates() * size;
 

@@ -38,7 +38,7 @@ impl Layout {
         self.groups[group.0].0.clone()
     }
 
-    pub fn are_alike(&self, a: Group, b: Group) -> bool {
+    pub fn have_same_shapes(&self, a: Group, b: Group) -> bool {
         self.groups[a.0].1 == self.groups[b.0].1
     }
 }

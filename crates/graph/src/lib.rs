@@ -30,7 +30,6 @@
 
 mod blueprint;
 mod cell;
-mod clock;
 mod cpu;
 mod derivative;
 mod error;
@@ -44,6 +43,7 @@ mod inference;
 mod layout;
 mod optimizer;
 mod outputs;
+mod profiler;
 mod schedule;
 mod shape;
 mod tape;

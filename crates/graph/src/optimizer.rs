@@ -51,7 +51,7 @@ impl From<RmsProp> for Rule {
     }
 }
 
-/// The gradients and each average mirror the parameters: one group, laid out like theirs in turn.
+/// The gradients and each average are a slot: one group, laid out like the parameters' in turn.
 #[derive(Clone, Debug)]
 pub(crate) struct OptimizerEntry {
     pub parameters: Vec<Group>,

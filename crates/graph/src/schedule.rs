@@ -100,7 +100,7 @@ mod tests {
     use crate::{Adam, Blueprint, Element, Op, Tensor};
 
     /// The number of branches with a product in each stage of a two-headed loss.
-    fn product_branches(shared_trunk: bool) -> (Vec<usize>, Graph) {
+    fn product_branches(shared_torso: bool) -> (Vec<usize>, Graph) {
         let mut blueprint = Blueprint::default();
         let group = blueprint.group("net");
         let [a, b] = ["a", "b"].map(|name| blueprint.variable(group, name, &[3, 3]));
@@ -110,7 +110,7 @@ mod tests {
 
         let program = blueprint.program(8, |outputs| {
             let first = x.read().linear(a.read(), None);
-            let second = if shared_trunk { first } else { x.read() }.linear(b.read(), None);
+            let second = if shared_torso { first } else { x.read() }.linear(b.read(), None);
             let centred = weight.read() - weight.read().batch_mean();
             let loss = |y: Tensor| y.square().sum();
             outputs
@@ -130,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_trunk_is_computed_once() {
+    fn a_shared_torso_is_computed_once() {
         assert_eq!(product_branches(true).0, [1]);
     }
 

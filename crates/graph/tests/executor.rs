@@ -226,7 +226,7 @@ fn operations_are_timed_only_on_request() {
     cpu.time_operations(true);
     network.train(&mut cpu);
     let times = cpu.operation_times();
-    for kind in ["conv", "linear back", "recur", "lane sums", "optimizer"] {
+    for kind in ["conv", "linear back", "recur", "partial sums", "optimizer"] {
         assert!(times.iter().any(|&(name, time)| name == kind && !time.is_zero()), "{kind}");
     }
 

@@ -18,14 +18,15 @@ impl WithSimd for Blend<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { cpu: Cpu { layout, shared, pool, clock, .. }, target, source, rate } = self;
-        assert!(layout.are_alike(target, source), "the groups' variables have different shapes");
+        let Self { cpu: Cpu { layout, shared, pool, profiler, .. }, target, source, rate } = self;
+        let same_shapes = layout.have_same_shapes(target, source);
+        assert!(same_shapes, "the groups' variables have different shapes");
         let ranges = [target, source].map(|group| layout.group(group));
         let [target, source] = shared.get_disjoint_mut(ranges).expect("the groups are distinct");
 
         let len = chunk_len(target.len());
         pool.for_each(target.chunks_mut(len).zip(source.chunks(len)), |(target, source)| {
-            clock.time("blend", || descent::blend(simd, target, source, rate));
+            profiler.time("blend", || descent::blend(simd, target, source, rate));
         });
     }
 }

@@ -10,7 +10,7 @@ use super::kernels::{Lines, Vectors, rows, table};
 use super::memory::Table;
 use super::plan::{Instruction, Place, Routine};
 use super::row;
-use crate::clock::Clock;
+use crate::profiler::Profiler;
 use crate::{Cell, Op};
 
 pub struct Block<'a, S: Simd> {
@@ -22,26 +22,26 @@ pub struct Block<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Block<'a, S> {
-    /// Runs the routine, adding its sums over rows into `lane`.
-    pub fn run(&self, routine: &Routine, lane: &mut [f32], clock: &Clock) {
+    /// Runs the routine, adding its sums over rows into `sums`.
+    pub fn run(&self, routine: &Routine, sums: &mut [f32], profiler: &Profiler) {
         for instruction in &routine.instructions {
-            clock.time(instruction.op.kind(), || self.execute(instruction, lane));
+            profiler.time(instruction.op.kind(), || self.execute(instruction, sums));
         }
         for (column, place) in &routine.stores {
             let floats = self.tables[column.id].floats();
-            clock
+            profiler
                 .time("store", || table::scatter(self.vectors(place), &self.tiles, column, floats));
         }
     }
 
-    fn execute(&self, instruction: &Instruction, lane: &mut [f32]) {
-        let Instruction { op, inputs, output, spare } = instruction;
+    fn execute(&self, instruction: &Instruction, sums: &mut [f32]) {
+        let Instruction { op, inputs, output, workspace } = instruction;
         let simd = self.simd;
         let vectors = |which: usize| self.vectors(&inputs[which]);
         let lines = |which: usize| self.lines(&inputs[which]);
         let shared = |which: usize| &self.shared[inputs[which].range()];
         let bias = |which: usize| (which < inputs.len()).then(|| shared(which));
-        let spare = || self.vectors(spare.as_ref().expect("planned with working memory"));
+        let workspace = || self.vectors(workspace.as_ref().expect("planned with working memory"));
 
         // Whatever padding has come to hold must stay out of a sum over rows.
         if !output.shape.is_batched() {
@@ -54,7 +54,7 @@ impl<'a, S: Simd> Block<'a, S> {
                 table::gather(simd, column, table, &self.tiles, self.vectors(output));
             }
             Op::Repeat => rows::repeat(simd, shared(0), self.vectors(output)),
-            Op::SumRows => rows::sum(simd, vectors(0), &mut lane[output.range()]),
+            Op::SumRows => rows::sum(simd, vectors(0), &mut sums[output.range()]),
 
             Op::Linear => linear::forward(
                 simd,
@@ -67,7 +67,7 @@ impl<'a, S: Simd> Block<'a, S> {
                 linear::back(simd, lines(0), self.matrix(&inputs[1]), self.lines(output))
             }
             Op::SumOuter => {
-                linear::sum_outer(simd, lines(0), lines(1), spare(), &mut lane[output.range()])
+                linear::sum_outer(simd, lines(0), lines(1), workspace(), &mut sums[output.range()])
             }
 
             Op::Conv(stride) => {
@@ -80,7 +80,13 @@ impl<'a, S: Simd> Block<'a, S> {
             }
             Op::SumPatches(stride) => {
                 let conv = Conv::new(inputs[1].shape, output.shape, inputs[0].shape, stride);
-                conv.sum_patches(simd, vectors(0), vectors(1), spare(), &mut lane[output.range()]);
+                conv.sum_patches(
+                    simd,
+                    vectors(0),
+                    vectors(1),
+                    workspace(),
+                    &mut sums[output.range()],
+                );
             }
 
             Op::Unroll(cell) => {
@@ -91,11 +97,11 @@ impl<'a, S: Simd> Block<'a, S> {
             }
             Op::RecurBack(cell) => {
                 let recurrence = self.recurrence(cell, &inputs[2], &inputs[1]);
-                recurrence.back(lines(0), spare(), self.lines(output));
+                recurrence.back(lines(0), workspace(), self.lines(output));
             }
             Op::RecurTangent(cell) => {
                 let recurrence = self.recurrence(cell, &inputs[2], &inputs[1]);
-                recurrence.tangent(lines(0), spare(), self.lines(output));
+                recurrence.tangent(lines(0), workspace(), self.lines(output));
             }
 
             _ => row::compute(simd, instruction, |place| self.vectors(place)),
@@ -107,7 +113,7 @@ impl<'a, S: Simd> Block<'a, S> {
         &self.arena[place.start * tiles..][..place.shape.size() * tiles]
     }
 
-    /// A value as stretches of its last axis.
+    /// A value as lines along its last axis.
     fn lines(&self, place: &Place) -> Lines<'a, S> {
         Lines::new(self.vectors(place), place.shape.width())
     }

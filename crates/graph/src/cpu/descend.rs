@@ -34,13 +34,17 @@ impl WithSimd for Descend<'_> {
                 *count += 1.0;
 
                 let step = AdamStep::new(rule, learning_rate, *count, norm);
-                let mirrors = [gradients, first, second];
-                sweep(cpu, optimizer, mirrors, |weights, rest| step.apply(simd, weights, rest));
+                let slots = [gradients, first, second];
+                for_each_chunk(cpu, optimizer, slots, |weights, rest| {
+                    step.apply(simd, weights, rest)
+                });
             }
             RuleState::RmsProp { rule, mean_squares } => {
                 let step = RmsPropStep::new(rule, learning_rate, norm);
-                let mirrors = [gradients, mean_squares];
-                sweep(cpu, optimizer, mirrors, |weights, rest| step.apply(simd, weights, rest));
+                let slots = [gradients, mean_squares];
+                for_each_chunk(cpu, optimizer, slots, |weights, rest| {
+                    step.apply(simd, weights, rest)
+                });
             }
         }
         norm
@@ -48,39 +52,39 @@ impl WithSimd for Descend<'_> {
 }
 
 fn norm<S: Simd>(simd: S, cpu: &mut Cpu, group: Group) -> f32 {
-    let Cpu { layout, shared, pool, clock, .. } = cpu;
+    let Cpu { layout, shared, pool, profiler, .. } = cpu;
     let values = &shared[layout.group(group)];
 
     let mut sums = [0.0; MAX_CHUNKS];
     pool.for_each(values.chunks(chunk_len(values.len())).zip(&mut sums), |(chunk, sum)| {
-        clock.time(OPTIMIZER, || *sum = sum_of_squares(simd, chunk));
+        profiler.time(OPTIMIZER, || *sum = sum_of_squares(simd, chunk));
     });
     sums.iter().sum::<f32>().sqrt()
 }
 
-/// Gives `update` each chunk of the parameters, with the matching chunk of each mirror.
-fn sweep<const N: usize>(
+/// Gives `update` each chunk of the parameters, with the matching chunk of each slot.
+fn for_each_chunk<const N: usize>(
     cpu: &mut Cpu,
     optimizer: Optimizer,
-    mirrors: [Group; N],
+    slots: [Group; N],
     update: impl Fn(&mut [f32], [&mut [f32]; N]) + Sync,
 ) {
-    let Cpu { optimizers, layout, shared, pool, clock, .. } = cpu;
+    let Cpu { optimizers, layout, shared, pool, profiler, .. } = cpu;
     let entry = &optimizers[optimizer.0];
 
     // Parameters are declared before their optimiser, whose first group is the gradients.
     let boundary = layout.group(entry.gradients).start;
     let (parameters, later) = shared.split_at_mut(boundary);
-    let ranges = mirrors.map(|group| layout.group(group));
+    let ranges = slots.map(|group| layout.group(group));
     let ranges = ranges.map(|range| range.start - boundary..range.end - boundary);
-    let mut mirrors = later.get_disjoint_mut(ranges).expect("groups never overlap");
+    let mut slots = later.get_disjoint_mut(ranges).expect("groups never overlap");
 
     for &group in &entry.parameters {
         let weights = &mut parameters[layout.group(group)];
         let chunks = weights.chunks_mut(chunk_len(weights.len())).map(|weights| {
-            let next = mirrors.each_mut().map(|rest| rest.split_off_mut(..weights.len()));
-            (weights, next.map(|chunk| chunk.expect("a mirror is as long as its groups")))
+            let next = slots.each_mut().map(|rest| rest.split_off_mut(..weights.len()));
+            (weights, next.map(|chunk| chunk.expect("a slot is as long as its groups")))
         });
-        pool.for_each(chunks, |(weights, rest)| clock.time(OPTIMIZER, || update(weights, rest)));
+        pool.for_each(chunks, |(weights, rest)| profiler.time(OPTIMIZER, || update(weights, rest)));
     }
 }

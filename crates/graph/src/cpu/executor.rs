@@ -39,10 +39,10 @@ impl Executor for Cpu {
     }
 
     fn time_operations(&mut self, on: bool) {
-        self.clock.switch(on);
+        self.profiler.set_enabled(on);
     }
 
     fn operation_times(&self) -> Vec<(&'static str, Duration)> {
-        self.clock.totals()
+        self.profiler.totals()
     }
 }

@@ -18,7 +18,7 @@ pub fn padded(len: usize) -> usize {
 /// The most chunks that [`chunk_len`] cuts a buffer into.
 pub const MAX_CHUNKS: usize = 16;
 
-/// The floats in each thread's share of a sweep over `len`. A short sweep stays whole, because
+/// The floats in each thread's share of a loop over `len`. A short loop stays whole, because
 /// sharing it would cost what it saves.
 pub fn chunk_len(len: usize) -> usize {
     const WORTH_SHARING: usize = 1 << 16;

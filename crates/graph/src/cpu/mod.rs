@@ -5,8 +5,8 @@
 //! across rows at full width, and no row's result depends on its place in the batch.
 //! In a sequence program a tile holds one step of several sequences, and tiles lie `[step][tile]`.
 //!
-//! Blocks add their sums into a few lanes, which are then added in order. Blocks and lanes follow
-//! from the shapes alone, so the thread count never changes a result.
+//! Blocks are grouped into a few shards, whose partial sums are then added in order. Blocks and
+//! shards follow from the shapes alone, so the thread count never changes a result.
 
 mod batch;
 mod blend;

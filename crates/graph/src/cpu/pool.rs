@@ -13,19 +13,19 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 /// How long an idle worker stays awake: longer than the gaps between one update's steps.
-const PATIENCE: Duration = Duration::from_millis(1);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1);
 const SPINS_BEFORE_YIELDING: u32 = 256;
 
 /// Receives a task's number and the number of the thread that runs it; the caller is thread 0.
 type Job<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 pub struct Pool {
-    board: Arc<Board>,
+    queue: Arc<Queue>,
     workers: Vec<Thread>,
 }
 
 #[derive(Default)]
-struct Board {
+struct Queue {
     job: AtomicPtr<Job<'static>>,
     /// The unclaimed tasks `first..end`, as `first << 32 | end`. The caller claims from the front
     /// and workers from the back, so a task tends to return to the core that has its data.
@@ -39,31 +39,31 @@ impl Pool {
     /// A pool of up to `threads` threads, the caller included. A thread that the system refuses
     /// costs only speed.
     pub fn new(threads: usize) -> Self {
-        let board = Arc::new(Board::default());
+        let queue = Arc::new(Queue::default());
         let spawn = |number| {
-            let board = Arc::clone(&board);
+            let queue = Arc::clone(&queue);
             let builder = thread::Builder::new().name(format!("rollick-{number}"));
-            Some(builder.spawn(move || board.serve(number)).ok()?.thread().clone())
+            Some(builder.spawn(move || queue.serve(number)).ok()?.thread().clone())
         };
-        Self { workers: (1..threads).filter_map(spawn).collect(), board }
+        Self { workers: (1..threads).filter_map(spawn).collect(), queue }
     }
 
     /// Runs tasks `0..tasks`, and returns when all have finished.
     pub fn run(&mut self, tasks: usize, job: Job<'_>) {
-        let board = &*self.board;
+        let queue = &*self.queue;
         let end = u32::try_from(tasks).expect("a pass has a handful of tasks");
 
-        board.job.store((&raw const job).cast_mut().cast(), Relaxed);
-        board.unfinished.store(tasks, Relaxed);
-        board.unclaimed.store(end.into(), Release);
+        queue.job.store((&raw const job).cast_mut().cast(), Relaxed);
+        queue.unfinished.store(tasks, Relaxed);
+        queue.unclaimed.store(end.into(), Release);
         self.workers.iter().take(tasks.saturating_sub(1)).for_each(Thread::unpark);
 
-        while board.try_task(0) {}
+        while queue.try_task(0) {}
         let mut spins = 0;
-        while board.unfinished.load(Acquire) > 0 {
+        while queue.unfinished.load(Acquire) > 0 {
             pause(&mut spins);
         }
-        assert!(!board.panicked.swap(false, Relaxed), "a parallel task panicked");
+        assert!(!queue.panicked.swap(false, Relaxed), "a parallel task panicked");
     }
 
     /// Gives each item to `job` on some thread, and returns when all are done.
@@ -87,18 +87,18 @@ impl Pool {
 impl Drop for Pool {
     /// Workers are told to leave but not joined, because a forked process has none to wait for.
     fn drop(&mut self) {
-        self.board.closed.store(true, Release);
+        self.queue.closed.store(true, Release);
         self.workers.iter().for_each(Thread::unpark);
     }
 }
 
-impl Board {
+impl Queue {
     fn serve(&self, thread: usize) {
         let (mut spins, mut idle_since) = (0, Instant::now());
         while !self.closed.load(Acquire) {
             if self.try_task(thread) {
                 (spins, idle_since) = (0, Instant::now());
-            } else if pause(&mut spins) && idle_since.elapsed() > PATIENCE {
+            } else if pause(&mut spins) && idle_since.elapsed() > IDLE_TIMEOUT {
                 thread::park();
                 idle_since = Instant::now();
             }
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn a_sleeping_worker_wakes_for_work() {
         let mut pool = Pool::new(2);
-        thread::sleep(20 * PATIENCE);
+        thread::sleep(20 * IDLE_TIMEOUT);
 
         // Neither task can finish until both have started.
         let both = std::sync::Barrier::new(2);

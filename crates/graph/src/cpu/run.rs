@@ -8,13 +8,13 @@ use pulp::{Scalar, Simd, WithSimd};
 use super::batch::Batch;
 use super::block::Block;
 use super::memory::{Buffer, chunk_len, padded};
-use super::plan::{Instruction, MAX_LANES_IN_BRANCH, Place, Routine};
+use super::plan::{Instruction, MAX_SHARDS, Place, Routine};
 use super::pool::Pool;
 use super::{Cpu, kernels, row};
-use crate::clock::Clock;
+use crate::profiler::Profiler;
 use crate::{Op, Program, Rows};
 
-const LANE_SUMS: &str = "lane sums";
+const PARTIAL_SUMS: &str = "partial sums";
 
 pub struct Run<'a> {
     pub cpu: &'a mut Cpu,
@@ -26,24 +26,25 @@ impl WithSimd for Run<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Cpu { plans, shared, tables, lanes, arenas, pool, clock, .. } = self.cpu;
+        let Cpu { plans, shared, tables, partial_sums, arenas, pool, profiler, .. } = self.cpu;
         let plan = &plans[self.program.0];
         let batch = Batch::new(self.rows, plan.max_sequences, plan.steps);
         let sequences = batch.sequences;
 
         for stage in &plan.stages {
-            let lanes_of = |routine: &Routine| routine.division.lanes(sequences);
-            let tasks =
-                || stage.routines.iter().flat_map(|r| (0..lanes_of(r)).map(move |l| (r, l)));
+            let shards_of = |routine: &Routine| routine.partition.shards(sequences);
+            let tasks = || {
+                stage.routines.iter().flat_map(|r| (0..shards_of(r)).map(move |shard| (r, shard)))
+            };
             let run_task = |task: usize, thread: usize| {
-                let (routine, lane) = tasks().nth(task).expect("a task of this stage");
+                let (routine, shard) = tasks().nth(task).expect("a task of this stage");
                 let mut arena = arenas[thread].lock().unwrap_or_else(PoisonError::into_inner);
-                let mut sums = lanes[task].lock().unwrap_or_else(PoisonError::into_inner);
+                let mut sums = partial_sums[task].lock().unwrap_or_else(PoisonError::into_inner);
 
-                clock.time(LANE_SUMS, || sums[..routine.lane_len].fill(0.0));
-                for block in routine.division.blocks(lane, sequences) {
+                profiler.time(PARTIAL_SUMS, || sums[..routine.sums_len].fill(0.0));
+                for block in routine.partition.blocks(shard, sequences) {
                     let (tiles, arena) = (batch.tiles(simd, block), arena.cells());
-                    Block { simd, shared, tables, tiles, arena }.run(routine, &mut sums, clock);
+                    Block { simd, shared, tables, tiles, arena }.run(routine, &mut sums, profiler);
                 }
             };
 
@@ -53,35 +54,35 @@ impl WithSimd for Run<'_> {
                 (0..stage.tasks(sequences)).for_each(|task| run_task(task, 0));
             }
 
-            let mut rest = &mut lanes[..];
+            let mut rest = &mut partial_sums[..];
             for routine in &stage.routines {
-                let own = rest.split_off_mut(..lanes_of(routine)).expect("a lane for each task");
-                add_up_lanes(simd, routine, own, shared, pool, clock);
+                let own = rest.split_off_mut(..shards_of(routine)).expect("a buffer for each task");
+                add_partial_sums(simd, routine, own, shared, pool, profiler);
             }
             for instruction in &stage.shared {
                 let compute = || compute_shared(simd, instruction, batch.row_count, shared);
-                clock.time(instruction.op.kind(), compute);
+                profiler.time(instruction.op.kind(), compute);
             }
         }
 
         for (source, target) in &plan.assignments {
-            clock.time("assign", || shared.copy_within(source.clone(), *target));
+            profiler.time("assign", || shared.copy_within(source.clone(), *target));
         }
     }
 }
 
-fn add_up_lanes<S: Simd>(
+fn add_partial_sums<S: Simd>(
     simd: S,
     routine: &Routine,
-    lanes: &mut [Mutex<Buffer>],
+    partial_sums: &mut [Mutex<Buffer>],
     shared: &mut [f32],
     pool: &mut Pool,
-    clock: &Clock,
+    profiler: &Profiler,
 ) {
-    let mut buffers: [&[f32]; MAX_LANES_IN_BRANCH] = Default::default();
-    let buffers = &mut buffers[..lanes.len()];
-    for (buffer, lane) in buffers.iter_mut().zip(lanes) {
-        *buffer = lane.get_mut().unwrap_or_else(PoisonError::into_inner);
+    let mut buffers: [&[f32]; MAX_SHARDS] = Default::default();
+    let buffers = &mut buffers[..partial_sums.len()];
+    for (buffer, sums) in buffers.iter_mut().zip(partial_sums) {
+        *buffer = sums.get_mut().unwrap_or_else(PoisonError::into_inner);
     }
 
     for (part, start) in &routine.totals {
@@ -89,7 +90,7 @@ fn add_up_lanes<S: Simd>(
         let chunks = shared[*start..][..part.len()].chunks_mut(len).enumerate();
         pool.for_each(chunks, |(chunk, total)| {
             let first = part.start + chunk * len;
-            clock.time(LANE_SUMS, || kernels::rows::add_up(simd, total, buffers, first));
+            profiler.time(PARTIAL_SUMS, || kernels::rows::add_up(simd, total, buffers, first));
         });
     }
 }

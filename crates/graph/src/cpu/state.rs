@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use super::SimdLevel;
 use super::memory::{Buffer, MAX_LANES, Table};
-use super::plan::{Needs, Plan};
+use super::plan::{Plan, Requirements};
 use super::pool::Pool;
 use crate::Blueprint;
-use crate::clock::Clock;
 use crate::layout::Layout;
 use crate::optimizer::OptimizerEntry;
+use crate::profiler::Profiler;
 
 /// Runs programs on this machine's vector units and cores.
 pub struct Cpu {
@@ -20,12 +20,12 @@ pub struct Cpu {
     /// The variables, followed by room for a program's intermediate shared values.
     pub(super) shared: Buffer,
     pub(super) tables: Vec<Table>,
-    /// Partial sums, one buffer for each task of a pass.
-    pub(super) lanes: Vec<Mutex<Buffer>>,
+    /// One buffer for each task of a pass.
+    pub(super) partial_sums: Vec<Mutex<Buffer>>,
     /// Room for one block, for each thread.
     pub(super) arenas: Vec<Mutex<Buffer>>,
     pub(super) pool: Pool,
-    pub(super) clock: Clock,
+    pub(super) profiler: Profiler,
 }
 
 impl Cpu {
@@ -38,7 +38,7 @@ impl Cpu {
     pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
         let layout = Layout::new(blueprint, MAX_LANES);
         let plans = Plan::all(blueprint, &layout, level);
-        let needs = Needs::of(blueprint, &plans, &layout, threads);
+        let required = Requirements::of(blueprint, &plans, &layout, threads);
         let buffer = |len| Mutex::new(Buffer::zeros(len));
 
         Self {
@@ -46,12 +46,12 @@ impl Cpu {
             layout,
             plans,
             optimizers: blueprint.optimizers.clone(),
-            shared: Buffer::zeros(needs.shared),
+            shared: Buffer::zeros(required.shared),
             tables: blueprint.columns.iter().map(Table::zeros).collect(),
-            lanes: needs.lanes.into_iter().map(buffer).collect(),
-            arenas: (0..needs.threads).map(|_| buffer(needs.arena)).collect(),
-            pool: Pool::new(needs.threads),
-            clock: Clock::default(),
+            partial_sums: required.partial_sums.into_iter().map(buffer).collect(),
+            arenas: (0..required.threads).map(|_| buffer(required.arena)).collect(),
+            pool: Pool::new(required.threads),
+            profiler: Profiler::default(),
         }
     }
 
@@ -59,7 +59,7 @@ impl Cpu {
     pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
         let layout = Layout::new(blueprint, MAX_LANES);
         let plans = Plan::all(blueprint, &layout, SimdLevel::best());
-        let floats = Needs::of(blueprint, &plans, &layout, threads).floats();
+        let floats = Requirements::of(blueprint, &plans, &layout, threads).floats();
         4 * floats + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
     }
 }

@@ -3,7 +3,7 @@
 //! Kernels carry derivatives through time as far as the four pre-activations. These rules connect
 //! those to the operands, for all steps at once.
 
-use super::terms::{embed, sum};
+use super::terms::{pad_with_zeros, sum};
 use crate::cell::{History, PRE_ACTIVATIONS};
 use crate::{Cell, Op, Shape, Tensor};
 
@@ -36,14 +36,16 @@ pub fn push_forward(
     let from_x = tangents[1].map(|dx| match cell {
         Cell::Lstm => dx,
         Cell::Gru => {
-            let candidate = embed(dx.slice(2 * size, size), size, 2 * size);
+            let candidate = pad_with_zeros(dx.slice(2 * size, size), size, 2 * size);
             Tensor::concat(&[dx.slice(0, 2 * size), candidate])
         }
     });
-    let from_weight = tangents[2]
-        .map(|d_weight| embed(previous_h(cell, history, size).linear(d_weight, None), 0, width));
+    let from_weight = tangents[2].map(|d_weight| {
+        pad_with_zeros(previous_h(cell, history, size).linear(d_weight, None), 0, width)
+    });
     let d_bias = tangents.get(3).copied().flatten();
-    let from_bias = d_bias.map(|d_bias| embed(d_bias.broadcast_to(h_shape), 2 * size, width));
+    let from_bias =
+        d_bias.map(|d_bias| pad_with_zeros(d_bias.broadcast_to(h_shape), 2 * size, width));
 
     let gates = sum([from_x, from_weight, from_bias])?;
     Some(Tensor::apply_with_dims(Op::RecurTangent(cell), &[gates, history, weight], &[size]))

@@ -1,6 +1,6 @@
 //! Reverse mode: how one result depends on many inputs.
 
-use super::terms::{IN_A_FUNCTION, SECOND_ORDER, embed, share_of_largest, sum, zeros};
+use super::terms::{IN_A_FUNCTION, SECOND_ORDER, pad_with_zeros, share_of_largest, sum, zeros};
 use super::{elementwise, recurrence};
 use crate::graph::derivative_op;
 use crate::tape::{self, Mode};
@@ -72,7 +72,7 @@ fn pull_back(
         Op::Repeat => g.sum_leading_axes(x.dims()).batch_sum(),
         Op::SumRows | Op::Reduce(Reduction::Sum, _) => g.broadcast_to(x.shape),
         Op::Reduce(Reduction::Max, axis) => g * share_of_largest(x, result, axis),
-        Op::Slice(start) => embed(g, start, x.shape.width()),
+        Op::Slice(start) => pad_with_zeros(g, start, x.shape.width()),
         Op::Concat => {
             let start = operands[..which].iter().map(|part| part.shape.width()).sum();
             g.slice(start, x.shape.width())

@@ -10,7 +10,7 @@ pub fn zeros(shape: Shape) -> Tensor {
 }
 
 /// `part` at `start` of a last axis of `width` zeros.
-pub fn embed(part: Tensor, start: usize, width: usize) -> Tensor {
+pub fn pad_with_zeros(part: Tensor, start: usize, width: usize) -> Tensor {
     let gap = |len| (len > 0).then(|| zeros(part.shape.with_width(len)));
     let parts = [gap(start), Some(part), gap(width - start - part.shape.width())];
     Tensor::concat(&parts.into_iter().flatten().collect::<Vec<_>>())

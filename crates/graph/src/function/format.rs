@@ -20,7 +20,8 @@ pub struct Definition {
 }
 
 /// A [`Node`], except that a function has no histories, whose layout is the executors' own.
-/// [`Op::Recur`] and [`Op::Unroll`] both take the latter's operands, and give `h` and the next state.
+/// [`Op::Recur`] and [`Op::Unroll`] both take `x`, `W`, `state`, `restart` and any bias. The first
+/// gives `h`, and the second the next state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StoredNode {

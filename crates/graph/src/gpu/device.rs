@@ -92,7 +92,7 @@ impl Device {
 
     /// A buffer that holds anything.
     pub fn reserve(&self, words: usize) -> Handle {
-        self.note(self.ensure_fits(words));
+        self.record_fault(self.ensure_fits(words));
         self.client.empty(4 * words)
     }
 
@@ -107,7 +107,9 @@ impl Device {
         let part = part(buffer, start..start + values.len());
         if self.fault().is_none() && !values.is_empty() {
             let copy = |bytes: Bytes| bytemuck::cast_slice_mut(values).copy_from_slice(&bytes);
-            self.note(self.client.read_one(part).map(copy).map_err(|error| fault_of(&error)));
+            self.record_fault(
+                self.client.read_one(part).map(copy).map_err(|error| fault_of(&error)),
+            );
         }
         if self.fault().is_some() {
             values.fill(0.0);
@@ -115,12 +117,12 @@ impl Device {
     }
 
     pub fn wait(&self) {
-        self.note(block_on(self.client.sync()).map_err(|error| fault_of(&error)));
+        self.record_fault(block_on(self.client.sync()).map_err(|error| fault_of(&error)));
     }
 
     /// Gives the memory of dropped buffers back to the driver.
-    pub fn tidy(&self) {
-        self.note(self.client.memory_cleanup().map_err(|error| fault_of(&error)));
+    pub fn release_unused_memory(&self) {
+        self.record_fault(self.client.memory_cleanup().map_err(|error| fault_of(&error)));
     }
 
     pub fn launch(&self, shader: &Shader, threads: usize, buffers: impl Iterator<Item = Handle>) {
@@ -154,10 +156,10 @@ impl Device {
             matrices(out, [m, n], false),
             &mut MatmulElems::from_single_dtype(FLOAT),
         );
-        self.note(launched.map_err(|error| Fault::Driver(error.to_string())));
+        self.record_fault(launched.map_err(|error| Fault::Driver(error.to_string())));
     }
 
-    fn note(&self, result: Result<(), Fault>) {
+    fn record_fault(&self, result: Result<(), Fault>) {
         if let Err(fault) = result {
             self.fault.get_or_init(|| fault);
         }

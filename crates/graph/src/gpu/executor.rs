@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::block::Blocks;
 use super::device::{Device, Handle};
-use super::memory::{Map, RECORD_LEN, words_in_a_row};
+use super::memory::{MemoryMap, RECORD_LEN, words_in_a_row};
 use super::plan::{Launch, Plan, Step};
 use super::work::{Id, Phase, Place};
 use super::{Adapter, lowering};
-use crate::clock::Clock;
+use crate::profiler::Profiler;
 use crate::{
     Blueprint, Column, Element, Executor, Fault, Group, Norm, Optimizer, Program, Rows, Values,
     Variable,
@@ -19,12 +19,12 @@ use crate::{
 /// Runs programs on an [`Adapter`]. Calls queue their work and return; only reading waits.
 pub struct Gpu {
     blueprint: Blueprint,
-    map: Map,
+    map: MemoryMap,
     plans: HashMap<Job, Plan>,
     buffers: Buffers,
     /// For each optimiser that has stepped since the norms were settled, where its norm will go.
     norms: Vec<Option<Arc<OnceLock<f32>>>>,
-    clock: Clock,
+    profiler: Profiler,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -45,11 +45,11 @@ struct Buffers {
 impl Gpu {
     /// Allocates the blueprint's variables and columns. Programs are compiled as they are first run.
     pub fn new(blueprint: &Blueprint, adapter: &Adapter) -> Result<Self, Fault> {
-        let (device, map) = (adapter.open()?, Map::new(blueprint));
+        let (device, map) = (adapter.open()?, MemoryMap::new(blueprint));
         let lens = blueprint.columns.iter().map(|&column| column.rows * words_in_a_row(column));
         lens.clone().chain([map.len]).try_for_each(|len| device.ensure_fits(len))?;
 
-        device.tidy();
+        device.release_unused_memory();
         let longest = blueprint.programs.iter().map(|program| program.steps).max().unwrap_or(1);
         let buffers = Buffers {
             shared: device.create(map.contents()),
@@ -60,14 +60,14 @@ impl Gpu {
         buffers.device.wait();
 
         let (plans, norms) = (HashMap::new(), vec![None; blueprint.optimizers.len()]);
-        let (blueprint, clock) = (blueprint.clone(), Clock::default());
-        let gpu = Self { blueprint, map, plans, buffers, norms, clock };
+        let (blueprint, profiler) = (blueprint.clone(), Profiler::default());
+        let gpu = Self { blueprint, map, plans, buffers, norms, profiler };
         gpu.fault().map_or(Ok(gpu), Err)
     }
 
     /// Queues a job, given the arguments of each block.
     fn execute(&mut self, job: Job, arguments: Vec<Vec<u32>>) {
-        let Self { blueprint, map, plans, buffers, clock, .. } = self;
+        let Self { blueprint, map, plans, buffers, profiler, .. } = self;
         let plan = plans.entry(job).or_insert_with(|| {
             Plan::of(&match job {
                 Job::Run(program, blocks) => {
@@ -83,9 +83,9 @@ impl Gpu {
         for (phase, steps) in &plan.phases {
             for arguments in if *phase == Phase::Once { &blocks[..1] } else { &blocks } {
                 for step in steps.iter().take_while(|_| buffers.device.fault().is_none()) {
-                    clock.time(step.label, || {
-                        buffers.take(step, arguments, &mut temporaries);
-                        if clock.is_on() {
+                    profiler.time(step.label, || {
+                        buffers.launch(step, arguments, &mut temporaries);
+                        if profiler.is_on() {
                             buffers.device.wait();
                         }
                     });
@@ -96,7 +96,7 @@ impl Gpu {
 }
 
 impl Buffers {
-    fn take(&self, step: &Step, arguments: &Handle, temporaries: &mut HashMap<Id, Handle>) {
+    fn launch(&self, step: &Step, arguments: &Handle, temporaries: &mut HashMap<Id, Handle>) {
         if let Some((id, len)) = step.fills {
             temporaries.entry(id).or_insert_with(|| self.device.reserve(len));
         }
@@ -191,16 +191,16 @@ impl Executor for Gpu {
     }
 
     fn blend(&mut self, target: Group, source: Group, rate: f32) {
-        let are_alike = self.map.variables.are_alike(target, source);
-        assert!(are_alike, "the groups' variables have different shapes");
+        let same_shapes = self.map.variables.have_same_shapes(target, source);
+        assert!(same_shapes, "the groups' variables have different shapes");
         self.execute(Job::Blend(target, source), vec![vec![rate.to_bits()]]);
     }
 
     fn time_operations(&mut self, on: bool) {
-        self.clock.switch(on);
+        self.profiler.set_enabled(on);
     }
 
     fn operation_times(&self) -> Vec<(&'static str, Duration)> {
-        self.clock.totals()
+        self.profiler.totals()
     }
 }

@@ -1,4 +1,4 @@
-//! Where the lasting data lies on the device.
+//! Where the variables, constants and columns lie on the device.
 
 use std::collections::HashMap;
 
@@ -12,13 +12,13 @@ const ALIGNMENT: usize = 64;
 pub const RECORD_LEN: usize = 2;
 
 /// The shared buffer: the variables, each optimiser's record, and every program's constants.
-pub struct Map {
+pub struct MemoryMap {
     pub variables: Layout,
     constants: HashMap<Vec<u32>, usize>,
     pub len: usize,
 }
 
-impl Map {
+impl MemoryMap {
     pub fn new(blueprint: &Blueprint) -> Self {
         let variables = Layout::new(blueprint, ALIGNMENT);
         let records = RECORD_LEN * blueprint.optimizers.len();

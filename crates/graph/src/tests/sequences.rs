@@ -128,14 +128,14 @@ fn no_gradient_reaches_the_state_or_comes_from_the_next() {
 }
 
 /// A loss whose value and gradient are NaN wherever `scale` reads as zero or as NaN.
-struct Fragile {
+struct NanOnPadding {
     scale: Column,
     h: Column,
     /// The number of rows, the loss, and its gradient for the weight.
     sums: [Variable; 3],
 }
 
-impl Fragile {
+impl NanOnPadding {
     fn declare(blueprint: &mut Blueprint, layer: Layer) -> Self {
         Self {
             scale: blueprint.batch_column(Element::F32, &[], ROWS),
@@ -168,7 +168,7 @@ fn padded_sequences_add_up_to_the_same_ones_run_singly() {
     for (cell, level) in cells_and_levels() {
         let mut blueprint = Blueprint::default();
         let layer = Layer::declare(&mut blueprint, cell);
-        let loss = Fragile::declare(&mut blueprint, layer);
+        let loss = NanOnPadding::declare(&mut blueprint, layer);
         let programs: Vec<_> =
             (1..=STEPS).map(|steps| loss.program(&mut blueprint, layer, steps)).collect();
 
@@ -199,7 +199,7 @@ fn steps_that_are_all_padding_change_no_bit() {
     for (cell, level) in cells_and_levels() {
         let mut blueprint = Blueprint::default();
         let layer = Layer::declare(&mut blueprint, cell);
-        let loss = Fragile::declare(&mut blueprint, layer);
+        let loss = NanOnPadding::declare(&mut blueprint, layer);
 
         let [tight, roomy] = [5, 100].map(|steps| {
             let program = loss.program(&mut blueprint, layer, steps);

@@ -105,8 +105,8 @@ pub fn swap<S: Simd>(simd: S, shape: Shape, x: Vectors<S>, out: Vectors<S>) {
     })
 }
 
-/// Copies the start of each stretch of `from` to the start of each stretch of `to`, as far as
-/// the shorter stretch goes. Each side comes with the length of its stretches.
+/// Copies the start of each line of `from` to the start of each line of `to`, as far as
+/// the shorter line goes. Each side comes with the length of its lines.
 pub fn copy<S: Simd>(simd: S, from: (Vectors<S>, usize), to: (Vectors<S>, usize)) {
     vectorized!(simd, {
         for (from, to) in from.0.chunks(from.1).zip(to.0.chunks(to.1)) {

@@ -83,17 +83,17 @@ impl Conv {
         }
     }
 
-    /// Adds the weight's gradient to `total`. `spare` is as long as a row of output pixels.
+    /// Adds the weight's gradient to `total`. `workspace` is as long as a row of output pixels.
     pub fn sum_patches<S: Simd>(
         self,
         simd: S,
         g: Vectors<S>,
         x: Vectors<S>,
-        spare: Vectors<S>,
+        workspace: Vectors<S>,
         total: &mut [f32],
     ) {
         for (x, g) in self.output_rows::<S>(x, g) {
-            let g = Transposed::new(simd, g, spare, self.kernel_height * self.strip_width);
+            let g = Transposed::new(simd, g, workspace, self.kernel_height * self.strip_width);
             for (kernel_row, total) in total.chunks_mut(self.weights_in_row()).enumerate() {
                 g.add_outer(self.strips(x, kernel_row), total);
             }

@@ -64,10 +64,10 @@ impl AdamStep {
         }
     }
 
-    /// `mirrors` are the gradients, and the first and second moments.
-    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], mirrors: [&mut [f32]; 3]) {
+    /// `slots` are the gradients, and the first and second moments.
+    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], slots: [&mut [f32]; 3]) {
         let weights = S::as_mut_simd_f32s(weights).0;
-        let [gradients, firsts, seconds] = mirrors.map(|buffer| S::as_mut_simd_f32s(buffer).0);
+        let [gradients, firsts, seconds] = slots.map(|buffer| S::as_mut_simd_f32s(buffer).0);
         vectorized!(simd, {
             for (((weight, gradient), first), second) in
                 weights.iter_mut().zip(gradients).zip(firsts).zip(seconds)
@@ -106,10 +106,10 @@ impl RmsPropStep {
         }
     }
 
-    /// `mirrors` are the gradients and their mean squares.
-    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], mirrors: [&mut [f32]; 2]) {
+    /// `slots` are the gradients and their mean squares.
+    pub fn apply<S: Simd>(self, simd: S, weights: &mut [f32], slots: [&mut [f32]; 2]) {
         let weights = S::as_mut_simd_f32s(weights).0;
-        let [gradients, squares] = mirrors.map(|buffer| S::as_mut_simd_f32s(buffer).0);
+        let [gradients, squares] = slots.map(|buffer| S::as_mut_simd_f32s(buffer).0);
         vectorized!(simd, {
             for ((weight, gradient), square) in weights.iter_mut().zip(gradients).zip(squares) {
                 let (g, v) = (Vector(simd, *gradient) * self.clip, Vector(simd, *square));

@@ -82,11 +82,11 @@ impl Pool {
             for (pixel, out) in out.chunks(self.output.width()).enumerate() {
                 let patch = self.patch(pixel);
                 for (channel, out) in out.iter().enumerate() {
-                    let winner = patch.winner(simd, keys, channel);
+                    let argmax = patch.argmax(simd, keys, channel);
                     let mut value = Vector::splat(simd, 0.0);
                     for_each_place!(patch, channel, |place, index| {
                         let candidate = Vector::load(simd, &values[index]);
-                        value = winner.equal(place).select(candidate, value);
+                        value = argmax.equal(place).select(candidate, value);
                     });
                     out.set(value.1);
                 }
@@ -100,9 +100,9 @@ impl Pool {
             for (pixel, g) in g.chunks(self.output.width()).enumerate() {
                 let patch = self.patch(pixel);
                 for (channel, g) in g.iter().enumerate() {
-                    let winner = patch.winner(simd, keys, channel);
+                    let argmax = patch.argmax(simd, keys, channel);
                     for_each_place!(patch, channel, |place, index| {
-                        let share = winner.equal(place).select(Vector::load(simd, g), 0.0);
+                        let share = argmax.equal(place).select(Vector::load(simd, g), 0.0);
                         out[index].set((Vector::load(simd, &out[index]) + share).1);
                     });
                 }
@@ -130,15 +130,15 @@ impl Pool {
 impl Patch {
     /// The place of the first largest key. A NaN wins, so that divergence shows.
     #[inline(always)]
-    fn winner<S: Simd>(&self, simd: S, keys: Vectors<S>, channel: usize) -> Vector<S> {
-        let mut winner = Vector::splat(simd, 0.0);
+    fn argmax<S: Simd>(&self, simd: S, keys: Vectors<S>, channel: usize) -> Vector<S> {
+        let mut argmax = Vector::splat(simd, 0.0);
         let mut largest = Vector::splat(simd, f32::NEG_INFINITY);
         for_each_place!(self, channel, |place, index| {
             let key = Vector::load(simd, &keys[index]);
             let is_number = key.equal(key);
-            winner = is_number.select(key.greater(largest).select(place, winner), place);
+            argmax = is_number.select(key.greater(largest).select(place, argmax), place);
             largest = is_number.select(largest.at_least(key), key);
         });
-        winner
+        argmax
     }
 }

@@ -37,9 +37,15 @@ pub fn back<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
     }
 }
 
-/// `total += gᵀ x`, where `spare` is as long as `x`.
-pub fn sum_outer<S: Simd>(simd: S, g: Lines<S>, x: Lines<S>, spare: Vectors<S>, total: &mut [f32]) {
-    let transposed = Transposed::new(simd, x, spare, g.width);
+/// `total += gᵀ x`, where `workspace` is as long as `x`.
+pub fn sum_outer<S: Simd>(
+    simd: S,
+    g: Lines<S>,
+    x: Lines<S>,
+    workspace: Vectors<S>,
+    total: &mut [f32],
+) {
+    let transposed = Transposed::new(simd, x, workspace, g.width);
     let height = if x.width < WIDE { g.width } else { BAND_HEIGHT };
     for (band, total) in total.chunks_mut(height * x.width).enumerate() {
         let first = band * height;

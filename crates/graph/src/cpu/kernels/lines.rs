@@ -34,7 +34,7 @@ impl<'a, S: Simd> Lines<'a, S> {
         Self { vectors: &self.vectors[lines.start * self.stride..], count: lines.len(), ..self }
     }
 
-    /// The same stretch of every line.
+    /// The same range of every line.
     #[inline(always)]
     pub fn part(self, start: usize, width: usize) -> Self {
         Self { vectors: &self.vectors[start..], width, ..self }

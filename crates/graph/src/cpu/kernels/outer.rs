@@ -19,20 +19,20 @@ pub struct Transposed<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Transposed<'a, S> {
-    /// Prepares for left factors of `uses` features in all. `spare` is as long as the lines.
-    pub fn new(simd: S, original: Lines<'a, S>, spare: Vectors<'a, S>, uses: usize) -> Self {
+    /// Prepares for left factors of `uses` features in all. `workspace` is as long as the lines.
+    pub fn new(simd: S, original: Lines<'a, S>, workspace: Vectors<'a, S>, uses: usize) -> Self {
         // Transposing pays when it is used several times, and covers whole vectors of features.
         let columns = if uses > 3 { original.width / S::F32_LANES } else { 0 };
         vectorized!(simd, {
             for line in 0..original.count {
                 for column in 0..columns {
                     let from = &original.line(line)[column * S::F32_LANES..];
-                    let to = &spare[(column * original.count + line) * S::F32_LANES..];
+                    let to = &workspace[(column * original.count + line) * S::F32_LANES..];
                     transpose::square::<S>(from, to);
                 }
             }
         });
-        Self { simd, original, copy: spare, columns }
+        Self { simd, original, copy: workspace, columns }
     }
 
     /// `total += leftᵀ self`

@@ -16,8 +16,8 @@ use crate::Cell;
 use crate::cell::{History, PRE_ACTIVATIONS};
 use crate::cpu::batch::Tiles;
 
-/// Derivatives hand two things from step to step: the memory's, then a product with the weight.
-pub fn spare_width(size: usize) -> usize {
+/// Derivatives carry two things from step to step: the memory's, then a product with the weight.
+pub fn workspace_width(size: usize) -> usize {
     size + PRE_ACTIVATIONS * size
 }
 
@@ -36,8 +36,8 @@ pub struct Recurrence<'a, S: Simd> {
 /// One unit's part of a step's Jacobian; see [`History`].
 struct Jacobian<S: Simd> {
     slopes: [Vector<S>; PRE_ACTIVATIONS],
-    retention: Vector<S>,
-    exposure: Vector<S>,
+    forget: Vector<S>,
+    dh_dc: Vector<S>,
 }
 
 impl<'a, S: Simd> Recurrence<'a, S> {
@@ -75,51 +75,51 @@ impl<'a, S: Simd> Recurrence<'a, S> {
     }
 
     /// From the gradient `g` of `h` to that of the pre-activations.
-    pub fn back(self, g: Lines<S>, spare: Vectors<S>, out: Lines<S>) {
+    pub fn back(self, g: Lines<S>, workspace: Vectors<S>, out: Lines<S>) {
         let Self { simd, size, .. } = self;
-        let handed_on = self.handed_on(spare);
+        let carry = self.carry(workspace);
 
         for tiles in self.steps().rev() {
             for (index, tile) in tiles.clone().enumerate() {
                 let (g, out, history) = (g.line(tile), out.line(tile), self.history.line(tile));
-                let (memory, product) = handed_on.line(index).split_at(size);
+                let (memory, product) = carry.line(index).split_at(size);
                 vectorized!(simd, {
                     let is_linked = self.continues(tile + self.tiles_per_step);
                     for unit in 0..size {
-                        let Jacobian { slopes, retention, exposure } = self.jacobian(history, unit);
+                        let Jacobian { slopes, forget, dh_dc } = self.jacobian(history, unit);
                         let from_memory = is_linked.select(self.at(memory, unit), 0.0);
                         let dh = self.at(g, unit) + is_linked.select(self.at(product, unit), 0.0);
-                        let dc = dh.mul_add(exposure, from_memory);
+                        let dc = dh.mul_add(dh_dc, from_memory);
                         let dh = if self.cell == Cell::Gru { dc } else { dh };
 
                         for (gate, factor) in [dc, dc, dc, dh].into_iter().enumerate() {
                             out[gate * size + unit].set((slopes[gate] * factor).1);
                         }
-                        memory[unit].set((retention * dc).1);
+                        memory[unit].set((forget * dc).1);
                     }
                 });
             }
 
             if tiles.start > 0 {
                 let gates = out.only(tiles).part(0, self.cell.gates() * size);
-                linear::back(simd, gates, self.weight, handed_on.part(size, size));
+                linear::back(simd, gates, self.weight, carry.part(size, size));
             }
         }
     }
 
     /// From what the operands add to the tangent of the pre-activations, to the tangent of `h`.
-    pub fn tangent(self, direct: Lines<S>, spare: Vectors<S>, out: Lines<S>) {
+    pub fn tangent(self, direct: Lines<S>, workspace: Vectors<S>, out: Lines<S>) {
         let Self { simd, size, .. } = self;
-        let (handed_on, gates) = (self.handed_on(spare), self.cell.gates());
+        let (carry, gates) = (self.carry(workspace), self.cell.gates());
 
         for tiles in self.steps() {
             for (index, tile) in tiles.clone().enumerate() {
                 let (direct, out) = (direct.line(tile), out.line(tile));
-                let (memory, product) = handed_on.line(index).split_at(size);
+                let (memory, product) = carry.line(index).split_at(size);
                 vectorized!(simd, {
                     let (history, is_linked) = (self.history.line(tile), self.continues(tile));
                     for unit in 0..size {
-                        let Jacobian { slopes, retention, exposure } = self.jacobian(history, unit);
+                        let Jacobian { slopes, forget, dh_dc } = self.jacobian(history, unit);
                         let mut terms = slopes;
                         for (gate, term) in terms.iter_mut().enumerate() {
                             let element = gate * size + unit;
@@ -131,8 +131,8 @@ impl<'a, S: Simd> Recurrence<'a, S> {
                         }
 
                         let from_memory = is_linked.select(self.at(memory, unit), 0.0);
-                        let dc = retention.mul_add(from_memory, terms[0] + terms[1] + terms[2]);
-                        let dh = exposure.mul_add(dc, terms[3]);
+                        let dc = forget.mul_add(from_memory, terms[0] + terms[1] + terms[2]);
+                        let dh = dh_dc.mul_add(dc, terms[3]);
                         memory[unit].set(if self.cell == Cell::Gru { dh.1 } else { dc.1 });
                         out[unit].set(dh.1);
                     }
@@ -140,7 +140,7 @@ impl<'a, S: Simd> Recurrence<'a, S> {
             }
 
             if tiles.end < self.history.count {
-                let product = handed_on.part(size, gates * size);
+                let product = carry.part(size, gates * size);
                 linear::forward(simd, out.only(tiles), self.weight, None, product);
             }
         }
@@ -178,11 +178,11 @@ impl<'a, S: Simd> Recurrence<'a, S> {
 
                 let (kept, added) = (f * self.at(history, size + unit), i * g);
                 let c = kept + added;
-                let squashed = tanh(c);
-                let h = o * squashed;
+                let tanh_c = tanh(c);
+                let h = o * tanh_c;
 
                 let slopes = [added * (one - i), kept * (one - f), i - added * g, h * (one - o)];
-                let jacobian = Jacobian { slopes, retention: f, exposure: o - h * squashed };
+                let jacobian = Jacobian { slopes, forget: f, dh_dc: o - h * tanh_c };
                 self.record(history, unit, h, jacobian);
                 history[size + unit].set(c.1);
             }
@@ -197,13 +197,13 @@ impl<'a, S: Simd> Recurrence<'a, S> {
                 let [r, z, n] = [unit, size + unit, 2 * size + unit];
                 let r = sigmoid(self.at(x, r) + self.at(product, r));
                 let z = sigmoid(self.at(x, z) + self.at(product, z));
-                let recalled = r * (self.at(product, n) + bias);
-                let n = tanh(self.at(x, n) + recalled);
+                let reset_term = r * (self.at(product, n) + bias);
+                let n = tanh(self.at(x, n) + reset_term);
                 let kept = z * (self.at(history, unit) - n);
 
                 let of_n = (one - z) * (one - n * n);
-                let slopes = [of_n * recalled * (one - r), kept * (one - z), of_n * r, of_n];
-                let jacobian = Jacobian { slopes, retention: z, exposure: one };
+                let slopes = [of_n * reset_term * (one - r), kept * (one - z), of_n * r, of_n];
+                let jacobian = Jacobian { slopes, forget: z, dh_dc: one };
                 self.record(history, unit, n + kept, jacobian);
             }
         })
@@ -215,8 +215,8 @@ impl<'a, S: Simd> Recurrence<'a, S> {
         for (gate, slope) in jacobian.slopes.into_iter().enumerate() {
             history[self.layout.slopes + gate * self.size + unit].set(slope.1);
         }
-        history[self.layout.retention + unit].set(jacobian.retention.1);
-        history[self.layout.exposure + unit].set(jacobian.exposure.1);
+        history[self.layout.forget + unit].set(jacobian.forget.1);
+        history[self.layout.dh_dc + unit].set(jacobian.dh_dc.1);
     }
 
     #[inline(always)]
@@ -224,8 +224,8 @@ impl<'a, S: Simd> Recurrence<'a, S> {
         let slope = |gate: usize| self.at(history, self.layout.slopes + gate * self.size + unit);
         Jacobian {
             slopes: [slope(0), slope(1), slope(2), slope(3)],
-            retention: self.at(history, self.layout.retention + unit),
-            exposure: self.at(history, self.layout.exposure + unit),
+            forget: self.at(history, self.layout.forget + unit),
+            dh_dc: self.at(history, self.layout.dh_dc + unit),
         }
     }
 
@@ -246,8 +246,8 @@ impl<'a, S: Simd> Recurrence<'a, S> {
         (0..self.history.count).step_by(tiles).map(move |first| first..first + tiles)
     }
 
-    fn handed_on(self, spare: Vectors<S>) -> Lines<S> {
-        Lines::new(spare, spare_width(self.size)).only(0..self.tiles_per_step)
+    fn carry(self, workspace: Vectors<S>) -> Lines<S> {
+        Lines::new(workspace, workspace_width(self.size)).only(0..self.tiles_per_step)
     }
 
     #[inline(always)]

@@ -103,10 +103,10 @@ pub fn fill_padding<S: Simd>(simd: S, tiles: &Tiles<S>, x: Lines<S>, value: f32)
 /// Sets `totals` to the sum, in order, of what each padded buffer holds from `first` on.
 pub fn add_up<S: Simd>(simd: S, totals: &mut [f32], buffers: &[&[f32]], first: usize) {
     /// Few enough floats to stay in the first cache while every buffer is added to them.
-    const STRETCH: usize = 512;
+    const CHUNK: usize = 512;
     vectorized!(simd, {
-        for (index, totals) in totals.chunks_mut(STRETCH).enumerate() {
-            let start = first + index * STRETCH;
+        for (index, totals) in totals.chunks_mut(CHUNK).enumerate() {
+            let start = first + index * CHUNK;
             totals.copy_from_slice(&buffers[0][start..][..totals.len()]);
             for buffer in &buffers[1..] {
                 let part = S::as_simd_f32s(&buffer[start..]).0;

@@ -1,4 +1,4 @@
-//! Hands out a block's memory, reusing first what was freed last and is still in cache.
+//! Allocates a block's memory, reusing first what was freed last and is still in cache.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,14 +14,14 @@ pub struct Arena {
 }
 
 impl Arena {
-    pub fn claim(&mut self, id: NodeId, len: usize) -> usize {
-        let slot = self.vacancy(len);
+    pub fn allocate(&mut self, id: NodeId, len: usize) -> usize {
+        let slot = self.free_slot(len);
         self.taken.entry(id).or_insert(slot).start
     }
 
-    /// Memory that is free again by the next claim.
-    pub fn lend(&mut self, len: usize) -> usize {
-        let slot = self.vacancy(len);
+    /// Memory that is free again by the next allocation.
+    pub fn temporary(&mut self, len: usize) -> usize {
+        let slot = self.free_slot(len);
         self.free.push(slot.clone());
         slot.start
     }
@@ -34,7 +34,7 @@ impl Arena {
         self.taken[&id].start
     }
 
-    fn vacancy(&mut self, len: usize) -> Range<usize> {
+    fn free_slot(&mut self, len: usize) -> Range<usize> {
         match self.free.iter().rposition(|slot| slot.len() == len) {
             Some(index) => self.free.remove(index),
             None => {

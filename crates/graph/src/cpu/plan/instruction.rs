@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::division::{self, Division};
+use super::partition::{self, Partition};
 use crate::{Column, Op, Shape};
 
 pub struct Stage {
@@ -14,10 +14,10 @@ pub struct Stage {
 pub struct Routine {
     pub instructions: Vec<Instruction>,
     pub stores: Vec<(Column, Place)>,
-    /// A stretch of each lane, and the place in the shared buffer that gets its total.
+    /// A range of each shard's partial sums, and where in the shared buffer its total goes.
     pub totals: Vec<(Range<usize>, usize)>,
-    pub lane_len: usize,
-    pub division: Division,
+    pub sums_len: usize,
+    pub partition: Partition,
     /// The arena's floats for each row.
     pub(super) arena_width: usize,
 }
@@ -25,10 +25,10 @@ pub struct Routine {
 pub struct Instruction {
     pub op: Op,
     pub inputs: Vec<Place>,
-    /// For a sum over rows, a place in the lane.
+    /// For a sum over rows, a place in the shard's partial sums.
     pub output: Place,
     /// Working memory, for the kernels that need some.
-    pub spare: Option<Place>,
+    pub workspace: Option<Place>,
 }
 
 /// A value's memory: floats into the shared buffer or, if batched, floats a row into the arena.
@@ -45,14 +45,14 @@ impl Place {
 }
 
 impl Stage {
-    /// A pass has a task for each lane of each routine.
+    /// A pass has a task for each shard of each routine.
     pub fn tasks(&self, sequences: usize) -> usize {
-        self.routines.iter().map(|routine| routine.division.lanes(sequences)).sum()
+        self.routines.iter().map(|routine| routine.partition.shards(sequences)).sum()
     }
 
     /// Whether a pass is long enough to share between threads.
     pub fn is_worth_sharing(&self, sequences: usize) -> bool {
-        let work = self.routines.iter().map(|routine| routine.division.work(sequences));
-        work.sum::<usize>() >= division::SHARED_WORK
+        let work = self.routines.iter().map(|routine| routine.partition.work(sequences));
+        work.sum::<usize>() >= partition::SHARED_WORK
     }
 }

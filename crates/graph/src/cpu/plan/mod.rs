@@ -1,13 +1,13 @@
 //! Turns a scheduled graph into instructions over fixed memory.
 
 mod arena;
-mod division;
 mod instruction;
-mod needs;
+mod partition;
 mod placement;
 mod program;
+mod requirements;
 
-pub use division::MAX_LANES_IN_BRANCH;
 pub use instruction::{Instruction, Place, Routine, Stage};
-pub use needs::Needs;
+pub use partition::MAX_SHARDS;
 pub use program::Plan;
+pub use requirements::Requirements;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::arena::Arena;
-use super::division::{self, Division, Load};
+use super::partition::{self, Cost, Partition};
 use super::{Instruction, Place, Routine, Stage};
 use crate::blueprint::ProgramEntry;
 use crate::cpu::kernels::recurrence;
@@ -61,7 +61,7 @@ impl<'a> Planner<'a> {
                 op: node.op.clone(),
                 inputs: node.inputs.iter().map(|&input| self.shared_place(input)).collect(),
                 output: self.shared_place(id),
-                spare: None,
+                workspace: None,
             })
         };
         Stage {
@@ -82,7 +82,7 @@ impl<'a> Planner<'a> {
         last_use.extend(branch.stores.iter().map(|&(_, id)| (graph.owner(id), NodeId::MAX)));
 
         let mut arena = Arena::default();
-        let (mut instructions, mut totals, mut lane_len) = (Vec::new(), Vec::new(), 0);
+        let (mut instructions, mut totals, mut sums_len) = (Vec::new(), Vec::new(), 0);
         for (id, node) in computed() {
             let inputs: Vec<_> =
                 node.inputs.iter().map(|&input| self.place(&arena, input)).collect();
@@ -95,23 +95,25 @@ impl<'a> Planner<'a> {
             }
 
             let start = if node.sums_rows() {
-                let start = lane_len;
-                lane_len += padded(node.shape.size());
-                totals.push((start..lane_len, self.starts[&id]));
+                let start = sums_len;
+                sums_len += padded(node.shape.size());
+                totals.push((start..sums_len, self.starts[&id]));
                 start
             } else {
-                arena.claim(id, node.shape.size())
+                arena.allocate(id, node.shape.size())
             };
-            let spare = spare_width(&node.op, &inputs)
-                .map(|width| Place { start: arena.lend(width), shape: Shape::new(true, &[width]) });
+            let workspace = workspace_width(&node.op, &inputs).map(|width| Place {
+                start: arena.temporary(width),
+                shape: Shape::new(true, &[width]),
+            });
             arena.release(&finished);
 
             let output = Place { start, shape: node.shape };
-            instructions.push(Instruction { op: node.op.clone(), inputs, output, spare });
+            instructions.push(Instruction { op: node.op.clone(), inputs, output, workspace });
         }
 
-        let row_work = computed().map(|(_, node)| division::row_work(graph, node)).sum();
-        let load = Load { row_work, arena_width: arena.width, lane_len };
+        let row_work = computed().map(|(_, node)| partition::row_work(graph, node)).sum();
+        let cost = Cost { row_work, arena_width: arena.width, sums_len };
         Routine {
             instructions,
             stores: branch
@@ -120,9 +122,9 @@ impl<'a> Planner<'a> {
                 .map(|&(column, id)| (column, self.place(&arena, id)))
                 .collect(),
             totals,
-            lane_len,
+            sums_len,
             arena_width: arena.width,
-            division: Division::new(load, self.steps, self.level.lanes()),
+            partition: Partition::new(cost, self.steps, self.level.lanes()),
         }
     }
 
@@ -137,12 +139,12 @@ impl<'a> Planner<'a> {
 }
 
 /// The working memory that an operation's kernel needs, in floats for each row.
-fn spare_width(op: &Op, inputs: &[Place]) -> Option<usize> {
+fn workspace_width(op: &Op, inputs: &[Place]) -> Option<usize> {
     match op {
         Op::SumOuter => Some(inputs[1].shape.size()),
         Op::SumPatches(_) => Some(inputs[0].shape.stride(0)),
         Op::RecurBack(_) | Op::RecurTangent(_) => {
-            Some(recurrence::spare_width(inputs[2].shape.width()))
+            Some(recurrence::workspace_width(inputs[2].shape.width()))
         }
         _ => None,
     }

@@ -1,7 +1,7 @@
 //! A program part of the way through lowering, and the arrays that several operations need.
 
 use crate::gpu::block::{Blocks, FIRST_ROW};
-use crate::gpu::memory::Map;
+use crate::gpu::memory::MemoryMap;
 use crate::gpu::work::{Cost, Id, Product, Work};
 use crate::{Graph, Shape};
 
@@ -13,7 +13,7 @@ const PARTIAL_FLOATS: usize = 1 << 22;
 pub struct Lowering<'a> {
     pub work: Work,
     pub graph: &'a Graph,
-    pub map: &'a Map,
+    pub map: &'a MemoryMap,
     pub blocks: Blocks,
     /// The rows in a sequence, and in a block.
     pub steps: usize,

@@ -1,11 +1,11 @@
 //! An optimiser's step, and blending. The one argument of each is its rate.
 
-use crate::gpu::memory::Map;
+use crate::gpu::memory::MemoryMap;
 use crate::gpu::work::{Place, Work, constants};
 use crate::optimizer::{OptimizerEntry, RuleState};
 use crate::{Blueprint, Group, Optimizer};
 
-pub fn descent(blueprint: &Blueprint, map: &Map, optimizer: Optimizer) -> Work {
+pub fn descent(blueprint: &Blueprint, map: &MemoryMap, optimizer: Optimizer) -> Work {
     let OptimizerEntry { parameters, gradients, state, .. } = &blueprint.optimizers[optimizer.0];
     let (start, record) = (|group| map.variables.group(group).start, map.record(optimizer));
     let (mut work, gradients) = (Work::new("optimizer"), map.variables.group(*gradients));
@@ -22,7 +22,7 @@ pub fn descent(blueprint: &Blueprint, map: &Map, optimizer: Optimizer) -> Work {
 
             let places = [("firsts", start(first)), ("seconds", start(second)), ("steps", steps)];
             let (a, b) = rule.betas;
-            let numbers = reals(&[
+            let numbers = float_constants(&[
                 ("max_norm", rule.max_norm),
                 ("epsilon", rule.epsilon),
                 ("first_rate", 1.0 - a),
@@ -33,7 +33,7 @@ pub fn descent(blueprint: &Blueprint, map: &Map, optimizer: Optimizer) -> Work {
             (constants(places) + &numbers, include_str!("../shaders/adam.wgsl"))
         }
         RuleState::RmsProp { rule, mean_squares } => {
-            let numbers = reals(&[
+            let numbers = float_constants(&[
                 ("max_norm", rule.max_norm),
                 ("epsilon", rule.epsilon),
                 ("second_rate", 1.0 - rule.decay),
@@ -59,7 +59,7 @@ pub fn descent(blueprint: &Blueprint, map: &Map, optimizer: Optimizer) -> Work {
     work
 }
 
-pub fn blend(map: &Map, target: Group, source: Group) -> Work {
+pub fn blend(map: &MemoryMap, target: Group, source: Group) -> Work {
     let [target, source] = [target, source].map(|group| map.variables.group(group));
     let mut work = Work::new("blend");
     let rate = work.memory(Place::Arguments, 0, 1);
@@ -70,7 +70,7 @@ pub fn blend(map: &Map, target: Group, source: Group) -> Work {
 }
 
 /// WGSL that names some numbers. It has no literal for infinity, which the largest stands in for.
-fn reals(numbers: &[(&str, f64)]) -> String {
+fn float_constants(numbers: &[(&str, f64)]) -> String {
     let line = |&(name, number): &(&str, f64)| {
         format!("const {name} = {:e}f;\n", (number as f32).min(3e38))
     };

@@ -13,7 +13,7 @@ pub fn unary(op: Unary) -> &'static str {
         Unary::Exp => "exp(x)",
         Unary::Log => "log(x)",
         Unary::Sqrt => "sqrt(x)",
-        Unary::Tanh => "squash(x)",
+        Unary::Tanh => "stable_tanh(x)",
         Unary::Sigmoid => "sigmoid(x)",
         Unary::Softplus => "softplus(x)",
         Unary::Relu => "select(x, 0.0, x < 0.0)",

@@ -41,19 +41,19 @@ impl Lowering<'_> {
     }
 
     pub(super) fn pool(&mut self, values: Operand, keys: Id, out: Shape, window: Window) -> Id {
-        let winners = self.winners((keys, values.1), out, window);
+        let argmaxes = self.argmaxes((keys, values.1), out, window);
         let body = window_geometry(values.1, out, window) + include_str!("../shaders/pool.wgsl");
-        let operands = [("values", values.0), ("winners", winners)];
+        let operands = [("values", values.0), ("argmaxes", argmaxes)];
         self.work.formula(self.len_of(out), Cost::Arithmetic, &operands, body)
     }
 
     pub(super) fn pool_back(&mut self, g: Operand, keys: Operand, window: Window) -> Id {
-        let winners = self.winners(keys, g.1, window);
+        let argmaxes = self.argmaxes(keys, g.1, window);
         let body = window_geometry(keys.1, g.1, window) + include_str!("../shaders/unpool.wgsl");
         self.work.formula(
             self.len_of(keys.1),
             Cost::Loop,
-            &[("g", g.0), ("winners", winners)],
+            &[("g", g.0), ("argmaxes", argmaxes)],
             body,
         )
     }
@@ -68,8 +68,8 @@ impl Lowering<'_> {
     }
 
     /// Which pixel of each window has the first largest key.
-    fn winners(&mut self, (keys, shape): Operand, out: Shape, window: Window) -> Id {
-        let body = window_geometry(shape, out, window) + include_str!("../shaders/winner.wgsl");
+    fn argmaxes(&mut self, (keys, shape): Operand, out: Shape, window: Window) -> Id {
+        let body = window_geometry(shape, out, window) + include_str!("../shaders/argmax.wgsl");
         self.work.formula(self.len_of(out), Cost::Loop, &[("keys", keys)], body)
     }
 }

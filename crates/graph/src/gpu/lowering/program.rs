@@ -6,13 +6,13 @@ use super::context::{Lowering, Operand};
 use super::elements;
 use crate::blueprint::ProgramEntry;
 use crate::gpu::block::{Blocks, FIRST_POSITION, FIRST_ROW};
-use crate::gpu::memory::{Map, words_in_a_row};
+use crate::gpu::memory::{MemoryMap, words_in_a_row};
 use crate::gpu::work::{Cost, Id, Kernel, Phase, Place, Work};
 use crate::{Column, Element, Node, NodeId, Op, schedule};
 
 pub fn program(
     ProgramEntry { graph, steps, .. }: &ProgramEntry,
-    map: &Map,
+    map: &MemoryMap,
     blocks: Blocks,
 ) -> Work {
     let (mut work, rows) = (Work::new("gather"), blocks.sequences * steps);

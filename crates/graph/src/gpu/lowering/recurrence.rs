@@ -2,10 +2,10 @@
 //! sequence. The derivatives read each step's Jacobian from the [`History`].
 
 use super::context::{Lowering, Operand};
-use crate::Cell;
 use crate::cell::{History, PRE_ACTIVATIONS};
 use crate::gpu::block::FIRST_ROW;
 use crate::gpu::work::{Cost, Id, Kernel, Operands, Place, constants};
+use crate::{Cell, Shape};
 
 impl Lowering<'_> {
     pub(super) fn unroll(&mut self, cell: Cell, x: &[Operand]) -> Id {
@@ -26,7 +26,7 @@ impl Lowering<'_> {
         };
         let body = include_str!("../shaders/unroll.wgsl").replace("$cell", step);
         let size = x[1].1.width();
-        self.sweep(cell, size, History::of(cell, size).width, &operands, &body)
+        self.scan(cell, size, History::of(cell, size).width, &operands, &body)
     }
 
     pub(super) fn recur_back(&mut self, cell: Cell, x: &[Operand]) -> Id {
@@ -38,21 +38,16 @@ impl Lowering<'_> {
         self.derivative(cell, x, 1, include_str!("../shaders/recur_tangent.wgsl"))
     }
 
-    /// Each row has `parts` results for each unit, and then what the unit's memory hands on.
+    /// Each row has `parts` results for each unit, and then what the unit's memory carries on.
     fn derivative(&mut self, cell: Cell, x: &[Operand], parts: usize, body: &str) -> Id {
         let size = x[2].1.width();
         let (len, width) = (parts * size, (parts + 1) * size);
         let operands = [("direct", x[0].0), ("history", x[1].0), ("weight", x[2].0)];
-        let rows = self.sweep(cell, size, width, &operands, body);
-        self.work.pick(
-            self.rows * len,
-            Cost::Move,
-            rows,
-            format!("i / {len} * {width} + i % {len}"),
-        )
+        let rows = self.scan(cell, size, width, &operands, body);
+        self.work.slice((rows, Shape::new(true, &[width])), 0, len)
     }
 
-    fn sweep(&mut self, cell: Cell, size: usize, width: usize, x: Operands, body: &str) -> Id {
+    fn scan(&mut self, cell: Cell, size: usize, width: usize, x: Operands, body: &str) -> Id {
         let history = History::of(cell, size);
         let sizes = constants([
             ("size", size),
@@ -63,8 +58,8 @@ impl Lowering<'_> {
             ("history_width", history.width),
             ("previous_h_at", history.previous_h),
             ("slopes_at", history.slopes),
-            ("retention_at", history.retention),
-            ("exposure_at", history.exposure),
+            ("forget_at", history.forget),
+            ("dh_dc_at", history.dh_dc),
             ("restarted_at", history.restarted),
         ]);
         let body = format!("{sizes}const is_gru = {};\n{body}", cell == Cell::Gru);

@@ -1,10 +1,10 @@
 let reset = sigmoid(x[0] + product[0]);
-let retention = sigmoid(x[1] + product[1]);
-let recalled = reset * (product[2] + $bias(unit));
-let candidate = squash(x[2] + recalled);
-let kept = retention * (memory - candidate);
+let forget = sigmoid(x[1] + product[1]);
+let reset_term = reset * (product[2] + $bias(unit));
+let candidate = stable_tanh(x[2] + reset_term);
+let kept = forget * (memory - candidate);
 let h = candidate + kept;
 
-let exposure = 1.0;
-let slope = (1.0 - retention) * (1.0 - candidate * candidate);
-let slopes = vec4f(slope * recalled * (1.0 - reset), kept * (1.0 - retention), slope * reset, slope);
+let dh_dc = 1.0;
+let slope = (1.0 - forget) * (1.0 - candidate * candidate);
+let slopes = vec4f(slope * reset_term * (1.0 - reset), kept * (1.0 - forget), slope * reset, slope);

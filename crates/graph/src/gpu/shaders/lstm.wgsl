@@ -1,14 +1,14 @@
 let sums = x + product;
 let input = sigmoid(sums[0]);
-let retention = sigmoid(sums[1]);
-let candidate = squash(sums[2]);
+let forget = sigmoid(sums[1]);
+let candidate = stable_tanh(sums[2]);
 let output = sigmoid(sums[3]);
 
-let kept = retention * memory;
+let kept = forget * memory;
 let added = input * candidate;
-let squashed = squash(kept + added);
-let h = output * squashed;
+let tanh_c = stable_tanh(kept + added);
+let h = output * tanh_c;
 $out[here + size + unit] = kept + added;
 
-let exposure = output - h * squashed;
-let slopes = vec4f(added * (1.0 - input), kept * (1.0 - retention), input - added * candidate, h * (1.0 - output));
+let dh_dc = output - h * tanh_c;
+let slopes = vec4f(added * (1.0 - input), kept * (1.0 - forget), input - added * candidate, h * (1.0 - output));

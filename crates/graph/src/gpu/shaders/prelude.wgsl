@@ -12,7 +12,7 @@ fn sigmoid(x: f32) -> f32 {
 }
 
 // Drivers build tanh from exp, which overflows far from zero and cancels near it.
-fn squash(x: f32) -> f32 {
+fn stable_tanh(x: f32) -> f32 {
     if abs(x) > 10.0 { return sign(x); }
     if abs(x) < 0.1 { return x * (1.0 - x * x * (1.0 / 3.0 - x * x * (2.0 / 15.0))); }
     return tanh(x);
@@ -24,19 +24,19 @@ fn softplus(x: f32) -> f32 {
 }
 
 // 1 - exp(x), for x <= 0.
-fn rise(x: f32) -> f32 {
+fn one_minus_exp(x: f32) -> f32 {
     let series = -x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * (1.0 + x / 4.0 * (1.0 + x / 5.0))));
     return select(1.0 - exp(x), series, x > -0.1);
 }
 
 // An element of a batch of images. Pixels and sizes are (x, y).
-struct Spot { row: u32, pixel: vec2u, channel: u32 }
+struct Coordinates { row: u32, pixel: vec2u, channel: u32 }
 
-fn spot_at(i: u32, size: vec2u, channels: u32) -> Spot {
+fn coordinates_of(i: u32, size: vec2u, channels: u32) -> Coordinates {
     let pixel = i / channels;
-    return Spot(pixel / (size.x * size.y), vec2u(pixel % size.x, pixel / size.x % size.y), i % channels);
+    return Coordinates(pixel / (size.x * size.y), vec2u(pixel % size.x, pixel / size.x % size.y), i % channels);
 }
 
-fn index_of(spot: Spot, size: vec2u, channels: u32) -> u32 {
-    return ((spot.row * size.y + spot.pixel.y) * size.x + spot.pixel.x) * channels + spot.channel;
+fn index_of(at: Coordinates, size: vec2u, channels: u32) -> u32 {
+    return ((at.row * size.y + at.pixel.y) * size.x + at.pixel.x) * channels + at.channel;
 }

@@ -16,7 +16,7 @@ for (var gate = 0u; gate < 4; gate++) {
 }
 
 var dc = terms[0] + terms[1] + terms[2];
-if continues { dc += $history(past + retention_at) * $out[earlier + size + unit]; }
-let dh = $history(past + exposure_at) * dc + terms[3];
+if continues { dc += $history(past + forget_at) * $out[earlier + size + unit]; }
+let dh = $history(past + dh_dc_at) * dc + terms[3];
 $out[row * width + unit] = dh;
 $out[row * width + size + unit] = select(dc, dh, is_gru);

@@ -21,12 +21,12 @@ var x = vec4f();
 for (var gate = 0u; gate < gates; gate++) { x[gate] = $x((row * gates + gate) * size + unit); }
 let memory = previous.y;
 
-// Gives `h`, `slopes`, `retention` and `exposure`.
+// Gives `h`, `slopes`, `forget` and `dh_dc`.
 $cell
 
 $out[here + unit] = h;
 $out[here + previous_h_at + unit] = previous.x;
 for (var gate = 0u; gate < 4; gate++) { $out[here + slopes_at + gate * size + unit] = slopes[gate]; }
-$out[here + retention_at + unit] = retention;
-$out[here + exposure_at + unit] = exposure;
+$out[here + forget_at + unit] = forget;
+$out[here + dh_dc_at + unit] = dh_dc;
 if unit == 0 { $out[here + restarted_at] = f32(restarts); }

@@ -1,4 +1,5 @@
-//! Cuts a batch into blocks, and deals the blocks into lanes. The thread count plays no part.
+//! Cuts a batch into blocks, and groups the blocks into shards. A shard is one thread's task, and
+//! has partial sums of its own. The thread count plays no part.
 
 use std::ops::Range;
 
@@ -12,66 +13,67 @@ const LARGE_SEQUENCE: usize = 1 << 14;
 /// Sequences of more floats than this go one tile at a time, to bound the arena.
 const HUGE_SEQUENCE: usize = 1 << 20;
 
-/// The multiply-adds that make a lane worth its extra sum.
-const LANE_WORK: usize = 400_000;
-/// The floats in all of a branch's lanes, beyond which it gets no more than two.
-const LANE_FLOATS: usize = 1 << 23;
-pub const MAX_LANES_IN_BRANCH: usize = 8;
+/// The multiply-adds that make a shard worth its extra sum.
+const SHARD_WORK: usize = 400_000;
+/// The floats in all of a branch's partial sums, beyond which it gets at most two shards.
+const PARTIAL_SUM_FLOATS: usize = 1 << 23;
+pub const MAX_SHARDS: usize = 8;
 
 /// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
 /// networks on 64 rows have 2.3 million, and run no faster on two threads.
 pub const SHARED_WORK: usize = 3_000_000;
 
 /// What a branch costs.
-pub struct Load {
+pub struct Cost {
     /// Roughly the multiply-adds for each row.
     pub row_work: usize,
     /// The arena's floats for each row.
     pub arena_width: usize,
     /// The floats in its sums over rows.
-    pub lane_len: usize,
+    pub sums_len: usize,
 }
 
 /// Counts are of sequences, which outside a sequence program are single rows.
-pub struct Division {
+pub struct Partition {
     tile: usize,
     block: usize,
-    /// The fewest that are worth a lane.
-    lane: usize,
-    max_lanes: usize,
+    /// The fewest that are worth a shard.
+    shard: usize,
+    max_shards: usize,
     sequence_work: usize,
 }
 
-impl Division {
+impl Partition {
     /// For sequences of `steps` rows, of which a vector holds `tile`.
-    pub fn new(load: Load, steps: usize, tile: usize) -> Self {
+    pub fn new(cost: Cost, steps: usize, tile: usize) -> Self {
         let holding = |rows: usize| rows.div_ceil(steps).next_multiple_of(tile).max(2 * tile);
-        let block = match load.arena_width.saturating_mul(steps) {
+        let block = match cost.arena_width.saturating_mul(steps) {
             floats if floats > HUGE_SEQUENCE => tile,
             floats if floats > LARGE_SEQUENCE => holding(BLOCK_ROWS / 2),
             _ => holding(BLOCK_ROWS),
         };
 
-        // Two short blocks, or one long one, repay clearing and adding up a lane's sums.
-        let is_short = load.lane_len > 0 && block.saturating_mul(steps) <= BLOCK_ROWS;
-        let sequence_work = load.row_work.saturating_mul(steps);
-        let lane = LANE_WORK.div_ceil(sequence_work).max(if is_short { 2 * block } else { block });
-        let max_lanes = (LANE_FLOATS / load.lane_len.max(1)).clamp(2, MAX_LANES_IN_BRANCH);
-        Self { tile, block, lane, max_lanes, sequence_work }
+        // Two short blocks, or one long one, repay clearing and adding up a shard's sums.
+        let is_short = cost.sums_len > 0 && block.saturating_mul(steps) <= BLOCK_ROWS;
+        let sequence_work = cost.row_work.saturating_mul(steps);
+        let shard =
+            SHARD_WORK.div_ceil(sequence_work).max(if is_short { 2 * block } else { block });
+        let max_shards = (PARTIAL_SUM_FLOATS / cost.sums_len.max(1)).clamp(2, MAX_SHARDS);
+        Self { tile, block, shard, max_shards, sequence_work }
     }
 
     pub fn work(&self, sequences: usize) -> usize {
         sequences * self.sequence_work
     }
 
-    pub fn lanes(&self, sequences: usize) -> usize {
-        1 << (sequences / self.lane).clamp(1, self.max_lanes).ilog2()
+    pub fn shards(&self, sequences: usize) -> usize {
+        1 << (sequences / self.shard).clamp(1, self.max_shards).ilog2()
     }
 
-    /// The sequences in each of a lane's blocks.
-    pub fn blocks(&self, lane: usize, sequences: usize) -> impl Iterator<Item = Range<usize>> {
-        let (blocks, lanes) = (sequences.div_ceil(self.block), self.lanes(sequences));
-        let mine = lane * blocks / lanes..(lane + 1) * blocks / lanes;
+    /// The sequences in each of a shard's blocks.
+    pub fn blocks(&self, shard: usize, sequences: usize) -> impl Iterator<Item = Range<usize>> {
+        let (blocks, shards) = (sequences.div_ceil(self.block), self.shards(sequences));
+        let mine = shard * blocks / shards..(shard + 1) * blocks / shards;
         mine.map(move |block| block * self.block..sequences.min((block + 1) * self.block))
     }
 
@@ -104,11 +106,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_nature_cnn_gets_small_blocks_and_few_lanes() {
-        let load = Load { row_work: 25_000_000, arena_width: 90_000, lane_len: 1_700_000 };
-        let division = Division::new(load, 1, 8);
+    fn a_nature_cnn_gets_small_blocks_and_few_shards() {
+        let cost = Cost { row_work: 25_000_000, arena_width: 90_000, sums_len: 1_700_000 };
+        let partition = Partition::new(cost, 1, 8);
 
-        assert_eq!([256, 4_096].map(|rows| division.lanes(rows)), [4, 4]);
-        assert!(division.blocks(1, 256).eq([64..96, 96..128]));
+        assert_eq!([256, 4_096].map(|rows| partition.shards(rows)), [4, 4]);
+        assert!(partition.blocks(1, 256).eq([64..96, 96..128]));
     }
 }

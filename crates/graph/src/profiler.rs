@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 type Totals = BTreeMap<&'static str, Duration>;
 
 #[derive(Default)]
-pub struct Clock {
+pub struct Profiler {
     is_on: bool,
     totals: Mutex<Totals>,
 }
 
-impl Clock {
-    pub fn switch(&mut self, on: bool) {
+impl Profiler {
+    pub fn set_enabled(&mut self, on: bool) {
         self.is_on = on;
         if on {
             self.lock().clear();
