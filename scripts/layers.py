@@ -25,7 +25,19 @@ import tree_sitter_rust
 from tree_sitter import Language, Node, Parser
 
 # The top-level modules of `LAYERED`, highest layer first. None may use one in a higher layer.
-LAYERS: list[list[str]] = []
+LAYERS = [
+    ["run", "recipe"],
+    ["config"],
+    ["train"],
+    ["export"],
+    ["policy"],
+    ["algorithm", "bonus", "regularizer", "imitation"],
+    ["experience"],
+    ["learning", "context"],
+    ["network"],
+    ["settings", "log"],
+    ["machine", "destination", "error"],
+]
 LAYERED = "crates/rollick/src"
 
 RUST = Parser(Language(tree_sitter_rust.language()))
@@ -131,16 +143,25 @@ def read_module(module: Module, body: Node | None = None) -> Module:
     for node in outside_tests(body or RUST.parse(module.source.file.read_bytes()).root_node):
         name = text(node.child_by_field_name("name"))
         if node.type == "mod_item":
-            folder, inline = module.folder / name, node.child_by_field_name("body")
-            file = folder / "mod.rs" if (folder / "mod.rs").exists() else folder.with_suffix(".rs")
-            source = module.source if inline else Source((*module.source.module, name), file)
-            module.children[name] = read_module(Module(source, folder, module), inline)
+            read_child(module, name, node.child_by_field_name("body"))
             continue
 
         code = re.sub(r" ?:: ?", "::", words(node, module)).replace(". ", ".").replace(" !", "!")
         module.mentions.update(tuple(path.lstrip("$").split("::")) for path in PATH.findall(code))
         module.items.update([name, *DEFINED_BY_MACRO.findall(code)])
+
+        # A list such as that of the algorithms declares the files that it names.
+        listed = re.findall(r"(\w+)::\w+ is ", code) if node.type == "macro_invocation" else []
+        for name in listed:
+            read_child(module, name)
     return module
+
+
+def read_child(parent: Module, name: str, inline: Node | None = None) -> None:
+    folder = parent.folder / name
+    file = folder / "mod.rs" if (folder / "mod.rs").exists() else folder.with_suffix(".rs")
+    source = parent.source if inline else Source((*parent.source.module, name), file)
+    parent.children[name] = read_module(Module(source, folder, parent), inline)
 
 
 def resolve(

@@ -20,10 +20,13 @@
 //! | act, evaluate and export | [`Policy`] |
 //! | write an environment | [`Simulated`] |
 //! | write an exploration bonus | [`bonus`] |
+//! | write an algorithm | [`algorithm`] |
+//! | write a regulariser | [`regularizer`] |
 //!
 //! What these pages show is kept in later releases. Hidden items serve Rollick's own command line
 //! and Python package, and may change; so may the `rollick-…` crates.
 
+pub mod algorithm;
 pub mod bonus;
 pub mod config;
 mod context;
@@ -36,14 +39,13 @@ mod imitation;
 mod learning;
 mod log;
 mod machine;
-mod network;
-mod off_policy;
-mod on_policy;
+pub mod network;
 mod policy;
 mod recipe;
-mod regularizer;
+pub mod regularizer;
 mod run;
 mod settings;
+mod train;
 
 /// Spaces, observations, and the traits for writing an environment.
 pub mod env {
@@ -53,6 +55,14 @@ pub mod env {
         Batch, Canvas, Colour, Copies, DType, EnvError, Frame, Kind, Leaf, Observation, Outcome,
         Point, Report, Restored, Simulation, Space, Spaces, Step, Transition, Values, VectorEnv,
         View,
+    };
+}
+
+/// Tensors, which record a computation at set-up, and what is declared beside them.
+pub mod graph {
+    pub use rollick_graph::{
+        Adam, Argument, Blueprint, Column, Element, Executor, Function, GraphError, Group, Outputs,
+        Program, RmsProp, Rows, Rule, Shape, Signature, Tensor, Values, Variable,
     };
 }
 

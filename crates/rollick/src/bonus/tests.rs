@@ -68,7 +68,7 @@ impl Bench {
                 .declare(&mut Setup {
                     builder,
                     table,
-                    context: config.context(),
+                    context: config.context().unwrap(),
                     spaces,
                     joint_rows: None,
                 })

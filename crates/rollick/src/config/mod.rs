@@ -3,7 +3,6 @@
 //! [`Settings`] gathers values and remembers where each came from; [`Settings::resolve`] turns them
 //! into a checked [`Config`]. A method's own table is defined beside the method.
 
-mod algo;
 mod device;
 mod resolve;
 mod root;
@@ -13,9 +12,6 @@ mod schema;
 mod search;
 mod tune;
 
-pub(crate) use algo::Declared;
-
-pub use algo::Algo;
 pub use device::Device;
 pub use root::Config;
 pub use run::{CheckpointConfig, EvalConfig, EvalEnvConfig, LogConfig, StopConfig};
@@ -25,22 +21,18 @@ pub use tune::TuneConfig;
 #[doc(hidden)]
 pub use tune::{Candidates, Dimension};
 
+pub use crate::algorithm::Algo;
+pub use crate::algorithm::on_policy::{AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode};
+pub use crate::algorithm::tables::*;
 pub use crate::bonus::tables::*;
-pub use crate::imitation::Bc;
 pub use crate::network::NafPolicy;
 pub use crate::network::config::{
     Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
     MemoryKind, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
 };
-pub use crate::off_policy::{AdviceConfig, AskRule, Ddpg, Dqn, Naf, NafBaseline, Rdpg, Sac, Td3};
-pub use crate::on_policy::{
-    A2c, AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode, Objective, Ppo, TaskEmbedding,
-    Trpo, Vpg,
-};
-pub use crate::regularizer::{
-    Bottleneck, BottleneckNoise, Flip, Mirror, MirrorLoss, MixMode, Mixreg, Randomize,
-    RegularizerConfig,
-};
+pub use crate::regularizer::tables::*;
 #[doc(hidden)]
 pub use crate::settings::parse_count;
 pub use crate::settings::{EnvConfig, Interval, Schedule, Settings, Source, Supplied, Tuned};
+pub use crate::train::off_policy::{AdviceConfig, AskRule};
+pub use crate::train::on_policy::TaskEmbedding;

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use toml::Value;
 
-use super::algo::Algo;
 use super::root::Config;
 use super::schema::keys;
+use crate::algorithm::Algo;
 use crate::settings::{Fault, Problem, Reader, Settings, TAG, check, suggestion};
 use crate::{Error, Result};
 
@@ -28,8 +28,10 @@ impl Settings {
     /// `"none"` unsets the table, which would bring the algorithm's default memory back.
     fn check_memory(&self, config: &Config) -> Result<()> {
         let is_declined = self.get("network.memory").is_some() && config.network.memory.is_none();
+        let has_default =
+            config.algo.algorithm().is_ok_and(|own| own.network().memory_size.is_some());
         check::that(
-            !is_declined || config.algo.demands().memory_size.is_none(),
+            !(is_declined && has_default),
             "network.memory",
             format_args!("cannot be none for {}; without it, use ddpg", config.algo.name()),
         )

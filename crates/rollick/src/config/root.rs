@@ -5,18 +5,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::algo::Algo;
 use super::device::Device;
 use super::run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
 use super::tune::TuneConfig;
 use crate::Result;
+use crate::algorithm::Algo;
 use crate::bonus::BonusConfig;
 use crate::context::{Context, Family};
 use crate::network::{AddOns, NetworkConfig, NoiseConfig, PolicySpec};
-use crate::off_policy::AdviceConfig;
-use crate::on_policy::TaskEmbedding;
 use crate::regularizer::RegularizerConfig;
 use crate::settings::{EnvConfig, Settings, check};
+use crate::train::off_policy::AdviceConfig;
+use crate::train::on_policy::TaskEmbedding;
 
 /// Every setting of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -150,27 +150,28 @@ impl Config {
     }
 
     /// What a method is told of this run.
-    pub(crate) fn context(&self) -> Context<'_> {
-        let (algo, family) = (self.algo.name(), self.algo.family());
-        Context {
+    pub(crate) fn context(&self) -> Result<Context<'_>> {
+        let (algo, family) = (self.algo.name(), self.algo.algorithm()?.family());
+        Ok(Context {
             seed: self.seed,
             steps: self.steps,
             env: &self.env,
             network: &self.network,
             algo,
             family,
-        }
+        })
     }
 
     /// The description of the policy that this run trains.
-    pub(crate) fn policy_spec(&self, spaces: Spaces) -> PolicySpec {
-        PolicySpec {
+    pub(crate) fn policy_spec(&self, spaces: Spaces) -> Result<PolicySpec> {
+        let algorithm = self.algo.algorithm()?;
+        Ok(PolicySpec {
             algo: self.algo.name().to_owned(),
             env: self.env.for_acting(),
             network: self.network.clone(),
             spaces,
-            model: self.algo.demands().model,
-            has_critic: self.algo.family() != Family::Imitation,
+            model: algorithm.network().model,
+            has_critic: algorithm.family() != Family::Imitation,
             noise: self.noise.clone(),
             add_ons: AddOns {
                 embedding: self.task_embedding.as_ref().map(TaskEmbedding::shape),
@@ -178,7 +179,7 @@ impl Config {
             },
             has_met_masks: false,
             has_masks_on_reset: false,
-        }
+        })
     }
 
     pub(crate) fn thread_count(&self) -> usize {

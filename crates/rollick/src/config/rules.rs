@@ -1,15 +1,16 @@
 //! Checking a config: each table alone, and then the rules between methods.
 
-use super::algo::Algo;
 use super::root::Config;
 use super::run::EvalConfig;
 use super::tune::TuneConfig;
 use crate::Result;
-use crate::context::{Context, Family};
-use crate::network::Model;
-use crate::off_policy::AskRule;
-use crate::regularizer::MixMode;
+use crate::algorithm::tables::Bc;
+use crate::algorithm::{Algo, Algorithm};
+use crate::context::Family;
+use crate::network::{Model, NoiseKind};
+use crate::regularizer::tables::MixMode;
 use crate::settings::check;
+use crate::train::off_policy::AskRule;
 
 impl Config {
     /// Checks ranges and combinations that do not depend on the environment's spaces.
@@ -19,9 +20,11 @@ impl Config {
         self.threads.map_or(Ok(()), |threads| check::within("threads", threads, 1..=1_024))?;
 
         self.env.validate()?;
-        self.algo.validate(self)?;
         self.network.validate()?;
-        self.validate_methods(self.context())?;
+        // A stored config lacks a program's own algorithm, and must still be read.
+        if let Ok(algorithm) = self.algo.algorithm() {
+            self.validate_methods(algorithm)?;
+        }
         self.eval.as_ref().map_or(Ok(()), EvalConfig::validate)?;
         self.stop.validate(self.eval.is_some())?;
         self.log.validate()?;
@@ -29,29 +32,62 @@ impl Config {
         self.checkpoint.validate()
     }
 
-    fn validate_methods(&self, context: Context<'_>) -> Result<()> {
+    fn validate_methods(&self, algorithm: Algorithm<'_>) -> Result<()> {
+        let context = self.context()?;
+        algorithm.validate(context)?;
+        self.check_algorithm()?;
         self.bonus.validate(context.family == Family::OnPolicy)?;
         self.regularizer.validate(context)?;
-        self.check_mixreg()?;
-        self.check_bottleneck()?;
+        self.check_mixreg(algorithm)?;
+        self.check_bottleneck(algorithm)?;
         self.task_embedding.as_ref().map_or(Ok(()), |embedding| embedding.validate(context))?;
         self.advice.as_ref().map_or(Ok(()), |advice| advice.validate(context))?;
-        self.check_advice()
+        self.check_advice(algorithm)
     }
 
-    fn check_mixreg(&self) -> Result<()> {
+    /// The settings in other tables that an algorithm rules out.
+    fn check_algorithm(&self) -> Result<()> {
+        match &self.algo {
+            Algo::Sac(sac) if sac.use_sde => check::that(
+                self.noise.kind != Some(NoiseKind::Adaptive),
+                "noise.kind",
+                "cannot be \"adaptive\" with algo.use_sde, which is noise on the weights already",
+            ),
+            Algo::Naf(naf) if !naf.q_learning => {
+                let changes = [("regularizer", !self.regularizer.is_unset())];
+                check::unused(&changes, "when algo.q_learning is false")
+            }
+            Algo::Bc(_) => {
+                let changes = [
+                    ("bonus", !self.bonus.is_unset()),
+                    ("stop.train_return", self.stop.train_return.is_some()),
+                    ("stop.episodes", self.stop.episodes.is_some()),
+                    ("log.episodes", self.log.episodes),
+                    ("log.info_keys", !self.log.info_keys.is_empty()),
+                ];
+                check::unused(&changes, Bc::PLAYS_NOTHING)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_mixreg(&self, algorithm: Algorithm<'_>) -> Result<()> {
         let is_on = self.regularizer.mixreg.as_ref().is_some_and(|own| own.mode != MixMode::Nomix);
+        let epochs = match algorithm {
+            Algorithm::OnPolicy(own) => own.optimization().minibatches(),
+            _ => None,
+        };
         let conflicts = [
             ("network.memory: a blend has no history", self.network.memory.is_some()),
             ("network.heads: a blend has no one head", self.network.heads > 1),
             ("task_embedding: a blend has no one task", self.task_embedding.is_some()),
             (
                 "algo.target_kl: a blend's ratio is not 1 even before the first step",
-                matches!(&self.algo, Algo::Ppo(ppo) if ppo.target_kl.is_some()),
+                epochs.is_some_and(|epochs| epochs.target_kl.is_some()),
             ),
             (
                 "algo.prioritized: a blend's error is not its transition's",
-                matches!(&self.algo, Algo::Dqn(dqn) if dqn.prioritized),
+                matches!(algorithm, Algorithm::OffPolicy(own) if own.settings().prioritized),
             ),
         ];
         conflicts.into_iter().try_for_each(|(other, is_set)| {
@@ -60,13 +96,16 @@ impl Config {
         })
     }
 
-    fn check_bottleneck(&self) -> Result<()> {
-        let problem = match self.algo {
-            Algo::Trpo(_) => {
-                "must be true for trpo: noise in the rollout would break its limit on KL"
+    fn check_bottleneck(&self, algorithm: Algorithm<'_>) -> Result<()> {
+        let name = self.algo.name();
+        let problem = match algorithm {
+            Algorithm::OnPolicy(own) if own.optimization().has_trust_region() => {
+                format!("must be true for {name}: noise in the rollout would break its limit on KL")
             }
-            Algo::Dqn(_) => {
-                "must be true for dqn, which acts without noise; set deterministic_share to 0"
+            Algorithm::OffPolicy(_) => {
+                format!(
+                    "must be true for {name}, which acts without noise; set deterministic_share to 0"
+                )
             }
             _ => return Ok(()),
         };
@@ -74,9 +113,9 @@ impl Config {
         check::that(acts_without_noise, "regularizer.bottleneck.sni", problem)
     }
 
-    fn check_advice(&self) -> Result<()> {
+    fn check_advice(&self, algorithm: Algorithm<'_>) -> Result<()> {
         let needs_noise = self.advice.as_ref().is_some_and(|own| own.rule == AskRule::Uncertainty);
-        let is_noisy = matches!(self.algo.demands().model, Model::Q { noisy: true, .. });
+        let is_noisy = matches!(algorithm.network().model, Model::Q { noisy: true, .. });
         let problem = "cannot be \"uncertainty\" without noisy layers; set algo.noisy";
         check::that(is_noisy || !needs_noise, "advice.rule", problem)
     }

@@ -5,10 +5,10 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::algo::Algo;
 use super::root::Config;
 use super::tune::TuneConfig;
-use crate::on_policy::TaskEmbedding;
+use crate::algorithm::Algo;
+use crate::train::on_policy::TaskEmbedding;
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
@@ -39,6 +39,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));
         top.insert("noise".into(), json!(config.noise));
+        top["regularizer"]["own"] = Value::Null;
         top.insert("bonus".into(), json!(config.bonus));
 
         keys.extend(top.into_iter().flat_map(|(name, value)| match value {

@@ -9,15 +9,13 @@ use rand::seq::SliceRandom;
 use rollick_env::{Batch, Spaces};
 use rollick_state::stream;
 
-use super::bc::Bc;
 use super::demonstrations::Demonstrations;
 use super::table::Table;
 use super::{MAX_BYTES, csv, npz};
-use crate::config::Config;
 use crate::learning::Checksum;
 use crate::machine::ensure_fits;
 use crate::settings::check;
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
 
 /// What stands for demonstrations that the program supplies.
 const GIVEN: &str = "given";
@@ -25,14 +23,19 @@ const KEY: &str = "algo.dataset";
 
 /// It is read when it is first needed, so that a saved run opens without it.
 pub struct Dataset {
-    bc: Bc,
-    config: Config,
+    path: String,
+    /// The share of the episodes that is held out.
+    validation: f64,
+    seed: u64,
+    sequence_length: usize,
+    needs_episodes: bool,
+    uses_masks: bool,
     spaces: Spaces,
-    pub(super) loaded: Option<Split>,
+    loaded: Option<Split>,
     pub checksum: Checksum,
 }
 
-pub(super) struct Split {
+pub struct Split {
     pub demonstrations: Demonstrations,
     pub training: Vec<Chunk>,
     pub validation: Vec<Chunk>,
@@ -40,16 +43,26 @@ pub(super) struct Split {
 
 /// Rows that are trained on together. In a list, each one follows the one before it in its episode.
 #[derive(Clone)]
-pub(super) struct Chunk {
+pub struct Chunk {
     pub rows: Range<usize>,
     /// Its episode's first row.
     pub origin: usize,
 }
 
 impl Dataset {
-    pub(super) fn new(bc: &Bc, config: &Config, spaces: &Spaces) -> Self {
-        let (bc, config, spaces) = (bc.clone(), config.clone(), spaces.clone());
-        Self { bc, config, spaces, loaded: None, checksum: Checksum::default() }
+    pub fn new(path: &str, validation: f64, context: Context<'_>, spaces: &Spaces) -> Self {
+        let Context { seed, env, network, .. } = context;
+        Self {
+            path: path.to_owned(),
+            validation,
+            seed,
+            sequence_length: network.sequence_length(),
+            needs_episodes: network.memory.is_some() || env.frame_stack > 1,
+            uses_masks: env.action_masks,
+            spaces: spaces.clone(),
+            loaded: None,
+            checksum: Checksum::default(),
+        }
     }
 
     /// Whether it has been read, and has masks that training uses.
@@ -59,19 +72,18 @@ impl Dataset {
 
     /// Reads a dataset that is a file.
     pub fn load(&mut self) -> Result<()> {
-        if self.loaded.is_some() || self.bc.dataset == GIVEN {
+        if self.loaded.is_some() || self.path == GIVEN {
             return Ok(());
         }
-        let path = Path::new(&self.bc.dataset);
+        let path = Path::new(&self.path);
         let demonstrations = read(path).and_then(|table| Demonstrations::new(&table, &self.spaces));
         self.split(demonstrations.map_err(|problem| Error::unreadable(path, problem))?)
     }
 
     /// Takes the bytes of an NPZ archive.
     pub fn supply(&mut self, archive: &[u8]) -> Result<()> {
-        let problem =
-            format!("must be {GIVEN:?} for a program to supply it, not {:?}", self.bc.dataset);
-        check::that(self.bc.dataset == GIVEN, KEY, problem)?;
+        let problem = format!("must be {GIVEN:?} for a program to supply it, not {:?}", self.path);
+        check::that(self.path == GIVEN, KEY, problem)?;
         let table = npz::read(Cursor::new(archive));
         let demonstrations = table.and_then(|table| Demonstrations::new(&table, &self.spaces));
         self.split(
@@ -80,7 +92,7 @@ impl Dataset {
         )
     }
 
-    pub(super) fn get(&mut self) -> Result<&Split> {
+    pub fn get(&mut self) -> Result<&Split> {
         self.load()?;
         let problem = "was given by a program, and is never stored; pass it again to rollick.load";
         self.loaded.as_ref().ok_or_else(|| Error::setting(KEY, problem))
@@ -88,23 +100,21 @@ impl Dataset {
 
     /// Whole episodes are held out, since neighbouring steps are nearly alike.
     fn split(&mut self, mut demonstrations: Demonstrations) -> Result<()> {
-        let Config { network, env, seed, .. } = &self.config;
         let problem = "does not say where episodes begin, which memory and stacked frames need; add episode_starts, or a column called episode";
-        let needs_episodes = network.memory.is_some() || env.frame_stack > 1;
-        check::that(demonstrations.episodes.is_some() || !needs_episodes, KEY, problem)?;
-        self.checksum.confirm(KEY, &self.bc.dataset, &demonstrations.as_arrays())?;
-        if !env.action_masks {
+        check::that(demonstrations.episodes.is_some() || !self.needs_episodes, KEY, problem)?;
+        self.checksum.confirm(KEY, &self.path, &demonstrations.as_arrays())?;
+        if !self.uses_masks {
             demonstrations.observations.clear_masks();
         }
 
         let single_rows =
             || (0..demonstrations.observations.copies()).map(|row| row..row + 1).collect();
         let mut episodes = demonstrations.episodes.clone().unwrap_or_else(single_rows);
-        episodes.shuffle(&mut stream(*seed, "validation"));
+        episodes.shuffle(&mut stream(self.seed, "validation"));
         let (validation, training) =
-            episodes.split_at((self.bc.validation * episodes.len() as f64) as usize);
+            episodes.split_at((self.validation * episodes.len() as f64) as usize);
 
-        let len = network.sequence_length();
+        let len = self.sequence_length;
         let cut = |episode: &Range<usize>| {
             let Range { start: origin, end } = *episode;
             (origin..end)
@@ -120,7 +130,7 @@ impl Dataset {
 
 impl Demonstrations {
     /// Writes what a policy sees at `row` of a chunk: its stacked frames, and its mask.
-    pub(super) fn stack(&self, chunk: &Chunk, row: usize, stacks: &mut Batch, place: usize) {
+    pub fn stack(&self, chunk: &Chunk, row: usize, stacks: &mut Batch, place: usize) {
         let copies = stacks.copies();
         stacks.put_mask(place, self.observations.view(row));
         for (leaf, values) in stacks.leaves_mut().iter_mut().enumerate() {

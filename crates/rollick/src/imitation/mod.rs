@@ -1,16 +1,13 @@
-//! Learning from demonstrations: recording them, reading them, and cloning them.
+//! Demonstrations: their files, and their split for training.
 
-mod batch;
-mod bc;
-mod cloner;
 mod csv;
 mod dataset;
 mod demonstrations;
 pub mod npz;
 mod table;
 
-pub use bc::Bc;
-pub use dataset::Dataset;
+pub use dataset::{Chunk, Dataset, Split};
+pub use demonstrations::Demonstrations;
 pub use npz::Writer;
 pub use table::Field;
 

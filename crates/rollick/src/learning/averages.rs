@@ -4,13 +4,13 @@ use rollick_graph::{Blueprint, Executor, Outputs, Tensor, Variable};
 
 use crate::log::Metrics;
 
-const CAPACITY: usize = 16;
+const CAPACITY: usize = 32;
 
 /// The means of named scalars over the runs of one program.
 pub struct Averages {
     /// The number of runs, then each statistic's total.
     totals: Variable,
-    names: Vec<&'static str>,
+    names: Vec<String>,
 }
 
 impl Averages {
@@ -19,8 +19,9 @@ impl Averages {
     }
 
     /// Makes the program being traced add to these statistics.
-    pub fn track(&mut self, outputs: &mut Outputs<'_>, statistics: &[(&'static str, Tensor)]) {
-        self.names = statistics.iter().map(|&(name, _)| name).collect();
+    pub fn track(&mut self, outputs: &mut Outputs<'_>, statistics: &[(impl ToString, Tensor)]) {
+        assert!(statistics.len() < CAPACITY, "a loss has fewer than {CAPACITY} statistics");
+        self.names = statistics.iter().map(|(name, _)| name.to_string()).collect();
 
         let mut parts = vec![Tensor::constant(&[1.0])];
         parts.extend(statistics.iter().map(|(_, value)| value.flatten()));

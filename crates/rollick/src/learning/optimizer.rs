@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub struct ScheduledOptimizer {
     pub optimizer: Optimizer,
     /// The schedule's key, and the schedule.
-    schedule: (&'static str, Schedule),
+    schedule: (String, Schedule),
     pub learning_rate: f64,
     steps: u32,
     gradient_norm: Option<Norm>,
@@ -21,9 +21,10 @@ impl ScheduledOptimizer {
         name: &str,
         groups: &[Group],
         rule: Rule,
-        schedule: (&'static str, Schedule),
+        (key, schedule): (&str, &Schedule),
     ) -> Self {
         let optimizer = blueprint.optimizer(name, groups, rule);
+        let schedule = (key.to_owned(), schedule.clone());
         Self { optimizer, schedule, learning_rate: f64::NAN, steps: 0, gradient_norm: None }
     }
 
@@ -34,7 +35,7 @@ impl ScheduledOptimizer {
 
     /// Follows the gradient that was computed last.
     pub fn step(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
-        self.learning_rate = clock.read(self.schedule.0, &self.schedule.1)?;
+        self.learning_rate = clock.read(&self.schedule.0, &self.schedule.1)?;
         let norm = self.gradient_norm.insert(executor.descend(self.optimizer, self.learning_rate));
         self.steps += 1;
         if norm.has_overflowed() { Err(Error::gradient_overflowed()) } else { Ok(()) }

@@ -4,6 +4,7 @@ use rollick_graph::Tensor;
 
 /// What a network reads of a batch.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Inputs {
     /// The raw leaves of the observations, each with its frames stacked, flat.
     pub leaves: Vec<Tensor>,
@@ -17,12 +18,12 @@ pub struct Inputs {
     pub condition: Option<Tensor>,
     /// In a sample of replay, the raw action that was taken.
     pub action: Option<Tensor>,
-    /// What shakes a bottleneck.
+    /// The noise that a bottleneck adds.
     pub noise: Option<Tensor>,
 }
 
 impl Inputs {
-    pub fn new(
+    pub(crate) fn new(
         leaves: Vec<Tensor>,
         legal: Option<Tensor>,
         states: Vec<Tensor>,

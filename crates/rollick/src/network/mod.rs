@@ -59,6 +59,6 @@ pub use defaults::NetworkDefaults;
 pub use distribution::Normal;
 pub use inputs::{Encoded, Inputs};
 pub use interface::NetworkOutput;
-pub use off_policy::{ActorAndCritics, QNetwork, Quadratic};
+pub use off_policy::{ActorAndCritics, Parabola, QNetwork, Quadratic};
 pub use preprocessor::Preprocessor;
 pub use spec::{Model, NafPolicy};

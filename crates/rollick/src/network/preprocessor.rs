@@ -9,11 +9,13 @@ use super::inputs::{Encoded, Inputs};
 use super::spec::PolicySpec;
 use crate::{Error, Result};
 
+/// The spaces, and how observations become floats.
 #[derive(Clone)]
 pub struct Preprocessor {
+    /// The environment's spaces.
     pub spaces: Spaces,
     /// The same, with their keys in the order that flat lists in the config follow.
-    pub as_listed: Spaces,
+    pub(crate) as_listed: Spaces,
     /// What the network reads: the observations, with their frames stacked.
     pub input: Space,
     /// The flags in an action mask, or 0 if masks are ignored.
@@ -46,17 +48,17 @@ impl Preprocessor {
         })
     }
 
-    pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
+    pub(crate) fn standardizers(&self) -> impl Iterator<Item = Standardizer> {
         self.encodings.iter().filter_map(Encoding::standardizer)
     }
 
     /// A sentence for each image, on how it is read.
-    pub fn describe_images(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn describe_images(&self) -> impl Iterator<Item = String> {
         self.encodings.iter().filter(|leaf| leaf.image.is_some()).map(Encoding::to_string)
     }
 
     /// Each image, with the number of its leaf.
-    pub fn images(&self) -> impl Iterator<Item = (usize, Image)> {
+    pub(crate) fn images(&self) -> impl Iterator<Item = (usize, Image)> {
         self.encodings.iter().enumerate().filter_map(|(leaf, each)| Some((leaf, each.image?)))
     }
 
@@ -65,7 +67,7 @@ impl Preprocessor {
         self.encodings.iter().map(|leaf| &leaf.dims[..])
     }
 
-    pub fn encode(&self, inputs: &Inputs) -> Encoded {
+    pub(crate) fn encode(&self, inputs: &Inputs) -> Encoded {
         let leaves = self.encodings.iter().zip(&inputs.leaves).map(|(leaf, &x)| leaf.forward(x));
         Encoded(Inputs { leaves: leaves.collect(), ..inputs.clone() })
     }

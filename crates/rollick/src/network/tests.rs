@@ -47,12 +47,12 @@ impl<N> Bench<N> {
         let kind = Kind::Box { low: vec![-9.0], high: vec![9.0] };
         let observation = Space::Leaf(Leaf { dtype: DType::Float32, shape: shape.into(), kind });
         let mut config = settings.resolve().unwrap();
-        config.network.settle(&observation, &config.algo.demands()).unwrap();
-
-        config.noise.settle(config.algo.demands().noise, "bench").unwrap();
+        let defaults = config.algo.algorithm().unwrap().network();
+        config.network.settle(&observation, &defaults).unwrap();
+        config.noise.settle(defaults.noise, "bench").unwrap();
 
         let (mut blueprint, size) = (Blueprint::default(), observation.size());
-        let spec = config.policy_spec(Spaces { observation, action });
+        let spec = config.policy_spec(Spaces { observation, action }).unwrap();
         let mut builder = Builder::new(&mut blueprint);
         let preprocessor = Preprocessor::declare(&mut builder, &spec).unwrap();
         let network = declare(&mut builder, &spec, preprocessor).unwrap();

@@ -92,8 +92,8 @@ struct Mixer {
     partners: Vec<u32>,
     shares: (Column, Vec<f32>),
     leaves: Vec<Column>,
-    /// Each of the loop's columns that is blended, with the partners' values of it.
-    targets: Vec<(Column, Column)>,
+    /// The targets, if they are blended.
+    targets: Vec<Column>,
     /// Fills the columns, when it is run on the partners.
     fetch: Option<Program>,
 }
@@ -103,19 +103,21 @@ impl Regularizer for Mixer {
         &mut self,
         blueprint: &mut Blueprint,
         encoded: &dyn Fn() -> Encoded,
-        targets: &[Column],
+        targets: &[&dyn Fn() -> Tensor],
     ) {
         let blended = targets.iter().filter(|_| self.mode == MixMode::Mixreg);
-        self.targets = blended
-            .map(|&own| (own, blueprint.batch_column(Element::F32, &[], self.rows)))
-            .collect();
+        self.targets =
+            blended.map(|_| blueprint.batch_column(Element::F32, &[], self.rows)).collect();
         self.fetch = (self.mode != MixMode::Nomix).then(|| {
             blueprint.program(self.rows, |outputs| {
                 self.leaves
                     .iter()
                     .zip(encoded().0.leaves)
                     .for_each(|(&column, leaf)| outputs.store(column, leaf));
-                self.targets.iter().for_each(|&(own, partner)| outputs.store(partner, own.read()));
+                self.targets
+                    .iter()
+                    .zip(targets)
+                    .for_each(|(&column, target)| outputs.store(column, target()));
             })
         });
     }
@@ -128,9 +130,10 @@ impl Regularizer for Mixer {
         }
     }
 
-    fn target(&self, column: Column, value: Tensor) -> Tensor {
-        let blended = self.targets.iter().find(|(own, _)| *own == column);
-        blended.map_or(value, |(_, partner)| blend(value, partner.read(), self.shares.0.read()))
+    fn alter_targets(&self, targets: &mut [Tensor]) {
+        for (target, partner) in targets.iter_mut().zip(&self.targets) {
+            *target = blend(*target, partner.read(), self.shares.0.read());
+        }
     }
 
     fn host_target(&self, column: &[f32], position: usize, value: f32) -> f32 {

@@ -1,7 +1,10 @@
 //! Regularisers: changes to a batch, an input or a latent, and losses beside the algorithm's own.
 //!
-//! They stack, in the order of `config`'s list. A [`Regularizer`] sees networks only as a [`Encoded`]
-//! in and a [`NetworkOutput`] out, so each one is written once for both loops.
+//! They stack, in the order of the config's list. A [`Regularizer`] sees networks only as [`Encoded`]
+//! inputs and a [`NetworkOutput`], so each one is written once for both loops.
+//!
+//! A program adds its own with [`RegularizerConfig::add`](crate::config::RegularizerConfig::add).
+//! `examples/feature_norm.rs` is a whole one.
 
 mod bottleneck;
 mod config;
@@ -10,23 +13,28 @@ mod mixreg;
 mod randomize;
 mod regularizers;
 
-use rollick_graph::{Blueprint, Column, Executor, Tensor};
+use rollick_graph::{Blueprint, Executor, Tensor};
 use rollick_state::Random;
 
+pub(crate) use config::RegularizerConfig;
 pub(crate) use regularizers::{Penalties, Regularizers};
 
 use crate::Result;
 use crate::context::{Context, Family};
 use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
 
-pub use bottleneck::{Bottleneck, BottleneckNoise};
-pub use config::RegularizerConfig;
-pub use mirror::{Flip, Mirror, MirrorLoss};
-pub use mixreg::{MixMode, Mixreg};
-pub use randomize::Randomize;
+/// The regularisers' settings, which are public under [`config`](crate::config).
+pub(crate) mod tables {
+    pub use super::bottleneck::{Bottleneck, BottleneckNoise};
+    pub use super::config::{OwnRegularizer, RegularizerConfig};
+    pub use super::mirror::{Flip, Mirror, MirrorLoss};
+    pub use super::mixreg::{MixMode, Mixreg};
+    pub use super::randomize::Randomize;
+}
 
 /// What a batch is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stage {
     /// Nothing is changed, as in evaluation and exports.
     Clean,
@@ -65,22 +73,21 @@ pub struct Setup<'a> {
 
 /// The methods that take no executor trace a graph. Most regularisers need only a few.
 pub trait Regularizer: Send {
-    /// Meets the loop's stored inputs, and the columns that its losses aim for.
+    /// Declares any programs that read the loop's stored samples. `inputs` traces what the network
+    /// reads of them, and `targets` what the algorithm's losses aim for.
     fn attach(
         &mut self,
         _blueprint: &mut Blueprint,
-        _pass: &dyn Fn() -> Encoded,
-        _targets: &[Column],
+        _inputs: &dyn Fn() -> Encoded,
+        _targets: &[&dyn Fn() -> Tensor],
     ) {
     }
 
     /// Changes what the network reads.
-    fn alter(&self, _pass: &mut Encoded, _stage: Stage) {}
+    fn alter(&self, _inputs: &mut Encoded, _stage: Stage) {}
 
-    /// Changes what a loss aims for, given one of the attached columns and what that is so far.
-    fn target(&self, _column: Column, value: Tensor) -> Tensor {
-        value
-    }
+    /// Changes what the losses aim for, in the order that [`Regularizer::attach`] was given.
+    fn alter_targets(&self, _targets: &mut [Tensor]) {}
 
     /// The same on the host, for the row at a position in the latest batch.
     fn host_target(&self, _column: &[f32], _position: usize, value: f32) -> f32 {
@@ -88,7 +95,7 @@ pub trait Regularizer: Send {
     }
 
     /// Noisy versions of the training batch, and the share of the objective that they get.
-    fn noisy_passes(&self, _pass: &Encoded) -> Option<(f32, Vec<Encoded>)> {
+    fn noisy_passes(&self, _inputs: &Encoded) -> Option<(f32, Vec<Encoded>)> {
         None
     }
 
@@ -103,7 +110,7 @@ pub trait Regularizer: Send {
     }
 
     /// Its terms of the loss.
-    fn losses(&self, _trial: &Predictions<'_>) -> Vec<Loss> {
+    fn losses(&self, _predictions: &Predictions<'_>) -> Vec<Loss> {
         Vec::new()
     }
 
@@ -129,19 +136,23 @@ pub trait Regularizer: Send {
     }
 }
 
-/// The network's replies to a minibatch.
+/// The network's outputs for a minibatch.
+#[non_exhaustive]
 pub struct Predictions<'a> {
     /// At [`Stage::Replaying`].
     pub acted: &'a NetworkOutput,
     /// At [`Stage::Training`].
     pub trained: &'a NetworkOutput,
-    /// To this regulariser's twin.
+    /// For this regulariser's twin.
     pub twin: Option<NetworkOutput>,
 }
 
 /// A scalar that is logged under its name, and joins the loss with its weight.
 pub struct Loss {
+    /// The metric's key, such as `regularizer/own/NAME/loss`.
     pub name: &'static str,
+    /// What it is multiplied by.
     pub weight: f64,
+    /// A scalar.
     pub value: Tensor,
 }

@@ -1,6 +1,6 @@
 //! All of a run's regularisers, as a training loop drives them. With none, nothing changes.
 
-use rollick_graph::{Blueprint, Column, Executor, NO_ROW, Tensor};
+use rollick_graph::{Blueprint, Executor, NO_ROW, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::config::RegularizerConfig;
@@ -8,7 +8,7 @@ use super::{Loss, Predictions, Regularizer, Setup, Stage};
 use crate::Result;
 use crate::network::{Encoded, Inputs, NetworkOutput, Preprocessor};
 
-/// How a loop's network answers.
+/// A loop's network.
 type Forward<'a> = &'a dyn Fn(&Encoded) -> NetworkOutput;
 
 pub struct Regularizers {
@@ -21,7 +21,7 @@ pub struct Regularizers {
 }
 
 struct Part {
-    name: &'static str,
+    name: String,
     regularizer: Box<dyn Regularizer>,
     random: Random,
 }
@@ -41,14 +41,14 @@ impl Regularizers {
             (setup.preprocessor.clone(), setup.recalls_action.into());
         let mut all = Self { parts: Vec::new(), preprocessor, state_widths, shared_states };
         for (name, method) in config.methods() {
-            all.push(name, method.declare(&mut setup)?, seed);
+            all.push(&name, method.declare(&mut setup)?, seed);
         }
         Ok(all)
     }
 
-    pub fn push(&mut self, name: &'static str, regularizer: Box<dyn Regularizer>, seed: u64) {
+    pub fn push(&mut self, name: &str, regularizer: Box<dyn Regularizer>, seed: u64) {
         let random = stream(seed, &format!("regularizer.{name}"));
-        self.parts.push(Part { name, regularizer, random });
+        self.parts.push(Part { name: name.to_owned(), regularizer, random });
     }
 
     /// All that a loop must remember from step to step: the network's states, then each twin's.
@@ -57,17 +57,19 @@ impl Regularizers {
         [self.state_widths.clone(), self.state_widths[self.shared_states..].repeat(twins)].concat()
     }
 
-    /// Gives them the loop's stored inputs, and the columns that its losses aim for.
-    pub fn attach(
+    /// Gives them the loop's stored inputs, and what its losses aim for.
+    pub fn attach<const N: usize>(
         &mut self,
         blueprint: &mut Blueprint,
         inputs: &dyn Fn() -> Inputs,
-        targets: &[Column],
+        targets: &dyn Fn() -> [Tensor; N],
     ) {
         let encoded = || self.preprocessor.encode(&inputs());
-        self.parts
-            .iter_mut()
-            .for_each(|part| part.regularizer.attach(blueprint, &encoded, targets));
+        let targets: [_; N] = std::array::from_fn(|index| move || targets()[index]);
+        let targets = targets.each_ref().map(|target| target as _);
+        for part in &mut self.parts {
+            part.regularizer.attach(blueprint, &encoded, &targets);
+        }
     }
 
     pub fn encode(&self, inputs: &Inputs, stage: Stage) -> Encoded {
@@ -84,13 +86,14 @@ impl Regularizers {
         self.all().find_map(|each| each.noisy_passes(&self.encode(inputs, Stage::Training)))
     }
 
-    /// What a loss aims for, in place of one of the attached columns.
-    pub fn target(&self, column: Column) -> Tensor {
-        self.all().fold(column.read(), |value, each| each.target(column, value))
+    /// What the losses aim for, in place of the attached targets.
+    pub fn targets<const N: usize>(&self, mut targets: [Tensor; N]) -> [Tensor; N] {
+        self.all().for_each(|each| each.alter_targets(&mut targets));
+        targets
     }
 
     /// The same for a column that the host has, at the rows of the latest batch.
-    pub fn targets(&self, column: &[f32], rows: &[u32]) -> impl Iterator<Item = f32> + Clone {
+    pub fn host_targets(&self, column: &[f32], rows: &[u32]) -> impl Iterator<Item = f32> + Clone {
         let rows = rows.iter().enumerate().filter(|(_, row)| **row != NO_ROW);
         rows.map(|(position, &row)| {
             self.all()
@@ -139,12 +142,12 @@ impl Regularizers {
 
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
-        self.parts.iter().for_each(|part| state.put_stream(part.name, &part.random));
+        self.parts.iter().for_each(|part| state.put_stream(&part.name, &part.random));
         state
     }
 
     pub fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let restore = |part: &mut Part| state.fill_stream(part.name, &mut part.random);
+        let restore = |part: &mut Part| state.fill_stream(&part.name, &mut part.random);
         self.parts.iter_mut().try_for_each(restore)
     }
 
@@ -152,7 +155,7 @@ impl Regularizers {
         self.parts.iter().map(|part| &*part.regularizer)
     }
 
-    /// For each regulariser, the output to its twin.
+    /// For each regulariser, the output for its twin.
     fn twins(
         &self,
         inputs: &Inputs,
@@ -183,8 +186,8 @@ impl Penalties {
         terms.fold(loss, |sum, term| sum + term.weight as f32 * term.value)
     }
 
-    pub fn statistics(&self) -> impl Iterator<Item = (&'static str, Tensor)> {
-        self.0.iter().map(|term| (term.name, term.value))
+    pub fn statistics(&self) -> impl Iterator<Item = (String, Tensor)> {
+        self.0.iter().map(|term| (term.name.to_owned(), term.value))
     }
 }
 

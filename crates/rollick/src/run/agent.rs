@@ -8,7 +8,6 @@ use rollick_env::View;
 use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::State;
 
-use super::Learner;
 use super::checkpoint_timer::CheckpointTimer;
 use super::design::Design;
 use super::environments::{Environments, training_copies};
@@ -23,6 +22,7 @@ use crate::log::{Metrics, Timeline};
 use crate::network::variables;
 use crate::policy::Policy;
 use crate::settings::{Clock, check};
+use crate::train::Learner;
 use crate::{Error, Result};
 
 /// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
@@ -103,13 +103,14 @@ impl Agent {
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
         let (executor, mirrored) = (design.executor()?, design.mirrored());
-        let Design { config, hardware, blueprint, network, learner, policy, choices, .. } = design;
+        let Design { config, hardware, blueprint, preprocessor, learner, policy, choices, .. } =
+            design;
         let env = training_copies(environments, &config)?;
 
         let policy = Policy::allocate(policy);
         let evaluator = config.eval.as_ref().map(|_| Evaluator::of(&config, &policy, environments));
 
-        let mut collector = Collector::new(env, network.preprocessor(), config.seed);
+        let mut collector = Collector::new(env, &preprocessor, config.seed);
         collector.timeline = Timeline::new(config.log.timings, config.log.trace);
 
         Ok(Self {

@@ -81,7 +81,9 @@ pub fn ensure_state_fits(stored: &Config, new: &Config, has_replay: bool) -> Res
     ensure_unchanged(&before, &after, &["bonus."], "for a trained agent")?;
 
     // Whether a critic is trained separately decides which optimisers there are.
-    if stored.algo.demands().may_share_weights != new.algo.demands().may_share_weights {
+    let shares =
+        |config: &Config| config.algo.algorithm().map(|own| own.network().may_share_weights).ok();
+    if shares(stored) != shares(new) {
         ensure_unchanged(stored, new, &["algo.n_critic_updates"], "to or from 0")?;
     }
     if has_replay {

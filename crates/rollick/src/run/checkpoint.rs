@@ -137,9 +137,9 @@ impl Agent {
     ) -> Result<Self> {
         let stored = saved.config()?;
         config.keep_choices(&stored);
-        ensure_unchanged(&stored, &config, &["algo.name"], "for a trained agent")?;
+        ensure_unchanged(&stored, &config, &["algo.name", "algo.label"], "for a trained agent")?;
         let design = Design::declare(config, environments)?;
-        let (ours, theirs) = (&saved.spec().spaces, &design.network.preprocessor().spaces);
+        let (ours, theirs) = (&saved.spec().spaces, &design.preprocessor.spaces);
         if !ours.suit(theirs) {
             return Err(
                 saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))

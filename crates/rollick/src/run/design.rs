@@ -2,21 +2,24 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
 
 use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
 
-use super::Learner;
 use super::environments::{Environments, spaces_of_tasks};
 use super::hardware::Hardware;
 use super::initial_weights::{InitialPolicy, InitialWeights};
+use crate::algorithm::Algorithm;
 use crate::config::Config;
 use crate::context::Family;
 use crate::experience::ScaleProbe;
 use crate::machine::{Bytes, ensure_fits};
-use crate::network::{Builder, Initializer, Network, ObservationKind, Preprocessor, variables};
+use crate::network::{Builder, Initializer, ObservationKind, PolicySpec, Preprocessor, variables};
 use crate::policy::PolicyDesign;
+use crate::train::cloning::Cloning;
+use crate::train::off_policy::OffPolicy;
+use crate::train::on_policy::OnPolicy;
+use crate::train::{Learner, Plan, off_policy, on_policy};
 use crate::{Error, Result};
 
 /// A guess at one copy's own state and counters, besides its observations.
@@ -27,7 +30,7 @@ pub struct Design {
     pub(super) config: Config,
     pub(super) hardware: Hardware,
     pub(super) blueprint: Blueprint,
-    pub(super) network: Arc<dyn Network>,
+    pub(super) preprocessor: Preprocessor,
     pub(super) initializers: Vec<Initializer>,
     pub(super) initial_weights: Option<InitialWeights>,
     pub(super) learner: Box<dyn Learner>,
@@ -65,25 +68,27 @@ impl Design {
         hardware: Hardware,
     ) -> Result<Self> {
         spaces.observation.validate("obs").map_err(Error::Input)?;
-        let demands = config.algo.demands();
-        config.network.settle(&spaces.observation, &demands)?;
+        let algorithm = config.algo.algorithm()?;
+        let (defaults, family) = (algorithm.network(), algorithm.family());
+        config.network.settle(&spaces.observation, &defaults)?;
         let choices = Vec::from_iter(choose_scaling_by_bounds(&mut config, &spaces.observation));
-        config.noise.settle(demands.noise, config.algo.name())?;
+        config.noise.settle(defaults.noise, config.algo.name())?;
         let observations = ObservationKind::of(&spaces.observation, &config.network);
-        config.bonus.settle(observations, config.algo.family() == Family::OnPolicy);
+        config.bonus.settle(observations, family == Family::OnPolicy);
         config.regularizer.settle(&config.env);
         config.advice.iter_mut().for_each(|advice| advice.settle(observations));
 
-        let (mut blueprint, spec) = (Blueprint::default(), config.policy_spec(spaces));
+        let (mut blueprint, spec) = (Blueprint::default(), config.policy_spec(spaces)?);
         let mut builder = Builder::new(&mut blueprint);
         builder.is_orthogonal = config.network.orthogonal;
-        let (network, learner) = config.algo.declare(&config, &spec, &mut builder)?;
+        let preprocessor = Preprocessor::declare(&mut builder, &spec)?;
+        let learner = declare_learner(&config, &spec, &preprocessor, &mut builder)?;
         let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
         let design = Self {
             config,
             hardware,
             blueprint,
-            network,
+            preprocessor,
             initializers,
             initial_weights: None,
             learner,
@@ -122,9 +127,9 @@ impl Design {
 
     /// The most memory that training will hold, apart from what a Python environment does.
     pub fn planned_bytes(&self) -> u128 {
-        let Preprocessor { input, spaces, .. } = self.network.preprocessor();
+        let Preprocessor { input, spaces, .. } = &self.preprocessor;
         let numbers_in_a_copy =
-            4 * input.size() + self.network.noise_width() + spaces.action.size();
+            4 * input.size() + self.policy.network.noise_width() + spaces.action.size();
         let copies =
             self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
         // Saving holds the weights and Adam's two moments twice over.
@@ -140,13 +145,10 @@ impl Design {
 
 impl fmt::Display for Design {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "observations: {}", self.network.preprocessor().spaces.observation)?;
-        self.network
-            .preprocessor()
-            .describe_images()
-            .try_for_each(|image| writeln!(f, "{image}"))?;
+        writeln!(f, "observations: {}", self.preprocessor.spaces.observation)?;
+        self.preprocessor.describe_images().try_for_each(|image| writeln!(f, "{image}"))?;
         self.choices.iter().try_for_each(|choice| writeln!(f, "{choice}"))?;
-        writeln!(f, "actions: {}", self.network.preprocessor().spaces.action)?;
+        writeln!(f, "actions: {}", self.preprocessor.spaces.action)?;
         for (name, variable) in variables::weights(&self.blueprint) {
             writeln!(f, "{name}: {}", variable.shape())?;
         }
@@ -154,6 +156,29 @@ impl fmt::Display for Design {
         writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
         self.hardware.fmt(f)
     }
+}
+
+/// The loop that runs the config's algorithm, with the add-ons that are switched on.
+fn declare_learner(
+    config: &Config,
+    spec: &PolicySpec,
+    preprocessor: &Preprocessor,
+    builder: &mut Builder<'_>,
+) -> Result<Box<dyn Learner>> {
+    let Config { bonus, regularizer, task_embedding, advice, .. } = config;
+    let plan = Plan { context: config.context()?, spec, preprocessor, bonus, regularizer };
+
+    Ok(match config.algo.algorithm()? {
+        Algorithm::OnPolicy(algorithm) => {
+            let add_ons = on_policy::AddOnConfig { task_embedding: task_embedding.as_ref() };
+            Box::new(OnPolicy::declare(algorithm, plan, add_ons, builder)?)
+        }
+        Algorithm::OffPolicy(algorithm) => {
+            let add_ons = off_policy::AddOnConfig { advice: advice.as_ref() };
+            Box::new(OffPolicy::declare(algorithm, plan, add_ons, builder)?)
+        }
+        Algorithm::Cloning(bc) => Box::new(Cloning::declare(bc, plan, builder)?),
+    })
 }
 
 /// Chooses `env.normalize_obs` if the space leaves no doubt, and puts a change into words.

@@ -33,7 +33,7 @@ impl InitialPolicy {
         let policy = Policy::load(path)
             .map_err(|error| Error::setting(KEY, format_args!("is unusable: {error}")))?;
 
-        let (spec, model) = (&policy.design.spec, config.algo.demands().model);
+        let (spec, model) = (&policy.design.spec, config.algo.algorithm()?.network().model);
         let scores_choices = |model| matches!(model, Model::ActorCritic { .. } | Model::Q { .. });
         check::that(
             discriminant(&spec.model) == discriminant(&model)

@@ -34,7 +34,7 @@ impl Novelty {
         let mut model = builder.scoped(table, |builder| {
             Distillation::declare(
                 &rnd,
-                &mut Setup { builder, table, context: config.context(), spaces, joint_rows: None },
+                &mut Setup { builder, table, context: config.context()?, spaces, joint_rows: None },
             )
         })?;
 

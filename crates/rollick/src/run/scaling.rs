@@ -45,7 +45,7 @@ impl Agent {
         if let Some((new, old)) = design.learner.dataset().zip(self.learner.dataset()) {
             swap(new, old);
         }
-        self.collector.start_again(design.network.preprocessor(), !is_first);
+        self.collector.start_again(&design.preprocessor, !is_first);
         self.replace_network(design, executor);
         self.choices.push(choice);
         Ok(())

@@ -10,6 +10,7 @@ mod learning;
 mod networks;
 mod off_policy;
 mod on_policy;
+mod own_methods;
 mod probe;
 mod reference_update;
 mod regularizers;

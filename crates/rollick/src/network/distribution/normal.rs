@@ -8,30 +8,35 @@ pub const HALF_LOG_TAU: f32 = 0.918_938_5;
 /// A diagonal Gaussian for each row.
 #[derive(Clone, Copy)]
 pub struct Normal {
+    /// `[batch, n]`
     pub mean: Tensor,
+    /// The logarithms of the deviations, `[batch, n]`.
     pub log_std: Tensor,
 }
 
 impl Normal {
     /// From the means followed by the log deviations.
-    pub fn of(parameters: Tensor) -> Self {
+    pub(crate) fn of(parameters: Tensor) -> Self {
         let len = parameters.shape().size() / 2;
         Self { mean: parameters.slice(0, len), log_std: parameters.slice(len, len) }
     }
 
-    pub fn parameters(self) -> Tensor {
+    pub(crate) fn parameters(self) -> Tensor {
         Tensor::concat(&[self.mean, self.log_std])
     }
 
+    /// A draw, given a unit normal for each number.
     pub fn sample(self, noise: Tensor) -> Tensor {
         self.mean + self.log_std.exp() * noise
     }
 
+    /// The log-density, as `[batch]`.
     pub fn log_prob(self, x: Tensor) -> Tensor {
         let deviations = (x - self.mean) / self.log_std.exp();
         -(0.5 * deviations.square() + self.log_std + HALF_LOG_TAU).sum()
     }
 
+    /// `[batch]`
     pub fn entropy(self) -> Tensor {
         (self.log_std + (0.5 + HALF_LOG_TAU)).sum()
     }

@@ -16,4 +16,4 @@ pub use actor::{Actor, Weights};
 pub use actor_and_critics::ActorAndCritics;
 pub use interface::OffPolicyNetwork;
 pub use q::QNetwork;
-pub use quadratic::Quadratic;
+pub use quadratic::{Parabola, Quadratic};

@@ -1,0 +1,69 @@
+//! Algorithms that learn from samples of a replay buffer.
+
+mod batch;
+mod settings;
+mod update;
+
+use std::any::{Any, type_name};
+
+use rollick_graph::Blueprint;
+
+pub use batch::{Loss, Next, ReplayBatch, Transitions};
+pub use settings::OffPolicySettings;
+pub use update::{EpsilonGreedy, Every, Step, Update};
+
+pub(crate) use batch::EpisodeBatch;
+pub(super) use settings::{settings, validate_own_rates};
+pub(crate) use update::{EpisodeLoss, Episodes, LONGEST_EPISODE, Part, TargetNetwork};
+
+use crate::network::{NetworkDefaults, OffPolicyNetwork};
+use crate::{Context, Error, Result};
+
+/// An algorithm that fits Q to a Bellman target.
+pub trait OffPolicyAlgorithm: Send + Sync {
+    /// What replay keeps, and how often it is learned from.
+    fn settings(&self) -> OffPolicySettings;
+
+    /// Refuses any of its own settings that cannot work. The others have been checked.
+    fn validate(&self, _context: Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The network that it trains.
+    fn network(&self) -> NetworkDefaults;
+
+    /// Its Bellman target and its losses. Any weights besides the networks' go in `blueprint`.
+    fn update<'a>(
+        &'a self,
+        networks: Networks<'a>,
+        blueprint: &mut Blueprint,
+    ) -> Result<Update<'a>>;
+
+    /// Whether `batch_size` counts sequences rather than samples.
+    fn batches_sequences(&self) -> bool {
+        false
+    }
+
+    /// The steps for which a draw of the policy's own noise lasts. With `None`, an episode.
+    fn noise_period(&self) -> Option<u64> {
+        Some(1)
+    }
+}
+
+/// The network that is trained, and its target network.
+#[derive(Clone, Copy)]
+pub struct Networks<'a> {
+    pub(crate) online: &'a dyn OffPolicyNetwork,
+    pub(crate) target: &'a dyn OffPolicyNetwork,
+}
+
+impl<'a> Networks<'a> {
+    /// `(online, target)`, as the type that the algorithm's [`Model`](crate::network::Model) names.
+    pub fn get<N: Any>(self) -> Result<(&'a N, &'a N)> {
+        let typed = |network: &'a dyn Any| network.downcast_ref();
+        typed(self.online).zip(typed(self.target)).ok_or_else(|| {
+            let problem = format!("asks for a {}, but names another model", type_name::<N>());
+            Error::setting("algo", problem)
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! An off-policy algorithm's description of one update.
+
+use rollick_graph::{Group, Tensor};
+
+use super::batch::{EpisodeBatch, Loss, ReplayBatch, Transitions};
+use crate::settings::Schedule;
+
+/// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.
+pub const LONGEST_EPISODE: usize = 1_000;
+
+/// What is done with each minibatch: the steps in their order, and then the target networks move.
+///
+/// Its closures are traced at set-up, and not called in training.
+pub struct Update<'a> {
+    pub(crate) bellman_target: Box<dyn Fn(Transitions<'_>) -> Tensor + 'a>,
+    pub(crate) steps: Vec<Step<'a>>,
+    pub(crate) target_networks: Vec<TargetNetwork>,
+    pub(crate) epsilon: Option<EpsilonGreedy>,
+    pub(crate) episodes: Option<(Episodes, Box<EpisodeLoss<'a>>)>,
+}
+
+pub type EpisodeLoss<'a> = dyn Fn(&EpisodeBatch<'_>) -> Loss + 'a;
+
+/// A step of Adam on some weights, along the gradient of a loss.
+pub struct Step<'a> {
+    /// The first is its own. All take their gradients before any weights move.
+    pub(crate) parts: Vec<Part<'a>>,
+    pub(crate) period: u64,
+}
+
+pub struct Part<'a> {
+    pub name: &'static str,
+    pub weights: Group,
+    pub loss: Box<dyn Fn(&ReplayBatch<'_>) -> Loss + 'a>,
+    pub learning_rate: Option<Schedule>,
+    pub is_enabled: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct TargetNetwork {
+    pub weights: Group,
+    pub online: Group,
+    pub every: Every,
+}
+
+/// How often a target network moves.
+#[derive(Clone, Copy, Debug)]
+pub enum Every {
+    /// After this many gradient steps.
+    GradientSteps(u64),
+    /// After this many steps of the environment, over all copies.
+    EnvSteps(u64),
+}
+
+/// The chance of a random discrete action, which falls in a straight line and then stays.
+#[derive(Clone, Copy, Debug)]
+pub struct EpsilonGreedy {
+    /// The chance at the start.
+    pub initial: f64,
+    /// The chance at the end.
+    pub last: f64,
+    /// The share of the run over which it falls.
+    pub fraction: f64,
+}
+
+/// Steps of Adam on whole episodes, as they end. The target networks move after each.
+#[derive(Clone, Copy, Debug)]
+pub struct Episodes {
+    /// What the optimiser is called in checkpoints.
+    pub name: &'static str,
+    /// What it trains.
+    pub weights: Group,
+    /// The episodes in each batch.
+    pub count: usize,
+    /// The gradient steps on each batch.
+    pub gradient_steps: usize,
+}
+
+impl<'a> Update<'a> {
+    /// Starts from what [`ReplayBatch::target`] is to be.
+    pub fn new(bellman_target: impl Fn(Transitions<'_>) -> Tensor + 'a) -> Self {
+        Self {
+            bellman_target: Box::new(bellman_target),
+            steps: Vec::new(),
+            target_networks: Vec::new(),
+            epsilon: None,
+            episodes: None,
+        }
+    }
+
+    /// Adds a step, which sees the weights that the earlier ones leave.
+    pub fn step(mut self, step: Step<'a>) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// Moves `target` towards `online`, by the share `tau` of the way.
+    pub fn polyak(mut self, target: Group, online: Group, every: Every) -> Self {
+        self.target_networks.push(TargetNetwork { weights: target, online, every });
+        self
+    }
+
+    /// Makes a Q network explore by random actions.
+    pub fn epsilon_greedy(self, epsilon: EpsilonGreedy) -> Self {
+        Self { epsilon: Some(epsilon), ..self }
+    }
+
+    /// Learns from whole episodes too. The network can then have no memory.
+    pub(crate) fn on_episodes(
+        self,
+        episodes: Episodes,
+        loss: impl Fn(&EpisodeBatch<'_>) -> Loss + 'a,
+    ) -> Self {
+        Self { episodes: Some((episodes, Box::new(loss))), ..self }
+    }
+
+    /// How often each of its steps is taken, and each target network moves.
+    pub(crate) fn periods(&self) -> impl Iterator<Item = u64> {
+        let of_targets = self.target_networks.iter().map(|target| {
+            let (Every::GradientSteps(period) | Every::EnvSteps(period)) = target.every;
+            period
+        });
+        self.steps.iter().map(|step| step.period).chain(of_targets)
+    }
+}
+
+impl<'a> Step<'a> {
+    /// `name` tells it from the update's other steps.
+    pub fn new(
+        name: &'static str,
+        weights: Group,
+        loss: impl Fn(&ReplayBatch<'_>) -> Loss + 'a,
+    ) -> Self {
+        let loss = Box::new(loss);
+        let part = Part { name, weights, loss, learning_rate: None, is_enabled: true };
+        Self { parts: vec![part], period: 1 }
+    }
+
+    /// Gives it the setting `algo.NAME_learning_rate`, in place of `algo.learning_rate`.
+    pub fn learning_rate(mut self, rate: &Option<Schedule>) -> Self {
+        self.parts[0].learning_rate.clone_from(rate);
+        self
+    }
+
+    /// Takes it on only every n-th minibatch.
+    pub fn every(self, period: u64) -> Self {
+        Self { period, ..self }
+    }
+
+    /// Leaves its weights as they are, unless `is_enabled`.
+    pub fn only_if(mut self, is_enabled: bool) -> Self {
+        self.parts[0].is_enabled = is_enabled;
+        self
+    }
+
+    /// Takes `other` at the same moment. What their losses have in common is computed once.
+    pub fn together_with(mut self, other: Self) -> Self {
+        self.parts.extend(other.parts);
+        self
+    }
+}
+
+impl EpsilonGreedy {
+    /// The chance when `remaining` of the run is left.
+    pub(crate) fn at(self, remaining: f64) -> f64 {
+        match (1.0 - remaining) / self.fraction {
+            share @ ..1.0 => self.initial + share * (self.last - self.initial),
+            _ => self.last,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The soft actor-critic (Haarnoja et al. 2018), with Stable-Baselines3's settings.
+
+use rollick_graph::{Blueprint, Tensor};
+
+use super::off_policy::{
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update,
+    settings, validate_own_rates,
+};
+use crate::network::{
+    Activation, ActorAndCritics, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
+};
+use crate::settings::{Schedule, Tuned, check};
+use crate::{Context, Result};
+
+settings! {
+    /// SAC's settings.
+    pub struct Sac {
+        /// The actor's step size, in place of `learning_rate`.
+        actor_learning_rate: Option<Schedule> = None,
+        /// The critics' step size, in place of `learning_rate`.
+        critic_learning_rate: Option<Schedule> = None,
+        /// The weight of the entropy: a number, `"auto"` to learn it from 1, or such as `"auto_0.1"`.
+        ent_coef: Tuned = Tuned::Auto(None),
+        /// The entropy that a learned weight aims for; `"auto"` is minus the number of actions.
+        target_entropy: Tuned = Tuned::Auto(None),
+        /// Gradient steps between updates of the target critics.
+        target_update_interval: u64 = 1,
+        /// Explore with smooth, state-dependent noise (gSDE).
+        use_sde: bool = false,
+        /// Steps between draws of that noise; -1 draws it only as an episode starts.
+        sde_sample_freq: i64 = -1,
+    }
+    common {
+        learning_rate: Schedule::Constant(3e-4),
+    }
+}
+
+impl OffPolicyAlgorithm for Sac {
+    fn network(&self) -> NetworkDefaults {
+        NetworkDefaults {
+            hidden: &[256, 256],
+            keeps_hidden_after_cnn: true,
+            activation: Activation::Relu,
+            noise: Some(NoiseDefaults { kind: NoiseKind::Off, decay: 1.0 }),
+            ..NetworkDefaults::of(Model::Squashed { use_sde: self.use_sde })
+        }
+    }
+
+    /// Equations 5, 7 and 18.
+    fn update<'a>(
+        &'a self,
+        networks: Networks<'a>,
+        blueprint: &mut Blueprint,
+    ) -> Result<Update<'a>> {
+        let (online, target) = networks.get::<ActorAndCritics>()?;
+        let alpha_weights = blueprint.group("sac");
+        let log_alpha_change = blueprint.variable(alpha_weights, "log_alpha_change", &[]);
+        let alpha = move || match self.ent_coef {
+            Tuned::Fixed(alpha) => Tensor::from(alpha as f32),
+            Tuned::Auto(start) => start.unwrap_or(1.0) as f32 * log_alpha_change.read().exp(),
+        };
+        let target_entropy = match self.target_entropy {
+            Tuned::Fixed(entropy) => entropy as f32,
+            Tuned::Auto(_) => -(online.action_size() as f32),
+        };
+
+        let bellman_target = move |batch: Transitions<'_>| {
+            let soft_value = batch.next.value(|next| {
+                let (action, log_prob) = online.sample(next, batch.noise);
+                target.min_q(next, action) - alpha() * log_prob
+            });
+            batch.reward + batch.discount * soft_value
+        };
+        let critics = Step::new("critic", online.critic_weights, |batch| {
+            let q = online.q_values(batch.now, batch.action);
+            let loss = 0.5 * batch.td_loss(&q, Tensor::square);
+            Loss::named("critic_loss", loss).with_statistic("q", q[0])
+        });
+        let actor = Step::new("actor", online.actor_weights, move |batch| {
+            let (action, log_prob) = online.sample(batch.now, batch.noise);
+            let loss = alpha() * log_prob - online.min_q(batch.now, action);
+            Loss::named("actor_loss", loss.batch_mean())
+        });
+        let temperature = Step::new("alpha", alpha_weights, move |batch| {
+            let (_, log_prob) = online.sample(batch.now, batch.noise);
+            let entropy = -log_prob.batch_mean();
+            Loss::unnamed(log_alpha_change.read() * (entropy - target_entropy))
+                .with_statistic("entropy", entropy)
+                .with_statistic("ent_coef", alpha())
+        });
+
+        let temperature = temperature.only_if(matches!(self.ent_coef, Tuned::Auto(_)));
+        let interval = Every::GradientSteps(self.target_update_interval);
+        Ok(Update::new(bellman_target)
+            .step(critics.learning_rate(&self.critic_learning_rate))
+            .step(actor.learning_rate(&self.actor_learning_rate).together_with(temperature))
+            .polyak(target.critic_weights, online.critic_weights, interval))
+    }
+
+    fn noise_period(&self) -> Option<u64> {
+        if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) }
+    }
+
+    fn settings(&self) -> OffPolicySettings {
+        self.common()
+    }
+
+    fn validate(&self, _: Context<'_>) -> Result<()> {
+        let is_fixed = matches!(self.ent_coef, Tuned::Fixed(_));
+        let is_spare = is_fixed && self.learning_rate != Self::default().learning_rate;
+        validate_own_rates(&self.actor_learning_rate, &self.critic_learning_rate, is_spare)?;
+        check::count("algo.target_update_interval", self.target_update_interval)?;
+        check::sde_period(self.use_sde, self.sde_sample_freq)?;
+
+        match self.ent_coef {
+            Tuned::Fixed(weight) => check::non_negative("algo.ent_coef", weight)?,
+            Tuned::Auto(start) => {
+                check::within("algo.ent_coef", start.unwrap_or(1.0), 1e-20..=1e20)?
+            }
+        }
+        match self.target_entropy {
+            Tuned::Auto(start) => {
+                check::that(start.is_none(), "algo.target_entropy", "must be a number or \"auto\"")
+            }
+            Tuned::Fixed(entropy) => {
+                check::finite("algo.target_entropy", entropy)?;
+                check::that(
+                    !is_fixed,
+                    "algo.target_entropy",
+                    "has no effect when algo.ent_coef is a number",
+                )
+            }
+        }
+    }
+}

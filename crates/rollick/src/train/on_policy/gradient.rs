@@ -1,0 +1,105 @@
+//! An update of the policy by gradient steps: one on the whole rollout, or one on each minibatch.
+
+use rollick_graph::{Blueprint, Executor, Program, Rows, Rule, Variable};
+
+use super::Update;
+use super::losses::{Traced, Tracer};
+use super::samples::Samples;
+use crate::Result;
+use crate::algorithm::on_policy::{AdvantageScope, Epochs};
+use crate::learning::{Averages, ScheduledOptimizer};
+use crate::log::Metrics;
+use crate::settings::{Clock, Schedule};
+
+pub struct GradientUpdate {
+    epochs: Option<Epochs>,
+    gradient: Program,
+    descent: ScheduledOptimizer,
+    /// The latest minibatch's estimate.
+    approx_kl: Variable,
+    averages: Averages,
+}
+
+impl GradientUpdate {
+    pub fn declare(
+        blueprint: &mut Blueprint,
+        tracer: Tracer<'_>,
+        (rule, learning_rate): (Rule, &Schedule),
+        epochs: Option<Epochs>,
+        trains_critic: bool,
+    ) -> Self {
+        let (network, bonuses) = (tracer.network, &tracer.samples.bonuses);
+        let mut groups = vec![network.actor_weights];
+        groups.extend(trains_critic.then_some(network.critic_weights));
+        groups.extend(bonuses.joint_weights());
+        let schedule = ("algo.learning_rate", learning_rate);
+        let descent = ScheduledOptimizer::declare(blueprint, "optimizer", &groups, rule, schedule);
+        let (approx_kl, mut averages) = (blueprint.scratch(&[]), Averages::declare(blueprint));
+
+        let size = epochs.map_or(usize::MAX, |epochs| epochs.batch_size);
+        let gradient = tracer.program(blueprint, size, |outputs, traced| {
+            let Traced { batch, losses, actor_loss: mut loss, mut statistics, .. } = traced;
+            let mut note = |name, value| statistics.push((format!("train/{name}"), value));
+            if trains_critic {
+                let value_loss = losses.value.loss.batch_mean();
+                loss = loss + losses.value.weight * value_loss;
+                note("value_loss", value_loss);
+            }
+            outputs.gradients(descent.optimizer, bonuses.with_joint_losses(loss));
+
+            // The names are Stable-Baselines3's, for PPO and for A2C.
+            if epochs.is_some() {
+                let kl = (batch.ratio() - 1.0 - batch.log_ratio()).batch_mean();
+                outputs.assign(approx_kl, kl);
+                note("approx_kl", kl);
+                note("half_squared_log_ratio", 0.5 * batch.log_ratio().square().batch_mean());
+                note("policy_gradient_loss", losses.policy.batch_mean());
+                note("loss", loss);
+            } else {
+                note("policy_loss", losses.policy.batch_mean());
+            }
+            averages.track(outputs, &statistics);
+        });
+        Self { epochs, gradient, descent, approx_kl, averages }
+    }
+}
+
+impl Update for GradientUpdate {
+    fn improve(
+        &mut self,
+        executor: &mut dyn Executor,
+        samples: &mut Samples,
+        clock: &Clock,
+    ) -> Result<()> {
+        self.descent.clear();
+        self.averages.clear(executor);
+        let Some(Epochs { n_epochs, batch_size, advantage_scope, target_kl }) = self.epochs else {
+            let rows = samples.take_every(executor, 1);
+            executor.run(self.gradient, Rows::Indices(rows));
+            return self.descent.step(executor, clock);
+        };
+
+        for _ in 0..n_epochs {
+            for rows in samples.minibatches.epoch(batch_size) {
+                samples.regularizers.before_learning(executor, rows);
+                if advantage_scope == AdvantageScope::Minibatch {
+                    let raw = samples.regularizers.host_targets(&samples.advantages.raw, rows);
+                    samples.advantages.rescale_over(executor, raw);
+                }
+                executor.run(self.gradient, Rows::Indices(rows));
+
+                let exceeds = |target| f64::from(executor.scalar(self.approx_kl)) > 1.5 * target;
+                if target_kl.is_some_and(exceeds) {
+                    return Ok(());
+                }
+                self.descent.step(executor, clock)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.averages.report(executor, metrics);
+        self.descent.report(metrics);
+    }
+}
