@@ -44,7 +44,7 @@ pub trait Study: Sync {
     fn ask(&self) -> Result<Trial>;
 
     /// Notes a trial's score at a stage, and says whether it is not worth going on with.
-    fn is_hopeless(&self, trial: u64, stage: u64, score: f64) -> Result<bool>;
+    fn should_prune(&self, trial: u64, stage: u64, score: f64) -> Result<bool>;
 
     /// Closes a trial.
     fn tell(&self, trial: u64, end: TrialEnd) -> Result<()>;

@@ -152,7 +152,7 @@ impl Search {
                 scores.iter().sum::<f64>() / scores.len() as f64
             };
             let may_prune = self.config.prune && stage + 1 < stages.len();
-            if may_prune && self.study.is_hopeless(trial.number, stage as u64, mean)? {
+            if may_prune && self.study.should_prune(trial.number, stage as u64, mean)? {
                 return Ok(Some((TrialEnd::Pruned, format!("was pruned at {mean:.2}"))));
             }
         }

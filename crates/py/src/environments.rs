@@ -42,7 +42,7 @@ impl Environments for PythonEnvironments {
         let copies = self.ask(|python| {
             let method = match purpose {
                 Purpose::Training => "for_training",
-                Purpose::Filming => "for_filming",
+                Purpose::Filming => "for_rendering",
                 _ => "for_evaluation",
             };
             let tables = convert::serialize(python.py(), config)?;

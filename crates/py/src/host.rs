@@ -66,9 +66,8 @@ impl Cluster for Object {
         let job = self.with(|cluster| Ok(cluster.call_method1("submit", (spec, folder))?.unbind()));
         let job = Object(job?);
         loop {
-            let wait = |job: &Bound<'_, PyAny>| {
-                job.call_method1("wait_a_moment", (is_stopped(),))?.extract()
-            };
+            let wait =
+                |job: &Bound<'_, PyAny>| job.call_method1("poll", (is_stopped(),))?.extract();
             if let Some(printed) = job.with(wait)? {
                 return Ok(printed);
             }
@@ -87,8 +86,8 @@ impl Study for Object {
         self.with(|study| trial(&study.call_method0("ask")?))
     }
 
-    fn is_hopeless(&self, trial: u64, stage: u64, score: f64) -> Result<bool> {
-        self.with(|study| study.call_method1("is_hopeless", (trial, stage, score))?.extract())
+    fn should_prune(&self, trial: u64, stage: u64, score: f64) -> Result<bool> {
+        self.with(|study| study.call_method1("should_prune", (trial, stage, score))?.extract())
     }
 
     fn tell(&self, trial: u64, end: TrialEnd) -> Result<()> {

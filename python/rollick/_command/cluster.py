@@ -66,7 +66,7 @@ class Job:
     def __init__(self, future: Any, folder: Path) -> None:
         self._future, self._folder = future, folder
 
-    def wait_a_moment(self, is_stopped: bool) -> str | None:
+    def poll(self, is_stopped: bool) -> str | None:
         """Once the job has ended, brings its files back and returns what it printed."""
         if is_stopped and not self._ask_to_stop():
             self._future.cancel()

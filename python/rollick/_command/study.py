@@ -69,7 +69,7 @@ class Study:
             self._open[trial.number] = trial
             return self._describe(self._frozen(trial.number))
 
-    def is_hopeless(self, number: int, stage: int, score: float) -> bool:
+    def should_prune(self, number: int, stage: int, score: float) -> bool:
         with self._lock:
             if stage not in self._frozen(number).intermediate_values:
                 self._open[number].report(score, stage)

@@ -148,7 +148,7 @@ class Environments:
         self._scoring_copies.append(self._in_process(factory, envs, options))
         return self._scoring_copies[-1]
 
-    def for_filming(
+    def for_rendering(
         self, config: dict[str, Any], is_native: bool, task: int | None
     ) -> Copies | None:
         env = config["env"]

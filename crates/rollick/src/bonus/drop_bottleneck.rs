@@ -117,8 +117,8 @@ impl Bonus for Bottleneck {
                     remembers: true,
                 })
             }
-            Scoring::Transition(readout) => {
-                readout.map(tools.executor, transitions, scores, |executor, batch| {
+            Scoring::Transition(program) => {
+                program.map(tools.executor, transitions, scores, |executor, batch| {
                     self.model.load(executor, batch);
                 });
             }

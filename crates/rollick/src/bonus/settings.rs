@@ -39,7 +39,7 @@ macro_rules! settings {
             pub normalize: crate::bonus::scale::Normalization,
             /// The bound on a score after that; `inf` for none.
             pub clip: f64,
-            /// On-policy, keep this reward apart, with a critic of its own that sees no end of
+            /// On-policy, keep this reward separate, with a critic of its own that sees no end of
             /// episodes. By default only RND does.
             pub value_head: Option<bool>,
             /// The discount of that critic, and of the `discounted` normalisation.

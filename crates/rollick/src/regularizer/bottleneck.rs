@@ -209,10 +209,10 @@ mod tests {
         let deviation = bench.ask(|now| now.output().bottleneck.unwrap().log_std.exp().batch_sum());
         assert_close(&deviation, &[0.006715]);
 
-        let shaken = bench.compute(|inputs| {
+        let noisy = bench.compute(|inputs| {
             let noise = Some(Tensor::constant(&[100.0]));
             bench.network.forward(&Inputs { noise, ..inputs.clone() }).features.batch_sum()
         });
-        assert_close(&shaken, &[0.171535]);
+        assert_close(&noisy, &[0.171535]);
     }
 }

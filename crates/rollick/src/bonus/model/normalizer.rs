@@ -93,6 +93,7 @@ impl Normalizer {
 
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
+        // Checkpoints have these statistics under this name.
         state.put_child("lens", self.statistics.save());
         state
     }

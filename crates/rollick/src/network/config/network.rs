@@ -47,7 +47,7 @@ pub struct NetworkConfig {
     pub critic: Option<Critic>,
     /// Give the critic an output Q for each discrete action, so that V = Σ π Q.
     pub q_head: bool,
-    /// FeatureExtractor of memory and hidden layers on one encoder, each with its critic. Each of
+    /// Copies of the memory and hidden layers on one encoder, each with its critic. Each of
     /// `env.tasks` has its own, or without tasks each episode draws one.
     pub heads: usize,
     /// The actor's last layer.
@@ -64,7 +64,7 @@ pub struct NetworkConfig {
     /// Start dense and convolutional layers orthogonal. Otherwise their weights and biases start as
     /// in PyTorch, uniform within ±1/√inputs.
     pub orthogonal: bool,
-    /// Whether the run began in format 1, whose weights are for its ways of encodings a space: four
+    /// Whether the run began in format 1, whose weights are for its ways of reading a space: four
     /// axes were no image, wide action ranges were no bounds, and flat lists went by sorted keys.
     #[serde(skip)]
     pub(crate) is_format_1: bool,

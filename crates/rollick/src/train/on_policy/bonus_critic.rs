@@ -1,4 +1,4 @@
-//! The critic of a bonus that is kept apart from the reward (Burda et al. 2019). Its returns run on
+//! The critic of a bonus that has its own reward stream (Burda et al. 2019). Its returns run on
 //! across episodes, so curiosity never makes an agent shy of ending one.
 
 use rand::seq::SliceRandom;

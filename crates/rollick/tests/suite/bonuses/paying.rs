@@ -7,17 +7,17 @@ use crate::off_policy::brisk;
 use crate::probe::Probe;
 use crate::{config, metric};
 
-/// Scores a transition by its next observation and the lessons so far.
+/// Scores a transition by its next observation and the updates so far.
 #[derive(Clone, Copy)]
 struct Known {
-    score: fn(next: f32, lessons: u64) -> f32,
+    score: fn(next: f32, updates: u64) -> f32,
     is_episodic: bool,
-    lessons: u64,
+    updates: u64,
 }
 
 impl Known {
     fn new(score: fn(f32, u64) -> f32) -> Self {
-        Self { score, is_episodic: false, lessons: 0 }
+        Self { score, is_episodic: false, updates: 0 }
     }
 }
 
@@ -28,7 +28,7 @@ impl Bonus for Known {
 
     fn score(&mut self, _: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
         for (transition, score) in transitions.iter().zip(scores) {
-            *score = (self.score)(transition.next.floats(0)[0], self.lessons);
+            *score = (self.score)(transition.next.floats(0)[0], self.updates);
         }
     }
 
@@ -38,19 +38,19 @@ impl Bonus for Known {
         past: Past<'_>,
         notes: &mut Metrics,
     ) -> rollick::Result<()> {
-        self.lessons += 1;
+        self.updates += 1;
         notes.set("fresh", past.fresh.len() as f64);
         Ok(())
     }
 
     fn save(&self) -> State<'_> {
         let mut state = State::default();
-        state.put_one("lessons", self.lessons);
+        state.put_one("updates", self.updates);
         state
     }
 
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        state.get_one("lessons").map(|lessons| self.lessons = lessons)
+        state.get_one("updates").map(|updates| self.updates = updates)
     }
 }
 
@@ -104,7 +104,7 @@ fn replay_keeps_an_episodic_bonus_and_pays_any_other_anew() {
     // All of the first 4,000 steps earn 1 when they are taken, and the last 2,000 nothing.
     let settings = brisk("dqn")
         + "; steps=6k; algo.batch_size=128; bonus={task_weight=0, own.known.every_steps=4000}";
-    let fading = Known::new(|next, lessons| f32::from(next == 1.0 && lessons == 0));
+    let fading = Known::new(|next, updates| f32::from(next == 1.0 && updates == 0));
     assert_first_value(&mut trained(fading, &settings), 0.0);
     assert_first_value(&mut trained(Known { is_episodic: true, ..fading }, &settings), 0.69);
 }
@@ -142,10 +142,10 @@ fn a_bonus_learns_on_its_period_and_pays_after_its_warm_up() {
     let after = |steps| {
         let settings =
             format!("{PPO}; steps={steps}; bonus.own.known={{every_steps=100, warm_up=200}}");
-        let metrics = trained(Known::new(|_, lessons| lessons as f32), &settings).metrics();
+        let metrics = trained(Known::new(|_, updates| updates as f32), &settings).metrics();
         ["fresh", "reward"].map(|key| metrics.get(&format!("bonus/own/known/{key}")))
     };
-    // A rollout is 90 steps, so lessons follow every second one.
+    // A rollout is 90 steps, so updates follow every second one.
     assert_eq!(after(90), [None, Some(0.0)]);
     assert_eq!(after(360), [Some(180.0), Some(0.0)]);
     assert_eq!(after(450), [Some(180.0), Some(2.0)]);
@@ -160,7 +160,7 @@ fn a_score_that_is_not_finite_names_its_bonus() {
 #[test]
 fn a_run_with_a_programs_own_bonus_continues_once_that_is_supplied_again() {
     let (bonus, file) =
-        (Known::new(|_, lessons| lessons as f32), tempfile::NamedTempFile::new().unwrap());
+        (Known::new(|_, updates| updates as f32), tempfile::NamedTempFile::new().unwrap());
     trained(bonus, &format!("{PPO}; steps=180; bonus.own.known.every_steps=1"))
         .save(&file)
         .unwrap();

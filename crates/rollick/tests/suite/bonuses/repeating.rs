@@ -7,7 +7,7 @@ use crate::off_policy::{ALGORITHMS, brisk, task_for};
 use crate::resuming::assert_resumes_exactly;
 use crate::{bits, config, metric, trained};
 
-/// Memories and the history wrap around, and stops fall inside episodes and between lessons.
+/// Memories and the history wrap around, and stops fall inside episodes and between updates.
 fn stacked() -> [String; 3] {
     let algorithms = [
         "env.id=RoomsTV-v0; algo={n_steps=20, n_epochs=2}; env.normalize_reward=true",

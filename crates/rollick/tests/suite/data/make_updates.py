@@ -88,7 +88,7 @@ class Run:
         return self.algo["ent_coef"] * entropy
 
     @torch.no_grad()
-    def digest(self, steps):
+    def estimate_advantages(self, steps):
         """Replays the rollout as it was acted, and estimates advantages."""
         kept = defaultdict(list)
         for step in steps:
@@ -286,7 +286,7 @@ class Run:
         return torch.stack(losses).mean().item()
 
     def update(self, steps, orders):
-        self.digest(steps)
+        self.estimate_advantages(steps)
         epochs = self.algo.get("n_epochs", 0)
         if self.algo["name"] == "trpo":
             metrics = self.trust_region_step()

@@ -56,7 +56,7 @@ class Network:
             h = torch.gru_cell(x, h, *weights, functional.pad(own["bias"], (2 * h.shape[1], 0)))
         return h, torch.cat([h, c], 1)
 
-    def tower(self, name, table, leaves, state):
+    def torso(self, name, table, leaves, state):
         """The last hidden layer, the last feature map and the next state."""
         parts, last_map = [], None
         for key in table.get("keys") or sorted(leaves):
@@ -86,7 +86,7 @@ class Network:
     def step(self, seen, legal, states, age):
         """The distributions over the action's parts, V, any Q, and the next states."""
         leaves = {key: self.encode(key, x) for key, x in seen.items()}
-        features, last_map, actor_state = self.tower("actor", self.config, leaves, states[:, 0])
+        features, last_map, actor_state = self.torso("actor", self.config, leaves, states[:, 0])
         parts = self.distributions(self.dense("actor.head", features), features, legal)
 
         critic, critic_state = self.config["critic"], states[:, 1]
@@ -98,7 +98,7 @@ class Network:
             )
         else:
             table = self.config if critic == "copy" else critic
-            own, _, critic_state = self.tower("critic", table, leaves, critic_state)
+            own, _, critic_state = self.torso("critic", table, leaves, critic_state)
             values = self.dense("critic.head", own)
 
         value = (parts[0].probs[:, 0] * values).sum(1) if self.config["q_head"] else values[:, 0]
