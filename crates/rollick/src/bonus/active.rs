@@ -64,7 +64,7 @@ impl ActiveBonus {
         Ok(())
     }
 
-    /// Learns, if one is due.
+    /// Learns, if an update is due.
     pub fn update_if_due(&mut self, executor: &mut dyn Executor, history: &History) -> Result<()> {
         let rows = history.total.saturating_sub(self.updated_at) as usize;
         if rows < self.settings.every_steps
@@ -102,6 +102,7 @@ impl ActiveBonus {
     pub fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_stream("stream", &self.random);
+        // Checkpoints have the count under this name.
         state.put_one("taught_through", self.updated_at);
         state.put_child("scale", self.scale.save());
         state.put_child("own", self.bonus.save());

@@ -103,17 +103,17 @@ impl Mixture {
     /// log Pᵢ(next), as `[members]`.
     fn member_log_probs(&self, next: Tensor) -> Tensor {
         let log_probs = self.members.iter().map(|&Gaussian { mean, deviation }| {
-            let common_settings =
+            let terms =
                 0.5 * ((next - mean) / deviation).square() + deviation.log() + 0.5 * TAU.ln();
-            -common_settings.sum().with_last_axis()
+            -terms.sum().with_last_axis()
         });
         Tensor::concat(&log_probs.collect::<Vec<_>>())
     }
 
     fn log_prob(&self, next: Tensor) -> Tensor {
-        let common_settings = self.shares.log() + self.member_log_probs(next);
-        let largest = common_settings.largest().stop_gradient();
-        largest + (common_settings - largest).exp().sum().log()
+        let terms = self.shares.log() + self.member_log_probs(next);
+        let largest = terms.largest().stop_gradient();
+        largest + (terms - largest).exp().sum().log()
     }
 
     /// qᵢPᵢ / P
@@ -129,8 +129,8 @@ impl Mixture {
     }
 }
 
-fn total(common_settings: impl Iterator<Item = Tensor>) -> Tensor {
-    common_settings.reduce(|sum, term| sum + term).expect("an ensemble has members")
+fn total(terms: impl Iterator<Item = Tensor>) -> Tensor {
+    terms.reduce(|sum, term| sum + term).expect("an ensemble has members")
 }
 
 impl EnsembleForm {

@@ -136,11 +136,11 @@ struct Reachability {
 
 impl Method for Episodic {
     fn common_settings(&self) -> CommonSettings {
-        let common_settings = self.common().after_an_update();
+        let common = self.common().after_an_update();
         CommonSettings {
             buffer_size: self.buffer_size(),
             learns_after_warm_up: self.online,
-            ..common_settings
+            ..common
         }
     }
 

@@ -115,8 +115,8 @@ impl Model {
 
     /// φ(o) and φ(o′).
     fn features(&self) -> [Tensor; 2] {
-        let inlets = [&self.columns.observations, &self.columns.next];
-        inlets.map(|input| self.features.forward(&input.read()))
+        let inputs = [&self.columns.observations, &self.columns.next];
+        inputs.map(|input| self.features.forward(&input.read()))
     }
 
     fn forward_error(&self) -> Tensor {

@@ -203,7 +203,7 @@ fn icms_forward_error_trains_the_features_only_on_request() {
 }
 
 #[test]
-fn an_episodes_memory_ends_with_it_and_is_embedded_anew_after_a_lesson() {
+fn an_episodes_memory_ends_with_it_and_is_embedded_anew_after_an_update() {
     let experience = Experience::of(6);
     let all = experience.transitions([0, 1, 2]);
     let (early, late) = all.split_at(3 * COPIES);
@@ -220,11 +220,11 @@ fn an_episodes_memory_ends_with_it_and_is_embedded_anew_after_a_lesson() {
         assert_eq!(after(&ended), Bench::of(table).score(late), "{table}");
         assert_ne!(after(&ended), after(early), "{table}");
 
-        let [mut taught_first, mut taught_between] = [(); 2].map(|()| Bench::of(table));
-        taught_first.learn(&all);
-        taught_first.score(early);
-        taught_between.score(early);
-        taught_between.learn(&all);
-        assert_eq!(taught_first.score(late), taught_between.score(late), "{table}");
+        let [mut updated_first, mut updated_between] = [(); 2].map(|()| Bench::of(table));
+        updated_first.learn(&all);
+        updated_first.score(early);
+        updated_between.score(early);
+        updated_between.learn(&all);
+        assert_eq!(updated_first.score(late), updated_between.score(late), "{table}");
     }
 }

@@ -65,9 +65,9 @@ impl Moments {
         self.count += 1;
         let weight = (self.count as f64).recip();
         for ((mean, square), &x) in self.means.iter_mut().zip(&mut self.squares).zip(row) {
-            let surprise = x.into() - *mean;
-            *mean += weight * surprise;
-            *square += surprise * (x.into() - *mean);
+            let delta = x.into() - *mean;
+            *mean += weight * delta;
+            *square += delta * (x.into() - *mean);
         }
     }
 

@@ -68,7 +68,7 @@ pub struct Model {
     centred_logits: Variable,
     discriminator: Mlp,
     /// For o, o′, and the o of another transition.
-    inlets: [ObservationInput; 3],
+    inputs: [ObservationInput; 3],
     /// Their features, as `embed` leaves them for the discriminator's own steps.
     features: [Column; 3],
     embed: Program,
@@ -94,12 +94,12 @@ impl Model {
         let weights = [encoder_weights, setup.builder.start_group()];
         let discriminator =
             Mlp::declare(setup.builder, "discriminator", &[2 * width, 64, 32, 16, 1]);
-        let inlets = [(); 3].map(|()| ObservationInput::declare(setup, normalizer, rows));
+        let inputs = [(); 3].map(|()| ObservationInput::declare(setup, normalizer, rows));
 
         let blueprint = setup.blueprint();
         let features = [(); 3].map(|()| blueprint.column(Element::F32, &[width], rows));
         let embed = blueprint.program(rows, |outputs| {
-            for (column, input) in features.into_iter().zip(&inlets) {
+            for (column, input) in features.into_iter().zip(&inputs) {
                 outputs.store(column, encoder.forward(&input.read()));
             }
         });
@@ -113,7 +113,7 @@ impl Model {
             encoder,
             centred_logits,
             discriminator,
-            inlets,
+            inputs,
             features,
             embed,
         })
@@ -133,11 +133,11 @@ impl Model {
 
     /// The strangeness of each loaded transition's own two ends.
     pub fn own_strangeness(&self) -> Tensor {
-        self.strangeness(self.code(&self.inlets[1].read()), self.code(&self.inlets[0].read()))
+        self.strangeness(self.code(&self.inputs[1].read()), self.code(&self.inputs[0].read()))
     }
 
     pub fn losses(&self) -> Vec<(&'static str, Tensor)> {
-        let features = self.inlets.each_ref().map(|input| self.encoder.forward(&input.read()));
+        let features = self.inputs.each_ref().map(|input| self.encoder.forward(&input.read()));
         let information = self.information(features);
         let compression = compression(self.entropies.read(), self.drop_logits());
         let loss = self.beta * compression - information;
@@ -154,8 +154,8 @@ impl Model {
     }
 
     pub fn load(&mut self, executor: &mut dyn Executor, batch: &[Transition<'_>]) {
-        self.inlets[0].load(executor, batch.iter().map(|each| each.observation));
-        self.inlets[1].load(executor, batch.iter().map(|each| each.next));
+        self.inputs[0].load(executor, batch.iter().map(|each| each.observation));
+        self.inputs[1].load(executor, batch.iter().map(|each| each.next));
     }
 
     /// Writes all that the losses read.
@@ -163,7 +163,7 @@ impl Model {
         let mut others: Vec<_> = batch.iter().map(|each| each.observation).collect();
         others.shuffle(tools.random);
         self.load(tools.executor, batch);
-        self.inlets[2].load(tools.executor, others.into_iter());
+        self.inputs[2].load(tools.executor, others.into_iter());
         tools.executor.run(self.embed, Rows::Range(0..batch.len()));
 
         let width = self.width();

@@ -1,4 +1,4 @@
-//! The ways into a model's programs.
+//! The columns that a model's programs read.
 
 use rollick_env::View;
 use rollick_graph::{Column, Element, Executor, Tensor, Values};

@@ -14,7 +14,8 @@ pub use normalizer::Normalizer;
 
 use crate::network::{Encoder, Layer};
 
-/// For each [`ObservationKind`](crate::network::ObservationKind), an encoder that ends in a ReLU. For vectors it is one layer of `width`.
+/// For each kind of observation, an encoder that ends in a ReLU. For vectors it is one layer of
+/// `width`.
 pub fn usual_encoders(width: usize) -> [Encoder; 3] {
     [
         Encoder::Layers(vec![Layer::Linear(width), Layer::Relu]),

@@ -47,7 +47,7 @@ pub struct NetworkConfig {
     pub critic: Option<Critic>,
     /// Give the critic an output Q for each discrete action, so that V = Σ π Q.
     pub q_head: bool,
-    /// Copies of the memory and hidden layers on one encoder, each with its critic. Each of
+    /// Branches of memory and hidden layers on one encoder, each with its critic. Each of
     /// `env.tasks` has its own, or without tasks each episode draws one.
     pub heads: usize,
     /// The actor's last layer.
