@@ -14,9 +14,16 @@ from peer_rollick import timed_run, training
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOAD = WORKLOADS["ppo-small"]
-BONUSES = [f"bonus.{name}" for name in ("icm", "rnd", "episodic", "drop_bottleneck", "ensemble")]
+BONUS_NAMES = ("noveld", "rnd", "icm", "episodic", "drop_bottleneck", "ensemble")
+BONUSES = [f"bonus.{name}" for name in BONUS_NAMES]
 REGULARIZERS = [f"regularizer.{name}" for name in ("bottleneck", "randomize", "mixreg", "mirror")]
-LEAST_SHARES = {"bonus.icm": 1 / 3, "bonus.rnd": 1 / 3}
+LEAST_SHARES = {
+    "bonus.noveld": 0.6,
+    "bonus.rnd": 1 / 3,
+    "bonus.icm": 1 / 3,
+    "bonus.drop_bottleneck": 0.3,
+    "bonus.ensemble": 0.3,
+}
 MOST_SECONDS = 60
 
 
@@ -44,7 +51,7 @@ def compare(command: str, env: str, steps: int, tables: list[str], rounds: int) 
 
 
 def memory_on_endless_episodes(command: str, seconds: float) -> list[float]:
-    """Peak MiB with all five bonuses, after some time and after three times that."""
+    """Peak MiB with all bonuses, after some time and after three times that."""
     flags = ["--env=Pendulum-v1", f"--set=env.max_episode_steps={FOREVER}", f"--steps={FOREVER}"]
     # Small buffers are full by the first reading.
     flags += [f"--set=bonus.{name}.buffer_size=8192" for name in ("episodic", "ensemble")]
@@ -74,7 +81,7 @@ def main() -> None:
     missed = compare(args.rollick, "Rooms-v0", 300_000, BONUSES, args.rounds)
     missed += compare(args.rollick, "Catch-v0", 50_000, REGULARIZERS, args.rounds)
     early, late = memory_on_endless_episodes(args.rollick, 8)
-    print(f"\nAll five on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s")
+    print(f"\nAll bonuses on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s")
     if missed or late > 1.1 * early:
         raise SystemExit("missed: " + (", ".join(missed) or "flat memory"))
 

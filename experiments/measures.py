@@ -6,6 +6,7 @@ import math
 import tempfile
 import zlib
 from collections.abc import Callable
+from itertools import dropwhile
 from statistics import mean
 from typing import Any
 
@@ -38,10 +39,9 @@ def _gain(agent: rollick.Agent) -> float:
     return _slope(LQR_STATES, agent.predict(LQR_STATES)[0])
 
 
-def _first_success(rows: Rows) -> float:
-    """In thousands of steps. A run with none counts as having one at its end."""
-    successes = (row for row in rows if row.get("rollout/success_rate", 0) > 0)
-    return next(successes, rows[-1])["step"] / 1_000
+def _after_learning(rows: Rows) -> list[float]:
+    """The training returns from the first above 0.9 on."""
+    return list(dropwhile(lambda score: score <= 0.9, _column(rows, "rollout/ep_rew_mean")))
 
 
 def _unseen_over_seen(agent: rollick.Agent) -> float:
@@ -100,7 +100,7 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "mean training return": lambda _, rows: mean(_column(rows, "rollout/ep_rew_mean")),
     "mean KL": lambda _, rows: mean(_column(rows, "train/kl")),
     "largest KL": lambda _, rows: max(_column(rows, "train/kl")),
-    # MountainCarContinuous ends before its time limit only at the flag.
+    # The mountain cars end before their time limit only at the flag.
     "reached the flag": lambda agent, rows: (
         min(_column(rows, "rollout/ep_len_mean"))
         < agent.config["env"].get("max_episode_steps", 999)
@@ -112,18 +112,21 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "−V/x²": lambda agent, _: _slope(LQR_STATES**2, agent.value(LQR_STATES)),
     "P": lambda _, rows: rows[-1]["train/precision"],
     "chance of left": lambda agent, _: math.exp(agent.log_prob(0, 0, action_masks=[1, 1, 0, 0])),
-    "success rate": lambda _, rows: rows[-1]["rollout/success_rate"],
-    "first success, k steps": lambda _, rows: _first_success(rows),
-    "coverage": lambda _, rows: mean(_column(rows, "info/coverage")),
+    # These two are for runs that stop once the last 100 episodes reach `stop.train_return`.
+    "solved": lambda agent, rows: (
+        rows[-1]["rollout/ep_rew_mean"] >= agent.config["stop"]["train_return"]
+    ),
+    "k steps": lambda _, rows: round(rows[-1]["step"] / 1_000),
+    "learned": lambda _, rows: bool(_after_learning(rows)),
+    "learned and lost": lambda _, rows: any(score < 0.8 for score in _after_learning(rows)),
     "TV share": lambda _, rows: rows[-1].get("info/tv_share", 0),
-    "pair accuracy": lambda _, rows: mean(_column(rows, "bonus/episodic/accuracy") or [math.nan]),
     "unseen error over seen": lambda agent, _: _unseen_over_seen(agent),
     "p of drifting inputs": lambda agent, _: float(_drop_probabilities(agent)[:8].mean()),
     "p of noise": lambda agent, _: float(_drop_probabilities(agent)[8:].mean()),
     "advice taken": lambda _, rows: rows[-1].get("advice/count", 0),
     "sampled return": lambda agent, _: agent.evaluate(EPISODES, deterministic=False).mean_return,
     "held-out return": lambda _, rows: rows[-1]["eval/mean_reward"],
-    "training success": lambda agent, _: agent.evaluate(1_000).success_rate or 0.0,
+    "training success": lambda agent, _: rows[-1]["rollout/success_rate"],
     "held-out success": lambda _, rows: rows[-1]["eval/success_rate"],
     "largest final distance": lambda agent, _: _largest_final_distance(agent),
     "midpoints that go between": lambda agent, _: _midpoints_between(agent),

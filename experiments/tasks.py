@@ -68,28 +68,6 @@ class Drift(gymnasium.Env[Any, Any]):
         return self.inputs, 0.0, False, False, {}
 
 
-def _cell(observation: Any) -> tuple[int, int]:
-    return int(observation[:15].argmax()), int(observation[15:30].argmax())
-
-
-class PaidFirstVisits(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """RoomsTV with what episodic bonuses must guess: pay for an episode's first visit to a cell."""
-
-    def __init__(self) -> None:
-        super().__init__(rollick.make_env("RoomsTV-v0"))
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self.visited = {(0, 0)}
-        return self.env.reset(seed=seed)
-
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, _ = self.env.step(action)
-        pay = 0.03 * (_cell(observation) not in self.visited)
-        self.visited.add(_cell(observation))
-        info = {"is_success": terminated, "coverage": len(self.visited) / 225}
-        return observation, float(reward) + pay, terminated, truncated, info
-
-
 def _best_move(row: int, column: int) -> int:
     """A move on a shortest way through Rooms: to the door that leads on, and through it."""
     up, right, down, left = range(4)
@@ -137,5 +115,4 @@ def acrobot_episodes(file: Path) -> None:
 
 gymnasium.register("Drift-v0", Drift)
 gymnasium.register("Fork-v0", Fork)
-gymnasium.register("PaidFirstVisits-v0", PaidFirstVisits)
 gymnasium.register("RegroupedCartPole-v0", cart_pole)

@@ -12,7 +12,7 @@ from rollick._envs import make_env
 from rollick._evaluation import Evaluation
 from rollick._imitation import BC
 from rollick._loading import from_config, from_recipe, load
-from rollick._novelty import RND
+from rollick._standalone import RND, Regressor
 from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
 from rollick._on_policy import A2C, PPO, TRPO, VPG
 from rollick._predictor import Predictor
@@ -28,6 +28,7 @@ __all__ = [
     "PPO",
     "RDPG",
     "RND",
+    "Regressor",
     "SAC",
     "TD3",
     "TRPO",

@@ -155,6 +155,19 @@ class Predictor(ABC):
         batch, inputs = self._encode(observation, state, episode_start, None, acting=True)
         return self._policy().features(inputs).reshape(*batch, -1)
 
+    def feature_maps(
+        self,
+        observation: Any,
+        state: ArrayLike | None = None,
+        episode_start: ArrayLike | None = None,
+    ) -> list[Floats]:
+        """The last feature map of each of the actor's CNNs, as `[height, width, channels]`."""
+        batch, inputs = self._encode(observation, state, episode_start, None, acting=True)
+        joined = self._policy().feature_maps(inputs).reshape(*batch, -1)
+        shapes = self._policy().feature_map_shapes()
+        maps = np.split(joined, np.cumsum(np.prod(shapes, axis=1))[:-1], axis=-1)
+        return [each.reshape(*batch, *shape) for each, shape in zip(maps, shapes, strict=True)]
+
     def parameters(self) -> dict[str, Floats]:
         """Copies of the weights, and of the normaliser's statistics, by name."""
         return {name: values.reshape(shape) for name, shape, values in self._policy().parameters()}

@@ -1,7 +1,9 @@
 """Each bonus's scores against NumPy, from the weights and the transitions in checkpoints."""
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 from safetensors.numpy import load_file
 
 import rollick
@@ -79,6 +81,16 @@ def rnd(bonus):
     return (bonus.network("predictor", bonus.next) - bonus.network("target", bonus.next)) ** 2
 
 
+def noveld(bonus):
+    """No observation of a pendulum repeats, so every visit is a first one."""
+    now, after = (
+        np.linalg.norm(bonus.network("predictor", x) - bonus.network("target", x), axis=1)
+        for x in (bonus.now, bonus.next)
+    )
+    assert (after < 0.9 * now).any()
+    return np.maximum(after - 0.9 * now, 0)
+
+
 def episodic(bonus):
     scores = []
     for codes in bonus.network("encoder", bonus.episodes()):
@@ -101,16 +113,16 @@ def strangeness(bonus, a, b):
     return sum(softplus(-bonus.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
 
 
-def drop_bottleneck(bonus):
+def drop_bottleneck(bonus, comparisons=LIMIT):
+    def compared(memory):
+        count = min(comparisons, len(memory))
+        return memory[((np.arange(count) + 0.5) * len(memory) / max(count, 1)).astype(int)]
+
     return [
-        np.mean([strangeness(bonus, code, old) for old in codes[:age]] or 0)
+        np.mean([strangeness(bonus, code, old) for old in compared(codes[:age])] or 0)
         for codes in dropped(bonus, bonus.episodes()[:, 1:])
         for age, code in enumerate(codes)
     ]
-
-
-def drop_transition(bonus):
-    return strangeness(bonus, dropped(bonus, bonus.now), dropped(bonus, bonus.next))
 
 
 def predictions(bonus, age):
@@ -135,11 +147,12 @@ def disagreement(bonus):
 @pytest.mark.parametrize(
     ("name", "keys", "scores"),
     [
+        ("noveld", {"alpha": 0.9}, noveld),
         ("icm", {}, icm),
         ("rnd", {"noisy": True}, rnd),
         ("episodic", {"reach": 1, "gap_factor": 3, "threshold": 0.9}, episodic),
-        ("drop_bottleneck", {}, drop_bottleneck),
-        ("drop_bottleneck", {"mode": "transition"}, drop_transition),
+        ("drop_bottleneck", {"comparisons": LIMIT}, drop_bottleneck),
+        ("drop_bottleneck", {"comparisons": 4}, lambda bonus: drop_bottleneck(bonus, 4)),
         ("ensemble", {"form": "min"}, ensemble),
         ("ensemble", {"form": "disagreement"}, disagreement),
     ],
@@ -148,3 +161,58 @@ def test_a_bonus_scores_as_its_equations_say(name, keys, scores, tmp_path):
     bonus = TrainedBonus(name, keys, tmp_path / "agent")
     assert bonus.mean_score == pytest.approx(np.mean(scores(bonus)), rel=1e-5, abs=1e-6)
     assert abs(bonus.mean_score) > 1e-4
+
+
+class Ring(gymnasium.Env):
+    """Goes round four cells whatever is done, so an episode is at 0 1 2 3 0 1 2 3 0 1 2."""
+
+    observation_space, action_space = Box(0, 3, (1,)), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.cell = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.cell = (self.cell + 1) % 4
+        return np.float32([self.cell]), 0.0, False, False, {}
+
+
+def test_noveld_pays_only_for_an_episodes_first_visits(tmp_path):
+    def second_rollout(**table):
+        bonus, rows = {"noveld": {"every_steps": 1} | table}, []
+        agent = rollick.PPO(Ring, n_envs=2, n_steps=STEPS, max_episode_steps=LIMIT, bonus=bonus)
+        weights = arrays(agent.learn(1), tmp_path / "agent")
+        agent.learn(1, rows.append)
+        return rows[0]["bonus/noveld/score"], weights
+
+    visits = np.array([1, 1, 1, 2, 2, 2, 2, 3, 3, 3])
+    assert second_rollout(lifelong=False)[0] == pytest.approx(np.mean(visits**-0.5))
+
+    score, weights = second_rollout()
+    bonus = TrainedBonus.__new__(TrainedBonus)
+    bonus.weights = {key.removeprefix("bonus.noveld."): value for key, value in weights.items()}
+    arrivals = np.arange(1, LIMIT + 1) % 4
+    cells = (np.arange(4)[:, None] - arrivals.mean()) / arrivals.std()
+    errors = bonus.network("predictor", cells) - bonus.network("target", cells)
+    novelty = np.linalg.norm(errors, axis=1)
+    firsts = np.maximum(novelty[1:] - 0.5 * novelty[:-1], 0)
+    assert score == pytest.approx(firsts.sum() / LIMIT, rel=1e-5)
+
+
+def test_standard_normalisation_centres_by_statistics_that_forget():
+    """Episodes span 13 rollouts, so the scores fall from each to the next."""
+    table, rows = {"lifelong": False, "weight": 2, "every_steps": 16}, []
+    rollick.PPO(Ring, n_envs=2, n_steps=16, max_episode_steps=208, bonus={"noveld": table}).learn(
+        13 * 32, rows.append
+    )
+
+    scores = (np.arange(1, 209) // 4 + 1.0) ** -0.5
+    weights = np.zeros(208)
+    for rollout, row in enumerate(rows):
+        fresh = slice(16 * rollout, 16 * rollout + 16)
+        weights[fresh] = 2
+        mean = np.average(scores, weights=weights)
+        deviation = np.sqrt(np.average((scores - mean) ** 2, weights=weights))
+        expected = 2 * (scores[fresh].mean() - mean) / deviation if weights.sum() >= 128 else 0
+        assert row["bonus/noveld/reward"] == pytest.approx(expected, rel=1e-4)
+        weights *= min(1, 160 / weights.sum())

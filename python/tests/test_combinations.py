@@ -70,9 +70,7 @@ def assert_exports_follow_predict(draw, policy, folder):
         inputs = leaves(observations, "obs") | {"action_mask": masks}
         exported = run(model, {name: inputs[name] for name in ports & inputs.keys()} | feed)
         action, state = policy.predict(observations, state, action_masks=masks)
-        # An export sees the clean image, where `predict` would average over random filters.
-        if not draw.has("regularizer.randomize.eval_draws"):
-            assert_same_actions(exported, action)
+        assert_same_actions(exported, action)
         feed = carried(exported)
 
 

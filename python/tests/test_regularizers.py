@@ -76,7 +76,7 @@ def test_the_bottlenecks_terms_join_the_loss_as_its_equations_say():
     assert added == pytest.approx(0.1 * bits + 0.005 * squares, 1e-5)
 
 
-def test_a_policy_averages_over_its_filters_and_its_export_sees_the_clean_image(tmp_path):
+def test_a_policy_and_its_export_average_over_its_filters(tmp_path):
     images = np.stack([rollick.make_env("Levels-v0").reset(seed=seed)[0] for seed in range(20)])
     averaging, clean = (
         PPO(
@@ -97,5 +97,5 @@ def test_a_policy_averages_over_its_filters_and_its_export_sees_the_clean_image(
     assert (averaging.predict(images)[0] == expected.argmax(1)).all()
     assert np.abs(expected - clean.probabilities(images)).max() > 0.01
     assert_same_actions(
-        run(session(averaging, tmp_path), {"obs": images}), clean.predict(images)[0]
+        run(session(averaging, tmp_path), {"obs": images}), expected.argmax(1)
     )

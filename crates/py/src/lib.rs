@@ -8,11 +8,11 @@ mod host;
 mod interruptible;
 mod leaves;
 mod native;
-mod novelty;
 mod policy;
 mod results;
 mod saved;
 mod settings;
+mod standalone;
 mod statistics;
 mod trainer;
 
@@ -28,11 +28,11 @@ mod _core {
     #[pymodule_export]
     use crate::{
         native::{NativeEnv, native_envs},
-        novelty::Novelty,
         policy::{Policy, Random},
         results::{estimate, read_metrics},
         saved::Saved,
         settings::{Settings, config_keys},
+        standalone::{Novelty, Regressor},
         trainer::Trainer,
     };
 

@@ -117,6 +117,15 @@ impl Policy {
         Ok(PyArray1::from_slice(py, self.0.features(&observations, &memory).or_raise()?))
     }
 
+    fn feature_maps<'py>(&mut self, py: Python<'py>, input: Input<'py>) -> PyResult<Floats<'py>> {
+        let (observations, memory) = input.copied()?;
+        Ok(PyArray1::from_slice(py, self.0.feature_maps(&observations, &memory).or_raise()?))
+    }
+
+    fn feature_map_shapes(&self) -> Vec<[usize; 3]> {
+        self.0.feature_map_shapes()
+    }
+
     fn log_prob<'py>(
         &mut self,
         py: Python<'py>,

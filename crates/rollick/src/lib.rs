@@ -82,4 +82,4 @@ pub use settings::Settings;
 #[doc(hidden)]
 pub use experience::{Minibatch, Replay, ReplayShape, Stretch};
 #[doc(hidden)]
-pub use run::{Design, Novelty};
+pub use run::{Design, Novelty, Regressor, RegressorConfig};

@@ -36,7 +36,7 @@ impl ActiveBonus {
             random: stream(seed, &table),
             rewards: Vec::new(),
             moments: [(); 2].map(|()| Moments::new(1)),
-            scale: Scale::new(settings.normalize, settings.gamma),
+            scale: Scale::new(settings.normalize, settings.gamma, settings.every_steps),
             updated_at: 0,
             notes: BTreeMap::new(),
             table,
@@ -139,9 +139,10 @@ impl ActiveBonus {
     }
 
     fn weigh(&mut self) {
-        let (factor, CommonSettings { weight, clip, .. }) = (self.scale.factor(), self.settings);
+        let CommonSettings { weight, clip, .. } = self.settings;
+        let (centre, factor) = (self.scale.centre(), self.scale.factor());
         for earned in &mut self.rewards {
-            *earned = (weight * (factor * f64::from(*earned)).clamp(-clip, clip)) as f32;
+            *earned = (weight * (factor * (f64::from(*earned) - centre)).clamp(-clip, clip)) as f32;
         }
     }
 }

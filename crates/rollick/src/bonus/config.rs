@@ -11,6 +11,7 @@ use super::drop_bottleneck::DropBottleneck;
 use super::ensemble::Ensemble;
 use super::episodic::Episodic;
 use super::icm::Icm;
+use super::noveld::NovelD;
 use super::rnd::Rnd;
 use super::settings::{CommonSettings, settings};
 use super::setup::{Method, Setup};
@@ -73,6 +74,8 @@ macro_rules! bonuses {
 }
 
 bonuses! {
+    /// NovelD: a rise in novelty, at an episode's first visit to an observation.
+    noveld: NovelD,
     /// The intrinsic curiosity module: error in predicting what an action changes.
     icm: Icm,
     /// Random network distillation: error in imitating a random network.
@@ -107,7 +110,7 @@ impl BonusConfig {
     pub(crate) fn validate(&self, is_on_policy: bool) -> Result<()> {
         let methods = self.methods();
         check::finite("bonus.task_weight", self.task_weight)?;
-        let problem = "has no effect without a bonus, such as [bonus.rnd]";
+        let problem = "has no effect without a bonus, such as [bonus.noveld]";
         check::that(!methods.is_empty() || self.is_unset(), "bonus.task_weight", problem)?;
 
         check::plain_names("bonus.own", self.own.keys())?;

@@ -16,34 +16,25 @@ use super::settings::CommonSettings;
 use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
 use crate::Result;
-use crate::learning::RowProgram;
 use crate::log::Metrics;
 use crate::settings::check;
-use config::DropMode;
 use model::Model;
-
-enum Scoring {
-    Episodic(Box<EpisodeMemories>),
-    Transition(RowProgram),
-}
 
 struct Bottleneck {
     config: DropBottleneck,
     normalizer: Normalizer,
     model: Model,
-    scoring: Scoring,
+    memories: EpisodeMemories,
     discriminator_fitting: Fitting,
     fitting: Fitting,
+    /// For each feature, as the last update left them.
     drop_probabilities: Vec<f32>,
+    entropies: Vec<f32>,
 }
 
 impl Method for DropBottleneck {
     fn validate(&self, table: &str) -> Result<()> {
-        let default = Self::default();
-        let is_unused =
-            self.mode == DropMode::Transition && self.memory_size != default.memory_size;
-        check::unused_in(table, &[("memory_size", is_unused)], "in the transition mode")?;
-        let is_unused = !self.joint && self.loss_weight != default.loss_weight;
+        let is_unused = !self.joint && self.loss_weight != Self::default().loss_weight;
         check::unused_in(table, &[("loss_weight", is_unused)], "unless joint is true")
     }
 
@@ -55,27 +46,16 @@ impl Method for DropBottleneck {
         let (normalizer, rows) = (Normalizer::declare(setup), self.batch_size());
         let model = Model::declare(self, setup, &normalizer)?;
 
-        let scoring = match self.mode {
-            DropMode::Episodic => {
-                let (capacity, replacement) = (self.memory_size, Replacement::Fifo);
-                let plan =
-                    MemoryPlan { capacity, replacement, width: model.width(), keeps_first: false };
-                let (embed, compare) =
-                    (|leaves: &[Tensor]| model.code(leaves), |a, b| model.strangeness(a, b));
-                Scoring::Episodic(Box::new(EpisodeMemories::declare(
-                    setup,
-                    &normalizer,
-                    plan,
-                    embed,
-                    compare,
-                )))
-            }
-            DropMode::Transition => {
-                Scoring::Transition(RowProgram::declare(setup.blueprint(), rows, 1, || {
-                    model.own_strangeness()
-                }))
-            }
+        let plan = MemoryPlan {
+            capacity: self.memory_size,
+            replacement: Replacement::Fifo,
+            width: model.width(),
+            keeps_first: false,
+            comparisons: self.comparisons,
         };
+        let (embed, compare) =
+            (|leaves: &[Tensor]| model.code(leaves), |a, b| model.strangeness(a, b));
+        let memories = EpisodeMemories::declare(setup, &normalizer, plan, embed, compare);
 
         let (rule, weights) = ((Adam::default(), self.learning_rate()), model.weights);
         let own = if self.joint { &[] } else { &weights[..] };
@@ -91,43 +71,29 @@ impl Method for DropBottleneck {
             fitting: Fitting::declare(setup, "optimizer", own, rule, rows, || model.losses()),
             config: self.clone(),
             drop_probabilities: Vec::new(),
+            entropies: Vec::new(),
             normalizer,
             model,
-            scoring,
+            memories,
         }))
-    }
-}
-
-impl Bottleneck {
-    fn memories(&mut self) -> Option<&mut EpisodeMemories> {
-        if let Scoring::Episodic(memories) = &mut self.scoring { Some(memories) } else { None }
     }
 }
 
 impl Bonus for Bottleneck {
     fn is_episodic(&self) -> bool {
-        self.config.mode == DropMode::Episodic
+        true
     }
 
     fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
-        match &mut self.scoring {
-            Scoring::Episodic(memories) => {
-                memories.score(tools, transitions, scores, |_, all| Judgement {
-                    score: all.iter().sum::<f32>() / all.len().max(1) as f32,
-                    remembers: true,
-                })
-            }
-            Scoring::Transition(program) => {
-                program.map(tools.executor, transitions, scores, |executor, batch| {
-                    self.model.load(executor, batch);
-                });
-            }
-        }
+        self.memories.score(tools, transitions, scores, |_, all| Judgement {
+            score: all.iter().sum::<f32>() / all.len().max(1) as f32,
+            remembers: true,
+        });
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
         self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
-        self.memories().map(EpisodeMemories::outdate);
+        self.memories.outdate();
 
         let passes = (self.config.n_epochs(), self.config.batch_size());
         in_passes(tools, past.fresh, passes, |tools, batch| {
@@ -135,7 +101,7 @@ impl Bonus for Bottleneck {
             self.fitting.step(tools.executor, batch.len())?;
             // Before that step, these would let the discriminator learn the batch by heart, and
             // noise would then seem worth keeping.
-            (0..self.config.discriminator_steps).try_for_each(|_| {
+            (0..self.config.discriminator_steps()).try_for_each(|_| {
                 self.model.draw_masks(tools, batch.len());
                 self.discriminator_fitting.step(tools.executor, batch.len())
             })
@@ -143,6 +109,7 @@ impl Bonus for Bottleneck {
 
         self.fitting.conclude(tools.executor, notes);
         self.drop_probabilities = self.model.drop_probabilities(tools.executor);
+        self.entropies = tools.executor.to_vec(self.model.entropies);
         notes.set(
             "kept_features",
             self.drop_probabilities.iter().filter(|&&p| p < 0.5).count() as f64,
@@ -151,7 +118,7 @@ impl Bonus for Bottleneck {
     }
 
     fn forget_episodes(&mut self) {
-        self.memories().map(EpisodeMemories::forget_all);
+        self.memories.forget_all();
     }
 
     fn joint_weights(&self) -> Vec<Group> {
@@ -164,29 +131,35 @@ impl Bonus for Bottleneck {
 
     fn stage(&mut self, tools: &mut Tools<'_>, rollout: &[Transition<'_>]) {
         self.model.prepare(tools, rollout);
-        self.memories().map(EpisodeMemories::outdate);
+        self.memories.outdate();
     }
 
     fn histograms(&self) -> Vec<(&'static str, &[f32])> {
-        vec![("drop_probabilities", &self.drop_probabilities)]
+        vec![("drop_probabilities", &self.drop_probabilities), ("entropies", &self.entropies)]
     }
 
     fn host_bytes(&self) -> u128 {
-        if let Scoring::Episodic(memories) = &self.scoring { memories.planned_bytes() } else { 0 }
+        self.memories.planned_bytes()
     }
 
     fn save(&self) -> State<'_> {
         let mut state = self.normalizer.save();
         state.put("drop_probabilities", &self.drop_probabilities);
-        if let Scoring::Episodic(memories) = &self.scoring {
-            state.put_child("memories", memories.save());
-        }
+        state.put("entropies", &self.entropies);
+        state.put_child("memories", self.memories.save());
         state
     }
 
+    /// Format 1 has no entropies, and in its transition mode no memories.
     fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
         self.drop_probabilities = state.get("drop_probabilities")?;
-        self.memories().map_or(Ok(()), |memories| memories.restore(&state.child("memories")))?;
+        if state.names().any(|name| name == "entropies") {
+            self.entropies = state.get("entropies")?;
+        }
+        let memories = state.child("memories");
+        if !memories.is_empty() {
+            self.memories.restore(&memories)?;
+        }
         self.normalizer.restore(state)
     }
 }

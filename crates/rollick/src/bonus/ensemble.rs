@@ -1,5 +1,6 @@
-//! Surprise in an ensemble of dynamics models (Park et al. 2019; Achiam and Sastry 2017): how much
-//! likelier the last update made a transition. Noise that cannot be learned earns nothing for long.
+//! Ensembles of dynamics models. They pay for the members' disagreement (Pathak et al. 2019), or for
+//! how much likelier the last update made a transition (Park et al. 2019; Achiam and Sastry 2017).
+//! Either way, noise that cannot be learned earns nothing for long.
 
 use std::f32::consts::TAU;
 
@@ -26,7 +27,7 @@ settings! {
     /// The settings of the dynamics ensemble.
     pub struct Ensemble {
         /// What is rewarded.
-        pub form: EnsembleForm = EnsembleForm::Min,
+        pub form: EnsembleForm = EnsembleForm::Disagreement,
         /// The models in the ensemble.
         pub members: usize = 2 => members,
         /// The weight of a member's squared weights in its loss.
@@ -34,7 +35,7 @@ settings! {
         /// The least deviation that a member predicts, in standardised units.
         pub min_deviation: f64 = 0.05 => min_deviation,
         /// The transitions that an update trains each member on, for each new step.
-        pub n_epochs: usize = 4 => repeats,
+        pub n_epochs: usize = 1 => repeats,
     }
     sized {
         /// The frozen, random network whose outputs are modelled: by default `mlp`, which is the
@@ -53,10 +54,10 @@ settings! {
         buffer_size: usize = [65_536, 65_536, 8_192] => rows,
     }
     common {
-        weight: 0.05,
-        normalize: Mean,
+        weight: 1.0,
+        normalize: Discounted,
         clip: f64::INFINITY,
-        value_head: false,
+        value_head: true,
         warm_up: 4_096,
         every_steps: 2_048,
     }
@@ -93,6 +94,13 @@ struct Gaussian {
     deviation: Tensor,
 }
 
+impl Gaussian {
+    fn log_prob(self, x: Tensor) -> Tensor {
+        let Self { mean, deviation } = self;
+        -(0.5 * ((x - mean) / deviation).square() + deviation.log() + 0.5 * TAU.ln()).sum()
+    }
+}
+
 /// Each member's prediction, and its share q of the mixture P = Σ qᵢPᵢ.
 struct Mixture {
     members: Vec<Gaussian>,
@@ -102,11 +110,7 @@ struct Mixture {
 impl Mixture {
     /// log Pᵢ(next), as `[members]`.
     fn member_log_probs(&self, next: Tensor) -> Tensor {
-        let log_probs = self.members.iter().map(|&Gaussian { mean, deviation }| {
-            let terms =
-                0.5 * ((next - mean) / deviation).square() + deviation.log() + 0.5 * TAU.ln();
-            -terms.sum().with_last_axis()
-        });
+        let log_probs = self.members.iter().map(|member| member.log_prob(next).with_last_axis());
         Tensor::concat(&log_probs.collect::<Vec<_>>())
     }
 
@@ -205,9 +209,7 @@ impl Model {
         let (member, mut mixture) = (&self.new.members[index].1, self.mixture(&self.old));
         mixture.members[index] = self.predict(member);
         let log_prob = match self.config.form {
-            EnsembleForm::Disagreement => {
-                mixture.member_log_probs(self.next()).slice(index, 1).sum()
-            }
+            EnsembleForm::Disagreement => mixture.members[index].log_prob(self.next()),
             _ => mixture.log_prob(self.next()),
         };
         self.config.weight_decay as f32 * member.squared_norm() - log_prob.batch_mean()
@@ -304,10 +306,14 @@ impl Bonus for Surprise {
             total_loss += member.get("loss").unwrap_or(0.0);
         }
 
-        let sample = draw(tools, past.fresh.len());
-        let shares = self.share_out(tools, &sample);
-        notes.set("loss", total_loss / shares.len() as f64);
-        notes.set("largest_share", shares.into_iter().fold(0.0, f32::max));
+        notes.set("loss", total_loss / self.fittings.len() as f64);
+        if config.form != EnsembleForm::Disagreement {
+            let sample = draw(tools, past.fresh.len());
+            notes.set(
+                "largest_share",
+                self.share_out(tools, &sample).into_iter().fold(0.0, f32::max),
+            );
+        }
         Ok(())
     }
 

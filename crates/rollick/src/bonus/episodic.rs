@@ -34,7 +34,7 @@ settings! {
         /// The score is this minus the similarity. With 1 it is never negative.
         pub offset: f64 = 0.5 => check::finite,
         /// An observation is remembered if its similarity is below this.
-        pub threshold: f64 = 0.5 => share,
+        pub threshold: f64 = 0.9 => share,
         /// The most observations that an episode remembers.
         pub memory_size: usize = 200 => width,
         /// Which of them gives way to a new one.
@@ -169,7 +169,8 @@ impl Method for Episodic {
         });
 
         let (capacity, replacement) = (self.memory_size, self.replacement);
-        let plan = MemoryPlan { capacity, replacement, width, keeps_first: true };
+        let plan =
+            MemoryPlan { capacity, replacement, width, keeps_first: true, comparisons: capacity };
         let memories =
             EpisodeMemories::declare(setup, &normalizer, plan, embed, |a, b| logit(a, b).sigmoid());
         Ok(Box::new(Reachability {
@@ -246,8 +247,8 @@ mod tests {
 
     #[test]
     fn a_close_match_is_charged_for_and_not_remembered() {
-        let Judgement { score, remembers } = Episodic::default().judge(&mut [0.9, 0.1, 0.2]);
-        assert!((score + 0.26).abs() < 1e-6 && !remembers, "{score}");
+        let Judgement { score, remembers } = Episodic::default().judge(&mut [1.0, 0.1, 0.6]);
+        assert!((score + 0.42).abs() < 1e-6 && !remembers, "{score}");
     }
 
     #[test]

@@ -5,7 +5,6 @@ use rollick_graph::{Adam, Group, Tensor};
 use rollick_state::{State, StateError};
 
 use super::model::{ActionCode, Fitting, Normalizer, TransitionColumns, in_passes, usual_encoders};
-use super::scale::Normalization;
 use super::settings::{CommonSettings, repeats, settings, share, width, width_or_zero};
 use super::setup::{Method, Setup};
 use super::{Bonus, Past, Tools, Transition};
@@ -30,8 +29,8 @@ settings! {
         pub loss_weight: f64 = 10.0 => check::non_negative,
         /// Leave the features as they start, and learn no inverse model (Burda et al. 2019).
         pub random_features: bool = false,
-        /// Let the forward error train the features too. They may then collapse.
-        pub forward_trains_features: bool = false,
+        /// Let the forward error train the features too, as by default it does unless they are random.
+        pub forward_trains_features: Option<bool> = None,
         /// Add the loss to the policy's, under one optimiser and one limit on the gradient.
         pub joint: bool = false,
         /// Passes over each update's transitions.
@@ -120,7 +119,7 @@ impl Model {
     }
 
     fn forward_error(&self) -> Tensor {
-        let [now, next] = match self.config.forward_trains_features {
+        let [now, next] = match self.config.forward_trains_features.unwrap_or(true) {
             true => self.features(),
             false => self.features().map(Tensor::stop_gradient),
         };
@@ -150,13 +149,14 @@ struct Curiosity {
 
 impl Method for Icm {
     fn validate(&self, table: &str) -> Result<()> {
-        let changes =
-            [("forward_trains_features", self.random_features && self.forward_trains_features)];
+        let changes = [(
+            "forward_trains_features",
+            self.random_features && self.forward_trains_features == Some(true),
+        )];
         check::unused_in(table, &changes, "on random features")?;
         let changes = [("n_epochs", self.joint && self.n_epochs != Self::default().n_epochs)];
         check::unused_in(table, &changes, "when joint is true; change algo.n_epochs")?;
-        let cancels =
-            matches!(self.normalize, Normalization::Deviation | Normalization::Discounted);
+        let cancels = self.normalize.cancels_factors();
         let changes = [("strength", cancels && self.strength != Self::default().strength)];
         check::unused_in(table, &changes, "on normalised scores; change weight")
     }

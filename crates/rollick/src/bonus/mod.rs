@@ -49,6 +49,7 @@ mod episodic;
 mod history;
 mod icm;
 mod model;
+mod noveld;
 mod rnd;
 mod scale;
 mod settings;
@@ -62,8 +63,9 @@ use rollick_state::{Random, State, StateError};
 
 pub(crate) use bonuses::{Bonuses, LoopKind};
 pub(crate) use config::BonusConfig;
+pub(crate) use model::{Fitting, Normalizer, ObservationInput, in_passes};
 pub(crate) use rnd::{Distillation, Rnd, Statistics};
-pub(crate) use settings::repeats;
+pub(crate) use settings::{repeats, width};
 
 use crate::Result;
 use crate::log::Metrics;
@@ -73,11 +75,12 @@ pub use setup::Setup;
 /// The bonuses' settings, which are public under [`config`](crate::config).
 pub(crate) mod tables {
     pub use super::config::{BonusConfig, OwnBonus};
-    pub use super::drop_bottleneck::config::{DropBottleneck, DropMode};
+    pub use super::drop_bottleneck::config::DropBottleneck;
     pub use super::ensemble::{Ensemble, EnsembleForm};
     pub use super::episodic::{Episodic, Similarity};
     pub use super::icm::Icm;
     pub use super::model::Replacement;
+    pub use super::noveld::NovelD;
     pub use super::rnd::{Rnd, Statistics};
     pub use super::scale::Normalization;
 }

@@ -35,12 +35,12 @@ macro_rules! settings {
             pub weight: f64,
             $($(#[$field_doc])* $vis $field: $type,)*
             $($(#[$sized_doc])* pub $sized: Option<$sized_type>,)*
-            /// What scores are divided by.
+            /// How scores are normalised.
             pub normalize: crate::bonus::scale::Normalization,
             /// The bound on a score after that; `inf` for none.
             pub clip: f64,
             /// On-policy, keep this reward separate, with a critic of its own that sees no end of
-            /// episodes. By default only RND does.
+            /// episodes. By default RND, Drop-Bottleneck and the ensemble do.
             pub value_head: Option<bool>,
             /// The discount of that critic, and of the `discounted` normalisation.
             pub gamma: f64,

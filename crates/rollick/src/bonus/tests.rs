@@ -116,13 +116,14 @@ fn every_loss_has_the_gradient_of_its_finite_differences() {
     const STEP: f32 = 2e-4;
     // An update is one step. Nothing is detached here, and the ensemble's loss is a mean of two.
     let cases = [
-        ("icm = { forward_trains_features = true, loss_weight = 1", 15, 1.0),
+        ("icm = { loss_weight = 1", 15, 1.0),
+        ("noveld = { features = 4", 15, 1.0),
         ("rnd = { noisy = true", 15, 1.0),
         ("episodic = { reach = 1, gap_factor = 2", 15, 1.0),
         ("episodic = { reach = 1, gap_factor = 2, hidden_size = 8", 15, 1.0),
         ("drop_bottleneck = { beta = 0, discriminator_steps = 0", 15, 1.0),
-        ("ensemble = { form = 'disagreement', hidden_size = 8, min_deviation = 1", 15, 0.5),
-        ("ensemble = { weight_decay = 0, hidden_size = 8, min_deviation = 5", 1, 1.0),
+        ("ensemble = { hidden_size = 8, min_deviation = 1", 15, 0.5),
+        ("ensemble = { form = 'min', weight_decay = 0, hidden_size = 8, min_deviation = 5", 1, 1.0),
     ];
     let experience = Experience::of(5);
 
@@ -158,7 +159,7 @@ fn every_loss_has_the_gradient_of_its_finite_differences() {
 #[test]
 fn permuting_the_copies_permutes_the_scores() {
     let (experience, order) = (Experience::of(5), [2, 0, 1]);
-    for name in ["icm", "rnd", "episodic", "drop_bottleneck", "ensemble"] {
+    for name in ["noveld", "icm", "rnd", "episodic", "drop_bottleneck", "ensemble"] {
         let scores = |order| {
             let mut bench = Bench::of(&format!("{name} = {{}}"));
             bench.learn(&experience.transitions([0, 1, 2]));
@@ -186,11 +187,11 @@ fn rnds_target_never_changes_and_a_copy_of_it_finds_nothing_new() {
 }
 
 #[test]
-fn icms_forward_error_trains_the_features_only_on_request() {
+fn icms_forward_error_trains_the_features_unless_it_is_told_not_to() {
     let cases = [
-        ("forward_ratio = 1", false),
-        ("forward_ratio = 1, forward_trains_features = true", true),
-        ("forward_ratio = 0.2", true),
+        ("forward_ratio = 1", true),
+        ("forward_ratio = 1, forward_trains_features = false", false),
+        ("forward_trains_features = false", true),
         ("random_features = true", false),
     ];
     for (keys, moves) in cases {

@@ -41,6 +41,15 @@ impl Moments {
         self.squares = deviations.iter().map(|each| count as f64 * square(each)).collect();
     }
 
+    /// Counts the rows so far as `most` at most, so that later ones outweigh them.
+    pub fn forget_beyond(&mut self, most: u64) {
+        if self.count > most {
+            let share = most as f64 / self.count as f64;
+            self.squares.iter_mut().for_each(|square| *square *= share);
+            self.count = most;
+        }
+    }
+
     /// The mean of the first number, if there has been any.
     pub fn mean(&self) -> Option<f64> {
         (!self.is_empty()).then(|| self.means[0])
@@ -121,6 +130,16 @@ mod tests {
         moments.add(&[3.0, 4.0, 5.0]);
         assert_eq!(moments.means(), [3.0]);
         assert!((moments.deviation(0).powi(2) - 2.0).abs() < 1e-7);
+    }
+
+    #[test]
+    fn forgotten_rows_weigh_as_fewer_of_the_same_kind() {
+        let mut moments = Moments::new(1);
+        moments.add(&[1.0, 3.0].repeat(50));
+        moments.forget_beyond(2);
+        moments.add(&[5.0, 7.0]);
+        assert_eq!(moments.means(), [4.0]);
+        assert!((moments.deviation(0).powi(2) - 5.0).abs() < 1e-7);
     }
 
     #[test]

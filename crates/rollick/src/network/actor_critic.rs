@@ -57,6 +57,8 @@ pub struct Prediction<'a> {
     pub states: Vec<Tensor>,
     /// With a task embedding, p(z | task) and z.
     pub latent: Option<(Normal, Tensor)>,
+    /// Each CNN's last feature map, flat and joined.
+    maps: Option<Tensor>,
     bottleneck: Option<Normal>,
     /// With a Q head, `[batch, actions]`.
     action_values: Option<Tensor>,
@@ -177,8 +179,10 @@ impl ActorCritic {
             .map(|(condition, (_, z))| Tensor::concat(&[condition.task, z.stop_gradient()]));
 
         // One head acts for a whole episode, so all of them can keep their state in one place.
+        let mut maps = Vec::new();
         let of_head = |Head { torso, output, critic }: &Head| -> Vec<_> {
             let actor = torso.forward(inputs, side);
+            maps.extend(actor.joined_maps());
             let (values, critic_state) = critic.forward(inputs, &actor, task);
             let bias = output.bias.read();
             let bias = if self.freezes_bias { bias.stop_gradient() } else { bias };
@@ -200,6 +204,7 @@ impl ActorCritic {
         };
         Prediction {
             states: (3..results[0].len()).map(pick).collect(),
+            maps: (!maps.is_empty()).then(|| Condition::pick(condition, maps.into_iter())),
             bottleneck: self.heads[0].torso.extractor.bottleneck(&inputs.0.leaves),
             action_values: self.has_q_head.then_some(values),
             features,
@@ -252,6 +257,10 @@ impl Network for ActorCritic {
         self.heads[0].torso.width()
     }
 
+    fn map_dims(&self) -> Vec<[usize; 3]> {
+        self.heads[0].torso.map_dims()
+    }
+
     fn state_widths(&self) -> Vec<usize> {
         let Head { torso, critic, .. } = &self.heads[0];
         torso.state_width().into_iter().chain(critic.state_width()).collect()
@@ -283,15 +292,14 @@ impl Network for ActorCritic {
 
     fn answer(&self, inputs: &Inputs, question: Question) -> (Tensor, Vec<Tensor>) {
         let mut now = self.forward(inputs);
-        if !matches!(question, Question::Export) {
-            now.policy = self.averaged(inputs).unwrap_or(now.policy);
-        }
+        now.policy = self.averaged(inputs).unwrap_or(now.policy);
         let answer = match question {
             Question::Probabilities => now.policy.expectation(),
             Question::Act | Question::Export => self.actions.to_env(now.policy.mode()),
             Question::Sample(noise) => self.actions.to_env(now.sample(noise)),
             Question::Value => now.value,
             Question::Features => now.features,
+            Question::FeatureMaps => now.maps.expect("a CNN"),
             Question::LogProb(action) => now.policy.env_log_prob(action),
         };
         (answer, now.states)
@@ -321,12 +329,16 @@ impl Prediction<'_> {
     }
 }
 
-/// The number of actions in a space that is one discrete choice, which `key` needs.
-pub fn single_choice(space: &Space, key: &str) -> Result<usize> {
+pub fn is_single_choice(space: &Space) -> bool {
     let is_choice =
         matches!(space.leaves("")[..], [(_, leaf)] if matches!(leaf.kind, Kind::Choice { .. }));
+    is_choice && space.size() == 1
+}
+
+/// The number of actions in a space that is one discrete choice, which `key` needs.
+pub fn single_choice(space: &Space, key: &str) -> Result<usize> {
     check::that(
-        is_choice && space.size() == 1,
+        is_single_choice(space),
         key,
         format_args!("needs one discrete action, not {space}"),
     )?;

@@ -45,8 +45,9 @@ impl ValueHead {
             Critic::Shared => return Ok(Self::OnFeatures(head(builder, actor.width()))),
             Critic::Gap => {
                 let problem = "cannot be \"gap\" without an image and a CNN to read it";
-                check::that(actor.map_channels() > 0, "network.critic", problem)?;
-                return Ok(Self::OnMaps(head(builder, actor.map_channels())));
+                let channels = actor.map_dims().iter().map(|[.., channels]| channels).sum();
+                check::that(channels > 0, "network.critic", problem)?;
+                return Ok(Self::OnMaps(head(builder, channels)));
             }
             Critic::Linear => {
                 let inputs: usize = encodings.iter().map(Encoding::width).sum();

@@ -97,9 +97,9 @@ impl FeatureExtractor {
         stacks.chain([&mut self.joint]).flat_map(Stack::dense_layers)
     }
 
-    /// The channels of all the feature maps that [`FeatureExtractor::forward`] gives.
-    pub fn map_channels(&self) -> usize {
-        self.branches.iter().filter_map(|(_, stack)| stack.map_channels).sum()
+    /// The shapes of the feature maps that [`FeatureExtractor::forward`] gives.
+    pub fn map_dims(&self) -> impl Iterator<Item = [usize; 3]> {
+        self.branches.iter().filter_map(|(_, stack)| stack.map_dims)
     }
 
     /// Takes the encoded leaves and any noise for the bottleneck, and adds each CNN's last feature

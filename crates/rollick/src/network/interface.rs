@@ -17,6 +17,9 @@ pub trait Network: Send + Sync {
     /// The numbers in the actor's last hidden layer.
     fn feature_width(&self) -> usize;
 
+    /// The shape of the last feature map of each of the actor's CNNs.
+    fn map_dims(&self) -> Vec<[usize; 3]>;
+
     /// The numbers in each thing that is remembered from step to step.
     fn state_widths(&self) -> Vec<usize>;
 
@@ -50,12 +53,14 @@ pub trait Network: Send + Sync {
 #[derive(Clone, Copy)]
 pub enum Question {
     Act,
-    /// The same, without averaging over random filters.
+    /// The same, with masks in Gymnasium's order and actions within exact bounds.
     Export,
     /// An action, given a row of noise.
     Sample(Tensor),
     Value,
     Features,
+    /// Each CNN's last feature map, flat and joined.
+    FeatureMaps,
     LogProb(Tensor),
     Probabilities,
 }

@@ -35,7 +35,7 @@ pub(crate) mod tests;
 mod torso;
 pub(crate) mod variables;
 
-pub(crate) use actor_critic::{ActorCritic, Prediction, single_choice};
+pub(crate) use actor_critic::{ActorCritic, Prediction, is_single_choice, single_choice};
 pub(crate) use auxiliary::{Embedder, Encodings, ObservationKind};
 pub(crate) use builder::{Builder, Initializer, Start};
 pub(crate) use columns::ObservationColumns;

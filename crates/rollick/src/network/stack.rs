@@ -14,8 +14,8 @@ pub struct Stack {
     stages: Vec<Stage>,
     /// The shape of the result.
     pub output: Vec<usize>,
-    /// The channels of the last feature map, if a layer slides over an image.
-    pub map_channels: Option<usize>,
+    /// The shape of the last feature map, if a layer slides over an image.
+    pub map_dims: Option<[usize; 3]>,
 }
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Stack {
         layers: &[Layer],
         input: &[usize],
     ) -> Result<Self> {
-        let mut stack = Self { stages: Vec::new(), output: input.into(), map_channels: None };
+        let mut stack = Self { stages: Vec::new(), output: input.into(), map_dims: None };
         let mut numbers = 0..;
         let mut next_name = || format!("{name}.{}", numbers.next().expect("an endless range"));
 
@@ -57,7 +57,7 @@ impl Stack {
             })?;
             stack.stages.push(Stage::declare(builder, &mut next_name, layer, &stack.output));
             if layer.needs_image() {
-                stack.map_channels = output.last().copied();
+                stack.map_dims = output[..].try_into().ok();
             }
             stack.output = output;
         }
@@ -79,7 +79,7 @@ impl Stack {
         let mut last_map = None;
         for stage in &self.stages {
             x = stage.forward(x);
-            if self.map_channels.is_some() && x.dims().len() == 3 {
+            if self.map_dims.is_some() && x.dims().len() == 3 {
                 last_map = Some(x);
             }
         }

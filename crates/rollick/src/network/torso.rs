@@ -45,6 +45,13 @@ pub struct Activations {
     pub state: Option<Tensor>,
 }
 
+impl Activations {
+    /// All feature maps as one vector, if there are any.
+    pub fn joined_maps(&self) -> Option<Tensor> {
+        (!self.maps.is_empty()).then(|| join(self.maps.clone()).flatten())
+    }
+}
+
 impl Torso {
     /// Any memory reads state number `state`.
     pub fn declare(
@@ -80,9 +87,9 @@ impl Torso {
         self.memory.as_ref().map(|(cell, _)| cell.state_width())
     }
 
-    /// The channels of all of [`Activations::maps`].
-    pub fn map_channels(&self) -> usize {
-        self.extractor.map_channels() + self.layers.map_channels.unwrap_or(0)
+    /// The shapes of [`Activations::maps`].
+    pub fn map_dims(&self) -> Vec<[usize; 3]> {
+        self.extractor.map_dims().chain(self.layers.map_dims).collect()
     }
 
     /// Its dense layers outside the memory.

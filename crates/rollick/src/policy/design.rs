@@ -25,6 +25,7 @@ pub struct PolicyDesign {
     pub sample: Query,
     pub value: Query,
     pub features: Query,
+    pub feature_maps: Option<Query>,
     pub log_prob: Option<Query>,
     pub probabilities: Option<Query>,
     /// Acting with nothing of the critic's: without masks, and with them.
@@ -50,7 +51,10 @@ impl PolicyDesign {
         let (preprocessor, action_width) = (network.preprocessor(), spec.spaces.action.size());
         let [whole, actors] = [true, false]
             .map(|with_critic| MemoryLayout::new(&*network, spec.env.frame_stack, with_critic));
+        let map_width: usize =
+            network.map_dims().iter().map(|dims| dims.iter().product::<usize>()).sum();
         let widths = [
+            map_width,
             preprocessor.input.size(),
             network.noise_width(),
             network.feature_width(),
@@ -64,6 +68,7 @@ impl PolicyDesign {
         let mut column = |width| blueprint.column(Element::F32, &[width], rows);
         let (noise, features) = (column(network.noise_width()), column(network.feature_width()));
         let (given, actions) = (column(action_width), column(action_width));
+        let maps = (map_width > 0).then(|| column(map_width));
         let chances = network.has_probabilities().then(|| column(spec.spaces.action.width()));
         let [whole, actors] = [whole, actors].map(|recall| {
             let width = Some(recall.width()).filter(|&width| width > 0);
@@ -113,6 +118,10 @@ impl PolicyDesign {
                 ..query(None, number, &|| Question::Value)
             },
             features: Query { heeds_masks: false, ..query(None, features, &|| Question::Features) },
+            feature_maps: maps.map(|maps| Query {
+                heeds_masks: false,
+                ..query(None, maps, &|| Question::FeatureMaps)
+            }),
             log_prob: network
                 .has_density()
                 .then(|| query(Some(given), number, &|| Question::LogProb(given.read()))),

@@ -163,6 +163,21 @@ impl Policy {
         self.ask(self.design.features, observations, memory, &[])
     }
 
+    /// The last feature map of each of the actor's CNNs, after its activation, one after another.
+    pub fn feature_maps(&mut self, observations: &Batch, memory: &Memory) -> Result<&[f32]> {
+        let Some(query) = self.design.feature_maps else {
+            return Err(Error::Input(
+                "this policy has no convolution, and so no feature map".into(),
+            ));
+        };
+        self.ask(query, observations, memory, &[])
+    }
+
+    /// The height, width and channels of each of [`Policy::feature_maps`].
+    pub fn feature_map_shapes(&self) -> Vec<[usize; 3]> {
+        self.design.network.map_dims()
+    }
+
     /// The log-probability of each action; for continuous ones, the log-density before clipping.
     pub fn log_prob(
         &mut self,

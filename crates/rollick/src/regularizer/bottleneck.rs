@@ -13,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::{Loss, Method, Predictions, Regularizer, Setup, Stage};
 use crate::Result;
 use crate::context::Context;
-use crate::network::{Encoded, Inputs, LatentShape, Normal, variables};
+use crate::network::{Encoded, Inputs, LatentShape, Normal, ObservationKind, variables};
 use crate::settings::check;
+
+const USUAL_BETA: f64 = 1e-4;
 
 /// The settings of the bottleneck.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,8 +27,8 @@ pub struct Bottleneck {
     pub noise: BottleneckNoise,
     /// That layer's width.
     pub size: usize,
-    /// The weight of KL(latent ‖ N(0, I)), in bits.
-    pub beta: f64,
+    /// The weight of KL(latent ‖ N(0, I)), in bits: by default 1e-4, or 1e-3 for small images.
+    pub beta: Option<f64>,
     /// The share of the layer that dropout removes.
     pub dropout: f64,
     /// Act and value without noise. Otherwise there is noise in all of training.
@@ -58,7 +60,7 @@ impl Default for Bottleneck {
         Self {
             noise: BottleneckNoise::Gaussian,
             size: 256,
-            beta: 1e-4,
+            beta: None,
             dropout: 0.2,
             sni: true,
             deterministic_share: 0.5,
@@ -74,6 +76,16 @@ fn information_in_bits(Normal { mean, log_std }: Normal) -> Tensor {
 }
 
 impl Bottleneck {
+    pub(super) fn settle(&mut self, observations: ObservationKind) {
+        let is_gaussian = self.noise == BottleneckNoise::Gaussian;
+        let is_small = is_gaussian && observations == ObservationKind::SmallImage;
+        self.beta.get_or_insert(if is_small { 1e-3 } else { USUAL_BETA });
+    }
+
+    fn beta(&self) -> f64 {
+        self.beta.unwrap_or(USUAL_BETA)
+    }
+
     pub(super) fn shape(&self) -> Option<LatentShape> {
         let is_gaussian = self.noise == BottleneckNoise::Gaussian;
         (self.noise != BottleneckNoise::Off).then_some(LatentShape { size: self.size, is_gaussian })
@@ -84,7 +96,7 @@ impl Method for Bottleneck {
     fn validate(&self, _: Context<'_>) -> Result<()> {
         let key = |name| format!("regularizer.bottleneck.{name}");
         check::within(&key("size"), self.size, 1..=65_536)?;
-        check::non_negative(&key("beta"), self.beta)?;
+        check::non_negative(&key("beta"), self.beta())?;
         check::within(&key("dropout"), self.dropout, 0.0..=0.99)?;
         check::within(&key("deterministic_share"), self.deterministic_share, 0.0..=1.0)?;
         check::within(&key("samples"), self.samples, 1..=64)?;
@@ -93,7 +105,7 @@ impl Method for Bottleneck {
         let (default, has_layer) = (Self::default(), self.shape().is_some());
         let idle = [
             ("size", self.size != default.size && !has_layer),
-            ("beta", self.beta != default.beta && self.noise != BottleneckNoise::Gaussian),
+            ("beta", self.beta() != USUAL_BETA && self.noise != BottleneckNoise::Gaussian),
             ("dropout", self.dropout != default.dropout && self.noise != BottleneckNoise::Dropout),
             ("sni", !self.sni && !has_layer),
             (
@@ -159,10 +171,10 @@ impl Regularizer for Compression {
     }
 
     fn losses(&self, predictions: &Predictions<'_>) -> Vec<Loss> {
-        let Bottleneck { beta, weight_decay, .. } = self.config;
+        let Bottleneck { weight_decay, .. } = self.config;
         let information = predictions.trained.bottleneck.map(|latent| Loss {
             name: "regularizer/bottleneck/bits",
-            weight: beta,
+            weight: self.config.beta(),
             value: information_in_bits(latent).batch_mean(),
         });
         let squares = self.weights.iter().map(|weight| weight.read().square().flatten().sum());

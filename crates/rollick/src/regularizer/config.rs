@@ -13,7 +13,7 @@ use super::randomize::Randomize;
 use super::{Method, Regularizer, Setup};
 use crate::Result;
 use crate::context::{Context, Family};
-use crate::network::AddOns;
+use crate::network::{AddOns, ObservationKind};
 use crate::settings::{Code, EnvConfig, check};
 
 macro_rules! regularizers {
@@ -112,15 +112,22 @@ impl RegularizerConfig {
     }
 
     /// Makes the choices that were left to the environment.
-    pub(crate) fn settle(&mut self, env: &EnvConfig) {
+    pub(crate) fn settle(
+        &mut self,
+        env: &EnvConfig,
+        observations: ObservationKind,
+        can_average: bool,
+    ) {
         self.mirror.iter_mut().for_each(|mirror| mirror.settle(env));
+        self.randomize.iter_mut().for_each(|randomize| randomize.settle(can_average));
+        self.bottleneck.iter_mut().for_each(|bottleneck| bottleneck.settle(observations));
     }
 
     /// What they add to the policy itself.
     pub(crate) fn add_ons(&self) -> AddOns {
         AddOns {
             bottleneck: self.bottleneck.as_ref().and_then(Bottleneck::shape),
-            filters: self.randomize.as_ref().map_or(0, |randomize| randomize.eval_draws),
+            filters: self.randomize.as_ref().and_then(|own| own.eval_draws).unwrap_or(0),
             embedding: None,
         }
     }

@@ -14,6 +14,8 @@ use crate::context::{Context, Family};
 use crate::network::{Critic, Encoded, Filters, MAX_DRAWS};
 use crate::settings::check;
 
+const USUAL_DRAWS: usize = 10;
+
 /// The settings of network randomisation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -24,13 +26,25 @@ pub struct Randomize {
     /// The weight of the mean squared difference from the features of the clean image.
     pub feature_matching: f64,
     /// The fixed filters over which the finished policy averages its probabilities. With 0 it sees
-    /// clean images, as exports always do.
-    pub eval_draws: usize,
+    /// clean images. By default 10, where the policy is on-policy, has no memory and makes one
+    /// discrete choice.
+    pub eval_draws: Option<usize>,
 }
 
 impl Default for Randomize {
     fn default() -> Self {
-        Self { clean_probability: 0.1, feature_matching: 0.002, eval_draws: 0 }
+        Self { clean_probability: 0.1, feature_matching: 0.002, eval_draws: None }
+    }
+}
+
+impl Randomize {
+    /// Whether the algorithm and the network allow `eval_draws`.
+    pub(crate) fn can_average(context: Context<'_>) -> bool {
+        context.family == Family::OnPolicy && context.network.memory.is_none()
+    }
+
+    pub(super) fn settle(&mut self, can_average: bool) {
+        self.eval_draws.get_or_insert(if can_average { USUAL_DRAWS } else { 0 });
     }
 }
 
@@ -39,11 +53,11 @@ impl Method for Randomize {
         let key = |name| format!("regularizer.randomize.{name}");
         check::within(&key("clean_probability"), self.clean_probability, 0.0..=1.0)?;
         check::non_negative(&key("feature_matching"), self.feature_matching)?;
-        check::within(&key("eval_draws"), self.eval_draws, 0..=MAX_DRAWS)?;
+        let draws = self.eval_draws.unwrap_or(0);
+        check::within(&key("eval_draws"), draws, 0..=MAX_DRAWS)?;
 
-        let can_average = context.family == Family::OnPolicy && context.network.memory.is_none();
         let problem = "needs an on-policy algorithm without network.memory";
-        check::that(can_average || self.eval_draws == 0, &key("eval_draws"), problem)?;
+        check::that(Self::can_average(context) || draws == 0, &key("eval_draws"), problem)?;
         let problem = "cannot be used with the linear critic; choose another network.critic";
         check::that(
             context.network.critic != Some(Critic::Linear),

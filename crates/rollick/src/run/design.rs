@@ -10,12 +10,15 @@ use super::environments::{Environments, spaces_of_tasks};
 use super::hardware::Hardware;
 use super::initial_weights::{InitialPolicy, InitialWeights};
 use crate::algorithm::Algorithm;
-use crate::config::Config;
+use crate::config::{Config, DropBottleneck, Randomize};
 use crate::context::Family;
 use crate::experience::ScaleProbe;
 use crate::machine::{Bytes, ensure_fits};
-use crate::network::{Builder, Initializer, ObservationKind, PolicySpec, Preprocessor, variables};
+use crate::network::{
+    Builder, Initializer, ObservationKind, PolicySpec, Preprocessor, is_single_choice, variables,
+};
 use crate::policy::PolicyDesign;
+use crate::settings::check;
 use crate::train::cloning::Cloning;
 use crate::train::off_policy::OffPolicy;
 use crate::train::on_policy::OnPolicy;
@@ -43,6 +46,9 @@ impl Design {
     /// Checks `config` against the environment's spaces and the machine's memory.
     /// It also settles what the config leaves to be chosen from the spaces.
     pub fn new(mut config: Config, environments: &mut dyn Environments) -> Result<Self> {
+        let problem = "cannot be \"transition\", which paid an agent to stand still; leave it out";
+        check::that(!has_transition_mode(&config), "bonus.drop_bottleneck.mode", problem)?;
+
         let initial_policy = InitialPolicy::of(&mut config)?;
         let mut design = Self::declare(config, environments)?;
         design.initial_weights = initial_policy
@@ -71,11 +77,17 @@ impl Design {
         let algorithm = config.algo.algorithm()?;
         let (defaults, family) = (algorithm.network(), algorithm.family());
         config.network.settle(&spaces.observation, &defaults)?;
-        let choices = Vec::from_iter(choose_scaling_by_bounds(&mut config, &spaces.observation));
+        let mut choices =
+            Vec::from_iter(choose_scaling_by_bounds(&mut config, &spaces.observation));
+        if has_transition_mode(&config) {
+            choices.push("Drop-Bottleneck has no transition mode now, so this run goes on in the episodic one.".into());
+        }
         config.noise.settle(defaults.noise, config.algo.name())?;
         let observations = ObservationKind::of(&spaces.observation, &config.network);
         config.bonus.settle(observations, family == Family::OnPolicy);
-        config.regularizer.settle(&config.env);
+        let can_average =
+            Randomize::can_average(config.context()?) && is_single_choice(&spaces.action);
+        config.regularizer.settle(&config.env, observations, can_average);
         config.advice.iter_mut().for_each(|advice| advice.settle(observations));
 
         let (mut blueprint, spec) = (Blueprint::default(), config.policy_spec(spaces)?);
@@ -179,6 +191,10 @@ fn declare_learner(
         }
         Algorithm::Cloning(bc) => Box::new(Cloning::declare(bc, plan, builder)?),
     })
+}
+
+fn has_transition_mode(config: &Config) -> bool {
+    config.bonus.drop_bottleneck.as_ref().is_some_and(DropBottleneck::has_transition_mode)
 }
 
 /// Chooses `env.normalize_obs` if the space leaves no doubt, and puts a change into words.

@@ -15,11 +15,11 @@ mod initial_weights;
 mod json_log;
 mod lock;
 mod native;
-mod novelty;
 mod record;
 mod rerun;
 mod saved;
 mod scaling;
+mod standalone;
 mod tensorboard;
 mod update;
 
@@ -28,4 +28,4 @@ pub use design::Design;
 pub use environments::{Environments, Purpose};
 pub use evaluation::Evaluation;
 pub use native::{NativeEnvironments, Simulated};
-pub use novelty::Novelty;
+pub use standalone::{Novelty, Regressor, RegressorConfig};

@@ -1,4 +1,4 @@
-//! Encodings a setting that has several forms, by converting its TOML value.
+//! Reading a setting that has several forms, by converting its TOML value.
 
 use std::fmt;
 

@@ -1,7 +1,6 @@
 //! The `[bonus.drop_bottleneck]` table.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::bonus::model::usual_encoders;
 use crate::bonus::settings::{repeats, settings, width, width_or_zero};
@@ -11,14 +10,15 @@ use crate::settings::check;
 settings! {
     /// Drop-Bottleneck's settings.
     pub struct DropBottleneck {
-        /// What a new observation is compared with.
-        pub mode: DropMode = DropMode::Episodic,
+        #[serde(skip_serializing)]
+        #[schemars(skip)]
+        pub(crate) mode: StoredMode = StoredMode::Episodic,
         /// The weight of the compression, which is a mean over the features.
         pub beta: f64 = 0.001 => check::non_negative,
-        /// The discriminator's own steps between two steps of the whole model.
-        pub discriminator_steps: usize = 8 => width_or_zero,
         /// The most observations that an episode remembers. The oldest gives way.
         pub memory_size: usize = 2_000 => width,
+        /// The most of them that a new one is compared with. They are evenly spaced.
+        pub comparisons: usize = 8 => width,
         /// Add the loss to the policy's, under one optimiser. Updates then train only the
         /// discriminator.
         pub joint: bool = false,
@@ -31,8 +31,11 @@ settings! {
         /// The outputs of a linear layer after it: by default 16, 32, or 128 for large images.
         /// With 0, the encoder's outputs are the features.
         features: usize = [16, 32, 128] => width_or_zero,
-        /// The masks that are drawn for each transition: by default 4, or 50 for large images.
-        mask_samples: usize = [4, 4, 50] => repeats,
+        /// The masks that are drawn for each transition: by default 1, or 50 for large images.
+        mask_samples: usize = [1, 1, 50] => repeats,
+        /// The discriminator's own steps between two steps of the whole model: by default 1, or 8
+        /// for large images.
+        discriminator_steps: usize = [1, 1, 8] => width_or_zero,
         /// Adam's step size: by default 1e-3, or 1e-4 for large images.
         learning_rate: f64 = [1e-3, 1e-3, 1e-4] => check::non_negative,
         /// Transitions in each gradient step: by default 128, or 512 for large images.
@@ -41,22 +44,25 @@ settings! {
         n_epochs: usize = [1, 1, 2] => repeats,
     }
     common {
-        weight: 0.005,
+        weight: 0.02,
         normalize: Deviation,
         clip: f64::INFINITY,
-        value_head: false,
-        warm_up: 14_336,
+        value_head: true,
+        warm_up: 4_096,
         every_steps: 2_048,
     }
 }
 
-/// What a new observation is compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// The `mode` in a stored config. A run in the transition mode goes on in the episodic one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum DropMode {
-    /// All that its episode remembers.
+pub(crate) enum StoredMode {
     Episodic,
-    /// The observation before it, which needs no memory.
     Transition,
+}
+
+impl DropBottleneck {
+    pub(crate) fn has_transition_mode(&self) -> bool {
+        self.mode == StoredMode::Transition
+    }
 }

@@ -74,7 +74,8 @@ pub struct Model {
     embed: Program,
     /// The noise of the masks on o and on o′.
     uniforms: [Column; 2],
-    entropies: Variable,
+    /// Each feature's, over the latest batch.
+    pub entropies: Variable,
     buffer: Vec<f32>,
 }
 
@@ -131,11 +132,6 @@ impl Model {
         strangeness(self.discriminator.forward(&[a, b]), self.discriminator.forward(&[b, a]))
     }
 
-    /// The strangeness of each loaded transition's own two ends.
-    pub fn own_strangeness(&self) -> Tensor {
-        self.strangeness(self.code(&self.inputs[1].read()), self.code(&self.inputs[0].read()))
-    }
-
     pub fn losses(&self) -> Vec<(&'static str, Tensor)> {
         let features = self.inputs.each_ref().map(|input| self.encoder.forward(&input.read()));
         let information = self.information(features);
@@ -153,16 +149,12 @@ impl Model {
         logits.iter().map(|centred| (1.0 + (0.5 - centred).exp()).recip()).collect()
     }
 
-    pub fn load(&mut self, executor: &mut dyn Executor, batch: &[Transition<'_>]) {
-        self.inputs[0].load(executor, batch.iter().map(|each| each.observation));
-        self.inputs[1].load(executor, batch.iter().map(|each| each.next));
-    }
-
     /// Writes all that the losses read.
     pub fn prepare(&mut self, tools: &mut Tools<'_>, batch: &[Transition<'_>]) {
         let mut others: Vec<_> = batch.iter().map(|each| each.observation).collect();
         others.shuffle(tools.random);
-        self.load(tools.executor, batch);
+        self.inputs[0].load(tools.executor, batch.iter().map(|each| each.observation));
+        self.inputs[1].load(tools.executor, batch.iter().map(|each| each.next));
         self.inputs[2].load(tools.executor, others.into_iter());
         tools.executor.run(self.embed, Rows::Range(0..batch.len()));
 

@@ -36,6 +36,8 @@ pub struct MemoryPlan {
     pub width: usize,
     /// Whether a memory starts with its episode's first observation, rather than empty.
     pub keeps_first: bool,
+    /// The most entries that a new observation is compared with. They are evenly spaced.
+    pub comparisons: usize,
 }
 
 pub struct Judgement {
@@ -93,7 +95,7 @@ impl EpisodeMemories {
     }
 
     /// Goes through the transitions in order. `judge` gets the comparisons of each one's next
-    /// observation with all that its episode remembers from before it.
+    /// observation with what its episode remembers from before it.
     pub fn score(
         &mut self,
         tools: &mut Tools<'_>,
@@ -115,6 +117,7 @@ impl EpisodeMemories {
             let mut rest = &mut comparisons[..];
             for ((transition, code), score) in step.into_iter().zip(scores.by_ref()) {
                 let len = self.memories[transition.copy].codes.len() / width;
+                let len = len.min(self.plan.comparisons);
                 let judgement = judge(transition, rest.split_off_mut(..len).expect("one for each"));
                 *score = judgement.score;
                 if transition.outcome.is_ending() {
@@ -198,7 +201,9 @@ impl EpisodeMemories {
         step: &[(&Transition<'_>, &[f32])],
     ) -> Vec<f32> {
         let pairs = step.iter().flat_map(|&(transition, new)| {
-            self.memories[transition.copy].codes.chunks(new.len()).map(move |old| [new, old])
+            let (codes, width) = (&self.memories[transition.copy].codes, new.len());
+            let entries = evenly_spaced(self.plan.comparisons, codes.len() / width);
+            entries.map(move |entry| [new, &codes[entry * width..][..width]])
         });
         let pairs: Vec<_> = pairs.collect();
 
@@ -227,4 +232,10 @@ impl EpisodeMemories {
         memory.codes.resize(memory.observations.copies() * width, 0.0);
         memory.codes[place * width..][..width].copy_from_slice(code);
     }
+}
+
+/// The middles of `most` equal parts of `0..len`, or all of it if it is no longer.
+fn evenly_spaced(most: usize, len: usize) -> impl Iterator<Item = usize> {
+    let count = most.min(len);
+    (0..count).map(move |part| (2 * part + 1) * len / (2 * count))
 }

@@ -1,4 +1,4 @@
-//! Encodings an episode back in order, for methods that learn from its returns.
+//! Reading an episode back in order, for methods that learn from its returns.
 
 use super::buffer::{Place, Replay};
 use super::minibatch::Minibatch;

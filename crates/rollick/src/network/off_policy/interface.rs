@@ -95,6 +95,10 @@ impl Network for Arc<dyn OffPolicyNetwork> {
         self.actor().torso.width()
     }
 
+    fn map_dims(&self) -> Vec<[usize; 3]> {
+        self.actor().torso.map_dims()
+    }
+
     fn state_widths(&self) -> Vec<usize> {
         let of_critics = self.critics().into_iter().filter_map(Torso::state_width);
         self.actor().state_widths().into_iter().chain(of_critics).collect()
@@ -128,6 +132,7 @@ impl Network for Arc<dyn OffPolicyNetwork> {
             Question::Act | Question::Export | Question::Sample(_) => actor.range.to_env(action),
             Question::Value => self.value(inputs),
             Question::Features => actor.features(inputs),
+            Question::FeatureMaps => actor.forward(inputs, weights).0.joined_maps().expect("a CNN"),
             Question::LogProb(given) => {
                 actor.range.env_log_prob(given, |raw| self.log_prob(inputs, raw))
             }

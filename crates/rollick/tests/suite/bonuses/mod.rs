@@ -10,7 +10,7 @@ use crate::probe::mixed_actions;
 use crate::walk::Walk;
 use crate::{bits, metric, trained, trained_on};
 
-const BONUSES: [&str; 5] = ["icm", "rnd", "episodic", "drop_bottleneck", "ensemble"];
+const BONUSES: [&str; 6] = ["noveld", "icm", "rnd", "episodic", "drop_bottleneck", "ensemble"];
 
 /// A bonus that learns soon and often.
 fn eager(name: &str) -> String {
@@ -64,7 +64,7 @@ fn every_bonus_pays_on_images_dicts_masks_and_any_actions() {
 }
 
 #[test]
-fn histograms_show_the_rewards_and_the_drop_probabilities() {
+fn histograms_show_the_rewards_and_each_features_drop_probability_and_entropy() {
     let settings = "env.id=Rooms-v0; steps=200; algo.n_steps=100; log.histograms=true";
     let config = crate::config(&format!("{settings}; {}", eager("drop_bottleneck")));
     let (mut agent, folder) = (
@@ -77,7 +77,7 @@ fn histograms_show_the_rewards_and_the_drop_probabilities() {
     let events =
         std::fs::read(files.find(|path| path.to_string_lossy().contains("tfevents")).unwrap())
             .unwrap();
-    for name in ["rewards", "drop_probabilities"] {
+    for name in ["rewards", "drop_probabilities", "entropies"] {
         assert!(
             String::from_utf8_lossy(&events).contains(&format!("bonus/drop_bottleneck/{name}"))
         );

@@ -26,6 +26,8 @@ const COMMON: &[&str] = &[
 
 /// Each list is tried with the bonus and the keys before it.
 const OWN: &[(&str, &str, &[&str])] = &[
+    ("noveld", "", &["lifelong=false", "alpha=1"]),
+    ("noveld", "lifelong=false", &["memory_size=1"]),
     (
         "icm",
         "",
@@ -34,7 +36,7 @@ const OWN: &[(&str, &str, &[&str])] = &[
             "forward_ratio=0.9",
             "loss_weight=1e-9",
             "random_features=true",
-            "forward_trains_features=true",
+            "forward_trains_features=false",
             "joint=true",
             "hidden_size=5",
         ],
@@ -48,7 +50,7 @@ const OWN: &[(&str, &str, &[&str])] = &[
             "reach=2",
             "gap_factor=2",
             "offset=1",
-            "threshold=0.9",
+            "threshold=0.5",
             "online=false",
             "hidden_size=5",
             "buffer_size=150",
@@ -63,9 +65,9 @@ const OWN: &[(&str, &str, &[&str])] = &[
         "drop_bottleneck",
         "learning_rate=0.01",
         &[
-            "mode='transition'",
+            "comparisons=2",
             "beta=10",
-            "discriminator_steps=1",
+            "discriminator_steps=3",
             "memory_size=3",
             "joint=true",
             "mask_samples=2",
@@ -79,7 +81,7 @@ const OWN: &[(&str, &str, &[&str])] = &[
             "form='max'",
             "form='mean'",
             "form='mixture'",
-            "form='disagreement'",
+            "form='min'",
             "members=3",
             "weight_decay=1",
             "min_deviation=1",
@@ -92,7 +94,13 @@ const OWN: &[(&str, &str, &[&str])] = &[
 /// These, in this context, are tried with every bonus too.
 const OF_PAYMENT: (&str, &[&str]) = (
     "normalize='discounted', value_head=false",
-    &["normalize='deviation'", "normalize='off'", "value_head=true", "gamma=0.5"],
+    &[
+        "normalize='deviation'",
+        "normalize='standard'",
+        "normalize='off'",
+        "value_head=true",
+        "gamma=0.5",
+    ],
 );
 
 fn cases(name: &str) -> impl Iterator<Item = (&str, &[&str])> {
@@ -106,7 +114,7 @@ fn cases(name: &str) -> impl Iterator<Item = (&str, &[&str])> {
 fn every_setting_is_covered_here() {
     let schema = rollick::config::schema();
     for (name, table) in
-        BONUSES.iter().zip(["Icm", "Rnd", "Episodic", "DropBottleneck", "Ensemble"])
+        BONUSES.iter().zip(["NovelD", "Icm", "Rnd", "Episodic", "DropBottleneck", "Ensemble"])
     {
         let changes = cases(name).flat_map(|(_, changes)| changes);
         let listed: BTreeSet<_> = changes.map(|change| change.split('=').next().unwrap()).collect();
@@ -119,7 +127,10 @@ fn every_setting_is_covered_here() {
 fn each_setting_changes_the_policy() {
     for name in BONUSES {
         for (context, changes) in cases(name) {
-            let base = format!("{BASE}; {}; bonus.{name}={{{context}}}", eager(name));
+            // Counting needs observations that repeat.
+            let own =
+                if context.contains("lifelong") { "env.id=Rooms-v0".into() } else { eager(name) };
+            let base = format!("{BASE}; {own}; bonus.{name}={{{context}}}");
             let weights =
                 |change| bits(&mut trained(&format!("{base}; bonus.{name}={{{change}}}")));
             let unchanged = weights("");
@@ -151,7 +162,8 @@ fn a_setting_that_cannot_work_is_refused_by_name() {
         "bonus.rnd.statistics=fixed; bonus.rnd={mean=[0], deviation=[1]}",
         "bonus.episodic.memory_size=0",
         "bonus.drop_bottleneck.loss_weight=2",
-        "bonus.drop_bottleneck.memory_size=5; bonus.drop_bottleneck.mode=transition",
+        "bonus.drop_bottleneck.mode=transition",
+        "bonus.noveld.features=4; bonus.noveld.lifelong=false",
         "bonus.ensemble.members=1; bonus.ensemble.form=disagreement",
         "bonus.own.mine={}",
     ];

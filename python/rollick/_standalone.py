@@ -1,4 +1,4 @@
-"""Random network distillation on its own, for observations from anywhere."""
+"""Networks that you fit to observations from anywhere, outside any run."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy.typing import ArrayLike
 
 from rollick import _core, _spaces
 from rollick._layout import Array, Layout
@@ -52,18 +53,65 @@ class RND:
 
     def fit(self, observations: Any, n_epochs: int = 1) -> float:
         """Trains for some passes over a batch, and returns the mean loss of the last pass."""
-        if not isinstance(n_epochs, int | np.integer) or not 0 < n_epochs <= 10_000:
-            raise ConfigError(f"n_epochs must be a whole number from 1 to 10000, not {n_epochs!r}")
-        batch, leaves = self._flatten(observations)
+        _check_epochs(n_epochs)
+        batch, leaves = _flatten(self._layout, observations)
         return self._model.fit(math.prod(batch), leaves, n_epochs)
 
     def score(self, observations: Any) -> Any:
         """The predictor's error: a number, or an array for a batch. Asking changes nothing."""
-        batch, leaves = self._flatten(observations)
+        batch, leaves = _flatten(self._layout, observations)
         return self._model.score(math.prod(batch), leaves).reshape(batch)[()]
 
-    def _flatten(self, observations: Any) -> tuple[tuple[int, ...], list[Array]]:
-        return self._layout.flatten(observations, self._layout.leaves)
+
+class Regressor:
+    """A network from an observation to one number, which learns your targets by squared error.
+
+    Observations are standardised by all that were fitted, and targets by those of the first `fit`.
+
+    Args:
+        space: A Gymnasium space, or the shape of an observation of floats.
+        encoder: All before the last linear layer; by default two layers of 64, or a CNN for images.
+        learning_rate: Adam's step size.
+        batch_size: Observations in each gradient step.
+    """
+
+    def __init__(
+        self,
+        space: Space[Any] | int | tuple[int, ...],
+        *,
+        encoder: str | Sequence[Any] | None = None,
+        learning_rate: float = 1e-3,
+        batch_size: int = 128,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        given = {k: v for k, v in locals().items() if k not in ("self", "space") and v is not None}
+        description = _spaces.describe(_as_space(space), "obs")
+        self._model = _core.Regressor(description, given)
+        self._layout = Layout("obs", description)
+
+    def fit(self, observations: Any, targets: ArrayLike, n_epochs: int = 1) -> float:
+        """Trains for some passes over a batch, and returns the last pass's mean squared error."""
+        _check_epochs(n_epochs)
+        batch, leaves = _flatten(self._layout, observations)
+        numbers = np.asarray(targets, np.float32)
+        if numbers.shape not in (batch, (*batch, 1)):
+            raise ConfigError(f"targets must have the batch's shape, {batch}, not {numbers.shape}")
+        return self._model.fit(math.prod(batch), leaves, numbers.ravel(), n_epochs)
+
+    def predict(self, observations: Any) -> Any:
+        """A number, or an array for a batch. Asking changes nothing."""
+        batch, leaves = _flatten(self._layout, observations)
+        return self._model.predict(math.prod(batch), leaves).reshape(batch)[()]
+
+
+def _check_epochs(n_epochs: int) -> None:
+    if not isinstance(n_epochs, int | np.integer) or not 0 < n_epochs <= 10_000:
+        raise ConfigError(f"n_epochs must be a whole number from 1 to 10000, not {n_epochs!r}")
+
+
+def _flatten(layout: Layout, observations: Any) -> tuple[tuple[int, ...], list[Array]]:
+    return layout.flatten(observations, layout.leaves)
 
 
 def _as_space(space: Any) -> Any:
