@@ -12,6 +12,7 @@ import operator
 import subprocess
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -89,25 +90,34 @@ def summary(values: list[float], with_interval: bool) -> tuple[float, str]:
 
 
 def holds(comparison: str, results: dict[str, float]) -> bool:
-    """Reads `arm > 475`, `arm > other` or `arm > 3 other`."""
-    arm, sign, *factors = comparison.split()
-    bound = 1.0
-    for factor in factors:
-        bound *= results[factor] if factor in results else float(factor)
+    """Reads `arm > 475`, `arm > other`, `arm > 3 other` or `arm > other + 0.05`."""
+    arm, sign, terms = comparison.split(maxsplit=2)
+    bound = sum(
+        math.prod(results[word] if word in results else float(word) for word in term.split())
+        for term in terms.split("+")
+    )
     return bool(COMPARISONS[sign](results[arm], bound))
+
+
+def seed_count(experiment: dict[str, Any], arm: str) -> int:
+    """An arm that no comparison names only fills the table, and may have fewer seeds."""
+    comparisons = chain.from_iterable(experiment["expect"].values())
+    is_compared = any(arm in comparison.split() for comparison in comparisons)
+    usual = experiment.get("seeds", 5)
+    return usual if is_compared else experiment.get("other_seeds", usual)
 
 
 def show(name: str, first_seed: int, count: int | None, out: Path) -> list[str]:
     """Prints an experiment's table, and returns the comparisons that did not hold."""
     experiment = tomllib.loads((FOLDER / f"{name}.toml").read_text())
     measures = list(experiment["expect"])
-    seeds = range(first_seed, first_seed + (count or experiment.get("seeds", 5)))
 
     print(f"\n{name}: {experiment['claim']}\n\n| Arm | {' | '.join(measures)} |")
     print("|---|" + "--:|" * len(measures))
     results: dict[str, dict[str, float]] = {each: {} for each in measures}
     for arm, changes in experiment["arms"].items():
         config = merged(experiment["base"], changes)
+        seeds = range(first_seed, first_seed + (count or seed_count(experiment, arm)))
         runs = [
             measure(run, config["env"]["id"], measures) for run in train(config, seeds, out / arm)
         ]

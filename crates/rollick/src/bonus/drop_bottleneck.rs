@@ -52,6 +52,7 @@ impl Method for DropBottleneck {
             width: model.width(),
             keeps_first: false,
             comparisons: self.comparisons,
+            compares_with_itself: self.nearest(),
         };
         let (embed, compare) =
             (|leaves: &[Tensor]| model.code(leaves), |a, b| model.strangeness(a, b));
@@ -85,9 +86,16 @@ impl Bonus for Bottleneck {
     }
 
     fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
-        self.memories.score(tools, transitions, scores, |_, all| Judgement {
-            score: all.iter().sum::<f32>() / all.len().max(1) as f32,
-            remembers: true,
+        self.memories.score(tools, transitions, scores, |_, all| {
+            let score = match self.config.nearest() {
+                // Less the comparison with itself, or else an agent is paid for standing still
+                // until the discriminator can tell nothing apart.
+                true => {
+                    all[1..].iter().copied().reduce(f32::min).map_or(0.0, |least| least - all[0])
+                }
+                false => all.iter().sum::<f32>() / all.len().max(1) as f32,
+            };
+            Judgement { score, remembers: true }
         });
     }
 

@@ -169,8 +169,14 @@ impl Method for Episodic {
         });
 
         let (capacity, replacement) = (self.memory_size, self.replacement);
-        let plan =
-            MemoryPlan { capacity, replacement, width, keeps_first: true, comparisons: capacity };
+        let plan = MemoryPlan {
+            capacity,
+            replacement,
+            width,
+            keeps_first: true,
+            comparisons: capacity,
+            compares_with_itself: false,
+        };
         let memories =
             EpisodeMemories::declare(setup, &normalizer, plan, embed, |a, b| logit(a, b).sigmoid());
         Ok(Box::new(Reachability {

@@ -51,9 +51,9 @@ settings! {
     }
     common {
         weight: 1.0,
-        normalize: Off,
+        normalize: Discounted,
         clip: 1.0,
-        value_head: false,
+        value_head: true,
         warm_up: 0,
         every_steps: 1_024,
     }

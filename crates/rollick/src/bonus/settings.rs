@@ -40,7 +40,7 @@ macro_rules! settings {
             /// The bound on a score after that; `inf` for none.
             pub clip: f64,
             /// On-policy, keep this reward separate, with a critic of its own that sees no end of
-            /// episodes. By default RND, Drop-Bottleneck and the ensemble do.
+            /// episodes. By default RND, ICM, Drop-Bottleneck and the ensemble do.
             pub value_head: Option<bool>,
             /// The discount of that critic, and of the `discounted` normalisation.
             pub gamma: f64,
@@ -94,6 +94,7 @@ macro_rules! settings {
                     normalize: self.normalize,
                     clip: self.clip,
                     has_critic: self.value_head == Some(true),
+                    prefers_critic: self.value_head.unwrap_or($value_head),
                     gamma: self.gamma,
                     warm_up: self.warm_up,
                     every_steps: self.every_steps,
@@ -113,6 +114,8 @@ pub struct CommonSettings {
     pub normalize: Normalization,
     pub clip: f64,
     pub has_critic: bool,
+    /// Whether it will have one on-policy, once the defaults are settled.
+    pub prefers_critic: bool,
     pub gamma: f64,
     pub warm_up: u64,
     pub every_steps: usize,
@@ -137,7 +140,8 @@ impl CommonSettings {
 
         let problem = "applies to on-policy algorithms; off-policy, one Q takes all rewards";
         check::that(is_on_policy || !self.has_critic, &key("value_head"), problem)?;
-        let discounts = self.has_critic || self.normalize == Normalization::Discounted;
+        let discounts =
+            (is_on_policy && self.prefers_critic) || self.normalize == Normalization::Discounted;
         let problem = "has no effect unless value_head is true or normalize is \"discounted\"";
         check::that(discounts || self.gamma == DEFAULT_GAMMA, &key("gamma"), problem)
     }

@@ -136,7 +136,7 @@ impl Config {
     pub(crate) fn read_as_format_1(&mut self, is_format_1: bool) {
         (self.env.is_format_1, self.network.is_format_1) = (is_format_1, is_format_1);
         if let Some(bonus) = self.bonus.drop_bottleneck.as_mut().filter(|_| is_format_1) {
-            bonus.comparisons = bonus.memory_size;
+            (bonus.comparisons, bonus.nearest) = (bonus.memory_size, Some(false));
         }
     }
 

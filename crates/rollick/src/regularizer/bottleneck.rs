@@ -16,7 +16,16 @@ use crate::context::Context;
 use crate::network::{Encoded, Inputs, LatentShape, Normal, ObservationKind, variables};
 use crate::settings::check;
 
-const USUAL_BETA: f64 = 1e-4;
+/// The settings whose defaults depend on the observations.
+#[derive(Clone, Copy)]
+struct Strength {
+    size: usize,
+    beta: f64,
+    weight_decay: f64,
+}
+
+const USUAL: Strength = Strength { size: 256, beta: 1e-4, weight_decay: 1e-4 };
+const FOR_SMALL_IMAGES: Strength = Strength { size: 64, beta: 4e-3, weight_decay: 3e-4 };
 
 /// The settings of the bottleneck.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,9 +34,9 @@ const USUAL_BETA: f64 = 1e-4;
 pub struct Bottleneck {
     /// What goes through a layer after the encoder.
     pub noise: BottleneckNoise,
-    /// That layer's width.
-    pub size: usize,
-    /// The weight of KL(latent ‖ N(0, I)), in bits: by default 1e-4, or 1e-3 for small images.
+    /// That layer's width: by default 256, or 64 with Gaussian noise on small images.
+    pub size: Option<usize>,
+    /// The weight of KL(latent ‖ N(0, I)), in bits: by default 1e-4, or 4e-3 on small images.
     pub beta: Option<f64>,
     /// The share of the layer that dropout removes.
     pub dropout: f64,
@@ -37,8 +46,9 @@ pub struct Bottleneck {
     pub deterministic_share: f64,
     /// With `sni`, the draws that the noisy policy averages its probabilities over.
     pub samples: usize,
-    /// The weight of half the sum of all squared weights, without the biases.
-    pub weight_decay: f64,
+    /// The weight of half the sum of all squared weights, without the biases: by default 1e-4, or
+    /// 3e-4 with Gaussian noise on small images.
+    pub weight_decay: Option<f64>,
 }
 
 /// What goes through the layer.
@@ -59,13 +69,13 @@ impl Default for Bottleneck {
     fn default() -> Self {
         Self {
             noise: BottleneckNoise::Gaussian,
-            size: 256,
+            size: None,
             beta: None,
             dropout: 0.2,
             sni: true,
             deterministic_share: 0.5,
             samples: 1,
-            weight_decay: 1e-4,
+            weight_decay: None,
         }
     }
 }
@@ -76,36 +86,47 @@ fn information_in_bits(Normal { mean, log_std }: Normal) -> Tensor {
 }
 
 impl Bottleneck {
+    /// A Gaussian bottleneck needs to be tighter on small images, whose networks learn levels by
+    /// heart within a million steps.
     pub(super) fn settle(&mut self, observations: ObservationKind) {
         let is_gaussian = self.noise == BottleneckNoise::Gaussian;
-        let is_small = is_gaussian && observations == ObservationKind::SmallImage;
-        self.beta.get_or_insert(if is_small { 1e-3 } else { USUAL_BETA });
+        let is_tight = is_gaussian && observations == ObservationKind::SmallImage;
+        let usual = if is_tight { FOR_SMALL_IMAGES } else { USUAL };
+        self.size.get_or_insert(usual.size);
+        self.beta.get_or_insert(usual.beta);
+        self.weight_decay.get_or_insert(usual.weight_decay);
     }
 
-    fn beta(&self) -> f64 {
-        self.beta.unwrap_or(USUAL_BETA)
+    fn strength(&self) -> Strength {
+        Strength {
+            size: self.size.unwrap_or(USUAL.size),
+            beta: self.beta.unwrap_or(USUAL.beta),
+            weight_decay: self.weight_decay.unwrap_or(USUAL.weight_decay),
+        }
     }
 
     pub(super) fn shape(&self) -> Option<LatentShape> {
         let is_gaussian = self.noise == BottleneckNoise::Gaussian;
-        (self.noise != BottleneckNoise::Off).then_some(LatentShape { size: self.size, is_gaussian })
+        let size = self.strength().size;
+        (self.noise != BottleneckNoise::Off).then_some(LatentShape { size, is_gaussian })
     }
 }
 
 impl Method for Bottleneck {
     fn validate(&self, _: Context<'_>) -> Result<()> {
         let key = |name| format!("regularizer.bottleneck.{name}");
-        check::within(&key("size"), self.size, 1..=65_536)?;
-        check::non_negative(&key("beta"), self.beta())?;
+        let Strength { size, beta, weight_decay } = self.strength();
+        check::within(&key("size"), size, 1..=65_536)?;
+        check::non_negative(&key("beta"), beta)?;
         check::within(&key("dropout"), self.dropout, 0.0..=0.99)?;
         check::within(&key("deterministic_share"), self.deterministic_share, 0.0..=1.0)?;
         check::within(&key("samples"), self.samples, 1..=64)?;
-        check::non_negative(&key("weight_decay"), self.weight_decay)?;
+        check::non_negative(&key("weight_decay"), weight_decay)?;
 
         let (default, has_layer) = (Self::default(), self.shape().is_some());
         let idle = [
-            ("size", self.size != default.size && !has_layer),
-            ("beta", self.beta() != USUAL_BETA && self.noise != BottleneckNoise::Gaussian),
+            ("size", size != USUAL.size && !has_layer),
+            ("beta", beta != USUAL.beta && self.noise != BottleneckNoise::Gaussian),
             ("dropout", self.dropout != default.dropout && self.noise != BottleneckNoise::Dropout),
             ("sni", !self.sni && !has_layer),
             (
@@ -123,8 +144,8 @@ impl Method for Bottleneck {
             weights.filter_map(|(name, weight)| name.ends_with(".weight").then_some(weight));
         Ok(Box::new(Compression {
             weights: weights.collect(),
-            noise: (self.shape()).map(|_| {
-                setup.blueprint.batch_column(Element::F32, &[self.samples * self.size], setup.rows)
+            noise: (self.shape()).map(|LatentShape { size, .. }| {
+                setup.blueprint.batch_column(Element::F32, &[self.samples * size], setup.rows)
             }),
             config: self.clone(),
             buffer: Vec::new(),
@@ -162,7 +183,8 @@ impl Regularizer for Compression {
     }
 
     fn noisy_passes(&self, Encoded(inputs): &Encoded) -> Option<(f32, Vec<Encoded>)> {
-        let Bottleneck { sni, size, samples, deterministic_share, .. } = self.config;
+        let Bottleneck { sni, samples, deterministic_share, .. } = self.config;
+        let size = self.config.strength().size;
         let noise = self.noise.filter(|_| sni)?.read();
         let encoded = |draw| {
             Encoded(Inputs { noise: Some(noise.slice(draw * size, size)), ..inputs.clone() })
@@ -171,10 +193,10 @@ impl Regularizer for Compression {
     }
 
     fn losses(&self, predictions: &Predictions<'_>) -> Vec<Loss> {
-        let Bottleneck { weight_decay, .. } = self.config;
+        let Strength { beta, weight_decay, .. } = self.config.strength();
         let information = predictions.trained.bottleneck.map(|latent| Loss {
             name: "regularizer/bottleneck/bits",
-            weight: self.config.beta(),
+            weight: beta,
             value: information_in_bits(latent).batch_mean(),
         });
         let squares = self.weights.iter().map(|weight| weight.read().square().flatten().sum());

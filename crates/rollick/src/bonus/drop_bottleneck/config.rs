@@ -17,7 +17,7 @@ settings! {
         pub beta: f64 = 0.001 => check::non_negative,
         /// The most observations that an episode remembers. The oldest gives way.
         pub memory_size: usize = 2_000 => width,
-        /// The most of them that a new one is compared with. They are evenly spaced.
+        /// The most of them that a new one is compared with. They are evenly spaced, up to the latest.
         pub comparisons: usize = 8 => width,
         /// Add the loss to the policy's, under one optimiser. Updates then train only the
         /// discriminator.
@@ -31,6 +31,9 @@ settings! {
         /// The outputs of a linear layer after it: by default 16, 32, or 128 for large images.
         /// With 0, the encoder's outputs are the features.
         features: usize = [16, 32, 128] => width_or_zero,
+        /// Score by the least of the comparisons, and not by their mean as the paper does. That is
+        /// the default for small images.
+        nearest: bool = [false, true, false],
         /// The masks that are drawn for each transition: by default 1, or 50 for large images.
         mask_samples: usize = [1, 1, 50] => repeats,
         /// The discriminator's own steps between two steps of the whole model: by default 1, or 8

@@ -38,6 +38,8 @@ pub struct MemoryPlan {
     pub keeps_first: bool,
     /// The most entries that a new observation is compared with. They are evenly spaced.
     pub comparisons: usize,
+    /// Whether its comparison with itself comes before those.
+    pub compares_with_itself: bool,
 }
 
 pub struct Judgement {
@@ -117,7 +119,8 @@ impl EpisodeMemories {
             let mut rest = &mut comparisons[..];
             for ((transition, code), score) in step.into_iter().zip(scores.by_ref()) {
                 let len = self.memories[transition.copy].codes.len() / width;
-                let len = len.min(self.plan.comparisons);
+                let len =
+                    len.min(self.plan.comparisons) + usize::from(self.plan.compares_with_itself);
                 let judgement = judge(transition, rest.split_off_mut(..len).expect("one for each"));
                 *score = judgement.score;
                 if transition.outcome.is_ending() {
@@ -203,7 +206,13 @@ impl EpisodeMemories {
         let pairs = step.iter().flat_map(|&(transition, new)| {
             let (codes, width) = (&self.memories[transition.copy].codes, new.len());
             let entries = evenly_spaced(self.plan.comparisons, codes.len() / width);
-            entries.map(move |entry| [new, &codes[entry * width..][..width]])
+            let old = entries.map(move |entry| &codes[entry * width..][..width]);
+            self.plan
+                .compares_with_itself
+                .then_some(new)
+                .into_iter()
+                .chain(old)
+                .map(move |old| [new, old])
         });
         let pairs: Vec<_> = pairs.collect();
 
@@ -234,8 +243,8 @@ impl EpisodeMemories {
     }
 }
 
-/// The middles of `most` equal parts of `0..len`, or all of it if it is no longer.
+/// The ends of `most` equal parts of `0..len`, or all of it if it is no longer.
 fn evenly_spaced(most: usize, len: usize) -> impl Iterator<Item = usize> {
     let count = most.min(len);
-    (0..count).map(move |part| (2 * part + 1) * len / (2 * count))
+    (1..=count).map(move |part| part * len / count - 1)
 }
