@@ -105,8 +105,6 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
         min(_column(rows, "rollout/ep_len_mean"))
         < agent.config["env"].get("max_episode_steps", 999)
     ),
-    # Chain's best return is 11, and 1 or more needs its far end.
-    "solved the chain": lambda agent, _: bool(agent.evaluate(1).mean_return >= 1),
     "gain": lambda agent, _: _gain(agent),
     "error of the gain": lambda agent, _: abs(_gain(agent) - LQR_GAIN),
     "−V/x²": lambda agent, _: _slope(LQR_STATES**2, agent.value(LQR_STATES)),

@@ -99,7 +99,7 @@ OPTIONS = {
     "icm": {"joint": [True], "random_features": [True]},
     "rnd": {"statistics": ["fixed"], "noisy": [True]},
     "episodic": {"similarity": ["max", "tenth_largest"], "hidden_size": [8], "online": [False]},
-    "drop_bottleneck": {"joint": [True], "comparisons": [2]},
+    "drop_bottleneck": {"joint": [True], "comparisons": [2], "nearest": [True]},
     "ensemble": {"form": ["max", "mean", "mixture", "min"], "members": [3]},
     "bottleneck": {"noise": ["dropout"], "sni": [False], "samples": [2]},
     "randomize": {"eval_draws": [2], "feature_matching": [0.0]},

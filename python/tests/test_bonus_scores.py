@@ -113,13 +113,15 @@ def strangeness(bonus, a, b):
     return sum(softplus(-bonus.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
 
 
-def drop_bottleneck(bonus, comparisons=LIMIT):
-    def compared(memory):
+def drop_bottleneck(bonus, comparisons=LIMIT, nearest=False):
+    def score(code, memory):
         count = min(comparisons, len(memory))
-        return memory[((np.arange(count) + 0.5) * len(memory) / max(count, 1)).astype(int)]
+        ends = np.arange(1, count + 1) * len(memory) // count - 1
+        each = [strangeness(bonus, code, old) for old in memory[ends]]
+        return np.min(each - strangeness(bonus, code, code)) if nearest else np.mean(each)
 
     return [
-        np.mean([strangeness(bonus, code, old) for old in compared(codes[:age])] or 0)
+        score(code, codes[:age]) if age else 0
         for codes in dropped(bonus, bonus.episodes()[:, 1:])
         for age, code in enumerate(codes)
     ]
@@ -153,6 +155,7 @@ def disagreement(bonus):
         ("episodic", {"reach": 1, "gap_factor": 3, "threshold": 0.9}, episodic),
         ("drop_bottleneck", {"comparisons": LIMIT}, drop_bottleneck),
         ("drop_bottleneck", {"comparisons": 4}, lambda bonus: drop_bottleneck(bonus, 4)),
+        ("drop_bottleneck", {"nearest": True}, lambda bonus: drop_bottleneck(bonus, 8, True)),
         ("ensemble", {"form": "min"}, ensemble),
         ("ensemble", {"form": "disagreement"}, disagreement),
     ],

@@ -32,7 +32,6 @@ const OWN: &[(&str, &str, &[&str])] = &[
         "icm",
         "",
         &[
-            "strength=0.1",
             "forward_ratio=0.9",
             "loss_weight=1e-9",
             "random_features=true",
@@ -41,6 +40,7 @@ const OWN: &[(&str, &str, &[&str])] = &[
             "hidden_size=5",
         ],
     ),
+    ("icm", "normalize='off'", &["strength=0.1"]),
     ("rnd", "", &["statistics='fixed'", "noisy=true", "mean=[0], deviation=[1]"]),
     ("rnd", "mean=[0], deviation=[1]", &["mean=[1, 0, 0]", "deviation=[1, 2, 3]"]),
     (
@@ -66,6 +66,7 @@ const OWN: &[(&str, &str, &[&str])] = &[
         "learning_rate=0.01",
         &[
             "comparisons=2",
+            "nearest=true",
             "beta=10",
             "discriminator_steps=3",
             "memory_size=3",
@@ -148,7 +149,7 @@ fn a_setting_that_cannot_work_is_refused_by_name() {
         "bonus.icm.joint=true; algo.name=trpo",
         "bonus.drop_bottleneck.joint=true; algo.name=dqn",
         "bonus.rnd.value_head=true; algo.name=dqn",
-        "bonus.icm.gamma=0.5",
+        "bonus.noveld.gamma=0.5",
         "bonus.icm.n_epochs=2; bonus.icm.joint=true",
         "bonus.icm.learning_rate=0.1; bonus.icm.joint=true",
         "bonus.icm.strength=1; bonus.icm.normalize=deviation",
