@@ -126,6 +126,13 @@ impl Config {
     /// Takes from a stored run what was chosen for it, rather than set by the user.
     pub(crate) fn keep_choices(&mut self, stored: &Self) {
         self.read_as_format_1(stored.env.is_format_1);
+        if let (Some(own), Some(stored)) =
+            (&mut self.bonus.drop_bottleneck, &stored.bonus.drop_bottleneck)
+            && own.nearest.is_none()
+        {
+            (own.comparisons, own.nearest) = (stored.comparisons, stored.nearest);
+        }
+
         let (env, stored) = (&mut self.env, &stored.env);
         if env.chooses_scaling && !env.normalize_obs {
             env.normalize_obs = stored.normalize_obs;
@@ -135,9 +142,6 @@ impl Config {
 
     pub(crate) fn read_as_format_1(&mut self, is_format_1: bool) {
         (self.env.is_format_1, self.network.is_format_1) = (is_format_1, is_format_1);
-        if let Some(bonus) = self.bonus.drop_bottleneck.as_mut().filter(|_| is_format_1) {
-            (bonus.comparisons, bonus.nearest) = (bonus.memory_size, Some(false));
-        }
     }
 
     /// These settings with the environment that policies are scored on.

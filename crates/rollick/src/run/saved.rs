@@ -27,6 +27,12 @@ impl Saved {
         let config = Settings::from_toml(text, "its config").and_then(|own| own.resolve());
         let mut config = config.map_err(|error| self.fault(error))?;
         config.read_as_format_1(self.spec().env.is_format_1);
+
+        // A stored config is settled, so one without this key dates from before it.
+        if let Some(own) = config.bonus.drop_bottleneck.as_mut().filter(|own| own.nearest.is_none())
+        {
+            (own.comparisons, own.nearest) = (own.memory_size, Some(false));
+        }
         Ok(config)
     }
 

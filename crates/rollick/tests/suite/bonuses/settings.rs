@@ -26,7 +26,8 @@ const COMMON: &[&str] = &[
 
 /// Each list is tried with the bonus and the keys before it.
 const OWN: &[(&str, &str, &[&str])] = &[
-    ("noveld", "", &["lifelong=false", "alpha=1"]),
+    ("noveld", "", &["alpha=1"]),
+    ("noveld", "", &["lifelong=false"]),
     ("noveld", "lifelong=false", &["memory_size=1"]),
     (
         "icm",
@@ -128,9 +129,9 @@ fn every_setting_is_covered_here() {
 fn each_setting_changes_the_policy() {
     for name in BONUSES {
         for (context, changes) in cases(name) {
-            // Counting needs observations that repeat.
-            let own =
-                if context.contains("lifelong") { "env.id=Rooms-v0".into() } else { eager(name) };
+            // Counting needs observations that repeat, and has no network to set.
+            let counts = changes.iter().chain([&context]).any(|own| own.contains("lifelong"));
+            let own = if counts { "env.id=Rooms-v0".into() } else { eager(name) };
             let base = format!("{BASE}; {own}; bonus.{name}={{{context}}}");
             let weights =
                 |change| bits(&mut trained(&format!("{base}; bonus.{name}={{{change}}}")));

@@ -39,7 +39,7 @@ fn with_its_defaults_each_one_changes_what_ppo_learns_on_catch() {
 #[test]
 fn at_its_neutral_settings_each_one_is_the_plain_algorithm() {
     let neutral = [
-        "randomize={clean_probability=1}",
+        "randomize={clean_probability=1, eval_draws=0}",
         "mixreg={mode='nomix'}",
         "mirror={policy_weight=0, value_weight=0}",
         "bottleneck={noise='off', weight_decay=0}",
@@ -67,7 +67,7 @@ fn at_its_neutral_settings_each_one_is_the_plain_algorithm() {
 fn a_bottleneck_without_noise_is_an_ordinary_layer() {
     let actor = |table: &str| -> Vec<_> {
         let settings = format!(
-            "{CATCH}; {}; regularizer.bottleneck={{weight_decay=0, {table}}}",
+            "{CATCH}; {}; regularizer.bottleneck={{size=16, weight_decay=0, {table}}}",
             ALGORITHMS[0]
         );
         let weights = trained(&settings).policy().parameters().collect::<Vec<_>>();
