@@ -65,6 +65,8 @@ pub enum Op {
     Concat,
     /// Swaps the first two axes.
     SwapAxes,
+    /// The operand's elements at these row-major positions. Its size, as a position, gives zero.
+    Take(Vec<u32>),
     /// Gives every row of the batch the same value, repeated along any leading axes that it lacks.
     Repeat,
     /// Adds up the rows of the batch.
@@ -75,6 +77,8 @@ pub enum Op {
     LinearBack,
     /// `gᵀ x` for operands `g` and `x`: the gradient that [`Op::Linear`] gives its weight.
     SumOuter,
+    /// Multiplies `[G, M, K]` by `[G, K, N]`. A flag says that an operand's matrices lie transposed.
+    MatMul([bool; 2]),
     /// Convolves `[H, W, C]` with `[KH, KW, C, O]` at the given stride, and adds any bias.
     Conv(usize),
     /// For operands `g` and `W`, the gradient that [`Op::Conv`] gives its input.
@@ -146,6 +150,12 @@ pub enum Unary {
     Log,
     /// `√x`
     Sqrt,
+    /// `sin x`
+    Sin,
+    /// `cos x`
+    Cos,
+    /// The error function.
+    Erf,
     /// `tanh x`
     Tanh,
     /// `1 / (1 + e⁻ˣ)`
@@ -214,11 +224,13 @@ impl Op {
             Self::Slice(_) => "slice",
             Self::Concat => "concat",
             Self::SwapAxes => "swap axes",
+            Self::Take(_) => "take",
             Self::Repeat => "repeat",
             Self::SumRows => "sum rows",
             Self::Linear => "linear",
             Self::LinearBack => "linear back",
             Self::SumOuter => "linear weights",
+            Self::MatMul(_) => "matmul",
             Self::Conv(_) => "conv",
             Self::ConvBack(_) => "conv back",
             Self::SumPatches(_) => "conv weights",
@@ -250,7 +262,7 @@ impl Node {
 
     /// Whether this node multiplies matrices, and so is too costly to compute twice in a pass.
     pub(crate) fn is_product(&self) -> bool {
-        matches!(self.op, Op::Linear | Op::LinearBack | Op::SumOuter)
+        matches!(self.op, Op::Linear | Op::LinearBack | Op::SumOuter | Op::MatMul(_))
             || matches!(self.op, Op::Conv(_) | Op::ConvBack(_) | Op::SumPatches(_))
             || matches!(self.op, Op::Unroll(_) | Op::RecurBack(_) | Op::RecurTangent(_))
     }

@@ -11,6 +11,7 @@ use crate::{Cell, Op, Shape, Window};
 pub fn result_shape(op: &Op, operands: &[Shape], dims: &[usize]) -> Result<Shape, String> {
     infer(op, operands, dims).map_err(|reason| match op {
         Op::Constant(_) => reason,
+        Op::Take(_) => format!("cannot apply Take to {}: {reason}", list(operands)),
         _ => format!("cannot apply {op:?} to {}: {reason}", list(operands)),
     })
 }
@@ -47,6 +48,9 @@ fn infer(op: &Op, operands: &[Shape], dims: &[usize]) -> Result<Shape, String> {
         Op::Slice(start) => gives(asked, &|x| {
             differ_only_in_width(x, asked) && start.saturating_add(asked.width()) <= x.width()
         }),
+        Op::Take(ref positions) => gives(asked, &|x| {
+            positions.len() == asked.size() && positions.iter().all(|&at| at as usize <= x.size())
+        }),
         Op::Repeat => {
             gives(asked.with_batch(true), &|x| !x.is_batched() && dims.ends_with(x.dims()))
         }
@@ -62,6 +66,7 @@ fn infer(op: &Op, operands: &[Shape], dims: &[usize]) -> Result<Shape, String> {
         Op::Concat => takes("tensors that differ only in their last axis", concat(operands)),
 
         Op::Linear => takes("[batch, …, in], [out, in] and optionally [out]", linear(operands)),
+        Op::MatMul(transposed) => takes("[G, M, K] and [G, K, N]", matmul(operands, transposed)),
         Op::Pad(border) => takes("[batch, H, W, C]", only.and_then(|x| pad(x, border))),
         Op::Conv(stride) => conv(operands, stride),
         Op::Pool(window) => pool(alike(2), window),
@@ -100,6 +105,16 @@ fn linear(operands: &[Shape]) -> Option<Shape> {
 
     let fits = x.is_batched() && x.dims().ends_with(&[inputs]) && !weight.is_batched();
     (fits && is_bias(bias, outputs)).then(|| x.with_width(outputs))
+}
+
+fn matmul(operands: &[Shape], transposed: [bool; 2]) -> Option<Shape> {
+    let &[a, b] = operands else { return None };
+    let [groups, rows, terms] = a.as_matrices(transposed[0])?;
+    let [.., columns] = b.as_matrices(transposed[1])?;
+
+    let fits = b.as_matrices(transposed[1])? == [groups, terms, columns];
+    (fits && a.is_batched() == b.is_batched())
+        .then(|| Shape::new(a.is_batched(), &[groups, rows, columns]))
 }
 
 fn is_bias(operands: &[Shape], outputs: usize) -> bool {

@@ -84,6 +84,12 @@ impl Shape {
         self.as_image().expect("a batch of images")
     }
 
+    /// The groups, rows and columns of an operand of [`Op::MatMul`](crate::Op::MatMul).
+    pub(crate) fn as_matrices(&self, transposed: bool) -> Option<[usize; 3]> {
+        let &[groups, a, b] = self.dims() else { return None };
+        Some(if transposed { [groups, b, a] } else { [groups, a, b] })
+    }
+
     /// The shape that both broadcast to, by NumPy's rule on the fixed axes.
     pub(crate) fn broadcast(self, other: Self) -> Option<Self> {
         let (mut long, short) = if self.rank >= other.rank { (self, other) } else { (other, self) };

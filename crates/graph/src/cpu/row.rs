@@ -2,9 +2,9 @@
 
 use pulp::Simd;
 
-use super::kernels::{Vectors, axis, elementwise, image, standardize};
+use super::kernels::{Vectors, axis, elementwise, image, matmul, standardize};
 use super::plan::{Instruction, Place};
-use crate::Op;
+use crate::{MatMulLayout, Op};
 
 /// Runs an instruction on the memory that `find` gives for a place.
 pub fn compute<'a, S: Simd>(
@@ -28,6 +28,13 @@ pub fn compute<'a, S: Simd>(
             axis::reduce(simd, op, axis::Axis::of(inputs[0].shape, axis), input(0), out)
         }
         Op::SwapAxes => axis::swap(simd, inputs[0].shape, input(0), out),
+        Op::Take(ref positions) => {
+            axis::take(simd, positions, inputs[0].shape.size(), input(0), out)
+        }
+        Op::MatMul(transposed) => {
+            let layout = MatMulLayout::new(transposed, inputs[0].shape, output.shape);
+            matmul::forward(simd, layout, input(0), input(1), out);
+        }
         Op::Standardize => standardize::forward(simd, output.shape.width(), input(0), out),
         Op::StandardizeBack => {
             standardize::back(simd, output.shape.width(), input(0), input(1), out)

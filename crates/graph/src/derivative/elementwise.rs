@@ -1,5 +1,7 @@
 //! Element-wise rules. Their Jacobians are diagonal, so one rule serves both modes.
 
+use std::f32::consts::FRAC_2_SQRT_PI;
+
 use super::terms::SECOND_ORDER;
 use crate::{Binary, Op, Tensor, Unary};
 
@@ -28,6 +30,9 @@ fn unary(op: Unary, x: Tensor, y: Tensor, g: Tensor) -> Option<Tensor> {
         Unary::Exp => g * y,
         Unary::Log => g / x,
         Unary::Sqrt => g / (y + y),
+        Unary::Sin => g * x.cos(),
+        Unary::Cos => -g * x.sin(),
+        Unary::Erf => g * FRAC_2_SQRT_PI * (-x.square()).exp(),
         Unary::Tanh => g.binary(Binary::TanhBack, y),
         Unary::Sigmoid => g * y * (1.0 - y),
         Unary::Softplus => g * x.sigmoid(),

@@ -67,6 +67,7 @@ fn push_forward(
         | Op::SumRows
         | Op::Reduce(Reduction::Sum, _)
         | Op::Slice(_)
+        | Op::Take(_)
         | Op::Pad(_)
         | Op::Pool(_) => Some(apply(&[&[dx?], &operands[1..]].concat())),
 
@@ -86,6 +87,9 @@ fn push_forward(
                 None => d_bias.map(|d_bias| d_bias.broadcast_to(result.shape)),
             };
             sum([from_parameters, dx.map(|dx| apply(&[dx, operands[1]]))])
+        }
+        Op::MatMul(_) => {
+            sum([dx.map(|dx| apply(&[dx, operands[1]])), tangents[1].map(|dy| apply(&[x, dy]))])
         }
         Op::Standardize => Some(Tensor::apply_with_dims(Op::StandardizeBack, &[dx?, x], x.dims())),
         Op::Recur(cell) => recurrence::push_forward(cell, operands, tangents),

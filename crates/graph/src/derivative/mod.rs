@@ -4,6 +4,7 @@ mod elementwise;
 mod forward;
 mod recurrence;
 mod reverse;
+mod take;
 mod terms;
 
 pub use forward::tangents;

@@ -1,5 +1,6 @@
 //! Reverse mode: how one result depends on many inputs.
 
+use super::take::Taken;
 use super::terms::{IN_A_FUNCTION, SECOND_ORDER, pad_with_zeros, share_of_largest, sum, zeros};
 use super::{elementwise, recurrence};
 use crate::graph::derivative_op;
@@ -26,9 +27,17 @@ pub fn gradients(loss: Tensor, inputs: &[Tensor]) -> Vec<Tensor> {
     }
 
     let mut totals: Vec<Option<Tensor>> = vec![None; nodes.len()];
+    let mut taken = vec![Taken::default(); nodes.len()];
     totals[loss.id] = Some(1.0.into());
     for (id, node) in nodes.iter().enumerate().rev() {
+        totals[id] = sum([totals[id], taken[id].gradient(node.shape)]);
         let Some(gradient) = totals[id] else { continue };
+        if let Op::Take(positions) = &node.op {
+            if depends_on_inputs[node.inputs[0]] {
+                taken[node.inputs[0]].add(positions, gradient);
+            }
+            continue;
+        }
         let operands: Vec<_> = node.inputs.iter().map(|&input| Tensor::at(input)).collect();
 
         // Weights come before the input, so that the input's gradient is fresh in cache when used.
@@ -79,6 +88,12 @@ fn pull_back(
         }
 
         Op::Linear => through_layer(Op::LinearBack, Op::SumOuter),
+        Op::MatMul([of_a, of_b]) => match (which, [of_a, of_b][which]) {
+            (0, false) => g.matmul(operands[1], [false, !of_b]),
+            (0, true) => operands[1].matmul(g, [of_b, true]),
+            (_, false) => operands[0].matmul(g, [!of_a, false]),
+            (_, true) => g.matmul(operands[0], [true, of_a]),
+        },
         Op::Conv(stride) => through_layer(Op::ConvBack(stride), Op::SumPatches(stride)),
         Op::Pad(border) => shaped_like_x(Op::Crop(border), &[g]),
         Op::Pool(window) if which == 0 => shaped_like_x(Op::PoolBack(window), &[g, operands[1]]),
@@ -88,6 +103,7 @@ fn pull_back(
         Op::StopGradient | Op::Reduce(Reduction::ArgMax, _) => return None,
         Op::Pool(_) | Op::Unroll(_) => return None,
         Op::Column(_) | Op::Variable(_) | Op::Constant(_) | Op::RowCount => return None,
+        Op::Take(_) => unreachable!("all that is taken from a tensor is pulled back together"),
         derivative_op!() => panic!("{SECOND_ORDER}"),
     })
 }

@@ -15,6 +15,11 @@ pub const OPERANDS: Limit = Limit(1 << 14, "operands and outputs");
 pub const TENSOR: Limit = Limit(1 << 25, "elements in a tensor");
 pub const ALL_TENSORS: Limit = Limit(1 << 28, "elements in all tensors together");
 
+/// Shaders read a position as a float, which is exact up to this.
+pub const TAKEN: Limit = Limit(1 << 24, "elements in a tensor that is taken from");
+/// A tensor counts as many times as its most used element is taken.
+pub const ALL_TAKEN: Limit = Limit(1 << 25, "elements in the gradients of all that is taken");
+
 /// Shaders count a window's pixels in floats, which are exact up to the square of this.
 pub const WINDOW: Limit = Limit(1 << 12, "pixels in a stride or a window's side");
 

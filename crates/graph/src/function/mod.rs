@@ -98,6 +98,17 @@ impl Function {
         &self.output_shapes
     }
 
+    /// The numbers in all of its results and intermediate results, for one row.
+    pub fn elements(&self) -> usize {
+        self.definition.nodes.iter().map(|node| node.dims.iter().product::<usize>()).sum()
+    }
+
+    /// Whether a row's results depend on that row alone: on no sum over rows, and no earlier step.
+    pub fn is_row_wise(&self) -> bool {
+        let mut ops = self.definition.nodes.iter().map(|node| &node.op);
+        !ops.any(|op| matches!(op, Op::RowCount | Op::SumRows | Op::Recur(_) | Op::Unroll(_)))
+    }
+
     /// Applies the function in the program or function being traced.
     #[track_caller]
     pub fn call(

@@ -2,6 +2,8 @@
 //!
 //! Whatever passes can be called, differentiated, planned and run without a panic.
 
+use std::collections::HashMap;
+
 use super::format::{Definition, StoredNode};
 use super::limits;
 use crate::graph::derivative_op;
@@ -19,6 +21,7 @@ pub fn output_shapes(definition: &Definition) -> Result<Vec<Shape>, String> {
         shapes.push(shape_of(node, &shapes).map_err(|reason| format!("node {index}: {reason}"))?);
     }
     limits::ALL_TENSORS.check(shapes.iter().map(Shape::size).fold(0, usize::saturating_add))?;
+    limits::ALL_TAKEN.check(size_of_take_gradients(nodes, &shapes))?;
 
     look_up(outputs, &shapes).map_err(|reason| format!("outputs: {reason}"))
 }
@@ -43,6 +46,7 @@ fn shape_of(node: &StoredNode, earlier: &[Shape]) -> Result<Shape, String> {
 
     limits::TENSOR.check(shape.size())?;
     match *op {
+        Op::Take(_) => limits::TAKEN.check(operands[0].size())?,
         Op::Pool(window) => limits::WINDOW.check(window.kernel.max(window.stride))?,
         Op::Conv(stride) => {
             limits::WINDOW.check(stride)?;
@@ -55,6 +59,23 @@ fn shape_of(node: &StoredNode, earlier: &[Shape]) -> Result<Shape, String> {
         _ => {}
     }
     Ok(shape)
+}
+
+fn size_of_take_gradients(nodes: &[StoredNode], shapes: &[Shape]) -> usize {
+    let mut taken = HashMap::<NodeId, Vec<u32>>::new();
+    for StoredNode { op, inputs, .. } in nodes {
+        if let Op::Take(positions) = op {
+            let real = positions.iter().filter(|&&at| at as usize != shapes[inputs[0]].size());
+            taken.entry(inputs[0]).or_default().extend(real);
+        }
+    }
+
+    let size = |(source, mut positions): (NodeId, Vec<u32>)| {
+        positions.sort_unstable();
+        let most_taken = positions.chunk_by(u32::eq).map(<[u32]>::len).fold(1, usize::max);
+        most_taken.saturating_mul(shapes[source].size())
+    };
+    taken.into_iter().map(size).fold(0, usize::saturating_add)
 }
 
 fn look_up(ids: &[NodeId], earlier: &[Shape]) -> Result<Vec<Shape>, String> {

@@ -26,8 +26,8 @@ impl MemoryMap {
 
         let mut constants = HashMap::new();
         for node in blueprint.programs.iter().flat_map(|program| &program.graph.nodes) {
-            if let Op::Constant(bits) = &node.op {
-                constants.entry(bits.clone()).or_insert_with(|| {
+            if let Some(bits) = constant_bits(&node.op) {
+                constants.entry(bits).or_insert_with_key(|bits| {
                     let end = len + bits.len().next_multiple_of(ALIGNMENT);
                     std::mem::replace(&mut len, end)
                 });
@@ -36,8 +36,9 @@ impl MemoryMap {
         Self { variables, constants, len }
     }
 
-    pub fn constant(&self, bits: &[u32]) -> usize {
-        self.constants[bits]
+    /// Where a constant's values start, or the positions of a `Take`.
+    pub fn constant(&self, op: &Op) -> usize {
+        self.constants[&constant_bits(op).expect("an operation with constants")]
     }
 
     pub fn record(&self, optimizer: Optimizer) -> usize {
@@ -51,6 +52,14 @@ impl MemoryMap {
             words[start..][..bits.len()].copy_from_slice(bits);
         }
         words
+    }
+}
+
+fn constant_bits(op: &Op) -> Option<Vec<u32>> {
+    match op {
+        Op::Constant(bits) => Some(bits.clone()),
+        Op::Take(positions) => Some(positions.iter().map(|&at| (at as f32).to_bits()).collect()),
+        _ => None,
     }
 }
 

@@ -40,6 +40,12 @@ impl Tensor {
         Self::apply_with_dims(Op::Slice(start), &[self], &dims)
     }
 
+    /// A vector of the elements at these row-major positions. The size, as a position, gives zero.
+    #[track_caller]
+    pub fn take(self, positions: &[u32]) -> Self {
+        Self::apply_with_dims(Op::Take(positions.into()), &[self], &[positions.len()])
+    }
+
     /// The parts joined along their last axis.
     #[track_caller]
     pub fn concat(parts: &[Self]) -> Self {

@@ -75,6 +75,12 @@ impl Tensor {
         log => Log,
         /// `√x`
         sqrt => Sqrt,
+        /// `sin x`
+        sin => Sin,
+        /// `cos x`
+        cos => Cos,
+        /// The error function.
+        erf => Erf,
         /// `tanh x`
         tanh => Tanh,
         /// `1 / (1 + e⁻ˣ)`

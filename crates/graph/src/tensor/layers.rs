@@ -1,4 +1,4 @@
-//! Dense layers and layer normalisation.
+//! Matrix products and layer normalisation.
 
 use crate::inference::list;
 use crate::{Op, Shape, Tensor, tape};
@@ -8,6 +8,13 @@ impl Tensor {
     #[track_caller]
     pub fn linear(self, weight: Self, bias: Option<Self>) -> Self {
         Self::apply(Op::Linear, &[&[self, weight], bias.as_slice()].concat())
+    }
+
+    /// `[G, M, K]` times `[G, K, N]`, giving `[G, M, N]`. Both are batched, or neither is. A flag
+    /// says that an operand has its last two axes the other way round.
+    #[track_caller]
+    pub fn matmul(self, other: Self, transposed: [bool; 2]) -> Self {
+        Self::apply(Op::MatMul(transposed), &[self, other])
     }
 
     /// Layer normalisation (Ba et al. 2016) along the last axis, which `gain` and `bias` match.

@@ -21,6 +21,13 @@ impl Tensor {
         self.reduce_last(Reduction::ArgMax)
     }
 
+    /// The softmax along the last axis.
+    #[track_caller]
+    pub fn softmax(self) -> Self {
+        let weights = (self - self.stop_gradient().largest().with_last_axis()).exp();
+        weights * (1.0 / weights.sum()).with_last_axis()
+    }
+
     /// The logarithm of the softmax along the last axis.
     #[track_caller]
     pub fn log_softmax(self) -> Self {

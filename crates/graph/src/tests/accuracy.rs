@@ -13,7 +13,11 @@ fn samples() -> Vec<f32> {
 }
 
 fn assert_within(ulps: f64, op: Unary, function: fn(Tensor) -> Tensor) {
-    let samples = samples();
+    assert_close(&samples(), ulps, 0.0, op, function);
+}
+
+/// A result that is smaller than `floor` is held to the units of that.
+fn assert_close(samples: &[f32], ulps: f64, floor: f32, op: Unary, function: fn(Tensor) -> Tensor) {
     let mut blueprint = Blueprint::default();
     let [x, y] = [(); 2].map(|_| blueprint.column(Element::F32, &[], samples.len()));
     let program = blueprint.program(samples.len(), |outputs| outputs.store(y, function(x.read())));
@@ -21,14 +25,15 @@ fn assert_within(ulps: f64, op: Unary, function: fn(Tensor) -> Tensor) {
     for level in SimdLevel::available() {
         let mut cpu = Cpu::with_level(&blueprint, 1, level);
         let mut results = vec![0.0; samples.len()];
-        cpu.write_rows(x, 0, Values::F32(&samples));
+        cpu.write_rows(x, 0, Values::F32(samples));
         cpu.run(program, Rows::Range(0..samples.len()));
         cpu.read_rows(y, 0, &mut results);
 
         for (&x, &result) in samples.iter().zip(&results) {
             let exact = reference::unary(op, x.into());
             let rounded = exact as f32;
-            let unit = f64::from(rounded.abs().next_up() - rounded.abs());
+            let size = rounded.abs().max(floor);
+            let unit = f64::from(size.next_up() - size);
             let agrees = result == rounded
                 || (result.is_nan() && exact.is_nan())
                 || (f64::from(result) - exact).abs() <= ulps * unit;
@@ -56,6 +61,14 @@ fn log_is_within_three_units_in_the_last_place() {
 fn sigmoid_and_softplus_keep_their_precision_in_the_tails() {
     assert_within(4.0, Unary::Sigmoid, Tensor::sigmoid);
     assert_within(4.0, Unary::Softplus, Tensor::softplus);
+}
+
+#[test]
+fn sin_cos_and_erf_are_within_five_units_in_the_last_place_of_one() {
+    let angles: Vec<_> = samples().into_iter().filter(|x| x.abs() < 1e4 || x.is_nan()).collect();
+    assert_close(&angles, 5.0, 1.0, Unary::Sin, Tensor::sin);
+    assert_close(&angles, 5.0, 1.0, Unary::Cos, Tensor::cos);
+    assert_close(&samples(), 5.0, 1.0, Unary::Erf, Tensor::erf);
 }
 
 #[test]

@@ -55,6 +55,12 @@ fn recur(cell: Cell, x: Operands) -> Tensor {
     x.a.slice(0, gates).recur(cell, weight, bias, state, restart).0
 }
 
+/// Takes some elements several times, some never, and some zeros.
+fn scrambled(x: Tensor, step: u32) -> Tensor {
+    let size = x.shape().size() as u32;
+    x.take(&Vec::from_iter((0..size + 3).map(|i| i * i * step % (size + 1))))
+}
+
 macro_rules! cases {
     ($group:ident: $sizes:expr; $($name:ident: $function:expr,)*) => {
         mod $group {
@@ -95,6 +101,8 @@ cases! {
     exp: |x| x.a.exp(),
     log: |x| (x.a + 2.5).log(),
     sqrt: |x| (x.a + 2.5).sqrt(),
+    sin_and_cos: |x| (x.a * 4.0).sin() + (x.b * 4.0).cos(),
+    erf: |x| x.a.erf(),
     tanh: |x| x.a.tanh(),
     sigmoid: |x| x.a.sigmoid(),
     softplus: |x| x.a.softplus(),
@@ -109,11 +117,14 @@ cases! {
     sum: |x| x.a.sum(),
     largest: |x| x.a.largest(),
     gather_at_argmax: |x| x.a.gather(x.b.argmax()),
+    softmax: |x| x.a.softmax(),
     log_softmax: |x| x.a.log_softmax(),
     broadcast_along_the_last_axis: |x| x.a * x.b.sum().with_last_axis(),
     broadcast_along_a_leading_axis: |x| x.a * x.b.flatten().slice(0, x.shared.dims()[0]),
     slice: |x| x.a.slice(x.a.dims()[1] / 3, x.a.dims()[1].div_ceil(2)),
     concat: |x| Tensor::concat(&[x.a, x.b.slice(0, 1), x.a.square()]),
+    take: |x| scrambled(x.a, 3) * scrambled(x.a, 5) + scrambled(x.b, 1),
+    take_from_a_shared_value: |x| scrambled(x.weight, 2),
     linear: |x| x.a.linear(x.weight, Some(x.bias)),
     linear_without_bias: |x| x.a.linear(x.weight, None),
     one_weight_used_twice: |x| x.a.linear(x.weight, None).tanh() * x.b.linear(x.weight * 0.5, Some(x.bias)),
@@ -130,6 +141,18 @@ cases! {
     normalising: layers(1..70, 3..40, 1..20);
     layer_norm: |x| x.a.layer_norm(x.shared, x.shared.square()),
     layer_norm_of_a_shared_value: |x| x.weight.layer_norm(x.shared, x.shared).swap_axes(),
+}
+
+cases! {
+    of_matrices: images();
+    matmul_by_a_transpose: |x| x.a.matmul(x.b, [false, true]),
+    matmul_of_a_transpose: |x| x.a.matmul(x.b, [true, false]),
+    matmul: |x| x.a.matmul(x.b.matmul(x.b, [true, false]), [false, false]),
+    matmul_of_two_transposes: |x| x.a.matmul(x.a.matmul(x.b, [false, true]), [true, true]),
+    matmul_of_shared_values: |x| {
+        let weight = x.weight.reshape(&[x.weight.dims()[0], x.weight.dims()[1], x.weight.shape().stride(1)]);
+        weight.matmul(weight.tanh(), [false, true])
+    },
 }
 
 cases! {

@@ -1,4 +1,4 @@
-//! Operations along one fixed axis.
+//! Operations along one fixed axis, and others that only move elements.
 
 use pulp::Simd;
 
@@ -100,6 +100,21 @@ pub fn swap<S: Simd>(simd: S, shape: Shape, x: Vectors<S>, out: Vectors<S>) {
                         out[a * inner + element].set(x[(a * len + b) * inner + element].get());
                     }
                 }
+            }
+        }
+    })
+}
+
+/// Picks elements from each tile of `x`, which has `size` of them.
+pub fn take<S: Simd>(simd: S, positions: &[u32], size: usize, x: Vectors<S>, out: Vectors<S>) {
+    vectorized!(simd, {
+        let zero = simd.splat_f32s(0.0);
+        for (x, out) in x.chunks(size).zip(out.chunks(positions.len())) {
+            for (out, &position) in out.iter().zip(positions) {
+                out.set(match x.get(position as usize) {
+                    Some(value) => value.get(),
+                    None => zero,
+                });
             }
         }
     })

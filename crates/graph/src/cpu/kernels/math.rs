@@ -1,8 +1,9 @@
-//! Transcendental functions on vectors, each within a few units in the last place.
+//! Transcendental functions on vectors, each within a few units in the last place. For
+//! `sin`, `cos` and `erf`, those are the units of 1.
 //!
 //! The coefficients for `tanh` and `exp` are minimax fits of the relative error.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 use pulp::Simd;
 
@@ -11,6 +12,8 @@ use super::vector::Vector;
 /// ln 2 in two parts, the first short enough that its product with an exponent is exact.
 const LN_2_HIGH: f32 = 355.0 / 512.0;
 const LN_2_LOW: f32 = -2.121_944_4e-4;
+/// π in three parts, for the same reason.
+const PI_PARTS: [f32; 3] = [201.0 / 64.0, 2_029.0 / 2_097_152.0, 1.509_958e-7];
 /// From here on floats are whole numbers, whose low bits count in ones.
 const TWO_TO_23: f32 = 8_388_608.0;
 const MANTISSA_BITS: u32 = 23;
@@ -77,6 +80,43 @@ pub fn softplus<S: Simd>(x: Vector<S>) -> Vector<S> {
     let sum = small + 1.0;
     // The last term restores what rounding `sum` lost of `small`.
     x.at_least(0.0) + (log(sum) + (small - (sum - 1.0)) / sum)
+}
+
+#[inline(always)]
+pub fn sin<S: Simd>(x: Vector<S>) -> Vector<S> {
+    shifted_sin(x, 0.0)
+}
+
+#[inline(always)]
+pub fn cos<S: Simd>(x: Vector<S>) -> Vector<S> {
+    shifted_sin(x, 0.5)
+}
+
+/// `sin(x + shift π)`, by Taylor's series around the nearest multiple of π.
+#[inline(always)]
+fn shifted_sin<S: Simd>(x: Vector<S>, shift: f32) -> Vector<S> {
+    let multiple = round(x.mul_add(FRAC_1_PI, shift));
+    let mut rest = x;
+    for part in PI_PARTS {
+        rest = (multiple - shift).mul_add(-part, rest);
+    }
+
+    // The bounds hold the series together where x is too large to be reduced.
+    let rest = rest.at_most(2.0).at_least(-2.0);
+    let series =
+        [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5_040.0, 1.0 / 362_880.0, -1.0 / 39_916_800.0];
+    let (sine, half) = (rest * polynomial(rest * rest, series), multiple * 0.5);
+    round(half).equal(half).select(sine, -sine)
+}
+
+/// Abramowitz and Stegun's 7.1.26, and near zero Taylor's series.
+#[inline(always)]
+pub fn erf<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let t = Vector::splat(x.0, 1.0) / x.abs().mul_add(0.327_591_1, 1.0);
+    let fit = [0.254_829_6, -0.284_496_72, 1.421_413_8, -1.453_152_1, 1.061_405_4];
+    let far = (-t * polynomial(t, fit)).mul_add(exp(-x * x), 1.0);
+    let near = x * FRAC_2_SQRT_PI * polynomial(x * x, [1.0, -1.0 / 3.0, 1.0 / 10.0, -1.0 / 42.0]);
+    x.abs().less(0.25).select(near, x.less(0.0).select(-far, far))
 }
 
 #[inline(always)]

@@ -11,6 +11,7 @@ pub mod image;
 pub mod linear;
 mod lines;
 mod math;
+pub mod matmul;
 mod outer;
 mod product;
 pub mod recurrence;

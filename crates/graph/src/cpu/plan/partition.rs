@@ -92,6 +92,7 @@ pub fn row_work(graph: &Graph, node: &Node) -> usize {
     match node.op {
         Op::Linear | Op::LinearBack => node.shape.size() * input(0).width(),
         Op::SumOuter => input(0).size() * input(1).width(),
+        Op::MatMul(_) => input(0).size() * node.shape.width(),
         Op::Conv(_) => pixels(node.shape.dims()) * input(1).size(),
         Op::ConvBack(_) => pixels(input(0).dims()) * input(1).size(),
         Op::SumPatches(_) => pixels(input(0).dims()) * node.shape.size(),

@@ -2,7 +2,7 @@
 
 use super::context::Operand;
 use crate::gpu::work::{Cost, Id, Work, constants};
-use crate::{Binary, Op, Reduction, Unary};
+use crate::{Binary, MatMulLayout, Op, Reduction, Unary};
 
 // Comparisons are spelt out because WGSL's `min` and `max` would drop a NaN.
 
@@ -13,6 +13,9 @@ pub fn unary(op: Unary) -> &'static str {
         Unary::Exp => "exp(x)",
         Unary::Log => "log(x)",
         Unary::Sqrt => "sqrt(x)",
+        Unary::Sin => "sin(within_a_turn(x))",
+        Unary::Cos => "cos(within_a_turn(x))",
+        Unary::Erf => "erf(x)",
         Unary::Tanh => "stable_tanh(x)",
         Unary::Sigmoid => "sigmoid(x)",
         Unary::Softplus => "softplus(x)",
@@ -70,6 +73,29 @@ impl Work {
         let line = format!("i / {inner} % {a} * {b} + i % {size} / {}", inner * a);
         let index = format!("i / {size} * {size} + ({line}) * {inner} + i % {inner}");
         self.pick(self.len(x), Cost::Move, x, index)
+    }
+
+    pub(super) fn take(&mut self, (x, shape): Operand, positions: Id) -> Id {
+        let (size, count) = (shape.size(), self.len(positions));
+        let body =
+            constants([("size", size), ("count", count)]) + include_str!("../shaders/take.wgsl");
+        let operands = [("x", x), ("positions", positions)];
+        self.formula(self.len(x) / size * count, Cost::Repeat, &operands, body)
+    }
+
+    /// These matrices are many and small, so a thread takes one result.
+    pub(super) fn matmul(&mut self, layout: MatMulLayout, left: Id, right: Id) -> Id {
+        let MatMulLayout { rows, columns, terms, a, b } = layout;
+        let sizes = constants([("rows", rows), ("columns", columns), ("terms", terms)]);
+        let strides =
+            constants([("a_row", a[0]), ("a_term", a[1]), ("b_column", b[0]), ("b_term", b[1])]);
+        let body = sizes + &strides + include_str!("../shaders/matmul.wgsl");
+
+        // Every element is read many times, so it must not be computed at each reading.
+        let [left, right] =
+            [left, right].map(|x| self.pick(self.len(x), Cost::Repeat, x, "i".into()));
+        let len = self.len(left) / terms * columns;
+        self.formula(len, Cost::Loop, &[("a", left), ("b", right)], body)
     }
 
     /// The result, and the factor that scaled each element.

@@ -8,7 +8,7 @@ use crate::blueprint::ProgramEntry;
 use crate::gpu::block::{Blocks, FIRST_POSITION, FIRST_ROW};
 use crate::gpu::memory::{MemoryMap, words_in_a_row};
 use crate::gpu::work::{Cost, Id, Kernel, Phase, Place, Work};
-use crate::{Column, Element, Node, NodeId, Op, schedule};
+use crate::{Column, Element, MatMulLayout, Node, NodeId, Op, schedule};
 
 pub fn program(
     ProgramEntry { graph, steps, .. }: &ProgramEntry,
@@ -73,7 +73,7 @@ impl Lowering<'_> {
                 let changes = self.graph.assignments.iter().any(|&(each, _)| each == variable);
                 if changes { self.snapshot(array) } else { array }
             }
-            Op::Constant(ref bits) => self.work.memory(Place::Shared, self.map.constant(bits), len),
+            Op::Constant(_) => self.work.memory(Place::Shared, self.map.constant(op), len),
             Op::RowCount => {
                 let body = "return f32($block(0));".into();
                 self.work.formula(1, Cost::Move, &[("block", self.arguments)], body)
@@ -91,6 +91,14 @@ impl Lowering<'_> {
             Op::Recur(_) => self.work.slice(x[0], 0, shape.width()),
             Op::Concat => self.work.concat(x),
             Op::SwapAxes => self.work.swap_axes(x[0]),
+            Op::Take(_) => {
+                let positions =
+                    self.work.memory(Place::Shared, self.map.constant(op), shape.size());
+                self.work.take(x[0], positions)
+            }
+            Op::MatMul(transposed) => {
+                self.work.matmul(MatMulLayout::new(transposed, x[0].1, shape), x[0].0, x[1].0)
+            }
             Op::Repeat => self.repeat(x[0].0, len),
             Op::SumRows => {
                 let terms = self.without_padding(x[0].0);

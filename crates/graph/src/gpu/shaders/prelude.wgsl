@@ -23,6 +23,21 @@ fn softplus(x: f32) -> f32 {
     return max(x, 0.0) + select(log(1.0 + e), e * (1.0 - e * (0.5 - e / 3.0)), e < 0.01);
 }
 
+// WGSL promises the accuracy of sin and cos only from -pi to pi.
+fn within_a_turn(x: f32) -> f32 {
+    let turns = round(x * 0.15915494);
+    return fma(turns, -0.0019353072, fma(turns, -6.28125, x));
+}
+
+// Abramowitz and Stegun's 7.1.26, and near zero Taylor's series.
+fn erf(x: f32) -> f32 {
+    let s = x * x;
+    if s < 0.0625 { return 1.1283792 * x * (1.0 - s * (1.0 / 3.0 - s * (0.1 - s / 42.0))); }
+    let t = 1.0 / (1.0 + 0.3275911 * abs(x));
+    let fit = 0.2548296 + t * (-0.28449672 + t * (1.4214138 + t * (-1.4531521 + t * 1.0614054)));
+    return sign(x) * (1.0 - t * fit * exp(-s));
+}
+
 // 1 - exp(x), for x <= 0.
 fn one_minus_exp(x: f32) -> f32 {
     let series = -x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * (1.0 + x / 4.0 * (1.0 + x / 5.0))));

@@ -72,6 +72,20 @@ fn element(node: &Node, operands: &[Operand], rows: usize, index: usize) -> f64 
             let (j, i) = (index % size / inner / a, index / inner % a);
             x(0)[index / size * size + (i * b + j) * inner + index % inner]
         }
+        Op::Take(positions) => {
+            let row = &x(0)[index / size * shape(0).size()..][..shape(0).size()];
+            row.get(positions[index % size] as usize).copied().unwrap_or(0.0)
+        }
+        Op::MatMul(transposed) => {
+            let height = node.shape.dims()[1];
+            let entry = |which: usize, i: usize, j: usize| {
+                let (i, j) = if transposed[which] { (j, i) } else { (i, j) };
+                let [_, rows, columns] = shape(which).dims()[..] else { unreachable!() };
+                x(which)[(line / height * rows + i) * columns + j]
+            };
+            let terms = shape(0).dims()[1] * shape(0).dims()[2] / height;
+            (0..terms).map(|k| entry(0, line % height, k) * entry(1, k, column)).sum()
+        }
         Op::Standardize => {
             let (mean, variance) = moments(&x(0)[line * width..][..width]);
             (x(0)[index] - mean) / variance.sqrt()
@@ -119,6 +133,9 @@ pub fn unary(op: Unary, x: f64) -> f64 {
         Unary::Exp => x.exp(),
         Unary::Log => x.ln(),
         Unary::Sqrt => x.sqrt(),
+        Unary::Sin => x.sin(),
+        Unary::Cos => x.cos(),
+        Unary::Erf => libm::erf(x),
         Unary::Tanh => x.tanh(),
         Unary::Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Unary::Softplus if x > 40.0 => x,
