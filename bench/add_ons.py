@@ -81,7 +81,9 @@ def main() -> None:
     missed = compare(args.rollick, "Rooms-v0", 300_000, BONUSES, args.rounds)
     missed += compare(args.rollick, "Catch-v0", 50_000, REGULARIZERS, args.rounds)
     early, late = memory_on_endless_episodes(args.rollick, 8)
-    print(f"\nAll bonuses on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s")
+    print(
+        f"\nAll bonuses on endless episodes: {early:.1f} MiB after 8 s, {late:.1f} MiB after 24 s"
+    )
     if missed or late > 1.1 * early:
         raise SystemExit("missed: " + (", ".join(missed) or "flat memory"))
 

@@ -36,6 +36,22 @@ class Fork(gymnasium.Env[int, int]):
         return self.depth, float(has_ended), has_ended, False, {}
 
 
+class Nearest(gymnasium.Env[Any, int]):
+    """Eight objects in no order, each a distance and a side. The nearest one's side pays 1."""
+
+    def __init__(self) -> None:
+        self.observation_space, self.action_space = Box(-1, 1, (8, 2)), Discrete(2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.objects = self.np_random.uniform(-1, 1, (8, 2)).astype(np.float32)
+        return self.objects, {}
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        _, side = min(self.objects.tolist())
+        return self.objects, float(action == (side > 0)), True, False, {}
+
+
 def cart_pole(
     as_dict: bool = False, scales: tuple[float, float] = (1, 1)
 ) -> gymnasium.Env[Any, Any]:
@@ -115,4 +131,5 @@ def acrobot_episodes(file: Path) -> None:
 
 gymnasium.register("Drift-v0", Drift)
 gymnasium.register("Fork-v0", Fork)
+gymnasium.register("Nearest-v0", Nearest)
 gymnasium.register("RegroupedCartPole-v0", cart_pole)

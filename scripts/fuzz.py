@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Fuzzes the config reader or the checkpoint reader with libFuzzer. Needs Linux and a C++ compiler.
+"""Fuzzes a reader of configs, checkpoints or graphs with libFuzzer.
 
+It needs Linux and a C++ compiler.
 The corpus and any findings are kept under target/fuzz. Further arguments go to libFuzzer, so the
 path of a finding runs that input again.
 """
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import tomllib
+from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parent.parent
 HOME, LIBRARY = ROOT / "target/fuzz", ROOT / "crates/rollick"
@@ -46,6 +48,10 @@ def assignments(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def seeds(target: str) -> Iterator[bytes]:
+    if target == "graph":
+        arrays = load_file(LIBRARY / "tests/stored/format-2/module/policy.safetensors")
+        yield arrays["module.policy.actor.encoder.0.graph"].tobytes()
+        return
     if target == "checkpoint":
         yield from (
             bytes([run, part, *[3] * 13]) for run in range(len(STORED)) for part in range(3)
@@ -60,6 +66,11 @@ def words(target: str) -> Iterator[str]:
     """Values at the edges, and the keys and names in the config reference."""
     page, table = (ROOT / "docs/config.md").read_text(), ""
     yield from EDGES.split()
+    if target == "graph":
+        source = (ROOT / "crates/graph/src/graph.rs").read_text()
+        names = re.findall(r"^    ([A-Z]\w+)[,(]", source, re.MULTILINE)
+        yield from (re.sub(r"\B(?=[A-Z])", "_", name).lower() for name in names)
+        return
     yield from set(re.findall(r'`("\w+")`', page))
     for heading, key in re.findall(r"^## `\[([\w.]+)\]|^\| `(\w+)`", page, re.MULTILINE):
         table = f"{heading}." if heading else table
@@ -69,7 +80,7 @@ def words(target: str) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["config", "checkpoint"])
+    parser.add_argument("target", choices=["config", "checkpoint", "graph"])
     parser.add_argument("--seconds", type=int, default=600)
     args, further = parser.parse_known_args()
 

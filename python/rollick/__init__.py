@@ -12,11 +12,11 @@ from rollick._envs import make_env
 from rollick._evaluation import Evaluation
 from rollick._imitation import BC
 from rollick._loading import from_config, from_recipe, load
-from rollick._standalone import RND, Regressor
 from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
 from rollick._on_policy import A2C, PPO, TRPO, VPG
 from rollick._predictor import Predictor
 from rollick._results import Estimate, estimate, read_metrics
+from rollick._standalone import RND, Regressor
 from rollick.errors import ConfigError, RollickWarning, TrainingError
 
 __all__ = [
@@ -28,7 +28,6 @@ __all__ = [
     "PPO",
     "RDPG",
     "RND",
-    "Regressor",
     "SAC",
     "TD3",
     "TRPO",
@@ -38,6 +37,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "Predictor",
+    "Regressor",
     "RollickWarning",
     "TrainingError",
     "estimate",

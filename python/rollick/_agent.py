@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from os import PathLike
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from rollick import _core
 from rollick._envs import EnvFactory, EnvLike
 from rollick._evaluation import Evaluation
 from rollick._interrupt import deferred_signals
+from rollick._modules import Factory
 from rollick._predictor import Predictor
 from rollick._progress import ProgressBar
 from rollick._request import Request, refuse_assignment
 from rollick._results import Columns, as_columns
 from rollick._teacher import on_leaves
 from rollick.errors import ConfigError, RollickWarning
+
+if TYPE_CHECKING:
+    from torch import nn
 
 SB3_KEYWORDS = ("policy_kwargs", "tensorboard_log", "verbose")
 
@@ -225,6 +229,17 @@ class Agent(Predictor):
         else:
             self._give_up_used_episodes()
             self._trainer().save(path, replay)
+
+    def modules(self, factories: Mapping[str, Factory] | None = None) -> dict[str, nn.Module]:
+        """New copies of your PyTorch modules, with the current weights.
+
+        The keys are `encoder`, `encoders.KEY`, `critic.encoder` and so on.
+
+        Args:
+            factories: What makes each module, by its key. A loaded agent needs those that are not
+                classes of a module that you have imported.
+        """
+        return self._request.environments.modules.rebuild(self._policy(), factories or {})
 
     def timings(self) -> str:
         """Tables of the time in each phase of training and each kind of operation."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Callable, Mapping
 from os import PathLike, fspath
@@ -15,6 +16,7 @@ from rollick._envs import EnvFactory, Environments
 from rollick._envs.environments import stands_for_an_object
 from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import is_overridden, make_keywords, portable_maker
+from rollick._modules import Modules
 from rollick._spaces import MAX_DEPTH
 from rollick.errors import ConfigError
 
@@ -32,6 +34,7 @@ SCHEDULES = (
     "algo.clip_range_vf",
     "algo.prioritized_beta",
 )
+MODULE_KEYS = re.compile(r"\.(encoder|module)$|\.encoders\.", re.IGNORECASE)
 NEED_A_FOLDER = {
     "checkpoint.every_steps",
     "checkpoint.policy_every_steps",
@@ -191,7 +194,7 @@ class Request:
         if key.lower() == "env.tasks" and not _are_keywords(value):
             self.environments.tasks = [EnvFactory.of(task) for task in value]
             value = [{}] * len(value)
-        self.settings.set(key, _plain(key, value))
+        self.settings.set(key, _plain(key, value, self.environments.modules))
         self.changed.add(key)
         if key == "eval.env" and isinstance(value, Mapping) and "id" in value:
             self.changed.add("eval.env.id")
@@ -305,7 +308,7 @@ def _are_keywords(tasks: Any) -> bool:
     return False not in are_tables
 
 
-def _plain(key: str, value: Any, depth: int = 0) -> Any:
+def _plain(key: str, value: Any, modules: Modules, depth: int = 0) -> Any:
     """The value in the types that TOML has."""
     if depth > MAX_DEPTH:
         raise ConfigError(f"{key} is nested more than {MAX_DEPTH} deep")
@@ -317,11 +320,16 @@ def _plain(key: str, value: Any, depth: int = 0) -> Any:
     if value is None:
         return "none"
     if isinstance(value, Mapping):
-        return {str(name): _plain(f"{key}.{name}", item, depth + 1) for name, item in value.items()}
+        return {
+            str(name): _plain(f"{key}.{name}", item, modules, depth + 1)
+            for name, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [_plain(key, item, depth + 1) for item in value]
+        return [_plain(key, item, modules, depth + 1) for item in value]
     if isinstance(value, bool | int | float | str):
         return value
+    if callable(value) and MODULE_KEYS.search(key):
+        return modules.name(value)
     raise ConfigError(
         f"{key} cannot be {value!r}; a setting is a number, a string, a list or a dict"
     )

@@ -1,5 +1,6 @@
 """The manual's code and commands run."""
 
+import importlib
 import os
 import re
 import subprocess
@@ -62,11 +63,11 @@ def test_the_config_page_is_current_and_its_example_reaches_its_target(tmp_path,
     assert rollick.from_config(tmp_path / "example.toml").learn().evaluate().mean_return > -150
 
 
-def test_the_table_of_combinations_is_current(monkeypatch):
+@pytest.mark.parametrize("name", ["combinations", "operations"])
+def test_a_generated_table_is_current(name, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
-    import combinations
-
-    assert combinations.page() == combinations.PAGE.read_text(), "run scripts/combinations.py"
+    script = importlib.import_module(name)
+    assert script.page() == script.PAGE.read_text(), f"run python scripts/{name}.py"
 
 
 def test_links_lead_to_a_page_and_a_heading():

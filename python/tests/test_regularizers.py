@@ -96,6 +96,4 @@ def test_a_policy_and_its_export_average_over_its_filters(tmp_path):
     assert averaging.probabilities(images) == pytest.approx(expected, abs=1e-5)
     assert (averaging.predict(images)[0] == expected.argmax(1)).all()
     assert np.abs(expected - clean.probabilities(images)).max() > 0.01
-    assert_same_actions(
-        run(session(averaging, tmp_path), {"obs": images}), expected.argmax(1)
-    )
+    assert_same_actions(run(session(averaging, tmp_path), {"obs": images}), expected.argmax(1))

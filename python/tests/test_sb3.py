@@ -159,10 +159,8 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
         (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda"), "no GPU executor"),
         (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda:1"), "gpu:NAME"),
         (
-            lambda: PPO(
-                "MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": ReLU}
-            ),
-            "declared",
+            lambda: PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"optimizer_class": ReLU}),
+            "declare",
         ),
         (
             lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=object()),

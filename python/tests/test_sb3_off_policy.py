@@ -123,7 +123,7 @@ def test_a_model_is_saved_without_its_buffer_which_can_be_added_again(tmp_path):
         (TD3, {"policy_kwargs": {"net_arch": {"pi": [8], "vf": [8]}}}, "qf="),
         (TD3, {"policy_kwargs": {"n_critics": 3}}, "TD3 and SAC have two"),
         (DDPG, {"policy_kwargs": {"n_critics": 2}}, "policy_delay=1"),
-        (TD3, {"policy_kwargs": {"optimizer_class": Tanh}}, "declared"),
+        (TD3, {"policy_kwargs": {"optimizer_class": Tanh}}, "declare"),
         (TD3, {"action_noise": NormalActionNoise([1], [1])}, "centred on 0"),
         (TD3, {"action_noise": NormalActionNoise([0, 0], [1, 2])}, "one deviation"),
         (TD3, {"action_noise": OrnsteinUhlenbeckActionNoise(0, 1, initial_noise=1)}, "from 0"),

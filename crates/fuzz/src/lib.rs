@@ -2,9 +2,11 @@
 
 mod checkpoint;
 mod config;
+mod graph;
 
 pub use checkpoint::checkpoint;
 pub use config::config;
+pub use graph::graph;
 
 use rollick::{Config, Design, NativeEnvironments};
 

@@ -1,11 +1,14 @@
 //! Environments from `rollick._envs.Environments`, or native ones where that answers `None`.
 
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use rollick::config::{EnvConfig, Source};
 use rollick::env::{Spaces, VectorEnv};
+use rollick::network::{Module, ModuleRequest};
 use rollick::{Config, Environments, NativeEnvironments, Purpose, Result};
 
 use crate::copies::PythonCopies;
+use crate::function::Function;
 use crate::interruptible::Interruptible;
 use crate::{convert, errors};
 
@@ -58,5 +61,24 @@ impl Environments for PythonEnvironments {
             }
             (None, _) => NativeEnvironments.make(config, purpose),
         }
+    }
+
+    fn translate(
+        &mut self,
+        request: &ModuleRequest,
+        seed: u64,
+        may_import: bool,
+    ) -> Result<Option<Module>> {
+        self.ask(|python| {
+            let arguments = (convert::serialize(python.py(), request)?, seed, may_import);
+            let answer = python.getattr("modules")?.call_method1("translate", arguments)?;
+            let answer: Option<(Bound<'_, Function>, _, PyReadonlyArray1<'_, f32>)> =
+                answer.extract()?;
+            let Some((function, trained, weights)) = answer else { return Ok(None) };
+
+            let (function, initial_weights) =
+                (function.get().0.clone().into(), Some(weights.as_slice()?.into()));
+            Ok(Some(Module { function, trained, seed, initial_weights }))
+        })
     }
 }

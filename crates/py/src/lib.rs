@@ -4,6 +4,7 @@ mod convert;
 mod copies;
 mod environments;
 mod errors;
+mod function;
 mod host;
 mod interruptible;
 mod leaves;
@@ -27,6 +28,7 @@ mod _core {
     use crate::host::PythonHost;
     #[pymodule_export]
     use crate::{
+        function::Function,
         native::{NativeEnv, native_envs},
         policy::{Policy, Random},
         results::{estimate, read_metrics},

@@ -53,6 +53,12 @@ pub struct Policy(pub rollick::Policy);
 
 #[pymethods]
 impl Policy {
+    /// Each PyTorch module's place, and the seed that it was made under.
+    fn modules<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, u64)>> {
+        let modules = self.0.modules().into_iter();
+        modules.map(|(place, module)| Ok((convert::serialize(py, &place)?, module.seed))).collect()
+    }
+
     #[getter]
     fn algo(&self) -> &str {
         self.0.algo()

@@ -61,8 +61,9 @@ pub mod env {
 /// Tensors, which record a computation at set-up, and what is declared beside them.
 pub mod graph {
     pub use rollick_graph::{
-        Adam, Argument, Blueprint, Column, Element, Executor, Function, GraphError, Group, Outputs,
-        Program, RmsProp, Rows, Rule, Shape, Signature, Tensor, Values, Variable,
+        Adam, Argument, Blueprint, Column, Cpu, Element, Executor, Function, GraphError, Group,
+        Outputs, Program, RmsProp, Rows, Rule, Shape, Signature, Tensor, Values, Variable,
+        gradients,
     };
 }
 

@@ -14,6 +14,7 @@ from rollick._envs.layers import Env, step_limits
 from rollick._envs.local import LocalCopies
 from rollick._envs.rendering import MODE, RenderedCopy
 from rollick._envs.vector import VectorCopies
+from rollick._modules import Modules
 from rollick._spaces import Description
 from rollick.errors import ConfigError
 
@@ -35,6 +36,7 @@ class Environments:
     ) -> None:
         self.training, self.evaluation = training, evaluation
         self._import_folder = import_folder
+        self.modules = Modules(import_folder)
         self.tasks: list[EnvFactory] = []
         """An environment for each task, if they were given as objects."""
         self._by_id: dict[str, EnvFactory] = {}

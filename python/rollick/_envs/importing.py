@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
-import sys
-from functools import cache
 from pathlib import Path
-from types import ModuleType
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from rollick.errors import ConfigError
+from rollick._importing import import_module
 
 
 def absolute(env_id: str) -> str:
@@ -26,34 +21,9 @@ def resolve(env_id: str) -> str | EnvSpec:
     place, _, name = env_id.rpartition(":")
     if not place:
         return env_id
-    if place.endswith(".py"):
-        module = _import_file(Path(place).resolve())
-    elif all(part.isidentifier() for part in place.replace("-", "_").split(".")):
-        module = importlib.import_module(place)
-    else:
-        raise ConfigError(f"env.id {env_id!r} must be module:Name, or a file.py:Name")
 
+    module = import_module("env.id", place)
     if name in gymnasium.registry or not callable(creator := getattr(module, name, None)):
         return name
     # Rollick checks what the environment gives, and accepts more than Gymnasium's checker.
     return EnvSpec(name, creator, disable_env_checker=True)
-
-
-@cache
-def _import_file(file: Path) -> ModuleType:
-    """As a script would be: the modules beside it can be imported."""
-    if not file.is_file():
-        raise ConfigError(f"env.id names the file {file}, which is not there")
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-
-    found = importlib.util.find_spec(file.stem) if file.stem.isidentifier() else None
-    if found and found.origin and Path(found.origin).resolve() == file:
-        return importlib.import_module(file.stem)
-
-    # Another module has its name, and must stay what it is.
-    spec = importlib.util.spec_from_file_location(f"_rollick_file_{len(sys.modules)}", file)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -24,7 +24,7 @@ class DQN(ReplayModel):
     def _network(
         self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
     ) -> dict[str, Any]:
-        return translate_q_network(policy, policy_kwargs)
+        return translate_q_network(policy, policy_kwargs, spaces)
 
 
 class _WithActionNoise(ReplayModel):

@@ -61,8 +61,9 @@ settings! {
 
 fn encoders() -> [Encoder; 3] {
     let [for_vectors, for_small_images, _] = usual_encoders(64);
-    let halving = Layer::Conv(Convolution { channels: 32, kernel: 3, stride: 2, padding: 1 });
-    [for_vectors, for_small_images, Encoder::Layers([halving, Layer::Elu].repeat(4))]
+    let halving = Convolution { channels: 32, kernel: 3, stride: 2, padding: 1 };
+    let stages = (0..4).flat_map(|_| [Layer::Conv(halving), Layer::Elu]);
+    [for_vectors, for_small_images, Encoder::Layers(stages.collect())]
 }
 
 /// L_F, for each row.

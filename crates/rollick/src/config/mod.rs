@@ -27,8 +27,8 @@ pub use crate::algorithm::tables::*;
 pub use crate::bonus::tables::*;
 pub use crate::network::NafPolicy;
 pub use crate::network::config::{
-    Activation, Channels, Convolution, Critic, CriticConfig, Encoder, Layer, MemoryConfig,
-    MemoryKind, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
+    Activation, Attention, AttentionOutput, Channels, Convolution, Critic, CriticConfig, Encoder,
+    Layer, MemoryConfig, MemoryKind, NetworkConfig, NoiseConfig, NoiseKind, OutputConfig, Pooling,
 };
 pub use crate::regularizer::tables::*;
 #[doc(hidden)]

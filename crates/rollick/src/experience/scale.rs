@@ -27,8 +27,12 @@ struct Probed {
 }
 
 impl ScaleProbe {
-    /// A probe, if any leaf is unscaled.
+    /// A probe, if any leaf is unscaled. A PyTorch module may test a value, or count on its unit,
+    /// so nothing is normalised for one unasked.
     pub fn new(observation: &Space, config: &NetworkConfig) -> Option<Self> {
+        if observation.leaves("obs").iter().any(|(path, _)| config.has_module_on(path)) {
+            return None;
+        }
         let leaves = observation.leaves("obs").into_iter().enumerate();
         let leaves: Vec<_> = (leaves.filter(|(_, (_, leaf))| is_unscaled(leaf, config)))
             .map(|(index, (path, leaf))| Probed {

@@ -58,10 +58,7 @@ impl Encodings {
         config: &NetworkConfig,
     ) -> Self {
         let env = EnvConfig { frame_stack, normalize_obs: true, clip_obs: CLIP, ..<_>::default() };
-        let leaves = observation.leaves("obs").into_iter().enumerate();
-        let declare =
-            |(index, (path, leaf))| Encoding::declare(builder, index, path, leaf, &env, config);
-        Self(leaves.map(declare).collect())
+        Self(Encoding::declare_each(builder, observation, &env, config, |_, _| false))
     }
 
     pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {

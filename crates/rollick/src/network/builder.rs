@@ -2,10 +2,12 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Blueprint, Executor, Group, Variable};
+use rollick_graph::{Argument, Blueprint, Executor, Group, Tensor, Variable};
 use rollick_state::stream;
 
+use super::module::{FindModule, Module, ModuleRequest, Modules};
 use super::orthogonal::orthogonal;
+use crate::Result;
 
 /// Declares variables, noting how to fill each once an executor exists.
 pub struct Builder<'a> {
@@ -19,6 +21,18 @@ pub struct Builder<'a> {
     pub initializers: Vec<Initializer>,
     /// Whether layers start orthogonal, rather than as in PyTorch.
     pub is_orthogonal: bool,
+    pub find_module: FindModule<'a>,
+    /// The PyTorch modules that have been declared.
+    pub modules: Modules,
+}
+
+/// A PyTorch module with its weights.
+#[derive(Clone)]
+pub struct DeclaredModule {
+    module: Module,
+    variables: Vec<Variable>,
+    /// The shape of the result.
+    pub output: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -28,8 +42,9 @@ pub struct Initializer {
     start: Start,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Start {
+    Given(Vec<f32>),
     Constant(f32),
     Uniform {
         bound: f32,
@@ -59,7 +74,16 @@ impl<'a> Builder<'a> {
 
     fn naming(blueprint: &'a mut Blueprint, prefix: &'a str, statistics: &str) -> Self {
         let (statistics, initializers) = (blueprint.group(statistics), Vec::new());
-        Self { blueprint, prefix, group: None, statistics, initializers, is_orthogonal: true }
+        Self {
+            blueprint,
+            prefix,
+            group: None,
+            statistics,
+            initializers,
+            is_orthogonal: true,
+            find_module: &|request| Err(request.error("which only an agent can take")),
+            modules: Modules::default(),
+        }
     }
 
     /// Starts the group that further weights go into.
@@ -83,7 +107,9 @@ impl<'a> Builder<'a> {
     /// Declares a network that is no part of the policy. All its names start with `name`.
     pub fn scoped<T>(&mut self, name: &str, declare: impl FnOnce(&mut Builder<'_>) -> T) -> T {
         let mut own = Builder::naming(self.blueprint, name, name);
+        own.find_module = self.find_module;
         let network = declare(&mut own);
+        self.modules.0.append(&mut own.modules.0);
 
         let rename =
             |each: Initializer| Initializer { name: format!("{name}.{}", each.name), ..each };
@@ -126,12 +152,43 @@ impl<'a> Builder<'a> {
         let inputs = dims.iter().product::<usize>() / outputs;
         let [weight, bias] = match self.is_orthogonal {
             true => [Start::Orthogonal { gain }, Start::Constant(0.0)],
-            false => [Start::Uniform { bound: (inputs as f32).sqrt().recip() }; 2],
+            false => [(); 2].map(|()| Start::Uniform { bound: (inputs as f32).sqrt().recip() }),
         };
         [
             self.weight(&format!("{name}.weight"), dims, weight),
             self.weight(&format!("{name}.bias"), &[outputs], bias),
         ]
+    }
+
+    /// A PyTorch module, with a variable for each of its parameters. `request` has the name that
+    /// a weight would. A target network gets the trained one's module.
+    pub fn module(&mut self, request: ModuleRequest) -> Result<DeclaredModule> {
+        let name = request.name.clone();
+        let owner = if self.is_target() { Self::TRAINED } else { self.prefix };
+        let request = ModuleRequest { name: format!("{owner}.{name}"), ..request };
+        let module = match self.modules.named(&request.name) {
+            Some(module) => module.clone(),
+            None => {
+                let module = (self.find_module)(&request)?;
+                self.modules.0.push((request.clone(), module.clone()));
+                module
+            }
+        };
+        let output = module.output(&request)?;
+
+        // No optimiser has this group, so what is frozen stays so.
+        let frozen = self.blueprint.group(self.prefix);
+        let (mut variables, mut initial) = (Vec::new(), module.initial_weights.as_deref());
+        for (index, Argument { name: own, dims }) in module.parameters().iter().enumerate() {
+            let given = initial.as_mut().and_then(|rest| rest.split_off(..dims.iter().product()));
+            let start = given.map_or(Start::Constant(0.0), |values| Start::Given(values.into()));
+            let name = format!("{name}.{own}");
+            variables.push(match index < module.trained {
+                true => self.weight(&name, dims, start),
+                false => self.variable(frozen, &name, dims, start),
+            });
+        }
+        Ok(DeclaredModule { module, variables, output })
     }
 
     fn variable(&mut self, group: Group, name: &str, dims: &[usize], start: Start) -> Variable {
@@ -141,12 +198,20 @@ impl<'a> Builder<'a> {
     }
 }
 
+impl DeclaredModule {
+    pub fn forward(&self, x: Tensor) -> Tensor {
+        let parameters: Vec<_> = self.variables.iter().map(|variable| variable.read()).collect();
+        self.module.function.call(&[x.flatten()], &parameters).expect("a checked module")[0]
+    }
+}
+
 impl Initializer {
     /// Each variable has its own stream, so changing one layer leaves the others' start alone.
     pub fn apply(&self, executor: &mut dyn Executor, seed: u64) {
         let (shape, mut random) =
             (self.variable.shape(), stream(seed, &format!("init/{}", self.name)));
         let values = match self.start {
+            Start::Given(ref values) => values.clone(),
             Start::Constant(value) => vec![value; shape.size()],
             Start::Uniform { bound } => {
                 (0..shape.size()).map(|_| random.random_range(-bound..=bound)).collect()

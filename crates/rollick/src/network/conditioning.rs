@@ -59,7 +59,8 @@ impl Conditioning {
         let (count, latent_size) = (heads.max(tasks), shape.as_ref().map_or(0, |shape| shape.size));
         let encoder = shape.as_ref().map(|shape| -> Result<_> {
             let (name, layers) = ("actor.embedding", Activation::Tanh.after_each(&shape.hidden));
-            let stack = Stack::declare(builder, name, "task_embedding.hidden", &layers, &[count])?;
+            let stack =
+                Stack::declare(builder, name, "task_embedding.hidden", &layers, &[count], None)?;
             let head = builder.dense(&format!("{name}.head"), stack.width(), 2 * latent_size, 1.0);
             Ok((stack, head, shape.deviations.map(|deviation| deviation.ln() as f32)))
         });

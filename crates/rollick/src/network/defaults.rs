@@ -3,7 +3,7 @@
 use rollick_env::{DType, Kind, Space};
 
 use super::config::{
-    Activation, Critic, Encoder, Layer, MemoryConfig, NetworkConfig, NoiseDefaults,
+    Activation, Critic, Encoder, EncoderPlan, Layer, MemoryConfig, NetworkConfig, NoiseDefaults,
 };
 use super::encoder::{is_among, lies_under};
 use super::image::Image;
@@ -102,6 +102,17 @@ impl NetworkConfig {
             memory.sequence_length.get_or_insert(defaults.sequence_length);
         }
         self.settle_activation(defaults)
+    }
+
+    /// Whether a PyTorch module reads the leaf at `path`.
+    pub(crate) fn has_module_on(&self, path: &str) -> bool {
+        let readers = [self.actor().encoder, self.own_critic().encoder];
+        let is_module = |plan: &EncoderPlan<'_>| {
+            let own = plan.by_key.iter().find(|(key, _)| lies_under(path, key));
+            let encoder = own.map(|(_, encoder)| encoder).or(plan.encoder);
+            is_among(path, plan.keys) && encoder.is_some_and(Encoder::starts_with_a_module)
+        };
+        readers.iter().any(is_module)
     }
 
     fn settle_activation(&mut self, defaults: &NetworkDefaults) -> Result<()> {

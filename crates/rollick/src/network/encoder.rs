@@ -9,7 +9,7 @@ use super::distribution::Normal;
 use super::encoding::Encoding;
 use super::latent::Latent;
 use super::spec::LatentShape;
-use super::stack::Stack;
+use super::stack::{Leaves, Stack};
 use crate::Result;
 use crate::settings::check;
 
@@ -56,7 +56,11 @@ impl FeatureExtractor {
             "needs an image (a Box with three axes) that has no encoder of its own",
         )?;
 
-        let mut branches = Vec::new();
+        let under = |root: String, leaves: &[usize]| Leaves {
+            root,
+            encodings: leaves.iter().map(|&leaf| &encodings[leaf]).collect(),
+        };
+        let (mut branches, mut are_bare) = (Vec::new(), true);
         for group in
             leaves.chunk_by(|&a, &b| own_encoder(a).is_some() && own_encoder(a) == own_encoder(b))
         {
@@ -71,14 +75,17 @@ impl FeatureExtractor {
             };
 
             let input = joined_dims(group.iter().map(|&leaf| &encodings[leaf].dims[..]));
-            let name = format!("{name}.{place}");
-            let stack = Stack::declare(builder, &name, &setting, &encoder.layers(), &input)?;
+            let (name, own) = (format!("{name}.{place}"), Some(under(place, group)));
+            let stack = Stack::declare(builder, &name, &setting, &encoder.layers(), &input, own)?;
+            are_bare &= encoder == Encoder::Mlp;
             branches.push((group.to_vec(), stack));
         }
 
         let input = joined_dims(branches.iter().map(|(_, stack)| &stack.output[..]));
         let layers = plan.encoder.filter(|_| !is_cnn).map_or_else(Vec::new, Encoder::layers);
-        let joint = Stack::declare(builder, &format!("{name}.encoder"), &setting, &layers, &input)?;
+        let (name, all) =
+            (format!("{name}.encoder"), are_bare.then(|| under("obs".into(), &leaves)));
+        let joint = Stack::declare(builder, &name, &setting, &layers, &input, all)?;
         let bottleneck = bottleneck.map(|shape| Latent::declare(builder, shape, &joint.output));
         Ok(Self { branches, joint, bottleneck })
     }

@@ -1,6 +1,7 @@
 //! From a raw leaf of an observation to floats that a network can read, inside the graph.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rollick_env::{DType, Kind, Leaf, Space};
 use rollick_graph::{Tensor, Variable};
@@ -8,6 +9,7 @@ use rollick_graph::{Tensor, Variable};
 use super::builder::Builder;
 use super::config::NetworkConfig;
 use super::image::Image;
+use super::module::{LeafInput, Scaling};
 use crate::Result;
 use crate::settings::{EnvConfig, check};
 
@@ -30,6 +32,10 @@ pub struct Encoding {
     pub image: Option<Image>,
     /// The shape of the result: `[height, width, channels]` with every frame's channels, or flat.
     pub dims: Vec<usize>,
+    /// The whole observation, with its frames stacked.
+    pub observation: Arc<Space>,
+    /// The leaf's shape in that.
+    shape: Vec<usize>,
     scale: Scale,
 }
 
@@ -49,58 +55,86 @@ impl Encoding {
         env: &EnvConfig,
         config: &NetworkConfig,
     ) -> Result<Vec<Self>> {
-        let leaves = space.leaves("obs").into_iter().enumerate();
-        let encodings: Vec<_> = leaves
-            .map(|(index, (path, leaf))| Self::declare(builder, index, path, leaf, env, config))
-            .collect();
-
+        // A module may look its integers up in a table.
+        let stays_raw =
+            |path: &str, leaf: &Leaf| !leaf.dtype.is_float() && config.has_module_on(path);
+        let encodings = Self::declare_each(builder, space, env, config, stays_raw);
         check::that(
             !env.normalize_obs || encodings.iter().any(|leaf| leaf.standardizer().is_some()),
             "env.normalize_obs",
             format_args!(
-                "has no effect on {space}: categories, bits and pixels are not normalised"
+                "has no effect on {space}: categories, bits, pixels and the integers that a \
+                 PyTorch module reads are not normalised"
             ),
         )?;
         Ok(encodings)
     }
 
-    pub(super) fn declare(
+    /// Leaves that `stays_raw` picks are not normalised.
+    pub(super) fn declare_each(
         builder: &mut Builder<'_>,
-        index: usize,
-        path: String,
-        leaf: &Leaf,
+        space: &Space,
         env: &EnvConfig,
         config: &NetworkConfig,
-    ) -> Self {
-        let (image, frames) = (Image::of(leaf, config), env.frame_stack);
-        let dims = match (&image, &leaf.kind) {
-            (Some(image), _) => {
-                vec![image.height, image.width, frames * image.frames * image.channels]
-            }
-            (_, Kind::Choice { counts, .. }) => vec![frames * counts.iter().sum::<usize>()],
-            _ => vec![frames * leaf.size()],
-        };
+        stays_raw: impl Fn(&str, &Leaf) -> bool,
+    ) -> Vec<Self> {
+        let (frames, observation) = (env.frame_stack, Arc::new(space.stacked(env.frame_stack)));
+        let declare = |(index, (path, leaf)): (usize, (String, &Leaf))| {
+            let image = Image::of(leaf, config);
+            let dims = match (&image, &leaf.kind) {
+                (Some(image), _) => {
+                    vec![image.height, image.width, frames * image.frames * image.channels]
+                }
+                (_, Kind::Choice { counts, .. }) => vec![frames * counts.iter().sum::<usize>()],
+                _ => vec![frames * leaf.size()],
+            };
 
-        // An image of bytes that are not pixels holds codes, whose scale is anyone's guess.
-        let holds_codes = image.is_some() && leaf.dtype == DType::Uint8;
-        let scale = match &leaf.kind {
-            Kind::Choice { counts, starts } => {
-                Scale::OneHot { counts: counts.repeat(frames), starts: starts.repeat(frames) }
-            }
-            _ if image.is_some_and(|image| image.has_pixels) => Scale::Pixels,
-            Kind::Box { .. } if holds_codes || env.normalize_obs && is_unscaled(leaf, config) => {
-                let len = image.map_or(dims[0], |image| image.channels);
-                Scale::Standardized(Standardizer {
-                    leaf: index,
-                    run: image.map_or(1, |image| image.run()),
-                    mean: builder.statistic(&format!("{path}.mean"), len, 0.0),
-                    deviation: builder.statistic(&format!("{path}.deviation"), len, 1.0),
-                    clip: env.clip_obs as f32,
-                })
-            }
-            Kind::Box { .. } | Kind::Binary => Scale::Raw,
+            // An image of bytes that are not pixels holds codes, whose scale is anyone's guess.
+            let holds_codes = image.is_some() && leaf.dtype == DType::Uint8;
+            let is_normalized = holds_codes || env.normalize_obs && is_unscaled(leaf, config);
+            let scale = match &leaf.kind {
+                Kind::Choice { counts, starts } => {
+                    Scale::OneHot { counts: counts.repeat(frames), starts: starts.repeat(frames) }
+                }
+                _ if image.is_some_and(|image| image.has_pixels) => Scale::Pixels,
+                Kind::Box { .. } if is_normalized && !stays_raw(&path, leaf) => {
+                    let len = image.map_or(dims[0], |image| image.channels);
+                    Scale::Standardized(Standardizer {
+                        leaf: index,
+                        run: image.map_or(1, |image| image.run()),
+                        mean: builder.statistic(&format!("{path}.mean"), len, 0.0),
+                        deviation: builder.statistic(&format!("{path}.deviation"), len, 1.0),
+                        clip: env.clip_obs as f32,
+                    })
+                }
+                Kind::Box { .. } | Kind::Binary => Scale::Raw,
+            };
+            let shape = (frames > 1).then_some(frames).into_iter().chain(leaf.shape.clone());
+            let (shape, observation) = (shape.collect(), observation.clone());
+            Self { path, image, dims, observation, shape, scale }
         };
-        Self { path, image, dims, scale }
+        space.leaves("obs").into_iter().enumerate().map(declare).collect()
+    }
+
+    /// The result's axes, for a layer that tells rows apart.
+    pub fn unflattened_dims(&self) -> &[usize] {
+        let is_reshaped = self.image.is_some() || matches!(self.scale, Scale::OneHot { .. });
+        if is_reshaped { &self.dims } else { &self.shape }
+    }
+
+    /// What a PyTorch module is told of the result.
+    pub fn describe(&self) -> LeafInput {
+        let (dims, axes) = match self.image {
+            Some(image) => image.axes(self.width()),
+            None => (vec![self.width()], vec![0]),
+        };
+        let scaling = match self.scale {
+            Scale::Raw => Scaling::Raw,
+            Scale::Pixels => Scaling::Pixels,
+            Scale::Standardized(_) => Scaling::Standardized,
+            Scale::OneHot { .. } => Scaling::OneHot,
+        };
+        LeafInput { path: self.path.clone(), scaling, dims, axes }
     }
 
     pub fn standardizer(&self) -> Option<Standardizer> {

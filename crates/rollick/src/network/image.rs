@@ -75,6 +75,13 @@ impl Image {
         }
     }
 
+    /// The axes that [`Image::arrange`] gives `size` numbers, and the space's order of those axes.
+    pub fn axes(&self, size: usize) -> (Vec<usize>, Vec<usize>) {
+        let positions = self.height * self.width;
+        let order = if self.order == Channels::First { [1, 2, 0] } else { [1, 0, 2] };
+        (vec![positions, size / (positions * self.channels), self.channels], order.into())
+    }
+
     /// Stacked frames as `[batch, positions, frames, channels]`.
     pub fn arrange(&self, stacked: Tensor) -> Tensor {
         let (positions, channels) = (self.height * self.width, self.channels);

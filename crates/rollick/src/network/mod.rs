@@ -5,6 +5,7 @@
 //! head then gives logits, means or values.
 
 mod actor_critic;
+mod attention;
 mod auxiliary;
 mod bounds;
 mod builder;
@@ -25,6 +26,7 @@ mod latent;
 mod memory;
 mod mlp;
 mod model;
+mod module;
 mod off_policy;
 mod orthogonal;
 mod preprocessor;
@@ -51,6 +53,7 @@ pub(crate) use filters::Filters;
 pub(crate) use image::Image;
 pub(crate) use interface::{Network, Question};
 pub(crate) use mlp::Mlp;
+pub(crate) use module::{FindModule, Modules};
 pub(crate) use off_policy::{Actor, OffPolicyNetwork, Weights};
 pub(crate) use spec::{AddOns, EmbeddingShape, LatentShape, MAX_DRAWS, PolicySpec};
 
@@ -59,6 +62,8 @@ pub use defaults::NetworkDefaults;
 pub use distribution::Normal;
 pub use inputs::{Encoded, Inputs};
 pub use interface::NetworkOutput;
+#[doc(hidden)]
+pub use module::{Module, ModuleRequest};
 pub use off_policy::{ActorAndCritics, Parabola, QNetwork, Quadratic};
 pub use preprocessor::Preprocessor;
 pub use spec::{Model, NafPolicy};

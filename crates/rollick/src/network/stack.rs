@@ -4,9 +4,12 @@ use std::f64::consts::SQRT_2;
 
 use rollick_graph::{Tensor, Variable};
 
-use super::builder::{Builder, Start};
+use super::attention::SelfAttention;
+use super::builder::{Builder, DeclaredModule, Start};
 use super::config::{Convolution, Layer};
 use super::dense::Dense;
+use super::encoding::Encoding;
+use super::module::{ModuleRequest, Observed};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -24,6 +27,8 @@ enum Stage {
     Conv(Filter),
     MaxPool([usize; 3]),
     Residual([Filter; 2]),
+    Attention(Box<SelfAttention>),
+    Module(DeclaredModule),
     LayerNorm { gain: Variable, bias: Variable },
     Relu,
     Tanh,
@@ -37,29 +42,55 @@ struct Filter {
     conv: Convolution,
 }
 
+/// Leaves that a stack reads as they were encoded, and the path that they lie under.
+pub struct Leaves<'a> {
+    pub root: String,
+    pub encodings: Vec<&'a Encoding>,
+}
+
+/// What a stage is declared from.
+struct Place<'a> {
+    /// The setting that lists its layer.
+    key: &'a str,
+    input: &'a [usize],
+    leaves: Option<Leaves<'a>>,
+}
+
 impl Stack {
-    /// Weights are numbered under `name`. Errors blame the setting `key`.
+    /// Weights are numbered under `name`. Errors blame the setting `key`. If the input is no
+    /// more than `leaves`, a first layer can tell those apart.
     pub fn declare(
         builder: &mut Builder<'_>,
         name: &str,
         key: &str,
         layers: &[Layer],
         input: &[usize],
+        mut leaves: Option<Leaves<'_>>,
     ) -> Result<Self> {
         let mut stack = Self { stages: Vec::new(), output: input.into(), map_dims: None };
         let mut numbers = 0..;
         let mut next_name = || format!("{name}.{}", numbers.next().expect("an endless range"));
 
         for (position, layer) in (1..).zip(layers) {
-            let output = layer.output(&stack.output).map_err(|reason| {
+            let leaves = leaves.take();
+            let dims = match (layer, leaves.as_ref().map(|leaves| &leaves.encodings[..])) {
+                (Layer::Attention(_), Some([alone])) => alone.unflattened_dims(),
+                _ => &stack.output,
+            };
+            let output = layer.output(dims).map_err(|reason| {
                 let problem = format!("cannot take an input of {input:?} at its layer {position}");
                 Error::setting(key, format_args!("{problem}: {reason}"))
             })?;
-            stack.stages.push(Stage::declare(builder, &mut next_name, layer, &stack.output));
+
+            let dims = dims.to_vec();
+            let place = Place { key, input: &dims, leaves };
+            let stage = Stage::declare(builder, &mut next_name, layer, place)?;
             if layer.needs_image() {
                 stack.map_dims = output[..].try_into().ok();
             }
-            stack.output = output;
+            stack.output =
+                if let Stage::Module(own) = &stage { own.output.clone() } else { output };
+            stack.stages.push(stage);
         }
         Ok(stack)
     }
@@ -79,7 +110,7 @@ impl Stack {
         let mut last_map = None;
         for stage in &self.stages {
             x = stage.forward(x);
-            if self.map_dims.is_some() && x.dims().len() == 3 {
+            if self.map_dims.is_some_and(|dims| dims == x.dims()) {
                 last_map = Some(x);
             }
         }
@@ -93,8 +124,8 @@ impl Stage {
         builder: &mut Builder<'_>,
         next_name: &mut impl FnMut() -> String,
         layer: &Layer,
-        input: &[usize],
-    ) -> Self {
+        Place { key, input, leaves }: Place<'_>,
+    ) -> Result<Self> {
         let channels = *input.last().expect("features have an axis");
         let mut filter = |conv: Convolution, gain| {
             let (name, dims) = (next_name(), [conv.kernel, conv.kernel, channels, conv.channels]);
@@ -102,7 +133,7 @@ impl Stage {
             Filter { weight, bias, conv }
         };
 
-        match *layer {
+        Ok(match *layer {
             Layer::Conv(conv) => Self::Conv(filter(conv, SQRT_2)),
             Layer::MaxPool(_) => Self::MaxPool(layer.window().expect("pooling slides")),
             // A gain of 1 keeps a deep chain of sums from growing much.
@@ -113,6 +144,16 @@ impl Stage {
             Layer::Linear(width) => {
                 Self::Linear(builder.dense(&next_name(), input.iter().product(), width, SQRT_2))
             }
+            Layer::Attention(config) => {
+                Self::Attention(SelfAttention::declare(builder, &next_name(), config, input).into())
+            }
+            Layer::Module(ref source) => Self::Module(builder.module(ModuleRequest {
+                name: next_name(),
+                key: key.into(),
+                source: source.clone(),
+                dims: input.into(),
+                observed: leaves.map(Leaves::describe),
+            })?),
             Layer::LayerNorm => {
                 let name = next_name();
                 let gain =
@@ -122,7 +163,7 @@ impl Stage {
             Layer::Relu => Self::Relu,
             Layer::Tanh => Self::Tanh,
             Layer::Elu => Self::Elu,
-        }
+        })
     }
 
     fn forward(&self, x: Tensor) -> Tensor {
@@ -131,11 +172,21 @@ impl Stage {
             Self::Conv(filter) => filter.forward(x),
             Self::MaxPool([kernel, stride, padding]) => x.max_pool(kernel, stride, padding),
             Self::Residual([first, second]) => x + second.forward(first.forward(x.relu()).relu()),
+            Self::Attention(ref attention) => attention.forward(x),
+            Self::Module(ref module) => module.forward(x),
             Self::LayerNorm { gain, bias } => x.layer_norm(gain.read(), bias.read()),
             Self::Relu => x.relu(),
             Self::Tanh => x.tanh(),
             Self::Elu => x.relu() + (x.min(0.0).exp() - 1.0),
         }
+    }
+}
+
+impl Leaves<'_> {
+    fn describe(self) -> Observed {
+        let space = (*self.encodings[0].observation).clone();
+        let leaves = self.encodings.into_iter().map(Encoding::describe).collect();
+        Observed { space, root: self.root, leaves }
     }
 }
 

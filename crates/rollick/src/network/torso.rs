@@ -75,7 +75,7 @@ impl Torso {
         });
 
         let (key, input) = (format!("{}.layers", plan.table), widened(&input, side.after_memory));
-        let layers = Stack::declare(builder, name, &key, &plan.layers, &input)?;
+        let layers = Stack::declare(builder, name, &key, &plan.layers, &input, None)?;
         Ok(Self { extractor, memory, layers })
     }
 

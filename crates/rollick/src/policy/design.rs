@@ -7,7 +7,10 @@ use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 
 use super::memory::MemoryLayout;
 use crate::Result;
-use crate::network::{Builder, Model, Network, ObservationColumns, PolicySpec, Question, permuted};
+use crate::network::{
+    Builder, FindModule, Model, Modules, Network, ObservationColumns, PolicySpec, Question,
+    permuted,
+};
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
 const MAX_ROWS: usize = 256;
@@ -19,6 +22,7 @@ pub struct PolicyDesign {
     pub spec: PolicySpec,
     pub blueprint: Blueprint,
     pub network: Arc<dyn Network>,
+    pub modules: Modules,
     pub rows: usize,
     pub observations: ObservationColumns,
     pub act: Query,
@@ -45,9 +49,11 @@ pub struct Query {
 }
 
 impl PolicyDesign {
-    pub fn new(spec: PolicySpec) -> Result<Self> {
+    pub fn new(spec: PolicySpec, find_module: FindModule<'_>) -> Result<Self> {
         let mut blueprint = Blueprint::default();
-        let network = spec.declare(&mut Builder::new(&mut blueprint))?;
+        let mut builder = Builder::new(&mut blueprint);
+        builder.find_module = find_module;
+        let (network, modules) = (spec.declare(&mut builder)?, builder.modules);
         let (preprocessor, action_width) = (network.preprocessor(), spec.spaces.action.size());
         let [whole, actors] = [true, false]
             .map(|with_critic| MemoryLayout::new(&*network, spec.env.frame_stack, with_critic));
@@ -130,6 +136,7 @@ impl PolicyDesign {
             spec,
             blueprint,
             network,
+            modules,
             rows,
             observations,
         })

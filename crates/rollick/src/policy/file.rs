@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use rollick_graph::Cpu;
 use rollick_state::{Archive, ArchiveError, State};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,8 @@ use super::design::PolicyDesign;
 use super::trained::Policy;
 use crate::destination::replaceable;
 use crate::experience::REPLAY;
-use crate::network::{PolicySpec, variables};
+use crate::machine::ensure_fits;
+use crate::network::{Module, PolicySpec, variables};
 use crate::{Error, Result};
 
 /// A run folder's latest policy.
@@ -65,6 +67,7 @@ impl Policy {
     pub(crate) fn arrays(&self) -> State<'static> {
         let mut state = variables::save(&self.design.blueprint, &self.executor);
         state.put_child(WRAPPERS, self.wrapper_statistics.clone());
+        self.design.modules.save(&mut state, false);
         state
     }
 }
@@ -88,9 +91,11 @@ impl Saved {
 
         let checked = spec.env.validate().and(spec.network.validate()).and(spec.add_ons.validate());
         let design = checked
-            .and_then(|()| PolicyDesign::new(spec.clone()))
+            .and_then(|()| PolicyDesign::new(spec.clone(), &|place| Module::stored(&state, place)))
             .map_err(|error| self.fault(error))?;
         variables::check_shapes(&design.blueprint, &state).map_err(|error| self.fault(error))?;
+        ensure_fits(Cpu::planned_bytes(&design.blueprint, 1), "the sizes of its network")
+            .map_err(|error| self.fault(error))?;
 
         let mut policy = Policy::allocate(design);
         variables::restore(&policy.design.blueprint, &mut policy.executor, &state)

@@ -1,5 +1,6 @@
 //! A network with its weights and normaliser: all that acting needs.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use rollick_env::{Batch, Spaces};
@@ -9,7 +10,7 @@ use rollick_state::{Random, State};
 use super::design::{PolicyDesign, Query};
 use super::memory::Memory;
 use crate::experience::ObservationCheck;
-use crate::network::Chosen;
+use crate::network::{Chosen, Module, ModuleRequest};
 use crate::settings::EnvConfig;
 use crate::{Error, Result};
 
@@ -207,6 +208,19 @@ impl Policy {
         variables.map(|(name, variable)| {
             (name, variable.shape().dims().to_vec(), self.executor.to_vec(variable))
         })
+    }
+
+    /// Its PyTorch modules, each with its place and with its current weights as the initial ones.
+    #[doc(hidden)]
+    pub fn modules(&self) -> Vec<(ModuleRequest, Module)> {
+        let variables: HashMap<_, _> = self.design.blueprint.named_variables().collect();
+        let with_weights = |(request, module): &(ModuleRequest, Module)| {
+            let names =
+                module.parameters().iter().map(|own| format!("{}.{}", request.name, own.name));
+            let weights = names.flat_map(|name| self.executor.to_vec(variables[&name])).collect();
+            (request.clone(), Module { initial_weights: Some(weights), ..module.clone() })
+        };
+        self.design.modules.0.iter().map(with_weights).collect()
     }
 
     /// For an environment that has been trusted to offer masks wherever an action is illegal.

@@ -19,7 +19,7 @@ use super::initial_weights::InitialWeights;
 use crate::config::Config;
 use crate::experience::Collector;
 use crate::log::{Metrics, Timeline};
-use crate::network::variables;
+use crate::network::{Modules, variables};
 use crate::policy::Policy;
 use crate::settings::{Clock, check};
 use crate::train::Learner;
@@ -36,6 +36,7 @@ pub struct Agent {
     pub(super) config: Config,
     pub(super) hardware: Hardware,
     pub(super) blueprint: Blueprint,
+    pub(super) modules: Modules,
     pub(super) executor: Box<dyn Executor>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) collector: Collector,
@@ -103,8 +104,17 @@ impl Agent {
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
         let (executor, mirrored) = (design.executor()?, design.mirrored());
-        let Design { config, hardware, blueprint, preprocessor, learner, policy, choices, .. } =
-            design;
+        let Design {
+            config,
+            hardware,
+            blueprint,
+            modules,
+            preprocessor,
+            learner,
+            policy,
+            choices,
+            ..
+        } = design;
         let env = training_copies(environments, &config)?;
 
         let policy = Policy::allocate(policy);
@@ -131,6 +141,7 @@ impl Agent {
             hardware,
             choices,
             blueprint,
+            modules,
             executor,
             learner,
             policy,

@@ -138,13 +138,7 @@ impl Agent {
         let stored = saved.config()?;
         config.keep_choices(&stored);
         ensure_unchanged(&stored, &config, &["algo.name", "algo.label"], "for a trained agent")?;
-        let design = Design::declare(config, environments)?;
-        let (ours, theirs) = (&saved.spec().spaces, &design.preprocessor.spaces);
-        if !ours.suit(theirs) {
-            return Err(
-                saved.fault(format_args!("it is for {ours}, but the environment has {theirs}"))
-            );
-        }
+        let design = Design::of_saved(saved, config, environments)?;
         let has_replay = !saved.state().child("learner").child(REPLAY).is_empty();
         ensure_state_fits(&stored, &design.config, has_replay)?;
 
@@ -192,6 +186,7 @@ impl Agent {
 
         let mut state = variables::save(&self.blueprint, &*self.executor);
         ensure_working(&*self.executor)?;
+        self.modules.save(&mut state, self.config.env.chooses_scaling);
         state.put_child("learner", learner);
         state.put_child("collector", self.collector.save()?);
         state.put_child(WRAPPERS, self.wrapper_statistics()?);

@@ -1,10 +1,13 @@
 //! A run as declared and measured, before any memory is allocated.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 
+use rand::RngExt;
 use rollick_env::{Space, Spaces};
 use rollick_graph::{Blueprint, Cpu, Executor, Variable};
+use rollick_state::stream;
 
 use super::environments::{Environments, spaces_of_tasks};
 use super::hardware::Hardware;
@@ -15,9 +18,10 @@ use crate::context::Family;
 use crate::experience::ScaleProbe;
 use crate::machine::{Bytes, ensure_fits};
 use crate::network::{
-    Builder, Initializer, ObservationKind, PolicySpec, Preprocessor, is_single_choice, variables,
+    Builder, FindModule, Initializer, Module, ModuleRequest, Modules, ObservationKind, PolicySpec,
+    Preprocessor, is_single_choice, variables,
 };
-use crate::policy::PolicyDesign;
+use crate::policy::{Policy, PolicyDesign, Saved};
 use crate::settings::check;
 use crate::train::cloning::Cloning;
 use crate::train::off_policy::OffPolicy;
@@ -35,6 +39,7 @@ pub struct Design {
     pub(super) blueprint: Blueprint,
     pub(super) preprocessor: Preprocessor,
     pub(super) initializers: Vec<Initializer>,
+    pub(super) modules: Modules,
     pub(super) initial_weights: Option<InitialWeights>,
     pub(super) learner: Box<dyn Learner>,
     pub(super) policy: PolicyDesign,
@@ -50,7 +55,21 @@ impl Design {
         check::that(!has_transition_mode(&config), "bonus.drop_bottleneck.mode", problem)?;
 
         let initial_policy = InitialPolicy::of(&mut config)?;
-        let mut design = Self::declare(config, environments)?;
+        let (spaces, hardware) = survey(&config, environments)?;
+
+        // A saved policy brings its own graphs, and no code is imported on its word.
+        let saved = initial_policy.as_ref().map(|InitialPolicy(policy)| policy);
+        let inherited = Modules(saved.map(Policy::modules).unwrap_or_default());
+        let (run_seed, environments) = (config.seed, RefCell::new(environments));
+        let translate = |request: &ModuleRequest| {
+            let seed = stream(run_seed, &format!("init/{}", request.name)).random::<u32>().into();
+            let may_import = saved
+                .is_none_or(|policy| !policy.design.spec.network.names_module(&request.source));
+            let module = environments.borrow_mut().translate(request, seed, may_import)?;
+            module.map_or_else(|| inherited.suiting(request), Ok)
+        };
+
+        let mut design = Self::for_spaces(config, spaces, hardware, &translate)?;
         design.initial_weights = initial_policy
             .map(|initial_policy| {
                 initial_policy.weights_for(&design.config, &design.policy.spec, &design.blueprint)
@@ -60,18 +79,26 @@ impl Design {
         Ok(design)
     }
 
-    /// Reads no file, so that a saved run opens whatever has become of the files that it names.
-    pub(super) fn declare(config: Config, environments: &mut dyn Environments) -> Result<Self> {
-        config.validate()?;
-        let hardware = Hardware::find(&config)?;
-        let spaces = spaces_of_tasks(environments, &config.env)?;
-        Self::for_spaces(config, spaces, hardware)
+    /// Reads no other file, so that a saved run opens whatever has become of those that it names.
+    pub(super) fn of_saved(
+        saved: &Saved,
+        config: Config,
+        environments: &mut dyn Environments,
+    ) -> Result<Self> {
+        let (spaces, hardware) = survey(&config, environments)?;
+        let (ours, state) = (&saved.spec().spaces, saved.state());
+        if !ours.suit(&spaces) {
+            let problem = format_args!("it is for {ours}, but the environment has {spaces}");
+            return Err(saved.fault(problem));
+        }
+        Self::for_spaces(config, spaces, hardware, &|request| Module::stored(&state, request))
     }
 
     pub(super) fn for_spaces(
         mut config: Config,
         spaces: Spaces,
         hardware: Hardware,
+        find_module: FindModule<'_>,
     ) -> Result<Self> {
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let algorithm = config.algo.algorithm()?;
@@ -93,15 +120,18 @@ impl Design {
         let (mut blueprint, spec) = (Blueprint::default(), config.policy_spec(spaces)?);
         let mut builder = Builder::new(&mut blueprint);
         builder.is_orthogonal = config.network.orthogonal;
+        builder.find_module = find_module;
         let preprocessor = Preprocessor::declare(&mut builder, &spec)?;
         let learner = declare_learner(&config, &spec, &preprocessor, &mut builder)?;
-        let (initializers, policy) = (builder.initializers, PolicyDesign::new(spec)?);
+        let Builder { initializers, modules, .. } = builder;
+        let policy = PolicyDesign::new(spec, &|request| modules.suiting(request))?;
         let design = Self {
             config,
             hardware,
             blueprint,
             preprocessor,
             initializers,
+            modules,
             initial_weights: None,
             learner,
             policy,
@@ -168,6 +198,13 @@ impl fmt::Display for Design {
         writeln!(f, "planned memory: {}", Bytes(self.planned_bytes()))?;
         self.hardware.fmt(f)
     }
+}
+
+/// Checks what needs no spaces, and then finds those and the hardware.
+fn survey(config: &Config, environments: &mut dyn Environments) -> Result<(Spaces, Hardware)> {
+    config.validate()?;
+    let hardware = Hardware::find(config)?;
+    Ok((spaces_of_tasks(environments, &config.env)?, hardware))
 }
 
 /// The loop that runs the config's algorithm, with the add-ons that are switched on.

@@ -4,6 +4,7 @@ use rollick_env::{DelayedReward, FrameStack, Joined, Spaces, VectorEnv};
 
 use crate::Result;
 use crate::config::Config;
+use crate::network::{Module, ModuleRequest};
 use crate::settings::{EnvConfig, check};
 
 /// Makes the environments that a config describes. With `env.tasks`, it is asked for each task
@@ -14,6 +15,19 @@ pub trait Environments {
 
     /// New copies of the environment.
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
+
+    /// Makes a PyTorch module under a seed and translates it, if this is the Python package. Unless
+    /// it `may_import`, it answers only for modules that the user has given as objects.
+    #[doc(hidden)]
+    #[allow(unused_variables)]
+    fn translate(
+        &mut self,
+        request: &ModuleRequest,
+        seed: u64,
+        may_import: bool,
+    ) -> Result<Option<Module>> {
+        Ok(None)
+    }
 }
 
 /// The spaces that all tasks share.

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const KEY: &str = "start_from";
 
 /// The policy that a run starts from.
-pub struct InitialPolicy(Policy);
+pub struct InitialPolicy(pub Policy);
 
 /// What a run takes from that policy.
 pub struct InitialWeights {

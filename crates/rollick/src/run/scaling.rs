@@ -35,7 +35,9 @@ impl Agent {
     fn start_again_normalized(&mut self, reason: &str, is_first: bool) -> Result<()> {
         let mut config = self.config.clone();
         let choice = choose_to_normalize(&mut config, reason);
-        let mut design = Design::for_spaces(config, self.policy.spaces().clone(), self.hardware)?;
+        let (spaces, known) =
+            (self.policy.spaces().clone(), |request: &_| self.modules.suiting(request));
+        let mut design = Design::for_spaces(config, spaces, self.hardware, &known)?;
         design.policy.spec.keep_masks_of(&self.policy.design.spec);
         let executor = design.executor()?;
 

@@ -24,6 +24,6 @@ pub use schedule::{Schedule, Supplied};
 pub use spelling::suggestion;
 pub use tree::Settings;
 pub use tuned::Tuned;
-pub use word_or::word_or;
+pub use word_or::{word_or, word_source_or};
 
 pub(crate) use schedule::Clock;

@@ -17,13 +17,25 @@ pub fn word_or<'de, D: Deserializer<'de>, T: Clone, Long: Deserialize<'de>>(
     otherwise: &'static str,
     wrap: fn(Long) -> T,
 ) -> Result<T, D::Error> {
-    deserializer.deserialize_any(WordOr { words, otherwise, wrap })
+    deserializer.deserialize_any(WordOr { words, otherwise, wrap, wrap_source: None })
+}
+
+/// Like [`word_or`], but text with a colon names code, as in `file.py:Class`.
+pub fn word_source_or<'de, D: Deserializer<'de>, T: Clone, Long: Deserialize<'de>>(
+    deserializer: D,
+    words: &[(&'static str, T)],
+    wrap_source: fn(String) -> T,
+    otherwise: &'static str,
+    wrap: fn(Long) -> T,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_any(WordOr { words, otherwise, wrap, wrap_source: Some(wrap_source) })
 }
 
 struct WordOr<'a, T, Long> {
     words: &'a [(&'static str, T)],
     otherwise: &'static str,
     wrap: fn(Long) -> T,
+    wrap_source: Option<fn(String) -> T>,
 }
 
 impl<T, Long> WordOr<'_, T, Long> {
@@ -40,6 +52,9 @@ impl<'de, T: Clone, Long: Deserialize<'de>> Visitor<'de> for WordOr<'_, T, Long>
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        if let Some(wrap) = self.wrap_source.filter(|_| text.contains(':')) {
+            return Ok(wrap(text.trim().to_owned()));
+        }
         let found = self.words.iter().find(|(name, _)| text.trim().eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.clone()).ok_or_else(|| {
             E::custom(format_args!("cannot be {text:?}; {}", suggestion(text, &self.names())))

@@ -34,7 +34,10 @@ fn distance(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn assert_an_update_is_as_on_the_cpu(settings: &str) {
-    let [mut cpu, mut gpu] = [settings, &on_a_gpu(settings)].map(agent);
+    assert_updates_agree([settings, &on_a_gpu(settings)].map(agent));
+}
+
+fn assert_updates_agree([mut cpu, mut gpu]: [Agent; 2]) {
     let start = weights(&mut cpu);
     assert!(start == weights(&mut gpu));
     cpu.update().unwrap();
@@ -69,7 +72,18 @@ updates! {
     trpo: "env={id='Pendulum-v1', n_envs=4}; algo={name='trpo', n_steps=64, cg_max_steps=5, n_critic_updates=2}",
     dqn: "env.id=CartPole-v1; algo={name='dqn', learning_starts=32, target_update_interval=20}",
     sac: "env.id=Pendulum-v1; network.hidden=[32, 32]; algo={name='sac', learning_starts=80, batch_size=32}",
+    attention: "env={id='CartPole-v1', n_envs=4, frame_stack=3}; network.encoder=[{attention={width=8, heads=2}}]; algo={n_steps=16, batch_size=32, n_epochs=2}",
     ppo_with_add_ons: "env={id='CartPole-v1', n_envs=4, normalize_obs=true}; bonus.rnd={}; regularizer.mirror={}; algo={n_steps=16, batch_size=32, n_epochs=2}",
+}
+
+#[test]
+fn a_pytorch_modules_update_matches_the_cpus() {
+    let saved = Saved::checkpoint_at("tests/stored/format-2/module").unwrap();
+    assert_updates_agree([PPO, &on_a_gpu(PPO)].map(|settings| {
+        let mut stored = saved.config().unwrap();
+        stored.device = config(settings).device;
+        Agent::restore(&saved, stored, &mut NativeEnvironments).unwrap()
+    }));
 }
 
 #[test]

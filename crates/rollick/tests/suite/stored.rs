@@ -37,6 +37,7 @@ fn every_algorithm_has_a_run_in_the_current_format() {
         runs_of(FORMAT_VERSION).map(|run| Policy::load(run).unwrap().algo().to_owned()).collect();
     let mut known: Vec<_> = rollick::config::Algo::ALL.iter().map(|&(name, _)| name).collect();
     stored.sort();
+    stored.dedup();
     known.sort();
     assert_eq!(stored, known);
 }
@@ -85,6 +86,30 @@ fn a_stored_run_resumes_to_its_end_and_keeps_its_log() {
         assert_eq!(agent.train().unwrap(), Finish::Steps);
         let (before, after) = (log(&run), log(copy.path()));
         assert!(after.starts_with(&before) && after.len() > before.len(), "{run:?}");
+    }
+}
+
+#[test]
+fn a_damaged_graph_is_refused_by_its_fault() {
+    const GRAPH: &str = "module.policy.actor.encoder.0.graph";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = Path::new("tests/stored/format-2/module/checkpoint.safetensors");
+    let archive = Archive::read(path).unwrap();
+    let graph = String::from_utf8(archive.state().bytes(GRAPH).unwrap().into()).unwrap();
+
+    for (damaged, fault) in [
+        (graph[..graph.len() / 2].into(), "EOF"),
+        (graph.replacen("sin", "sine", 1), "sine"),
+        (graph.replacen("[12]", "[12000000000]", 1), "the limit is"),
+        (graph.clone() + &" ".repeat(1 << 24), "the limit is"),
+    ] {
+        let mut state = archive.state();
+        state.remove_child(GRAPH);
+        state.put(GRAPH, damaged.into_bytes());
+        Archive::write(file.path(), archive.description(), &state).unwrap();
+
+        let error = Policy::load(&file).err().unwrap().to_string();
+        assert!(error.contains("stored graph is unusable") && error.contains(fault), "{error}");
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kernel {
     Linear,
+    MatMul,
     Convolve,
     Pool,
     Standardize,
@@ -16,6 +17,7 @@ impl Kernel {
     pub fn source(self) -> &'static str {
         match self {
             Self::Linear => include_str!("kernels/linear.c"),
+            Self::MatMul => include_str!("kernels/matmul.c"),
             Self::Convolve => include_str!("kernels/convolve.c"),
             Self::Pool => include_str!("kernels/pool.c"),
             Self::Standardize => include_str!("kernels/standardize.c"),
@@ -29,6 +31,7 @@ impl Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Linear => "$_linear",
+            Self::MatMul => "$_matmul",
             Self::Convolve => "$_convolve",
             Self::Pool => "$_pool",
             Self::Standardize => "$_standardize",

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use rollick_graph::{Binary, Column, Executor, Graph, Node, NodeId, Op, Reduction, Unary, Window};
+use rollick_graph::{
+    Binary, Column, Executor, Graph, MatMulLayout, Node, NodeId, Op, Reduction, Unary, Window,
+};
 
 use super::kernels::Kernel;
 use super::scratch::Scratch;
@@ -87,6 +89,16 @@ impl Translation {
                 let place = format!("i / {inner} % {rows} * {columns} + i / {}", rows * inner);
                 set(format!("{a}[({place}) * {inner} + i % {inner}]"));
             }
+            Op::Take(ref positions) => {
+                let table = self.define("int32_t", positions.iter().map(u32::to_string), 12);
+                let element = format!("{table}[i] < {} ? {a}[{table}[i]] : 0.0f", from.size());
+                self.each(size, format!("{out}[i] = {element}"));
+            }
+            Op::MatMul(transposed) => {
+                let layout = MatMulLayout::new(transposed, from, to);
+                let sizes = [to.dims(), &[layout.terms], &layout.a, &layout.b];
+                self.call(Kernel::MatMul, &[out, a, &x[1]], &sizes.concat());
+            }
             Op::Pad(border) => {
                 set("0.0f".into());
                 let [narrow, wide] = [from, to].map(|image| image.size() / image.dims()[0]);
@@ -138,11 +150,21 @@ impl Translation {
     }
 
     fn array(&mut self, values: &[f32]) -> String {
+        self.define("float", values.iter().copied().map(literal), 6)
+    }
+
+    /// Adds a constant array, and returns its name.
+    fn define(
+        &mut self,
+        kind: &str,
+        items: impl Iterator<Item = String>,
+        on_a_line: usize,
+    ) -> String {
         let name = format!("$_constant_{}", self.arrays.len());
-        let line = |values: &[f32]| values.iter().map(|&x| format!(" {},", literal(x))).collect();
-        let lines: Vec<String> = values.chunks(6).map(line).collect();
+        let items: Vec<_> = items.map(|item| format!(" {item},")).collect();
+        let lines: Vec<_> = items.chunks(on_a_line).map(<[String]>::concat).collect();
         self.arrays
-            .push(format!("static const float {name}[] = {{\n   {}\n}};\n", lines.join("\n   ")));
+            .push(format!("static const {kind} {name}[] = {{\n   {}\n}};\n", lines.join("\n   ")));
         name
     }
 }
@@ -191,6 +213,9 @@ fn unary(op: Unary, x: &str) -> String {
         Unary::Exp => format!("expf({x})"),
         Unary::Log => format!("logf({x})"),
         Unary::Sqrt => format!("sqrtf({x})"),
+        Unary::Sin => format!("sinf({x})"),
+        Unary::Cos => format!("cosf({x})"),
+        Unary::Erf => format!("erff({x})"),
         Unary::Tanh => format!("tanhf({x})"),
         Unary::Sigmoid => format!("1.0f / (1.0f + expf(-{x}))"),
         Unary::Softplus => format!("fmaxf({x}, 0.0f) + log1pf(expf(-fabsf({x})))"),

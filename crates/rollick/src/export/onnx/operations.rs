@@ -1,9 +1,10 @@
 //! The graph's operations as ONNX operators. Every value is a float tensor, batch axis first.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 
 use rollick_env::DType;
-use rollick_graph::{Binary, Column, Executor, Graph, NodeId, Op, Reduction, Unary, Window};
+use rollick_graph::{Binary, Column, Executor, Graph, NodeId, Op, Reduction, Shape, Unary, Window};
 
 use super::proto::{self, Attribute, Port, element};
 use crate::policy::Policy;
@@ -126,11 +127,34 @@ impl<'a> Translator<'a> {
             Op::Linear if dims.len() == 1 => {
                 self.apply("Gemm", inputs, vec![Attribute::integer("transB", 1)])
             }
-            Op::SwapAxes => {
-                let first = usize::from(batched);
-                let mut order: Vec<_> = (0..(first + dims.len()) as i64).collect();
-                order.swap(first, first + 1);
-                self.transpose(inputs.remove(0), &order)
+            Op::Linear => {
+                let weight = self.transpose(inputs[1].clone(), &[1, 0]);
+                let product = self.apply("MatMul", vec![inputs[0].clone(), weight], vec![]);
+                match inputs.get(2) {
+                    Some(bias) => self.apply("Add", vec![product, bias.clone()], vec![]),
+                    None => product,
+                }
+            }
+            Op::MatMul(transposed) => {
+                for which in (0..2).filter(|&which| transposed[which]) {
+                    inputs[which] = self.swap(inputs[which].clone(), node.shape, 1);
+                }
+                self.apply("MatMul", inputs, vec![])
+            }
+            Op::SwapAxes => self.swap(inputs.remove(0), node.shape, 0),
+            Op::Take(positions) => {
+                let size = self.graph.nodes[node.inputs[0]].shape.size();
+                let mut flat = self.reshape(inputs.remove(0), batched, &[size]);
+                if positions.contains(&(size as u32)) {
+                    let zeros = if batched { 3 } else { 1 };
+                    let pads = self.integers(repeat_n(0, zeros).chain([1]));
+                    flat = self.apply("Pad", vec![flat, pads], vec![]);
+                }
+
+                let positions = self.integers(positions.iter().copied().map(i64::from));
+                let axis = Attribute::integer("axis", -1);
+                let taken = self.apply("Gather", vec![flat, positions], vec![axis]);
+                self.reshape(taken, batched, dims)
             }
             Op::Standardize => {
                 let width = dims[dims.len() - 1];
@@ -160,8 +184,7 @@ impl<'a> Translator<'a> {
                 ];
                 self.apply_to_image("MaxPool", vec![inputs.remove(0)], attributes)
             }
-            Op::Linear
-            | Op::RowCount
+            Op::RowCount
             | Op::SumRows
             | Op::LinearBack
             | Op::SumOuter
@@ -222,6 +245,14 @@ impl<'a> Translator<'a> {
         self.transpose(result, &CHANNELS_LAST)
     }
 
+    /// Swaps a fixed axis with the next, in a value that has as many axes as `shape`.
+    fn swap(&mut self, value: String, shape: Shape, axis: usize) -> String {
+        let first = usize::from(shape.is_batched());
+        let mut order: Vec<_> = (0..(first + shape.dims().len()) as i64).collect();
+        order.swap(first + axis, first + axis + 1);
+        self.transpose(value, &order)
+    }
+
     fn transpose(&mut self, value: String, order: &[i64]) -> String {
         self.apply("Transpose", vec![value], vec![Attribute::integers("perm", order)])
     }
@@ -276,6 +307,9 @@ fn unary_name(op: Unary) -> &'static str {
         Unary::Exp => "Exp",
         Unary::Log => "Log",
         Unary::Sqrt => "Sqrt",
+        Unary::Sin => "Sin",
+        Unary::Cos => "Cos",
+        Unary::Erf => "Erf",
         Unary::Tanh => "Tanh",
         Unary::Sigmoid => "Sigmoid",
         Unary::Softplus => "Softplus",

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::layers::{Convolution, Layer, Pooling};
-use crate::settings::word_or;
+use crate::settings::word_source_or;
 
 /// What reads the observations, before any memory and the hidden layers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -22,6 +22,9 @@ pub enum Encoder {
     /// A list of layers.
     #[serde(untagged)]
     Layers(Vec<Layer>),
+    /// A PyTorch module, as `package.module:Class` or `file.py:Class`.
+    #[serde(untagged)]
+    Module(String),
 }
 
 impl<'de> Deserialize<'de> for Encoder {
@@ -32,7 +35,7 @@ impl<'de> Deserialize<'de> for Encoder {
             ("nature_cnn", Self::NatureCnn),
             ("impala_cnn", Self::ImpalaCnn),
         ];
-        word_or(deserializer, &words, "a list of layers", Self::Layers)
+        word_source_or(deserializer, &words, Self::Module, "a list of layers", Self::Layers)
     }
 }
 
@@ -41,8 +44,12 @@ impl Encoder {
         self.layers().iter().any(Layer::needs_image)
     }
 
+    pub(crate) fn starts_with_a_module(&self) -> bool {
+        matches!(self.layers().first(), Some(Layer::Module(_)))
+    }
+
     pub(crate) fn layers(&self) -> Vec<Layer> {
-        use Layer::{Linear, Relu, Residual};
+        use Layer::{Linear, MaxPool, Relu, Residual};
         let conv = |channels, kernel, stride, padding| {
             Layer::Conv(Convolution { channels, kernel, stride, padding })
         };
@@ -57,11 +64,12 @@ impl Encoder {
                     .collect()
             }
             Self::ImpalaCnn => {
-                let pool = Layer::MaxPool(Pooling { kernel: 3, stride: Some(2), padding: 1 });
-                let stage = |channels| [conv(channels, 3, 1, 1), pool, Residual, Residual];
+                let pool = Pooling { kernel: 3, stride: Some(2), padding: 1 };
+                let stage = |channels| [conv(channels, 3, 1, 1), MaxPool(pool), Residual, Residual];
                 [16, 32, 32].into_iter().flat_map(stage).chain([Relu, Linear(256), Relu]).collect()
             }
             Self::Layers(layers) => layers.clone(),
+            Self::Module(source) => vec![Layer::Module(source.clone())],
         }
     }
 }

@@ -12,7 +12,7 @@ const MAX_WINDOW: usize = 64;
 const MAX_FEATURES: usize = 1 << 24;
 
 /// One step of a network. Its input's size is inferred.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Layer {
@@ -24,6 +24,10 @@ pub enum Layer {
     MaxPool(Pooling),
     /// IMPALA's block: an image plus its result through ReLU, 3×3, ReLU, 3×3.
     Residual,
+    /// Self-attention between the rows of its input, such as objects, or an image's positions.
+    Attention(Attention),
+    /// A PyTorch module, as `package.module:Class` or `file.py:Class`.
+    Module(String),
     /// Layer normalisation; of an image, over each position's channels.
     LayerNorm,
     /// `max(x, 0)`
@@ -65,6 +69,51 @@ pub struct Pooling {
     pub padding: usize,
 }
 
+/// A dense layer and ReLU on each row, with the rows' multi-head attention to each other added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Attention {
+    /// The numbers in each row of the result.
+    pub width: usize,
+    /// The heads, which share the width equally.
+    #[serde(default = "one")]
+    pub heads: usize,
+    /// Which rows it gives.
+    #[serde(default)]
+    pub output: AttentionOutput,
+}
+
+/// Which rows attention gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AttentionOutput {
+    /// Every row.
+    #[default]
+    All,
+    /// Only the first, such as the agent's own. The order of the others then plays no part.
+    First,
+    /// Their mean, in which order plays no part.
+    Mean,
+}
+
+impl Attention {
+    fn output(&self, input: &[usize]) -> Result<Vec<usize>, String> {
+        let [_, .., features] = *input else {
+            return Err("it gets a vector, and needs rows; put it first in an encoder of a Box \
+                 with two axes, such as [objects, features]"
+                .into());
+        };
+        let rows = input.iter().product::<usize>() / features;
+        match rows.saturating_mul(rows.saturating_mul(self.heads).max(self.width)) {
+            ..=MAX_FEATURES if self.output == AttentionOutput::All => Ok(vec![rows, self.width]),
+            ..=MAX_FEATURES => Ok(vec![self.width]),
+            size => Err(format!("it would hold {size} numbers, and the limit is {MAX_FEATURES}")),
+        }
+    }
+}
+
 fn one() -> usize {
     1
 }
@@ -90,7 +139,7 @@ impl Activation {
             Self::Relu => Layer::Relu,
             Self::Elu => Layer::Elu,
         };
-        widths.iter().flat_map(|&width| [Layer::Linear(width), function]).collect()
+        widths.iter().flat_map(|&width| [Layer::Linear(width), function.clone()]).collect()
     }
 }
 
@@ -107,6 +156,11 @@ impl Layer {
     fn validate(&self, key: &str) -> Result<()> {
         if let Self::Linear(width) | Self::Conv(Convolution { channels: width, .. }) = *self {
             check::within(key, width, 1..=MAX_WIDTH)?;
+        }
+        if let Self::Attention(Attention { width, heads, .. }) = *self {
+            check::within(key, width, 1..=MAX_WIDTH)?;
+            let problem = format_args!("has {heads} heads, which must divide the width of {width}");
+            check::that(width.is_multiple_of(heads), key, problem)?;
         }
         let Some([kernel, stride, padding]) = self.window() else { return Ok(()) };
         let max_padding = match self {
@@ -136,14 +190,18 @@ impl Layer {
                 Some([kernel, stride.unwrap_or(kernel), padding])
             }
             Self::Residual => Some([3, 1, 1]),
-            Self::Linear(_) | Self::LayerNorm | Self::Relu | Self::Tanh | Self::Elu => None,
+            _ => None,
         }
     }
 
-    /// The shape of the result, or why this layer cannot take the input.
+    /// The shape of the result, or why this layer cannot take the input. A module's is not known.
     pub(crate) fn output(&self, input: &[usize]) -> Result<Vec<usize>, String> {
         let Some([kernel, stride, padding]) = self.window() else {
-            return Ok(if let Self::Linear(width) = *self { vec![width] } else { input.into() });
+            return match *self {
+                Self::Linear(width) => Ok(vec![width]),
+                Self::Attention(attention) => attention.output(input),
+                _ => Ok(input.into()),
+            };
         };
         let [height, width, channels] = *input else {
             return Err("it gets a vector, and needs an image (a Box with three axes); a network \

@@ -10,7 +10,7 @@ mod output;
 
 pub use critic::{Critic, CriticConfig};
 pub use encoder::Encoder;
-pub use layers::{Activation, Convolution, Layer, Pooling};
+pub use layers::{Activation, Attention, AttentionOutput, Convolution, Layer, Pooling};
 pub use memory::{MemoryConfig, MemoryKind};
 pub use network::{Channels, EncoderPlan, NetworkConfig, TorsoPlan};
 pub use noise::{NoiseConfig, NoiseDefaults, NoiseKind};

@@ -19,7 +19,8 @@ use crate::settings::check;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NetworkConfig {
-    /// What reads the observations. A CNN reads each image; other layers read all leaves joined.
+    /// What reads the observations. A CNN reads each image; a PyTorch module, named as
+    /// `file.py:Class`, and other layers read all leaves together.
     /// By default an image gets the Nature CNN if its sides are 36 or more, else the small one.
     pub encoder: Option<Encoder>,
     /// An encoder for each of some keys of a Dict observation.
@@ -177,6 +178,14 @@ impl NetworkConfig {
         } else {
             self.actor()
         }
+    }
+
+    /// Whether a list of layers that `start_from` passes on has this PyTorch module.
+    pub(crate) fn names_module(&self, source: &str) -> bool {
+        let encoders = self.encoder.iter().chain(self.encoders.values());
+        let mut layers =
+            encoders.flat_map(Encoder::layers).chain(self.layers.clone().unwrap_or_default());
+        layers.any(|layer| matches!(layer, Layer::Module(own) if own == source))
     }
 
     /// Whether every number of an observation is sure to have a weight of its own.

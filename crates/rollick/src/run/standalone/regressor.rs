@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::experience::Moments;
 use crate::learning::RowProgram;
 use crate::log::Metrics;
-use crate::network::{Encoder, Layer, ObservationKind};
+use crate::network::{Activation, Encoder, ObservationKind};
 use crate::settings::check;
 use crate::{Error, Result};
 
@@ -46,7 +46,7 @@ struct Model {
 impl Model {
     fn declare(config: &RegressorConfig, setup: &mut Setup<'_, '_>) -> Result<Self> {
         let usual = match ObservationKind::of(&setup.spaces.observation, setup.context.network) {
-            ObservationKind::Vector => Encoder::Layers([Layer::Linear(64), Layer::Relu].repeat(2)),
+            ObservationKind::Vector => Encoder::Layers(Activation::Relu.after_each(&[64, 64])),
             ObservationKind::SmallImage => Encoder::SmallCnn,
             ObservationKind::LargeImage => Encoder::NatureCnn,
         };
