@@ -11,14 +11,14 @@ import runpy
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
 import gymnasium
 import stable_baselines3
 import torch
 from gymnasium.spaces import Dict, Discrete
-from harness import WORKLOADS
+from harness import WORKLOADS, rates
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, nn
 
@@ -70,20 +70,6 @@ def model(library: Any, vec_env: Any, encoder: Any) -> Any:
     return library.PPO(policy, env, policy_kwargs=policy_kwargs, device="cpu", **SETTINGS)
 
 
-def rates(arms: list[Callable[[int], object]], seconds: float, rounds: int) -> list[float]:
-    """The median steps a second of each arm. They take turns."""
-
-    def rate(learn: Callable[[int], object], steps: float) -> float:
-        steps, start = WORKLOAD.rollout * (1 + int(steps) // WORKLOAD.rollout), time.perf_counter()
-        learn(steps)
-        return steps / (time.perf_counter() - start)
-
-    guesses = [max(rate(learn, 0), rate(learn, 0)) for learn in arms]
-    turns = list(zip(arms, guesses, strict=True))
-    measured = [[rate(learn, guess * seconds) for learn, guess in turns] for _ in range(rounds)]
-    return [median(own) for own in zip(*measured, strict=True)]
-
-
 def race(encoder: Any, seconds: float, rounds: int) -> tuple[float, float]:
     """Prints a row, and returns the ratio of speeds and the seconds of set-up."""
     start = time.perf_counter()
@@ -94,7 +80,7 @@ def race(encoder: Any, seconds: float, rounds: int) -> tuple[float, float]:
     def on(threads: int) -> Callable[[int], object]:
         return lambda steps: (torch.set_num_threads(threads), theirs.learn(steps))
 
-    own, *peer = rates([ours.learn, on(1), on(2)], seconds, rounds)
+    own, *peer = rates([ours.learn, on(1), on(2)], WORKLOAD.rollout, seconds, rounds)
     cells = f"{own:,.0f} | {max(peer):,.0f} | {own / max(peer):.1f} | {set_up:.2f}"
     print(f"| {encoder.__name__} | {cells} |", flush=True)
     return own / max(peer), set_up
@@ -108,7 +94,7 @@ def share_of_declared(seconds: float, rounds: int) -> float:
         rollick.PPO("CartPole-v1", n_envs=WORKLOAD.envs, network=network, **SETTINGS)
         for network in ({"encoder": mlp, "hidden": []}, {"hidden": [64, 64]})
     ]
-    written, declared = rates([agent.learn for agent in agents], seconds, rounds)
+    written, declared = rates([agent.learn for agent in agents], WORKLOAD.rollout, seconds, rounds)
     return written / declared
 
 

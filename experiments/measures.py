@@ -69,6 +69,19 @@ def _late(rows: Rows, key: str) -> float:
     return mean(_column(rows[-10:], key) or [math.nan])
 
 
+def _change_of_action(agent: rollick.Agent) -> float:
+    """Its mean size from one step to the next, over twenty episodes."""
+    env, changes = rollick.make_env(agent.config["env"]["id"]), []
+    for seed in range(20):
+        (observation, _), actions, has_ended = env.reset(seed=seed), [], False
+        while not has_ended:
+            actions.append(agent.predict(observation)[0])
+            observation, _, terminated, truncated, _ = env.step(actions[-1])
+            has_ended = terminated or truncated
+        changes.append(np.abs(np.diff(actions, axis=0)).mean())
+    return float(np.mean(changes))
+
+
 def _destination(policy: Any) -> np.ndarray:
     """Where a policy ends up in Goals, whose dynamics are the same in every task."""
     place = np.zeros(2)
@@ -105,6 +118,7 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
         min(_column(rows, "rollout/ep_len_mean"))
         < agent.config["env"].get("max_episode_steps", 999)
     ),
+    "change of action": lambda agent, _: _change_of_action(agent),
     "gain": lambda agent, _: _gain(agent),
     "error of the gain": lambda agent, _: abs(_gain(agent) - LQR_GAIN),
     "−V/x²": lambda agent, _: _slope(LQR_STATES**2, agent.value(LQR_STATES)),

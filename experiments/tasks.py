@@ -45,7 +45,7 @@ class Nearest(gymnasium.Env[Any, int]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.objects = self.np_random.uniform(-1, 1, (8, 2)).astype(np.float32)
-        return self.objects, {}
+        return self.objects.copy(), {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         _, side = min(self.objects.tolist())

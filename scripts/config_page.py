@@ -72,7 +72,7 @@ def nested_tables(schema: Any, path: str, summary: str, named: Any) -> Iterator[
     """A table, and then each table inside it."""
     fields = named.get("properties", {})
     yield from table(schema, f"`[{path}]`", summary, fields)
-    for key, field in fields.items():
+    for key, field in (fields | {"NAME": named.get("additionalProperties") or {}}).items():
         if inner := table_type(schema, field):
             yield from nested_tables(schema, f"{path}.{key}", inner["description"], inner)
 

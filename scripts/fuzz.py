@@ -49,8 +49,10 @@ def assignments(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 def seeds(target: str) -> Iterator[bytes]:
     if target == "graph":
-        arrays = load_file(LIBRARY / "tests/stored/format-2/module/policy.safetensors")
-        yield arrays["module.policy.actor.encoder.0.graph"].tobytes()
+        for run in ("module", "algorithm"):
+            arrays = load_file(LIBRARY / f"tests/stored/format-2/{run}/checkpoint.safetensors")
+            names = (name for name in arrays if re.search(r"\.(graph\d*|training)$", name))
+            yield from (f"{name}\n".encode() + arrays[name].tobytes() for name in names)
         return
     if target == "checkpoint":
         yield from (

@@ -12,7 +12,7 @@ from rollick._envs import make_env
 from rollick._evaluation import Evaluation
 from rollick._imitation import BC
 from rollick._loading import from_config, from_recipe, load
-from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3
+from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3, OffPolicy
 from rollick._on_policy import A2C, PPO, TRPO, VPG
 from rollick._predictor import Predictor
 from rollick._results import Estimate, estimate, read_metrics
@@ -36,6 +36,7 @@ __all__ = [
     "ConfigError",
     "Estimate",
     "Evaluation",
+    "OffPolicy",
     "Predictor",
     "Regressor",
     "RollickWarning",

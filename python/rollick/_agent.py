@@ -233,13 +233,15 @@ class Agent(Predictor):
     def modules(self, factories: Mapping[str, Factory] | None = None) -> dict[str, nn.Module]:
         """New copies of your PyTorch modules, with the current weights.
 
-        The keys are `encoder`, `encoders.KEY`, `critic.encoder` and so on.
+        The keys are `encoder`, `encoders.KEY`, `critic.encoder`, `algorithm`, `losses.NAME`,
+        `bonus.NAME` and so on. A loaded agent has the last two once it has trained.
 
         Args:
             factories: What makes each module, by its key. A loaded agent needs those that are not
                 classes of a module that you have imported.
         """
-        return self._request.environments.modules.rebuild(self._policy(), factories or {})
+        owner = self._started or self._policy()
+        return self._request.environments.modules.rebuild(owner, factories or {})
 
     def timings(self) -> str:
         """Tables of the time in each phase of training and each kind of operation."""

@@ -64,6 +64,8 @@ class RunKeywords(TypedDict, total=False):
     """The `[bonus]` table, such as `{"rnd": {}}`."""
     regularizer: Table
     """The `[regularizer]` table, such as `{"mirror": {}}`."""
+    losses: Mapping[str, Callable[..., Any] | str]
+    """Functions of a batch and the policy, in PyTorch. Each is added, or replaces its namesake."""
     task_embedding: Table | None
     advice: Table | None
     """For DQN, the `[advice]` table. Its `teacher` is a path, or a function of an observation."""

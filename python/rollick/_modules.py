@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 Factory: TypeAlias = Callable[..., Any]
 Place: TypeAlias = Mapping[str, Any]
 """The core's `ModuleRequest`."""
+Answer: TypeAlias = tuple[list[_core.Function], int, str | None, NDArray[np.float32]]
+"""The graphs, how many of their parameters are trained, any `Training`, and all their values."""
 
 
 class Modules:
@@ -45,15 +47,12 @@ class Modules:
         """What stands for a factory in the config."""
         named = _definition(factory)
         label = f"{named.__module__}:{named.__qualname__}"
-        label += f"#{digest(factory):08x}" if isinstance(factory, partial) else ""
+        label += f"#{digest(factory):08x}" if isinstance(factory, partial) or "<" in label else ""
         while self._factories.setdefault(label, factory) is not factory:
             label += "'"
         return label
 
-    def translate(
-        self, place: Place, seed: int, may_import: bool
-    ) -> tuple[_core.Function, int, NDArray[np.float32]] | None:
-        """The graph, how many of its parameters are trained, and the values of all."""
+    def translate(self, place: Place, seed: int, may_import: bool) -> Answer | None:
         source = place["source"]
         if source not in self._factories and not may_import:
             return None
@@ -62,26 +61,31 @@ class Modules:
         if source not in self._factories:
             self._factories[source] = self._import(place)
 
-        from rollick._torch import observations, translation
+        from rollick._torch import roles, weights
 
         with _blaming(place, self._factories[source]):
-            input = observations.Input(place)
-            module = translation.make(self._factories[source], input, seed)
-            result = translation.translate(module, input)
+            result = roles.translate(self._factories[source], place, seed)
         self._ensure_unshared(place, result.trained)
-        return result.function, len(result.trained), result.flat_weights()
+        return (
+            result.functions,
+            len(result.trained),
+            result.training,
+            weights.joined(result.weights),
+        )
 
-    def rebuild(self, policy: _core.Policy, given: Mapping[str, Factory]) -> dict[str, nn.Module]:
-        """New modules with a policy's weights."""
-        places = {_short_name(place["name"]): (place, seed) for place, seed in policy.modules()}
-        if unknown := given.keys() - places.keys():
-            raise ConfigError(f"there is no module {min(unknown)!r}, only {sorted(places)}")
+    def rebuild(
+        self, owner: _core.Policy | _core.Trainer, given: Mapping[str, Factory]
+    ) -> dict[str, nn.Module]:
+        """New modules with their owner's weights. A loss without any is left out."""
+        stored = {_short_name(own[0]["name"]): own for own in owner.modules()}
+        stored = {name: own for name, own in stored.items() if own[2] or own[0]["role"] != "loss"}
+        if unknown := given.keys() - stored.keys():
+            raise ConfigError(f"there is no module {min(unknown)!r}, only {sorted(stored)}")
 
-        weights = {name: values.reshape(shape) for name, shape, values in policy.parameters()}
-        by_source = {places[name][0]["source"]: factory for name, factory in given.items()}
+        by_source = {stored[name][0]["source"]: factory for name, factory in given.items()}
         modules = {}
-        for name, (place, seed) in places.items():
-            from rollick._torch import observations, translation
+        for name, (place, seed, shapes, values) in stored.items():
+            from rollick._torch import roles, weights
 
             factory = given.get(name, by_source.get(place["source"]))
             factory = self._known(place["source"]) if factory is None else factory
@@ -90,14 +94,10 @@ class Modules:
                     f"a saved file holds no code, and {place['source']} is not imported; call "
                     f"modules({{{name!r}: YourClass}})"
                 )
-            prefix = f"{place['name']}."
-            own = {
-                key.removeprefix(prefix): x for key, x in weights.items() if key.startswith(prefix)
-            }
             with _blaming(place, factory):
                 # A factory may return parts that the user still holds.
-                module = copy.deepcopy(translation.make(factory, observations.Input(place), seed))
-                modules[name] = translation.with_weights(module, own)
+                modules[name] = copy.deepcopy(roles.make(factory, place, seed))
+                weights.load(modules[name], dict(shapes), values)
         return modules
 
     def _import(self, place: Place) -> Factory:
@@ -128,16 +128,17 @@ class Modules:
         return self._factories.get(source, found if is_module else None)
 
     def _ensure_unshared(self, place: Place, trained: list[Any]) -> None:
-        """Each place has its own variables, so weights in two places of a network would part."""
+        """Each place has its own variables, so weights in two places would part. Only an actor and
+        its critic are meant to."""
         self._trained[place["name"]] = trained
         for other, theirs in self._trained.items():
-            is_beside = (
-                other != place["name"] and other.split(".")[:2] == place["name"].split(".")[:2]
-            )
-            if is_beside and {*map(id, trained)} & {*map(id, theirs)}:
+            ours, others = place["name"].split(".")[:2], other.split(".")[:2]
+            is_copy = ours[0] == others[0] == "policy" and ours != others
+            if other != place["name"] and not is_copy and {*map(id, trained)} & {*map(id, theirs)}:
                 raise ConfigError(
                     f"{place['key']} shares parameters with {_short_name(other)}, which would be "
-                    "trained separately; write one network.encoder that reads the whole Dict"
+                    "trained separately; let one network.encoder read a whole Dict, and let a loss "
+                    "read batch.features"
                 )
 
 
@@ -166,7 +167,7 @@ def _definition(factory: Factory) -> Any:
 
 def _short_name(name: str) -> str:
     """`policy.actor.encoder.0` is `encoder`, and `policy.actor.obs.arm.0` is `encoders.arm`."""
-    name = name.removeprefix("policy.").removeprefix("actor.")
+    name = name.removeprefix("policy.").removeprefix("actor.").removesuffix(".module")
     name = re.sub(r"^([^.]*\.)??obs\.", r"\1encoders.", name)
     name, count = re.subn(r"^((?!encoder)[^.]*\.)?(\d+)$", r"\1layers.\2", name)
     return name if count else name.removesuffix(".0")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from rollick._agent import Agent
 from rollick._envs import EnvLike
 from rollick._keywords import Noise, OffPolicyKeywords, Schedule
+from rollick._modules import Factory
 from rollick._request import DEFAULT
 
 if TYPE_CHECKING:
@@ -190,6 +191,26 @@ class RDPG(Agent, algo="rdpg"):
         actor_learning_rate: Schedule | None = DEFAULT,
         critic_learning_rate: Schedule | None = DEFAULT,
         noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class OffPolicy(Agent, algo="module"):
+    """Your own off-policy algorithm, written in PyTorch.
+
+    Args:
+        module: A subclass of `rollick.torch.Algorithm`, or anything that makes one from the
+            observation space and the action space.
+        environment: An id, an environment, or a function that makes one.
+        common: `batch_size`, `buffer_size` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        module: Factory | str,
+        environment: EnvLike | None = None,
+        /,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:
         self._construct(locals())

@@ -34,7 +34,7 @@ SCHEDULES = (
     "algo.clip_range_vf",
     "algo.prioritized_beta",
 )
-MODULE_KEYS = re.compile(r"\.(encoder|module)$|\.encoders\.", re.IGNORECASE)
+MODULE_KEYS = re.compile(r"\.(encoder|module)$|\.encoders\.|^losses\.", re.IGNORECASE)
 NEED_A_FOLDER = {
     "checkpoint.every_steps",
     "checkpoint.policy_every_steps",

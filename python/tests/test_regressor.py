@@ -46,7 +46,7 @@ def test_it_reads_images_and_dicts():
     [
         (lambda: Regressor(3).fit(POINTS, np.zeros(5)), "shape"),
         (lambda: Regressor(3).fit(POINTS, np.full(512, np.nan)), "finite target"),
-        (lambda: Regressor(3).fit(POINTS[:0], []), "at least one"),
+        (lambda: Regressor(3).fit(POINTS[:0], []), "is empty"),
         (lambda: Regressor(3, batch_size=0), "batch_size"),
         (lambda: Regressor(3, learning_rate=-1), "learning_rate"),
         (lambda: Regressor(3, encoder="nature_cnn"), "needs an image"),

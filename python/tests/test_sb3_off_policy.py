@@ -147,5 +147,5 @@ def test_set_env_refuses_another_number_of_copies():
 
 def test_sharing_a_cnn_is_refused():
     sharing = {"share_features_extractor": True}
-    with pytest.raises(ConfigError, match="CNN of their own"):
+    with pytest.raises(ConfigError, match="encoder of their own"):
         SAC("CnnPolicy", Bandit(PICTURE, Box(-1, 1)), policy_kwargs=sharing)

@@ -16,7 +16,8 @@ RUNS = sorted(run for store in STORES for run in store.glob("format-*/*"))
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
 def test_a_stored_run_opens_and_scores_what_it_logged(run):
     agent, log = rollick.load(run), rollick.read_metrics(run)
-    score = agent.evaluate(episodes=2, max_steps=40).mean_return
+    limits = {key: agent.config["eval"][key] for key in ("episodes", "max_steps")}
+    score = agent.evaluate(**limits).mean_return
     assert (agent.steps, score) == (
         log["step"][-1],
         pytest.approx(log["eval/mean_reward"][-1], 1e-3),

@@ -1,10 +1,13 @@
 """Holding a translation to eager PyTorch."""
 
+import math
+
 import torch
 from torch import nn
 
-from rollick._torch import check, translation
-from rollick._torch.observations import Input
+from rollick._torch import check, roles
+from rollick._torch.run import Run
+from rollick._torch.samples import Samples
 
 
 class Formula(nn.Module):
@@ -22,13 +25,22 @@ class Formula(nn.Module):
         return torch.cat([each.reshape(len(x), -1).float() for each in results], 1)
 
 
+def place_of(shape):
+    return {"role": "layer", "dims": shape, "fields": [{"name": "obs", "size": math.prod(shape)}]}
+
+
 def translated(function, shape):
-    return translation.translate(Formula(function, shape), Input({"dims": shape}))
+    module = Formula(function, shape)
+    return module, roles.translate(module, place_of(shape), 0)
 
 
 def assert_as_in_pytorch(function, shape):
     """On other rows than those of the check at set-up, and more than fill a vector."""
-    result = translated(function, shape)
-    rows = torch.randn(21, result.rows.shape[1], requires_grad=True)
-    errors = check.differences(result.function, result.forward, rows, result.weights)
+    module, result = translated(function, shape)
+    samples = Samples(place_of(shape), rows=21)
+    table = samples.table("obs", math.prod(shape))
+    table[:] = torch.randn(table.shape).numpy()
+
+    runs = [Run(samples, [row], differentiable=("obs",)) for row in range(21)]
+    errors = check.differences(result.functions[0], roles.layer(module), runs, result.weights)
     assert max(errors.values()) < 1e-4, errors

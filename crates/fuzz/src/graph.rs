@@ -1,4 +1,4 @@
-//! The stored graph of a PyTorch module.
+//! The stored graphs of PyTorch modules.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -7,26 +7,34 @@ use rollick::graph::Function;
 use rollick::{Agent, NativeEnvironments, Result, Saved};
 use rollick_state::Archive;
 
-const GRAPH: &str = "module.policy.actor.encoder.0.graph";
-
 /// A larger graph is legitimate, but too slow to train for each input.
 const MAX_ELEMENTS: usize = 1 << 14;
 
-static ORIGINAL: LazyLock<Archive> = LazyLock::new(|| {
-    let path = Path::new("tests/stored/format-2/module/checkpoint.safetensors");
-    Archive::read(path).expect("this runs in crates/rollick")
+/// Runs with a layer, and with an algorithm, a loss and a bonus.
+static ORIGINALS: LazyLock<[Archive; 2]> = LazyLock::new(|| {
+    ["module", "algorithm"].map(|run| {
+        let path = Path::new("tests/stored/format-2").join(run).join("checkpoint.safetensors");
+        Archive::read(&path).expect("this runs in crates/rollick")
+    })
 });
 
-/// The input takes the place of a checkpoint's graph.
+/// The input's first line names an array of a checkpoint, and the rest takes that one's place.
 pub fn graph(input: &[u8]) {
-    if !Function::from_bytes(input).is_ok_and(|function| function.elements() < MAX_ELEMENTS) {
+    let Some((name, json)) = str::from_utf8(input).ok().and_then(|own| own.split_once('\n')) else {
+        return;
+    };
+    let Some(original) = ORIGINALS.iter().find(|own| own.state().bytes(name).is_ok()) else {
+        return;
+    };
+    if Function::from_bytes(json.as_bytes()).is_ok_and(|own| own.elements() > MAX_ELEMENTS) {
         return;
     }
+
     let folder = tempfile::tempdir().unwrap();
-    let mut state = ORIGINAL.state();
-    state.remove_child(GRAPH);
-    state.put(GRAPH, input);
-    Archive::write(&folder.path().join("checkpoint"), ORIGINAL.description(), &state).unwrap();
+    let mut state = original.state();
+    state.remove_child(name);
+    state.put(name, json.as_bytes());
+    Archive::write(&folder.path().join("checkpoint"), original.description(), &state).unwrap();
     _ = export_and_train(folder.path());
 }
 

@@ -1,6 +1,5 @@
 //! Environments from `rollick._envs.Environments`, or native ones where that answers `None`.
 
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use rollick::config::{EnvConfig, Source};
 use rollick::env::{Spaces, VectorEnv};
@@ -8,7 +7,7 @@ use rollick::network::{Module, ModuleRequest};
 use rollick::{Config, Environments, NativeEnvironments, Purpose, Result};
 
 use crate::copies::PythonCopies;
-use crate::function::Function;
+use crate::function::Translated;
 use crate::interruptible::Interruptible;
 use crate::{convert, errors};
 
@@ -72,13 +71,18 @@ impl Environments for PythonEnvironments {
         self.ask(|python| {
             let arguments = (convert::serialize(python.py(), request)?, seed, may_import);
             let answer = python.getattr("modules")?.call_method1("translate", arguments)?;
-            let answer: Option<(Bound<'_, Function>, _, PyReadonlyArray1<'_, f32>)> =
-                answer.extract()?;
-            let Some((function, trained, weights)) = answer else { return Ok(None) };
+            let answer: Option<Translated<'_>> = answer.extract()?;
+            let Some((functions, trained, training, weights)) = answer else { return Ok(None) };
 
-            let (function, initial_weights) =
-                (function.get().0.clone().into(), Some(weights.as_slice()?.into()));
-            Ok(Some(Module { function, trained, seed, initial_weights }))
+            let training = training.map(|json| serde_json::from_str(&json)).transpose();
+            Ok(Some(Module {
+                functions: functions.iter().map(|own| own.get().0.clone().into()).collect(),
+                training: training
+                    .map_err(|error| errors::ConfigError::new_err(error.to_string()))?,
+                initial_weights: Some(weights.as_slice()?.into()),
+                trained,
+                seed,
+            }))
         })
     }
 }

@@ -2,13 +2,24 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rollick::graph::{self, Blueprint, Cpu, Element, Executor, Rows, Values, gradients};
+use rollick::graph::{self, Blueprint, Column, Cpu, Element, Executor, Rows, Values, gradients};
+use rollick::network::{Module, ModuleRequest};
 
+use crate::convert;
 use crate::errors::ConfigError;
 
 type Floats<'py> = Bound<'py, PyArray1<f32>>;
+type Arrays<'py> = Vec<PyReadonlyArray1<'py, f32>>;
 
-/// A graph from one input to one output.
+/// A module's place, its seed, the name and shape of each parameter, and all their values.
+pub type Described<'py> = (Bound<'py, PyAny>, u64, Vec<(String, Vec<usize>)>, Floats<'py>);
+
+/// A module's graphs, how many of its parameters are trained, any `Training` as JSON, and the
+/// values of all its parameters.
+pub type Translated<'py> =
+    (Vec<Bound<'py, Function>>, usize, Option<String>, PyReadonlyArray1<'py, f32>);
+
+/// A graph whose inputs and outputs are vectors.
 #[pyclass(module = "rollick._core", frozen)]
 pub struct Function(pub graph::Function);
 
@@ -21,56 +32,78 @@ impl Function {
     }
 
     #[getter]
-    fn output_size(&self) -> usize {
-        self.0.output_shapes()[0].size()
+    fn inputs(&self) -> Vec<&str> {
+        self.0.signature().inputs.iter().map(|input| &input.name[..]).collect()
     }
 
-    /// The output for some rows. Then, for its product with `weights`, the gradient of the input and
-    /// of each parameter. All arrays are flat.
+    #[getter]
+    fn output_sizes(&self) -> Vec<usize> {
+        self.0.output_shapes().iter().map(graph::Shape::size).collect()
+    }
+
+    /// The outputs for some rows, side by side. Then, for their product with `slopes`, the
+    /// gradient of each input and each parameter. All arrays are flat.
     fn differentiate<'py>(
         &self,
         py: Python<'py>,
-        input: PyReadonlyArray1<'_, f32>,
-        parameters: Vec<PyReadonlyArray1<'_, f32>>,
-        weights: PyReadonlyArray1<'_, f32>,
+        inputs: Arrays<'_>,
+        parameters: Arrays<'_>,
+        slopes: PyReadonlyArray1<'_, f32>,
     ) -> PyResult<(Floats<'py>, Vec<Floats<'py>>)> {
         let (signature, mut blueprint) = (self.0.signature(), Blueprint::default());
-        let (from, to) = (&signature.inputs[0].dims, self.0.output_shapes()[0]);
-        let (input, weights) = (input.as_slice()?, weights.as_slice()?);
-        let rows = weights.len() / to.size();
+        let (slopes, width) = (slopes.as_slice()?, self.output_sizes().iter().sum());
+        let rows = slopes.len() / width;
 
-        let [x, x_slope] = [(); 2].map(|()| blueprint.column(Element::F32, from, rows));
-        let [y, y_slope] = [(); 2].map(|()| blueprint.column(Element::F32, to.dims(), rows));
-        let [variables, slopes] = [(); 2].map(|()| {
+        let mut column = |dims: &[usize]| blueprint.column(Element::F32, dims, rows);
+        let [xs, x_slopes] =
+            [(); 2].map(|()| Vec::from_iter(signature.inputs.iter().map(|own| column(&own.dims))));
+        let [y, y_slope] = [(); 2].map(|()| column(&[width]));
+        let [weights, weight_slopes] = [(); 2].map(|()| {
             Vec::from_iter(signature.parameters.iter().map(|own| blueprint.scratch(&own.dims)))
         });
         let program = blueprint.program(rows, |outputs| {
-            let arguments = variables.iter().map(|variable| variable.read());
-            let arguments: Vec<_> = [x.read()].into_iter().chain(arguments).collect();
-            let output =
-                self.0.call(&arguments[..1], &arguments[1..]).expect("its own signature")[0];
-            let all = gradients((output * y_slope.read()).flatten().sum().batch_sum(), &arguments);
+            let arguments = xs.iter().map(|x| x.read()).chain(weights.iter().map(|own| own.read()));
+            let arguments: Vec<_> = arguments.collect();
+            let (inputs, parameters) = arguments.split_at(xs.len());
+            let output = graph::Tensor::concat(&self.0.call(inputs, parameters).expect("its own"));
+            let mut all =
+                gradients((output * y_slope.read()).sum().batch_sum(), &arguments).into_iter();
 
             outputs.store(y, output);
-            outputs.store(x_slope, all[0]);
-            slopes.iter().zip(&all[1..]).for_each(|(&slope, &value)| outputs.assign(slope, value));
+            x_slopes.iter().zip(&mut all).for_each(|(&slope, value)| outputs.store(slope, value));
+            weight_slopes.iter().zip(all).for_each(|(&slope, value)| outputs.assign(slope, value));
         });
 
         let mut cpu = Cpu::new(&blueprint, 1);
-        cpu.write_rows(x, 0, Values::F32(input));
-        cpu.write_rows(y_slope, 0, Values::F32(weights));
-        for (&variable, values) in variables.iter().zip(&parameters) {
-            cpu.write(variable, values.as_slice()?);
+        cpu.write_rows(y_slope, 0, Values::F32(slopes));
+        for (&x, values) in xs.iter().zip(&inputs) {
+            cpu.write_rows(x, 0, Values::F32(values.as_slice()?));
+        }
+        for (&weight, values) in weights.iter().zip(&parameters) {
+            cpu.write(weight, values.as_slice()?);
         }
         cpu.run(program, Rows::Range(0..rows));
 
-        let [output, of_input] =
-            [(y, weights.len()), (x_slope, input.len())].map(|(column, len)| {
-                let mut values = vec![0.0; len];
-                cpu.read_rows(column, 0, &mut values);
-                values
-            });
-        let all = [of_input].into_iter().chain(slopes.iter().map(|&slope| cpu.to_vec(slope)));
-        Ok((PyArray1::from_vec(py, output), all.map(|own| PyArray1::from_vec(py, own)).collect()))
+        let read = |column: Column| {
+            let mut values = vec![0.0; rows * column.shape().size()];
+            cpu.read_rows(column, 0, &mut values);
+            values
+        };
+        let of_weights = weight_slopes.iter().map(|&slope| cpu.to_vec(slope));
+        let all = x_slopes.into_iter().map(read).chain(of_weights);
+        Ok((PyArray1::from_vec(py, read(y)), all.map(|own| PyArray1::from_vec(py, own)).collect()))
     }
+}
+
+pub fn describe(
+    py: Python<'_>,
+    modules: Vec<(ModuleRequest, Module)>,
+) -> PyResult<Vec<Described<'_>>> {
+    let describe = |(place, module): (ModuleRequest, Module)| {
+        let shapes = module.parameters().iter().map(|own| (own.name.clone(), own.dims.clone()));
+        let weights =
+            PyArray1::from_slice(py, module.initial_weights.as_deref().unwrap_or_default());
+        Ok((convert::serialize(py, &place)?, module.seed, shapes.collect(), weights))
+    };
+    modules.into_iter().map(describe).collect()
 }

@@ -10,6 +10,7 @@ use rollick::{Choice, Memory};
 
 use crate::environments::PythonEnvironments;
 use crate::errors::OrRaise;
+use crate::function::{Described, describe};
 use crate::leaves::{self, Leaves};
 use crate::settings::Settings;
 use crate::{convert, statistics};
@@ -54,9 +55,8 @@ pub struct Policy(pub rollick::Policy);
 #[pymethods]
 impl Policy {
     /// Each PyTorch module's place, and the seed that it was made under.
-    fn modules<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyAny>, u64)>> {
-        let modules = self.0.modules().into_iter();
-        modules.map(|(place, module)| Ok((convert::serialize(py, &place)?, module.seed))).collect()
+    fn modules<'py>(&self, py: Python<'py>) -> PyResult<Vec<Described<'py>>> {
+        describe(py, self.0.modules())
     }
 
     #[getter]

@@ -12,6 +12,7 @@ use rollick::env::View;
 use crate::convert;
 use crate::environments::PythonEnvironments;
 use crate::errors::{ConfigError, OrRaise, TrainingError, from_python};
+use crate::function::{Described, describe};
 use crate::leaves;
 use crate::policy::Policy;
 use crate::saved::Saved;
@@ -150,6 +151,10 @@ impl Trainer {
 
     fn policy(&self) -> PyResult<Policy> {
         Ok(Policy(self.agent()?.policy().clone()))
+    }
+
+    fn modules<'py>(&self, py: Python<'py>) -> PyResult<Vec<Described<'py>>> {
+        describe(py, self.agent()?.modules())
     }
 
     fn timings(&self) -> PyResult<Option<String>> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rollick_env::EnvError;
 
 const DIVERGED: &str = "training diverged";
+const OVERFLOW: &str = "the gradient is not finite";
 
 /// A result with this crate's error.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -67,7 +68,19 @@ impl Error {
     }
 
     pub(crate) fn gradient_overflowed() -> Self {
-        Self::diverged("the gradient is not finite")
+        Self::diverged(OVERFLOW)
+    }
+
+    pub(crate) fn is_overflow(&self) -> bool {
+        matches!(self, Self::Training(message) if message.contains(OVERFLOW))
+    }
+
+    /// For what a user's own code has computed.
+    pub(crate) fn not_finite(what: impl Display) -> Self {
+        Self::Training(format!(
+            "{DIVERGED}: {what} is not finite; look in it for a logarithm, a root or a quotient \
+             at 0, or lower the learning rate"
+        ))
     }
 
     pub(crate) fn diverged(symptom: impl Display) -> Self {

@@ -81,13 +81,17 @@ class Graph:
 
     def needed_for(self, outputs: Sequence[Node]) -> list[Node]:
         """The operations that the outputs depend on, in order."""
-        needed = set(outputs)
-        for node in reversed(self.nodes):
-            needed.update(node.inputs if node in needed else ())
-        return [node for node in self.nodes if node in needed and node not in self._arguments]
+        return [node for node in self._ancestors(outputs) if node not in self._arguments]
+
+    def arguments_of(self, outputs: Sequence[Node]) -> list[Node]:
+        return [node for node in self._ancestors(outputs) if node in self._arguments]
+
+    def names_read_by(self, outputs: Sequence[Node]) -> set[str]:
+        return {self._arguments[node] for node in self.arguments_of(outputs)}
 
     def to_json(self, outputs: Sequence[Node]) -> str:
-        inputs = [node for node in self._arguments if node.is_batched]
+        """It takes every parameter, and the inputs that it reads."""
+        inputs = [node for node in self.arguments_of(outputs) if node.is_batched]
         parameters = [node for node in self._arguments if not node.is_batched]
         operations = self.needed_for(outputs)
         ids = {node: number for number, node in enumerate([*inputs, *parameters, *operations])}
@@ -102,6 +106,12 @@ class Graph:
         ]
         function = {"signature": signature, "nodes": nodes, "outputs": [ids[x] for x in outputs]}
         return json.dumps({"version": 1} | function, separators=(",", ":"))
+
+    def _ancestors(self, outputs: Sequence[Node]) -> list[Node]:
+        needed = set(outputs)
+        for node in reversed(self.nodes):
+            needed.update(node.inputs if node in needed else ())
+        return [node for node in self.nodes if node in needed]
 
     def _append(
         self, op: Op, inputs: tuple[Node, ...], dims: Dims, is_batched: bool, has_gradient: bool

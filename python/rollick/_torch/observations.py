@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,16 @@ class Input:
             leaf = {"path": "obs", "scaling": "raw", "dims": [box.low.size], "axes": [0]}
             observed = {"space": _spaces.describe(box, "obs"), "root": "obs", "leaves": [leaf]}
 
-        self._leaves = {leaf["path"]: dict(leaf) for leaf in observed["leaves"]}
+        self._leaves: dict[str, dict[str, Any]] = {
+            leaf["path"]: dict(leaf) for leaf in observed["leaves"]
+        }
         self._root = observed["root"]
         self.space = self._read_part(_spaces.build(observed["space"]), "obs")
+
+        for path, leaf in self._leaves.items():
+            is_spoilt = leaf["scaling"] == "standardized" and leaf["space"].dtype.kind != "f"
+            if is_spoilt and place["role"] == "layer":
+                raise RefusalError(f"would get the integers of {path} normalised; make them floats")
 
     def unpack(self, flat: Tensor) -> Any:
         """A batch as the module gets it. The module may overwrite it."""
@@ -41,14 +48,21 @@ class Input:
             tensors[path] = x.clone(memory_format=torch.contiguous_format).view(len(flat), *shape)
         return _nested(self.space, self._root, tensors)
 
-    def samples(self, rows: int) -> Tensor:
-        """Rows that could be observed. The last lies as near zero as it can.
+    def pack(self, observations: Any) -> Tensor:
+        """The inverse of `unpack`."""
+        tensors, parts = dict(_leaves(self.space, self._root, observations)), []
+        for path, leaf in self._leaves.items():
+            dims, axes = np.array(leaf["dims"]), leaf["axes"]
+            x = tensors[path].float().reshape(len(tensors[path]), *dims[axes].tolist())
+            parts.append(x.permute(0, *(np.argsort(axes) + 1).tolist()).flatten(1))
+        return torch.cat(parts, 1)
+
+    def samples(self, rows: int, random: np.random.Generator) -> NDArray[Any]:
+        """Flat rows that could be observed. The last lies as near zero as it can.
 
         Every other row lies in [0, 1) if it may, in case the code needs tighter bounds.
         """
-        random = np.random.default_rng(0)
-        parts = [_sample(leaf, rows, random) for leaf in self._leaves.values()]
-        return torch.tensor(np.concatenate(parts, 1), dtype=torch.float32)
+        return np.concatenate([_sample(leaf, rows, random) for leaf in self._leaves.values()], 1)
 
     def _read_part(self, space: spaces.Space[Any], path: str) -> Any:
         """The part under the root, less the leaves that are not read."""
@@ -73,6 +87,13 @@ def _parts(space: spaces.Space[Any]) -> list[tuple[Any, spaces.Space[Any]]]:
     return list(enumerate(space)) if isinstance(space, spaces.Tuple) else []
 
 
+def _leaves(space: spaces.Space[Any], path: str, value: Any) -> Iterator[tuple[str, Tensor]]:
+    if not _parts(space):
+        yield path, value
+    for key, part in _parts(space):
+        yield from _leaves(part, f"{path}.{key}", value[key])
+
+
 def _nested(space: spaces.Space[Any], path: str, tensors: Mapping[str, Tensor]) -> Any:
     if path in tensors:
         return tensors[path]
@@ -88,8 +109,6 @@ def _sample(leaf: Mapping[str, Any], rows: int, random: np.random.Generator) -> 
         return np.hstack([random.integers(n, size=(rows, 1)) == np.arange(n) for n in counts])
 
     is_whole = space.dtype.kind != "f" and scaling == "raw"
-    if scaling == "standardized" and space.dtype.kind != "f":
-        raise RefusalError(f"would get the integers of {leaf['path']} normalised; make them floats")
     low, high = {
         "raw": (getattr(space, "low", 0), getattr(space, "high", 1)),
         "pixels": (0, 1),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,51 +10,21 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch._decomp import decomposition_table
-from torch.distributions import Distribution
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from rollick._torch.graph import Graph
+from rollick._torch import advice
+from rollick._torch.graph import Graph, Node
 from rollick._torch.layout import Addresses
 from rollick._torch.operations import ENTRIES, Call
 from rollick._torch.refusal import RefusalError, Site
+from rollick._torch.stand_ins import STAND_INS
 from rollick._torch.value import Value
 
-READS_A_VALUE = (
-    "reads a tensor's value in Python, as an `if`, `.item()` or NumPy does, and a graph would keep "
-    "that one value; compute with tensors, and choose with torch.where"
-)
-BY_NAME = {
-    "_local_scalar_dense equal is_nonzero allclose numpy tolist __array__": READS_A_VALUE,
-    "nonzero masked_select _unique2 unique_dim unique_consecutive repeat_interleave bincount": (
-        "gives a result whose size depends on values; keep every element, and use torch.where or "
-        "masked_fill"
-    ),
-    "batch_norm": (
-        "uses statistics of the whole batch, as BatchNorm does in training; use LayerNorm or "
-        "GroupNorm, or call .eval() on a pretrained BatchNorm"
-    ),
-}
-REFUSED = {name: problem for names, problem in BY_NAME.items() for name in names.split()}
-NEAREST = {
-    "fft": "multiply by fixed matrices of sines and cosines",
-    "linalg": "compute it in __init__ if it is constant, or iterate with matmul",
-    "embedding_bag": "use nn.Embedding, and then sum or mean",
-    "embedding_renorm": "leave out max_norm, and apply F.normalize to the result",
-    "shift": "use // or * with a power of two",
-}
-RANDOM = (
-    "draws random numbers, so the policy that is updated would not be the one that acted; set "
-    "dropout to 0 or call .eval() on the layer, and try [regularizer.bottleneck]"
-)
-CUSTOM_GRADIENT = (
-    "is inside an autograd.Function, whose backward cannot be read; write it with plain "
-    "operations, such as x + (f(x) - x).detach()"
-)
 READ_ONLY_A_SHAPE = ("_like", "new_zeros", "new_ones", "new_full", "new_empty", "new_empty_strided")
 
 
@@ -64,10 +33,13 @@ class Tracer(TorchDispatchMode):
     thus work as they do in PyTorch. A tensor without addresses is a constant."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph()
         self.operation = "it"
         """What the user called."""
+        self.last_site: Site | None = None
+        """The latest call that a line of the user's made."""
+        self._declared: set[Tensor] = set()
         self._addresses: dict[torch.UntypedStorage, Addresses] = {}
         self._writes: dict[torch.UntypedStorage, Site] = {}
         self._decomposing: tuple[Any, ...] = ()
@@ -80,13 +52,11 @@ class Tracer(TorchDispatchMode):
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Fused kernels are switched off, so that layers come apart into the table's entries. So
-        are the checks of distributions' arguments, which read values."""
+        """Fused kernels are switched off, so that layers come apart into the table's entries."""
         with (
             patch.object(torch.backends.mha, "_is_fastpath_enabled", False),
-            patch.object(Distribution, "_validate_args", False),
             torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-            torch.jit.optimized_execution(False),
+            torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
             sdpa_kernel(SDPBackend.MATH),
             _Calls(self),
             self,
@@ -97,6 +67,7 @@ class Tracer(TorchDispatchMode):
         """Makes a tensor an argument of the graph. An input has one row."""
         dims = tuple(tensor.shape[is_batched:]) or (1,)
         node = self.graph.argument(name, dims, is_batched, tensor.requires_grad)
+        self._declared.add(tensor)
         self._view(tensor)[...] = node.addresses.reshape(tensor.shape)
 
     def is_traced(self, tensor: Tensor) -> bool:
@@ -114,11 +85,8 @@ class Tracer(TorchDispatchMode):
 
         value = Value(self.graph, self._view(tensor).copy())
         if (value.addresses < 0).any():
-            problem = (
-                "gives a result that is not supported, such as a pool's indices; do without it"
-            )
-            raise RefusalError(problem, self.written_at(tensor))
-        has_gradient = self._decomposing or (tensor.requires_grad and torch.is_grad_enabled())
+            raise RefusalError(advice.SIDE_RESULT, self.written_at(tensor))
+        has_gradient = self._decomposing or (self._is_linked(tensor) and torch.is_grad_enabled())
         return value if has_gradient else value.detach()
 
     def __torch_dispatch__(
@@ -129,14 +97,15 @@ class Tracer(TorchDispatchMode):
         keywords: dict[str, Any] | None = None,
     ) -> Any:
         keywords = keywords or {}
-        if self._decomposing:
-            # Elsewhere autograd has taken composite operations apart already.
+        if function.overloadpacket.__name__ not in ENTRIES:
+            # Autograd takes composite operations apart, but not those that a dispatch mode calls.
             with self:
                 result = getattr(function, "impl_aten", function.decompose)(*arguments, **keywords)
             if result is not NotImplemented:
                 return result
 
         self.graph.site = Site.here(self.operation)
+        self.last_site = self.graph.site if self.graph.site.line else self.last_site
         try:
             return self._record(function, arguments, keywords)
         except RefusalError as refusal:
@@ -149,14 +118,16 @@ class Tracer(TorchDispatchMode):
             function._schema.is_mutable,
         )
         if torch.Tag.nondeterministic_seeded in function.tags:
-            raise RefusalError(RANDOM)
+            raise RefusalError(advice.RANDOM)
 
         operands = _tensors((arguments, keywords))
         is_traced = any(map(self.is_traced, operands)) and not name.endswith(READ_ONLY_A_SHAPE)
-        if is_traced and name in REFUSED:
-            raise RefusalError(REFUSED[name])
+        if any(self._is_foreign_parameter(operand) for operand in operands):
+            raise RefusalError(advice.FOREIGN_PARAMETER)
+        if is_traced and name in advice.REFUSED:
+            raise RefusalError(advice.REFUSED[name])
         if is_traced and not torch.is_grad_enabled() and _is_in_custom_function():
-            raise RefusalError(CUSTOM_GRADIENT)
+            raise RefusalError(advice.CUSTOM_GRADIENT)
 
         # These come first, because the call may overwrite its operands.
         given = {key: own for key, own in keywords.items() if key != "out"}
@@ -173,7 +144,9 @@ class Tracer(TorchDispatchMode):
         )
         is_recast = is_view and any(own.dtype != operands[0].dtype for own in results)
         if is_traced and (is_recast or any(own.is_complex() for own in results)):
-            raise RefusalError(f"(aten.{name}) reads bits or complex numbers; {_advice(name)}")
+            raise RefusalError(
+                f"(aten.{name}) reads bits or complex numbers; {advice.instead_of(name)}"
+            )
         if is_view:
             return result
         self._writes |= {own.untyped_storage(): self.graph.site or Site(name) for own in results}
@@ -185,6 +158,18 @@ class Tracer(TorchDispatchMode):
                 translated = [self._keeping_gradient(results[0], translated[0])]
             self._store(results, translated)
         return result
+
+    def _is_linked(self, tensor: Tensor) -> bool:
+        """Whether autograd may lead from it to an argument. `requires_grad` is true also of a view
+        that was made without gradients, and of a new leaf, as in `x.detach().requires_grad_()`."""
+        base = tensor if tensor._base is None else tensor._base
+        is_cut = tensor.grad_fn is None and tensor is not base
+        is_new_leaf = base.grad_fn is None and base not in self._declared
+        return tensor.requires_grad and not is_cut and not is_new_leaf
+
+    def _is_foreign_parameter(self, tensor: Tensor) -> bool:
+        is_trained = isinstance(tensor, nn.Parameter) and tensor.requires_grad
+        return is_trained and torch.is_grad_enabled() and not self.is_traced(tensor)
 
     def _decomposed(
         self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
@@ -250,11 +235,18 @@ class _Calls(TorchFunctionMode):
         self._tracer.operation = name.strip("_")
 
         reads = name in ("numpy", "tolist", "__array__") and self._tracer.is_traced(arguments[0])
-        if reads or (name == "batch_norm" and keywords.get("training")):
-            raise RefusalError(REFUSED[name], Site.here(self._tracer.operation))
-        if name == "one_hot" and self._tracer.is_traced(arguments[0]):
-            return _one_hot(*arguments, **keywords)
+        if reads or name == "backward" or (name == "batch_norm" and keywords.get("training")):
+            raise RefusalError(advice.REFUSED[name], Site.here(self._tracer.operation))
+        if name == "grad" and self._computed(arguments[0]) - self._computed(arguments[1]):
+            raise RefusalError(advice.THROUGH_THE_POLICY, Site.here("grad"))
+        function = STAND_INS.get(name, function)
         return function(*arguments, **keywords)
+
+    def _computed(self, tensors: Any) -> set[Node]:
+        """The results of the engine's network that the tensors depend on."""
+        nodes = [node for own in _tensors(tensors) for node in self._tracer.value(own).sources()]
+        arguments = self._tracer.graph.arguments_of(nodes)
+        return {node for node in arguments if node.is_batched and node.has_gradient}
 
 
 def _translate(call: Call, values: Any) -> Sequence[Value]:
@@ -267,22 +259,7 @@ def _translate(call: Call, values: Any) -> Sequence[Value]:
 
     if call.name in ENTRIES:
         raise RefusalError(f"(aten.{call.name}) is not supported with these types or options")
-    raise RefusalError(f"(aten.{call.name}) is not supported; {_advice(call.name)}")
-
-
-def _advice(name: str) -> str:
-    alike = " or ".join(difflib.get_close_matches(name, ENTRIES, cutoff=0.7))
-    usual = "write it with the operations in docs/pytorch.md" + (alike and f", such as {alike}")
-    return next((advice for part, advice in NEAREST.items() if part in name), usual)
-
-
-def _one_hot(index: Tensor, num_classes: int = -1) -> Tensor:
-    """PyTorch's own reads the smallest and largest index."""
-    if num_classes < 0:
-        raise RefusalError(
-            "has a width that depends on values; give num_classes", Site.here("one_hot")
-        )
-    return (index[..., None] == torch.arange(num_classes)).long()
+    raise RefusalError(f"(aten.{call.name}) is not supported; {advice.instead_of(call.name)}")
 
 
 def _tensors(tree: Any) -> list[Tensor]:

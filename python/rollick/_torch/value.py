@@ -52,11 +52,11 @@ class Value:
 
     @property
     def is_batched(self) -> bool:
-        return any(node.is_batched for node in self._sources())
+        return any(node.is_batched for node in self.sources())
 
     @property
     def has_gradient(self) -> bool:
-        return any(node.has_gradient for node in self._sources())
+        return any(node.has_gradient for node in self.sources())
 
     def node(self, is_batched: bool = False) -> Node:
         """A node with its elements, in its shape."""
@@ -87,7 +87,7 @@ class Value:
 
     def detach(self) -> Value:
         addresses = self.addresses
-        for node in self._sources():
+        for node in self.sources():
             if node.has_gradient:
                 offset = self.graph.add("stop_gradient", [node]).start - node.start
                 is_own = (node.start <= addresses) & (addresses < node.start + node.size)
@@ -216,7 +216,8 @@ class Value:
         order = np.argsort(self.addresses[:, 0], kind="stable")
         return self[order], np.argsort(order)
 
-    def _sources(self) -> list[Node]:
+    def sources(self) -> list[Node]:
+        """The nodes that hold its elements."""
         owners = np.unique(self.graph.owners(self.addresses))
         return [self.graph.nodes[owner] for owner in owners if owner >= 0]
 

@@ -109,6 +109,13 @@ impl Function {
         !ops.any(|op| matches!(op, Op::RowCount | Op::SumRows | Op::Recur(_) | Op::Unroll(_)))
     }
 
+    /// Zeros for each input, in the program or function being traced.
+    pub fn zero_inputs(&self) -> Vec<Tensor> {
+        let zeros =
+            |input: &Argument| Tensor::from(0.0).broadcast_to(Shape::new(true, &input.dims));
+        self.signature().inputs.iter().map(zeros).collect()
+    }
+
     /// Applies the function in the program or function being traced.
     #[track_caller]
     pub fn call(

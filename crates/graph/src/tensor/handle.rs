@@ -38,6 +38,11 @@ impl Tensor {
         self.shape.dims()
     }
 
+    /// Whether both are one value of the trace. Equal operations on equal operands are.
+    pub fn is(self, other: Self) -> bool {
+        self.id == other.id
+    }
+
     /// This tensor, or the first error so far in the function being traced. After an error shapes
     /// mean nothing, so code that relies on one checks first.
     pub fn checked(self) -> Result<Self, GraphError> {

@@ -53,7 +53,7 @@ impl OffPolicyAlgorithm for Dqn {
             });
             batch.reward + batch.discount * next_value
         };
-        let q_learning = Step::new("q", online.weights, |batch| {
+        let q_learning = Step::new("critic", online.weights, |batch| {
             let q = online.q_values(batch.now).gather(batch.action.reshape(&[]));
             Loss::named("loss", batch.td_loss(&[q], huber)).with_statistic("q", q)
         });

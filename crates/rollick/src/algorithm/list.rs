@@ -1,7 +1,7 @@
 //! Turns the list of algorithms into their modules and the `Algo` enum.
 
 macro_rules! algorithms {
-    ($($module:ident::$type:ident is $kind:ident: $summary:literal,)*) => {
+    ($($(#[$attribute:meta])* $module:ident::$type:ident is $kind:ident: $summary:literal,)*) => {
         $(mod $module;)*
 
         /// The algorithms' settings, which are public under [`config`](crate::config).
@@ -14,7 +14,7 @@ macro_rules! algorithms {
         #[serde(tag = "name", rename_all = "snake_case")]
         #[non_exhaustive]
         pub enum Algo {
-            $(#[doc = $summary] $type($module::$type),)*
+            $(#[doc = $summary] $(#[$attribute])* $type($module::$type),)*
             /// One that a Rust program supplies.
             #[schemars(skip)]
             Own(OwnAlgorithm),
@@ -26,7 +26,7 @@ macro_rules! algorithms {
         #[serde(remote = "Algo", rename_all = "snake_case")]
         #[allow(dead_code)]
         enum Named {
-            $($type($module::$type),)*
+            $($(#[$attribute])* $type($module::$type),)*
             Own(OwnAlgorithm),
         }
 

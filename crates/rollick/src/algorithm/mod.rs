@@ -30,6 +30,8 @@ list::algorithms! {
     ddpg::Ddpg is OffPolicy: "Deep deterministic policy gradient: TD3's simpler forerunner",
     rdpg::Rdpg is OffPolicy: "Recurrent DDPG, trained on whole episodes",
     naf::Naf is OffPolicy: "Normalised advantage functions: Q-learning for continuous actions",
+    #[serde(rename = "module")]
+    module::ModuleAlgorithm is OffPolicy: "Your own off-policy algorithm, written in PyTorch",
     bc::Bc is Cloning: "Behaviour cloning: imitation of recorded demonstrations",
 }
 

@@ -80,7 +80,7 @@ impl OffPolicyAlgorithm for Naf {
         let bellman_target = |batch: Transitions<'_>| {
             batch.reward + batch.discount * batch.next.value(|next| target.parabola(next).value)
         };
-        let q_learning = Step::new("q", online.weights, |batch| {
+        let q_learning = Step::new("critic", online.weights, |batch| {
             let parabola = online.parabola(batch.now);
             let q = parabola.action_value(batch.action.clamp(-1.0, 1.0));
             let loss = Loss::named("loss", batch.td_loss(&[q], Tensor::square))

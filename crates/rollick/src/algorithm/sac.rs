@@ -94,7 +94,8 @@ impl OffPolicyAlgorithm for Sac {
         Ok(Update::new(bellman_target)
             .step(critics.learning_rate(&self.critic_learning_rate))
             .step(actor.learning_rate(&self.actor_learning_rate).together_with(temperature))
-            .polyak(target.critic_weights, online.critic_weights, interval))
+            .polyak(target.critic_weights, online.critic_weights, interval)
+            .with_scalar("ent_coef", alpha))
     }
 
     fn noise_period(&self) -> Option<u64> {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
 
 use super::Bonus;
 use super::drop_bottleneck::DropBottleneck;
 use super::ensemble::Ensemble;
 use super::episodic::Episodic;
 use super::icm::Icm;
+use super::module::ModuleBonus;
 use super::noveld::NovelD;
 use super::rnd::Rnd;
 use super::settings::{CommonSettings, settings};
@@ -32,11 +34,15 @@ macro_rules! bonuses {
             /// By name, the bonuses that a Rust program supplies.
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
             pub own: BTreeMap<String, OwnBonus>,
+            /// By name, the bonuses in PyTorch. In a file, each is a table beside the built-in ones.
+            #[serde(flatten, skip_deserializing)]
+            #[schemars(skip)]
+            pub modules: BTreeMap<String, ModuleBonus>,
         }
 
         impl Default for BonusConfig {
             fn default() -> Self {
-                Self { task_weight: 1.0, $($name: None,)* own: BTreeMap::new() }
+                Self { task_weight: 1.0, $($name: None,)* own: BTreeMap::new(), modules: BTreeMap::new() }
             }
         }
 
@@ -47,12 +53,27 @@ macro_rules! bonuses {
                     (format!("bonus.{}", stringify!($name)), method as &dyn Method)
                 })),*];
                 let own = self.own.iter().map(|(name, own)| (own_table(name), own as &dyn Method));
-                built_in.into_iter().flatten().chain(own).collect()
+                let modules = self.modules.iter().map(|(name, own)| (table(name), own as &dyn Method));
+                built_in.into_iter().flatten().chain(own).chain(modules).collect()
+            }
+
+            /// Takes out of a `[bonus]` table the ones with a name of the user's and a `module`.
+            /// Serde's own way to gather unknown keys would lose the errors for misspelt ones.
+            pub(crate) fn take_modules(bonuses: Option<&mut Value>) -> Table {
+                let Some(Value::Table(bonuses)) = bonuses else { return Table::new() };
+                let taken = ["task_weight", "own", $(stringify!($name)),*];
+                let is_module = |(name, own): &(String, Value)| {
+                    !taken.contains(&&name[..]) && own.get("module").is_some()
+                };
+                let modules;
+                (modules, *bonuses) = std::mem::take(bonuses).into_iter().partition(is_module);
+                modules
             }
 
             pub(crate) fn settle(&mut self, observations: ObservationKind, is_on_policy: bool) {
                 $(self.$name.iter_mut().for_each(|method| method.settle(observations, is_on_policy));)*
                 self.own.values_mut().for_each(|own| own.settle(observations, is_on_policy));
+                self.modules.values_mut().for_each(|own| own.settle(observations, is_on_policy));
             }
 
             /// These settings with every weight at 1.
@@ -60,6 +81,7 @@ macro_rules! bonuses {
                 let mut plain = Self { task_weight: 1.0, ..self.clone() };
                 $(plain.$name.iter_mut().for_each(|method| method.weight = 1.0);)*
                 plain.own.values_mut().for_each(|own| own.weight = 1.0);
+                plain.modules.values_mut().for_each(|own| own.weight = 1.0);
                 plain
             }
 
@@ -67,6 +89,7 @@ macro_rules! bonuses {
                 $(if let Some(method) = &self.$name {
                     method.check_ranges(concat!("bonus.", stringify!($name)))?;
                 })*
+                self.modules.iter().try_for_each(|(name, own)| own.check_ranges(&table(name)))?;
                 self.own.iter().try_for_each(|(name, own)| own.check_ranges(&own_table(name)))
             }
         }
@@ -114,11 +137,16 @@ impl BonusConfig {
         check::that(!methods.is_empty() || self.is_unset(), "bonus.task_weight", problem)?;
 
         check::plain_names("bonus.own", self.own.keys())?;
+        check::plain_names("bonus", self.modules.keys())?;
         self.check_ranges()?;
         methods.iter().try_for_each(|(table, method)| {
             method.common_settings().validate(table, is_on_policy).and(method.validate(table))
         })
     }
+}
+
+fn table(name: &str) -> String {
+    format!("bonus.{name}")
 }
 
 fn own_table(name: &str) -> String {

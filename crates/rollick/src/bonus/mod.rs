@@ -49,6 +49,7 @@ mod episodic;
 mod history;
 mod icm;
 mod model;
+mod module;
 mod noveld;
 mod rnd;
 mod scale;
@@ -80,6 +81,7 @@ pub(crate) mod tables {
     pub use super::episodic::{Episodic, Similarity};
     pub use super::icm::Icm;
     pub use super::model::Replacement;
+    pub use super::module::ModuleBonus;
     pub use super::noveld::NovelD;
     pub use super::rnd::{Rnd, Statistics};
     pub use super::scale::Normalization;

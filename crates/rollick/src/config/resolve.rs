@@ -6,6 +6,7 @@ use toml::Value;
 use super::root::Config;
 use super::schema::keys;
 use crate::algorithm::Algo;
+use crate::bonus::tables::{BonusConfig, ModuleBonus};
 use crate::settings::{Fault, Problem, Reader, Settings, TAG, check, suggestion};
 use crate::{Error, Result};
 
@@ -17,8 +18,14 @@ impl Settings {
             algo.entry(TAG).or_insert(Algo::default().name().into());
         }
 
+        let bonuses = BonusConfig::take_modules(table.get_mut("bonus"));
         let config = Config::deserialize(Reader { value: &table.into(), key: String::new() });
         let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
+        for (name, value) in &bonuses {
+            let bonus = ModuleBonus::deserialize(Reader { value, key: format!("bonus.{name}") });
+            let bonus = bonus.map_err(|fault| self.locate(explain(fault)))?;
+            config.bonus.modules.insert(name.clone(), bonus);
+        }
         config.env.imply_defaults(|key| self.get(key).is_some());
 
         self.check_memory(&config).and(config.validate()).map_err(|error| self.locate(error))?;

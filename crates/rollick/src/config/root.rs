@@ -1,5 +1,7 @@
 //! The whole config.
 
+use std::collections::BTreeMap;
+
 use rollick_env::Spaces;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use crate::Result;
 use crate::algorithm::Algo;
 use crate::bonus::BonusConfig;
 use crate::context::{Context, Family};
-use crate::network::{AddOns, NetworkConfig, NoiseConfig, PolicySpec};
+use crate::network::{AddOns, Model, NetworkConfig, NoiseConfig, PolicySpec};
 use crate::regularizer::RegularizerConfig;
 use crate::settings::{EnvConfig, Settings, check};
 use crate::train::off_policy::AdviceConfig;
@@ -50,6 +52,10 @@ pub struct Config {
     /// Regularisers. Each is on when its table is present.
     #[serde(skip_serializing_if = "RegularizerConfig::is_unset")]
     pub regularizer: RegularizerConfig,
+    /// Losses in PyTorch, each as `NAME = "file.py:function"`. The name of one of the algorithm's
+    /// own terms replaces that term, and any other is added to the policy's loss.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub losses: BTreeMap<String, String>,
     /// One policy for all of `env.tasks`, told which by a learned latent. It is on when this table
     /// is present.
     pub task_embedding: Option<TaskEmbedding>,
@@ -84,6 +90,7 @@ impl Default for Config {
             noise: NoiseConfig::default(),
             bonus: BonusConfig::default(),
             regularizer: RegularizerConfig::default(),
+            losses: BTreeMap::new(),
             task_embedding: None,
             advice: None,
             eval: None,
@@ -130,7 +137,8 @@ impl Config {
             (&mut self.bonus.drop_bottleneck, &stored.bonus.drop_bottleneck)
             && own.nearest.is_none()
         {
-            (own.comparisons, own.nearest) = (stored.comparisons, stored.nearest);
+            (own.mode, own.comparisons) = (stored.mode, stored.comparisons);
+            own.nearest = stored.nearest;
         }
 
         let (env, stored) = (&mut self.env, &stored.env);
@@ -172,13 +180,14 @@ impl Config {
     /// The description of the policy that this run trains.
     pub(crate) fn policy_spec(&self, spaces: Spaces) -> Result<PolicySpec> {
         let algorithm = self.algo.algorithm()?;
+        let model = algorithm.network().model;
         Ok(PolicySpec {
             algo: self.algo.name().to_owned(),
             env: self.env.for_acting(),
             network: self.network.clone(),
             spaces,
-            model: algorithm.network().model,
-            has_critic: algorithm.family() != Family::Imitation,
+            model,
+            has_critic: algorithm.family() != Family::Imitation && model != Model::Module,
             noise: self.noise.clone(),
             add_ons: AddOns {
                 embedding: self.task_embedding.as_ref().map(TaskEmbedding::shape),

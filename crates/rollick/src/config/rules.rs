@@ -21,6 +21,7 @@ impl Config {
 
         self.env.validate()?;
         self.network.validate()?;
+        check::plain_names("losses", self.losses.keys())?;
         // A stored config lacks a program's own algorithm, and must still be read.
         if let Ok(algorithm) = self.algo.algorithm() {
             self.validate_methods(algorithm)?;
@@ -54,9 +55,17 @@ impl Config {
                 "cannot be \"adaptive\" with algo.use_sde, which is noise on the weights already",
             ),
             Algo::Naf(naf) if !naf.q_learning => {
-                let changes = [("regularizer", !self.regularizer.is_unset())];
+                let changes = [
+                    ("regularizer", !self.regularizer.is_unset()),
+                    ("losses", !self.losses.is_empty()),
+                ];
                 check::unused(&changes, "when algo.q_learning is false")
             }
+            Algo::ModuleAlgorithm(_) => check::that(
+                self.regularizer.is_unset(),
+                "regularizer",
+                "cannot reach into an algorithm in PyTorch; write it into that one's losses",
+            ),
             Algo::Bc(_) => {
                 let changes = [
                     ("bonus", !self.bonus.is_unset()),
@@ -80,6 +89,7 @@ impl Config {
         let conflicts = [
             ("network.memory: a blend has no history", self.network.memory.is_some()),
             ("network.heads: a blend has no one head", self.network.heads > 1),
+            ("losses: a blend is no transition", !self.losses.is_empty()),
             ("task_embedding: a blend has no one task", self.task_embedding.is_some()),
             (
                 "algo.target_kl: a blend's ratio is not 1 even before the first step",

@@ -8,13 +8,20 @@ use serde_json::{Value, json};
 use super::root::Config;
 use super::tune::TuneConfig;
 use crate::algorithm::Algo;
+use crate::bonus::tables::ModuleBonus;
 use crate::train::on_policy::TaskEmbedding;
 
 /// The JSON Schema of a config file.
 pub fn schema() -> Value {
     let settings =
         SchemaSettings::draft07().with_transform(RecursiveTransform(as_the_reader_takes_it));
-    let mut schema = settings.into_generator().into_root_schema_for::<Config>().to_value();
+    let mut generator = settings.into_generator();
+    let module_bonus = generator.subschema_for::<ModuleBonus>();
+    let mut schema = generator.into_root_schema_for::<Config>().to_value();
+
+    let definitions = &mut schema["definitions"];
+    definitions["BonusConfig"]["additionalProperties"] = module_bonus.to_value();
+    definitions["ModuleBonus"]["required"] = json!(["module"]);
 
     // The first algorithm is the default, so its table may leave the name out.
     let default_algo =
@@ -38,6 +45,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["task_embedding"] = json!(TaskEmbedding::default());
         top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));
+        top.insert("losses".into(), Value::Null);
         top.insert("noise".into(), json!(config.noise));
         top["regularizer"]["own"] = Value::Null;
         top.insert("bonus".into(), json!(config.bonus));

@@ -2,6 +2,7 @@
 
 mod averages;
 mod checksum;
+mod noise;
 mod optimizer;
 mod row_program;
 
@@ -9,6 +10,7 @@ use rollick_graph::NO_ROW;
 
 pub use averages::Averages;
 pub use checksum::Checksum;
+pub use noise::Normals;
 pub use optimizer::ScheduledOptimizer;
 pub use row_program::RowProgram;
 

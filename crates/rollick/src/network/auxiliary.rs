@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rollick_env::Space;
+use rollick_env::{Leaf, Space};
 use rollick_graph::{Tensor, Variable};
 
 use super::builder::Builder;
@@ -11,7 +11,9 @@ use super::dense::{Dense, WeightNoise};
 use super::encoder::FeatureExtractor;
 use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
+use super::module::Observed;
 use super::preprocessor::Preprocessor;
+use super::stack::Leaves;
 use crate::Result;
 use crate::settings::EnvConfig;
 
@@ -59,6 +61,22 @@ impl Encodings {
     ) -> Self {
         let env = EnvConfig { frame_stack, normalize_obs: true, clip_obs: CLIP, ..<_>::default() };
         Self(Encoding::declare_each(builder, observation, &env, config, |_, _| false))
+    }
+
+    /// For a PyTorch module, which may look its integers up in a table.
+    pub fn for_module(
+        builder: &mut Builder<'_>,
+        observation: &Space,
+        (frame_stack, normalize_obs): (usize, bool),
+        config: &NetworkConfig,
+    ) -> Self {
+        let env = EnvConfig { frame_stack, normalize_obs, clip_obs: CLIP, ..<_>::default() };
+        let stays_raw = |_: &str, leaf: &Leaf| !leaf.dtype.is_float();
+        Self(Encoding::declare_each(builder, observation, &env, config, stays_raw))
+    }
+
+    pub fn observed(&self) -> Observed {
+        Leaves::describe_all(&self.0)
     }
 
     pub fn standardizers(&self) -> impl Iterator<Item = Standardizer> {

@@ -1,11 +1,13 @@
 //! Declaring weights, with a record of how each one starts.
 
+use std::iter::{repeat, repeat_n};
+
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use rollick_graph::{Argument, Blueprint, Executor, Group, Tensor, Variable};
+use rollick_graph::{Argument, Blueprint, Executor, Group, Variable};
 use rollick_state::stream;
 
-use super::module::{FindModule, Module, ModuleRequest, Modules};
+use super::module::{Field, FindModule, Method, Module, ModuleRequest, Modules};
 use super::orthogonal::orthogonal;
 use crate::Result;
 
@@ -27,12 +29,12 @@ pub struct Builder<'a> {
 }
 
 /// A PyTorch module with its weights.
-#[derive(Clone)]
 pub struct DeclaredModule {
-    module: Module,
+    pub module: Module,
+    /// Where its trained parameters are: an algorithm's groups, or else the builder's latest.
+    pub groups: Vec<Group>,
+    pub request: ModuleRequest,
     variables: Vec<Variable>,
-    /// The shape of the result.
-    pub output: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -64,7 +66,7 @@ impl<'a> Builder<'a> {
     /// What the name of every weight of a target network starts with.
     pub const TARGET: &'static str = "target";
     /// How the names of an actor's weights start.
-    pub const ACTOR: [&'static str; 2] = ["policy.actor", "policy.action"];
+    pub const ACTOR: [&'static str; 3] = ["policy.actor", "policy.action", "policy.algorithm"];
     /// How those of each critic start.
     pub const CRITICS: [&'static str; 2] = ["policy.critic", "policy.twin"];
 
@@ -174,21 +176,23 @@ impl<'a> Builder<'a> {
                 module
             }
         };
-        let output = module.output(&request)?;
+        module.check(&request)?;
 
+        let (groups, sizes) = match &module.training {
+            Some(own) => (own.groups.iter().map(|_| self.start_group()).collect(), &own.groups[..]),
+            None => (Vec::from_iter(self.group), &[module.trained][..]),
+        };
+        let trained = groups.iter().zip(sizes).flat_map(|(&group, &len)| repeat_n(group, len));
         // No optimiser has this group, so what is frozen stays so.
-        let frozen = self.blueprint.group(self.prefix);
+        let homes = trained.chain(repeat(self.blueprint.group(self.prefix)));
+
         let (mut variables, mut initial) = (Vec::new(), module.initial_weights.as_deref());
-        for (index, Argument { name: own, dims }) in module.parameters().iter().enumerate() {
+        for (Argument { name: own, dims }, group) in module.parameters().iter().zip(homes) {
             let given = initial.as_mut().and_then(|rest| rest.split_off(..dims.iter().product()));
             let start = given.map_or(Start::Constant(0.0), |values| Start::Given(values.into()));
-            let name = format!("{name}.{own}");
-            variables.push(match index < module.trained {
-                true => self.weight(&name, dims, start),
-                false => self.variable(frozen, &name, dims, start),
-            });
+            variables.push(self.variable(group, &format!("{name}.{own}"), dims, start));
         }
-        Ok(DeclaredModule { module, variables, output })
+        Ok(DeclaredModule { module, groups, request, variables })
     }
 
     fn variable(&mut self, group: Group, name: &str, dims: &[usize], start: Start) -> Variable {
@@ -199,9 +203,26 @@ impl<'a> Builder<'a> {
 }
 
 impl DeclaredModule {
-    pub fn forward(&self, x: Tensor) -> Tensor {
-        let parameters: Vec<_> = self.variables.iter().map(|variable| variable.read()).collect();
-        self.module.function.call(&[x.flatten()], &parameters).expect("a checked module")[0]
+    /// One of its functions, which must give `size` numbers for each row if that is named.
+    pub fn method(&self, index: usize, size: Option<usize>) -> Result<Method> {
+        self.method_on(index, size, &self.request.fields)
+    }
+
+    /// The same, for one that may read only some fields.
+    pub fn method_on(&self, index: usize, size: Option<usize>, fields: &[Field]) -> Result<Method> {
+        let method = Method::new(self.module.functions[index].clone(), &self.variables, fields);
+        match method.map_err(|reason| self.request.damaged(reason))? {
+            method if size.is_none_or(|size| size == method.size) => Ok(method),
+            _ => Err(self.request.damaged("its result has the wrong size")),
+        }
+    }
+
+    /// One of its functions that draws no random numbers.
+    pub fn deterministic(&self, method: Method) -> Result<Method> {
+        match method.noise_width {
+            0 => Ok(method),
+            _ => Err(self.request.damaged("it draws random numbers")),
+        }
     }
 }
 

@@ -18,6 +18,8 @@ pub struct NetworkDefaults {
     pub model: Model,
     /// Whether the critic may share weights with the actor.
     pub may_share_weights: bool,
+    /// What reads the observations, if that does not depend on them.
+    pub encoder: Option<Encoder>,
     /// The widths of the hidden layers.
     pub hidden: &'static [usize],
     /// Whether it has them after a CNN too.
@@ -38,6 +40,7 @@ impl NetworkDefaults {
         Self {
             model,
             may_share_weights: false,
+            encoder: None,
             hidden: &[64, 64],
             keeps_hidden_after_cnn: false,
             activation: Activation::Tanh,
@@ -72,7 +75,7 @@ impl NetworkConfig {
             self.keys.is_some() || matches!(self.critic, Some(Critic::Custom(_)));
         let suiting = || read.iter().filter(|(own, _)| own.is_none()).flat_map(|(_, image)| image);
         let lists_convolutions = self.layers.iter().flatten().any(Layer::needs_image);
-        let encoder = match &self.encoder {
+        let encoder = match self.encoder.as_ref().or(defaults.encoder.as_ref()) {
             Some(encoder) => Some(encoder.clone()),
             None if lists_convolutions || images().next().is_none() => Some(Encoder::Mlp),
             None if reads_other_keys && leaves.len() > 1 => None,

@@ -36,3 +36,15 @@ impl Inputs {
 /// Inputs whose leaves have been encoded: scaled, one-hot, and with their channels last.
 #[derive(Clone)]
 pub struct Encoded(pub Inputs);
+
+impl Encoded {
+    /// All leaves as one vector.
+    pub(crate) fn flat(&self) -> Tensor {
+        Tensor::concat(&Vec::from_iter(self.0.leaves.iter().map(|leaf| leaf.flatten())))
+    }
+
+    /// 1 for each action that is legal.
+    pub(crate) fn legal(&self) -> Tensor {
+        self.0.legal.unwrap_or(1.0.into())
+    }
+}

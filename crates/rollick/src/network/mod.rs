@@ -47,14 +47,14 @@ pub(crate) use config::{
     NoiseKind,
 };
 pub(crate) use distribution::{Actions, Distribution};
-pub(crate) use encoder::permuted;
+pub(crate) use encoder::{join, permuted};
 pub(crate) use encoding::{Standardizer, is_unscaled};
 pub(crate) use filters::Filters;
 pub(crate) use image::Image;
 pub(crate) use interface::{Network, Question};
 pub(crate) use mlp::Mlp;
-pub(crate) use module::{FindModule, Modules};
-pub(crate) use off_policy::{Actor, OffPolicyNetwork, Weights};
+pub(crate) use module::{Field, FindModule, Method, Modules, Role};
+pub(crate) use off_policy::{Actor, ModuleNetwork, OffPolicyNetwork, Weights};
 pub(crate) use spec::{AddOns, EmbeddingShape, LatentShape, MAX_DRAWS, PolicySpec};
 
 pub use config::NoiseDefaults;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::actor_critic::ActorCritic;
 use super::builder::Builder;
 use super::interface::Network;
-use super::off_policy::{ActorAndCritics, OffPolicyNetwork, QNetwork, Quadratic};
+use super::off_policy::{ActorAndCritics, ModuleNetwork, OffPolicyNetwork, QNetwork, Quadratic};
 use super::preprocessor::Preprocessor;
 use super::spec::{Model, PolicySpec};
 use crate::{Error, Result};
@@ -34,6 +34,7 @@ impl PolicySpec {
                 Arc::new(ActorAndCritics::declare(builder, self, preprocessor)?)
             }
             Model::Quadratic { .. } => Arc::new(Quadratic::declare(builder, self, preprocessor)?),
+            Model::Module => Arc::new(ModuleNetwork::declare(builder, self, preprocessor)?),
             Model::ActorCritic { .. } => {
                 let problem = format!("is {}, whose network is for on-policy learning", self.algo);
                 return Err(Error::setting("algo.name", problem));

@@ -1,12 +1,15 @@
 //! What every network starts from: the spaces, and how each leaf of an observation is read.
 
 use rollick_env::{Space, Spaces};
+use rollick_graph::Tensor;
 
 use super::builder::Builder;
 use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
 use super::inputs::{Encoded, Inputs};
+use super::module::Observed;
 use super::spec::PolicySpec;
+use super::stack::Leaves;
 use crate::{Error, Result};
 
 /// The spaces, and how observations become floats.
@@ -65,6 +68,20 @@ impl Preprocessor {
     /// The shape of each encoded leaf.
     pub fn encoded_dims(&self) -> impl Iterator<Item = &[usize]> {
         self.encodings.iter().map(|leaf| &leaf.dims[..])
+    }
+
+    /// What a PyTorch module is told of the encoded leaves.
+    pub(crate) fn observed(&self) -> Observed {
+        Leaves::describe_all(&self.encodings)
+    }
+
+    /// The encoded leaves that [`Encoded::flat`] joined.
+    pub(crate) fn split(&self, flat: Tensor) -> Vec<Tensor> {
+        let leaves = self.encodings.iter().scan(0, |end, leaf| {
+            *end += leaf.width();
+            Some(flat.slice(*end - leaf.width(), leaf.width()).reshape(&leaf.dims))
+        });
+        leaves.collect()
     }
 
     pub(crate) fn encode(&self, inputs: &Inputs) -> Encoded {

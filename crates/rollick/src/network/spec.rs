@@ -52,6 +52,9 @@ pub enum Model {
     Squashed { use_sde: bool },
     /// A Q that is quadratic in the action.
     Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool, learns_q: bool },
+    /// A PyTorch module that acts, and has its own losses. It is the network's `encoder`.
+    #[doc(hidden)]
+    Module,
 }
 
 impl Model {

@@ -5,11 +5,11 @@ use std::f64::consts::SQRT_2;
 use rollick_graph::{Tensor, Variable};
 
 use super::attention::SelfAttention;
-use super::builder::{Builder, DeclaredModule, Start};
+use super::builder::{Builder, Start};
 use super::config::{Convolution, Layer};
 use super::dense::Dense;
 use super::encoding::Encoding;
-use super::module::{ModuleRequest, Observed};
+use super::module::{Field, Method, ModuleRequest, Observed, Role};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ enum Stage {
     MaxPool([usize; 3]),
     Residual([Filter; 2]),
     Attention(Box<SelfAttention>),
-    Module(DeclaredModule),
+    Module(Method),
     LayerNorm { gain: Variable, bias: Variable },
     Relu,
     Tanh,
@@ -88,8 +88,7 @@ impl Stack {
             if layer.needs_image() {
                 stack.map_dims = output[..].try_into().ok();
             }
-            stack.output =
-                if let Stage::Module(own) = &stage { own.output.clone() } else { output };
+            stack.output = if let Stage::Module(own) = &stage { vec![own.size] } else { output };
             stack.stages.push(stage);
         }
         Ok(stack)
@@ -147,13 +146,19 @@ impl Stage {
             Layer::Attention(config) => {
                 Self::Attention(SelfAttention::declare(builder, &next_name(), config, input).into())
             }
-            Layer::Module(ref source) => Self::Module(builder.module(ModuleRequest {
-                name: next_name(),
-                key: key.into(),
-                source: source.clone(),
-                dims: input.into(),
-                observed: leaves.map(Leaves::describe),
-            })?),
+            Layer::Module(ref source) => {
+                let module = builder.module(ModuleRequest {
+                    name: next_name(),
+                    key: key.into(),
+                    source: source.clone(),
+                    role: Role::Layer,
+                    fields: vec![Field::new("obs", input.iter().product())],
+                    dims: input.into(),
+                    observed: leaves.map(Leaves::describe),
+                    actions: None,
+                })?;
+                Self::Module(module.deterministic(module.method(0, None)?)?)
+            }
             Layer::LayerNorm => {
                 let name = next_name();
                 let gain =
@@ -173,7 +178,7 @@ impl Stage {
             Self::MaxPool([kernel, stride, padding]) => x.max_pool(kernel, stride, padding),
             Self::Residual([first, second]) => x + second.forward(first.forward(x.relu()).relu()),
             Self::Attention(ref attention) => attention.forward(x),
-            Self::Module(ref module) => module.forward(x),
+            Self::Module(ref module) => module.call(None, |_, _| x),
             Self::LayerNorm { gain, bias } => x.layer_norm(gain.read(), bias.read()),
             Self::Relu => x.relu(),
             Self::Tanh => x.tanh(),
@@ -183,6 +188,11 @@ impl Stage {
 }
 
 impl Leaves<'_> {
+    /// What a PyTorch module is told of a whole observation.
+    pub fn describe_all(encodings: &[Encoding]) -> Observed {
+        Leaves { root: "obs".into(), encodings: encodings.iter().collect() }.describe()
+    }
+
     fn describe(self) -> Observed {
         let space = (*self.encodings[0].observation).clone();
         let leaves = self.encodings.into_iter().map(Encoding::describe).collect();

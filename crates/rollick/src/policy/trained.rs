@@ -1,6 +1,5 @@
 //! A network with its weights and normaliser: all that acting needs.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use rollick_env::{Batch, Spaces};
@@ -213,14 +212,7 @@ impl Policy {
     /// Its PyTorch modules, each with its place and with its current weights as the initial ones.
     #[doc(hidden)]
     pub fn modules(&self) -> Vec<(ModuleRequest, Module)> {
-        let variables: HashMap<_, _> = self.design.blueprint.named_variables().collect();
-        let with_weights = |(request, module): &(ModuleRequest, Module)| {
-            let names =
-                module.parameters().iter().map(|own| format!("{}.{}", request.name, own.name));
-            let weights = names.flat_map(|name| self.executor.to_vec(variables[&name])).collect();
-            (request.clone(), Module { initial_weights: Some(weights), ..module.clone() })
-        };
-        self.design.modules.0.iter().map(with_weights).collect()
+        self.design.modules.with_weights(&self.design.blueprint, &self.executor)
     }
 
     /// For an environment that has been trusted to offer masks wherever an action is illegal.

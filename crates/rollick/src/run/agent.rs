@@ -19,7 +19,7 @@ use super::initial_weights::InitialWeights;
 use crate::config::Config;
 use crate::experience::Collector;
 use crate::log::{Metrics, Timeline};
-use crate::network::{Modules, variables};
+use crate::network::{Module, ModuleRequest, Modules, variables};
 use crate::policy::Policy;
 use crate::settings::{Clock, check};
 use crate::train::Learner;
@@ -228,6 +228,12 @@ impl Agent {
     #[doc(hidden)]
     pub fn abandon_episodes(&mut self) {
         self.collector.abandon_episodes();
+    }
+
+    /// Its PyTorch modules, each with its place and with its current weights as the initial ones.
+    #[doc(hidden)]
+    pub fn modules(&self) -> Vec<(ModuleRequest, Module)> {
+        self.modules.with_weights(&self.blueprint, &*self.executor)
     }
 
     /// The settings.

@@ -214,8 +214,8 @@ fn declare_learner(
     preprocessor: &Preprocessor,
     builder: &mut Builder<'_>,
 ) -> Result<Box<dyn Learner>> {
-    let Config { bonus, regularizer, task_embedding, advice, .. } = config;
-    let plan = Plan { context: config.context()?, spec, preprocessor, bonus, regularizer };
+    let Config { bonus, regularizer, losses, task_embedding, advice, .. } = config;
+    let plan = Plan { context: config.context()?, spec, preprocessor, bonus, regularizer, losses };
 
     Ok(match config.algo.algorithm()? {
         Algorithm::OnPolicy(algorithm) => {

@@ -4,6 +4,9 @@ pub mod cloning;
 pub mod off_policy;
 pub mod on_policy;
 mod teacher;
+mod terms;
+
+use std::collections::BTreeMap;
 
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
@@ -27,6 +30,7 @@ pub struct Plan<'a> {
     pub preprocessor: &'a Preprocessor,
     pub bonus: &'a BonusConfig,
     pub regularizer: &'a RegularizerConfig,
+    pub losses: &'a BTreeMap<String, String>,
 }
 
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first

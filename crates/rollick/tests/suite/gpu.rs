@@ -77,13 +77,15 @@ updates! {
 }
 
 #[test]
-fn a_pytorch_modules_update_matches_the_cpus() {
-    let saved = Saved::checkpoint_at("tests/stored/format-2/module").unwrap();
-    assert_updates_agree([PPO, &on_a_gpu(PPO)].map(|settings| {
-        let mut stored = saved.config().unwrap();
-        stored.device = config(settings).device;
-        Agent::restore(&saved, stored, &mut NativeEnvironments).unwrap()
-    }));
+fn updates_of_pytorch_modules_match_the_cpus() {
+    for run in ["module", "algorithm"] {
+        let saved = Saved::checkpoint_at(format!("tests/stored/format-2/{run}")).unwrap();
+        assert_updates_agree([PPO, &on_a_gpu(PPO)].map(|settings| {
+            let mut stored = saved.config().unwrap();
+            (stored.device, stored.eval) = (config(settings).device, None);
+            Agent::restore(&saved, stored, &mut NativeEnvironments).unwrap()
+        }));
+    }
 }
 
 #[test]

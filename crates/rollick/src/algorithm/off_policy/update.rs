@@ -3,6 +3,7 @@
 use rollick_graph::{Group, Tensor};
 
 use super::batch::{EpisodeBatch, Loss, ReplayBatch, Transitions};
+use crate::network::Method;
 use crate::settings::Schedule;
 
 /// An episode that goes on for this many steps counts as one more, so that a wait for episodes ends.
@@ -16,9 +17,11 @@ pub struct Update<'a> {
     pub(crate) steps: Vec<Step<'a>>,
     pub(crate) target_networks: Vec<TargetNetwork>,
     pub(crate) epsilon: Option<EpsilonGreedy>,
+    pub(crate) scalars: Vec<(&'static str, Box<Scalar<'a>>)>,
     pub(crate) episodes: Option<(Episodes, Box<EpisodeLoss<'a>>)>,
 }
 
+pub type Scalar<'a> = dyn Fn() -> Tensor + 'a;
 pub type EpisodeLoss<'a> = dyn Fn(&EpisodeBatch<'_>) -> Loss + 'a;
 
 /// A step of Adam on some weights, along the gradient of a loss.
@@ -29,10 +32,13 @@ pub struct Step<'a> {
 }
 
 pub struct Part<'a> {
-    pub name: &'static str,
-    pub weights: Group,
+    pub name: String,
+    pub weights: Vec<Group>,
     pub loss: Box<dyn Fn(&ReplayBatch<'_>) -> Loss + 'a>,
+    /// A loss in PyTorch, which takes the place of that one.
+    pub method: Option<Method>,
     pub learning_rate: Option<Schedule>,
+    pub max_grad_norm: Option<f64>,
     pub is_enabled: bool,
 }
 
@@ -41,6 +47,8 @@ pub struct TargetNetwork {
     pub weights: Group,
     pub online: Group,
     pub every: Every,
+    /// In place of `algo.tau`.
+    pub tau: Option<f64>,
 }
 
 /// How often a target network moves.
@@ -84,6 +92,7 @@ impl<'a> Update<'a> {
             steps: Vec::new(),
             target_networks: Vec::new(),
             epsilon: None,
+            scalars: Vec::new(),
             episodes: None,
         }
     }
@@ -96,13 +105,23 @@ impl<'a> Update<'a> {
 
     /// Moves `target` towards `online`, by the share `tau` of the way.
     pub fn polyak(mut self, target: Group, online: Group, every: Every) -> Self {
-        self.target_networks.push(TargetNetwork { weights: target, online, every });
+        self.target_networks.push(TargetNetwork { weights: target, online, every, tau: None });
         self
     }
 
     /// Makes a Q network explore by random actions.
     pub fn epsilon_greedy(self, epsilon: EpsilonGreedy) -> Self {
         Self { epsilon: Some(epsilon), ..self }
+    }
+
+    /// Lets a loss in PyTorch read one of the algorithm's numbers, as `batch.NAME`.
+    pub fn with_scalar(mut self, name: &'static str, value: impl Fn() -> Tensor + 'a) -> Self {
+        self.scalars.push((name, Box::new(value)));
+        self
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Part<'a>> {
+        self.steps.iter().flat_map(|step| &step.parts)
     }
 
     /// Learns from whole episodes too. The network can then have no memory.
@@ -125,14 +144,18 @@ impl<'a> Update<'a> {
 }
 
 impl<'a> Step<'a> {
-    /// `name` tells it from the update's other steps.
-    pub fn new(
-        name: &'static str,
-        weights: Group,
-        loss: impl Fn(&ReplayBatch<'_>) -> Loss + 'a,
-    ) -> Self {
-        let loss = Box::new(loss);
-        let part = Part { name, weights, loss, learning_rate: None, is_enabled: true };
+    /// `name` tells it from the update's other steps. A loss in `[losses]` of that name replaces
+    /// this one.
+    pub fn new(name: &str, weights: Group, loss: impl Fn(&ReplayBatch<'_>) -> Loss + 'a) -> Self {
+        let part = Part {
+            name: name.into(),
+            weights: vec![weights],
+            loss: Box::new(loss),
+            method: None,
+            learning_rate: None,
+            max_grad_norm: None,
+            is_enabled: true,
+        };
         Self { parts: vec![part], period: 1 }
     }
 

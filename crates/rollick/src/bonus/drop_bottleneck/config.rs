@@ -1,6 +1,6 @@
 //! The `[bonus.drop_bottleneck]` table.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::bonus::model::usual_encoders;
 use crate::bonus::settings::{repeats, settings, width, width_or_zero};
@@ -10,9 +10,9 @@ use crate::settings::check;
 settings! {
     /// Drop-Bottleneck's settings.
     pub struct DropBottleneck {
-        #[serde(skip_serializing)]
+        #[serde(skip_serializing_if = "StoredMode::is_left_out")]
         #[schemars(skip)]
-        pub(crate) mode: StoredMode = StoredMode::Episodic,
+        pub(crate) mode: StoredMode = StoredMode::Unset,
         /// The weight of the compression, which is a mean over the features.
         pub beta: f64 = 0.001 => check::non_negative,
         /// The most observations that an episode remembers. The oldest gives way.
@@ -57,11 +57,19 @@ settings! {
 }
 
 /// The `mode` in a stored config. A run in the transition mode goes on in the episodic one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StoredMode {
+    #[serde(skip)]
+    Unset,
     Episodic,
     Transition,
+}
+
+impl StoredMode {
+    fn is_left_out(&self) -> bool {
+        *self != Self::Episodic
+    }
 }
 
 impl DropBottleneck {

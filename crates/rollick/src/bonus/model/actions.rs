@@ -35,9 +35,18 @@ impl ActionCode {
 
     /// From actions in the environment's units to `[batch, width]`.
     pub fn encode(&self, actions: Tensor) -> Tensor {
+        self.convert(actions, |index, count| index.one_hot(count).flatten())
+    }
+
+    /// The same, but with each choice as its index.
+    pub fn raw(&self, actions: Tensor) -> Tensor {
+        self.convert(actions, |index, _| index)
+    }
+
+    fn convert(&self, actions: Tensor, of_choice: fn(Tensor, usize) -> Tensor) -> Tensor {
         let mut take = cutter(actions);
         let codes = self.parts.iter().map(|part| match part {
-            Part::Choice { count, start } => (take(1) - *start).one_hot(*count).flatten(),
+            Part::Choice { count, start } => of_choice(take(1) - *start, *count),
             Part::Bits(len) => take(*len),
             Part::Quantities { centres, radii } => {
                 (take(centres.len()) - Tensor::constant(centres)) / Tensor::constant(radii)

@@ -65,4 +65,9 @@ impl TransitionColumns {
     pub fn actions(&self) -> Tensor {
         self.action_code.encode(self.actions.read())
     }
+
+    /// The same, but with each choice as its index.
+    pub fn raw_actions(&self) -> Tensor {
+        self.action_code.raw(self.actions.read())
+    }
 }

@@ -1,13 +1,13 @@
 //! A model's own standardisation of observations.
 
-use rollick_env::View;
+use rollick_env::{Space, View};
 use rollick_graph::Executor;
 use rollick_state::{State, StateError};
 
-use crate::Result;
 use crate::bonus::setup::Setup;
 use crate::experience::ObservationStatistics;
 use crate::network::{Embedder, Encoder, Encodings, NetworkConfig, Standardizer};
+use crate::{Context, Result};
 
 /// With less, the first stir of an input that had been constant would saturate it.
 const MIN_DEVIATION: f64 = 0.01;
@@ -31,9 +31,19 @@ impl Normalizer {
         Self::with(setup, &NetworkConfig { pixels: Some(false), ..setup.context.network.clone() })
     }
 
+    /// Integers stay as they are, and so do floats unless it `standardizes`.
+    pub fn for_module(setup: &mut Setup<'_, '_>, standardizes: bool) -> Self {
+        let (space, Context { env, network, .. }) = (&setup.spaces.observation, setup.context);
+        let how = (env.frame_stack, standardizes);
+        Self::of(Encodings::for_module(setup.builder, space, how, network), space, network)
+    }
+
     fn with(setup: &mut Setup<'_, '_>, config: &NetworkConfig) -> Self {
         let (space, frames) = (&setup.spaces.observation, setup.context.env.frame_stack);
-        let encodings = Encodings::standardized(setup.builder, space, frames, config);
+        Self::of(Encodings::standardized(setup.builder, space, frames, config), space, config)
+    }
+
+    fn of(encodings: Encodings, space: &Space, config: &NetworkConfig) -> Self {
         let mut statistics = ObservationStatistics::new(encodings.standardizers());
         statistics.min_deviation = MIN_DEVIATION;
 

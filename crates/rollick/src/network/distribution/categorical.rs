@@ -64,7 +64,7 @@ impl Factor for Categorical {
         index + self.start
     }
 
-    fn env_log_prob(&self, log_p: Tensor, action: Tensor) -> Tensor {
-        self.log_prob(log_p, action - self.start)
+    fn to_raw(&self, action: Tensor) -> Tensor {
+        action - self.start
     }
 }

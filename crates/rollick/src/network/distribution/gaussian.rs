@@ -112,10 +112,12 @@ impl Factor for Gaussian {
         action.clamp(Tensor::constant(&self.low), Tensor::constant(&self.high))
     }
 
+    fn to_raw(&self, action: Tensor) -> Tensor {
+        (action - Tensor::constant(&self.centre)) / Tensor::constant(&self.scale)
+    }
+
     fn env_log_prob(&self, parameters: Tensor, action: Tensor) -> Tensor {
-        let scale = Tensor::constant(&self.scale);
-        self.log_prob(parameters, (action - Tensor::constant(&self.centre)) / scale)
-            - scale.log().sum()
+        self.log_prob(parameters, self.to_raw(action)) - Tensor::constant(&self.scale).log().sum()
     }
 }
 

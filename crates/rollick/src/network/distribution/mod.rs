@@ -62,9 +62,14 @@ trait Factor: Send + Sync {
         raw
     }
 
+    /// The inverse of [`Factor::to_env`].
+    fn to_raw(&self, action: Tensor) -> Tensor {
+        action
+    }
+
     /// The log-probability, or log-density, of an action in the environment's units.
     fn env_log_prob(&self, parameters: Tensor, action: Tensor) -> Tensor {
-        self.log_prob(parameters, action)
+        self.log_prob(parameters, self.to_raw(action))
     }
 }
 

@@ -155,6 +155,11 @@ impl Actions {
         join(self.split(raw, |widths| widths.action).map(|(factor, raw)| factor.to_env(raw)))
     }
 
+    /// The inverse of [`Actions::to_env`].
+    pub fn to_raw(&self, action: Tensor) -> Tensor {
+        join(self.split(action, |widths| widths.action).map(|(factor, own)| factor.to_raw(own)))
+    }
+
     fn total(&self, role: fn(Widths) -> usize) -> usize {
         self.factors.iter().map(|factor| role(factor.widths())).sum()
     }

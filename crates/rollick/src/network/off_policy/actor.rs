@@ -33,10 +33,14 @@ pub struct Actor {
     pub noise: Option<Noise>,
     /// The random numbers that exploring takes for each row, besides any action noise.
     pub own_noise: usize,
+    /// Whether those lie between 0 and 1. Otherwise they are unit normals.
+    pub(super) draws_uniform: bool,
+    /// The share of the run that is done, if acting may depend on that.
+    pub progress: Option<Variable>,
     pub(super) torso: Torso,
-    head: Dense,
+    head: Option<Dense>,
     /// The same torso and head with noise on their weights.
-    perturbed: Option<(Torso, Dense)>,
+    perturbed: Option<(Torso, Option<Dense>)>,
     /// What noisy layers draw anew for each use.
     factors: Vec<Variable>,
 }
@@ -57,6 +61,20 @@ impl Actor {
         range: ActionRange,
         (outputs, gain): (usize, f64),
     ) -> Result<Self> {
+        let mut actor = Self::without_head(builder, spec, preprocessor, range)?;
+        actor.head = Some(builder.dense("actor.head", actor.torso.width(), outputs, gain));
+        if !builder.is_target() {
+            actor.add_noise(builder, spec);
+        }
+        Ok(actor)
+    }
+
+    pub(super) fn without_head(
+        builder: &mut Builder<'_>,
+        spec: &PolicySpec,
+        preprocessor: Preprocessor,
+        range: ActionRange,
+    ) -> Result<Self> {
         let config = &spec.network;
         refuse_on_policy_settings(config, &spec.algo)?;
 
@@ -70,10 +88,12 @@ impl Actor {
         let (side, state) = (SideInputs::before_memory(recalled), usize::from(recalled > 0));
         let torso = Torso::declare(builder, "actor", &plan, extractor, side, state)?;
 
-        let mut actor = Self {
+        Ok(Self {
             epsilon: (!is_continuous && !builder.is_target())
                 .then(|| builder.statistic("epsilon", 1, 0.0)),
-            head: builder.dense("actor.head", torso.width(), outputs, gain),
+            head: None,
+            draws_uniform: !is_continuous,
+            progress: None,
             has_density: false,
             noise: None,
             own_noise: 0,
@@ -84,11 +104,7 @@ impl Actor {
             weights,
             recalled,
             torso,
-        };
-        if !builder.is_target() {
-            actor.add_noise(builder, spec);
-        }
-        Ok(actor)
+        })
     }
 
     /// Adds the exploration that `[noise]` asks for.
@@ -113,7 +129,7 @@ impl Actor {
 
     fn perturb(&mut self, mut noise_for: impl FnMut(&Dense) -> WeightNoise) {
         let (mut torso, mut head) = (self.torso.clone(), self.head);
-        for dense in torso.dense_layers().chain([&mut head]) {
+        for dense in torso.dense_layers().chain(&mut head) {
             dense.noise = Some(noise_for(dense));
         }
         self.perturbed = Some((torso, head));
@@ -137,12 +153,17 @@ impl Actor {
         };
         let activations =
             torso.forward(inputs, SideInputs::before_memory(self.previous_action(inputs)));
-        let outputs = head.forward(activations.features);
+        let outputs = head.map_or(activations.features, |head| head.forward(activations.features));
         (activations, outputs)
     }
 
+    /// The numbers in the last hidden layer.
+    pub fn feature_width(&self) -> usize {
+        self.torso.width()
+    }
+
     /// The last hidden layer.
-    pub(super) fn features(&self, inputs: &Encoded) -> Tensor {
+    pub fn features(&self, inputs: &Encoded) -> Tensor {
         self.forward(inputs, Weights::Clean).0.features
     }
 
@@ -153,7 +174,7 @@ impl Actor {
 
     /// Σσ_W²h² + σ_b² for each output of a noisy head, where h is what it reads without noise.
     pub(super) fn head_variances(&self, inputs: &Encoded) -> Tensor {
-        let noise = self.perturbed.as_ref().and_then(|(_, head)| head.noise);
+        let noise = self.perturbed.as_ref().and_then(|(_, head)| head.as_ref()?.noise);
         let Some(WeightNoise::Factorised { deviations, .. }) = noise else {
             unreachable!("a noisy head")
         };
@@ -195,14 +216,13 @@ impl Actor {
         noise.write_offsets(executor, &offsets);
     }
 
-    /// Fills the part of each row that is not action noise: uniform numbers for a discrete choice,
-    /// and otherwise normal ones.
+    /// Fills the part of each row that is not action noise.
     pub fn draw_own_noise(&self, random: &mut Random, rows: &mut [f32]) {
         for row in rows.chunks_mut(self.noise_width()) {
             let own = &mut row[self.action_noise()..][..self.own_noise];
-            match self.range {
-                ActionRange::Choice { .. } => own.fill_with(|| random.random()),
-                ActionRange::Box { .. } => own.fill_with(|| random.sample(StandardNormal)),
+            match self.draws_uniform {
+                true => own.fill_with(|| random.random()),
+                false => own.fill_with(|| random.sample(StandardNormal)),
             }
         }
     }

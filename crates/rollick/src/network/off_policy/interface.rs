@@ -45,6 +45,10 @@ pub trait OffPolicyNetwork: Any + Send + Sync {
 }
 
 impl dyn OffPolicyNetwork {
+    pub fn critic_count(&self) -> usize {
+        self.critics().len()
+    }
+
     pub fn output(&self, inputs: &Encoded) -> NetworkOutput {
         let (preferences, values) = self.preferences_and_values(inputs);
         NetworkOutput {
@@ -92,7 +96,7 @@ impl Network for Arc<dyn OffPolicyNetwork> {
     }
 
     fn feature_width(&self) -> usize {
-        self.actor().torso.width()
+        self.actor().feature_width()
     }
 
     fn map_dims(&self) -> Vec<[usize; 3]> {

@@ -5,6 +5,7 @@
 mod actor;
 mod actor_and_critics;
 mod interface;
+mod module;
 mod noise;
 mod q;
 mod quadratic;
@@ -15,5 +16,6 @@ mod tests;
 pub use actor::{Actor, Weights};
 pub use actor_and_critics::ActorAndCritics;
 pub use interface::OffPolicyNetwork;
+pub use module::ModuleNetwork;
 pub use q::QNetwork;
 pub use quadratic::{Parabola, Quadratic};

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 use rollick_env::Batch;
-use rollick_graph::{Adam, Column, Element, Executor, Program, Tensor};
+use rollick_graph::{Adam, Column, Element, Executor, Outputs, Program, Tensor};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::batch::{DemonstrationBatch, Tally};
@@ -12,8 +12,9 @@ use crate::experience::Collector;
 use crate::imitation::{Dataset, Split};
 use crate::learning::ScheduledOptimizer;
 use crate::log::{Histogram, Metrics, Phase};
-use crate::network::{ActorCritic, Builder, Inputs, Network, ObservationColumns};
+use crate::network::{ActorCritic, Builder, Encoded, Inputs, Network, ObservationColumns};
 use crate::settings::Clock;
+use crate::train::terms::{Observations, Terms, stochastic};
 use crate::train::{Learner, Plan};
 
 pub struct Cloning {
@@ -22,6 +23,7 @@ pub struct Cloning {
     gradient: Program,
     measure: Program,
     descent: ScheduledOptimizer,
+    terms: Terms,
     random: Random,
     /// The names of what is measured of each sample.
     measures: [&'static str; 3],
@@ -30,16 +32,20 @@ pub struct Cloning {
 }
 
 impl Cloning {
-    pub fn declare(
-        bc: &Bc,
-        Plan { context, spec, preprocessor, .. }: Plan<'_>,
-        builder: &mut Builder<'_>,
-    ) -> Result<Self> {
+    pub fn declare(bc: &Bc, plan: Plan<'_>, builder: &mut Builder<'_>) -> Result<Self> {
+        let Plan { context, spec, preprocessor, .. } = plan;
         let network = ActorCritic::declare(builder, spec, preprocessor.clone())?;
         bc.check_actions(&network)?;
 
-        let (blueprint, len) = (&mut *builder.blueprint, context.network.sequence_length());
+        let len = context.network.sequence_length();
         let chunks = ((bc.batch_size + len / 2) / len).max(1);
+        let fields =
+            [Observations::fields(preprocessor, false), stochastic::fields(&network, false)];
+        let terms = Terms::declare(builder, plan, &fields.concat(), chunks * len)?;
+        let mut weights = vec![network.actor_weights];
+        weights.extend(terms.iter().filter_map(|term| term.weights));
+
+        let blueprint = &mut *builder.blueprint;
         let observations = ObservationColumns::declare(
             blueprint,
             &preprocessor.input,
@@ -63,7 +69,7 @@ impl Cloning {
         let descent = ScheduledOptimizer::declare(
             blueprint,
             "optimizer",
-            &[network.actor_weights],
+            &weights,
             Adam::default().into(),
             schedule,
         );
@@ -74,12 +80,9 @@ impl Cloning {
                     (columns.actions.read(), columns.observations.masks.map(Column::read));
                 let (states, restart) =
                     (states.iter().map(|state| state.read()).collect(), 0.0 * action.sum());
-                let now = network.forward(&Inputs::new(
-                    columns.observations.read(),
-                    legal,
-                    states,
-                    restart,
-                ));
+                let inputs = Inputs::new(columns.observations.read(), legal, states, restart);
+                let inputs = preprocessor.encode(&inputs);
+                let now = network.predict(&inputs);
 
                 let loss = bc.loss(&now, action, &preprocessor.spaces.action);
                 let error = (network.actions.to_env(now.policy.mode()) - action).square().sum();
@@ -91,7 +94,10 @@ impl Cloning {
                 let measures = [loss, fit, now.policy.entropy()].map(Tensor::with_last_axis);
                 outputs.store(columns.measures, Tensor::concat(&measures));
                 match columns.memory {
-                    _ if learns => outputs.gradients(descent.optimizer, loss.batch_mean()),
+                    _ if learns => {
+                        let total = with_terms(outputs, &terms, (&network, &inputs), action, loss);
+                        outputs.gradients(descent.optimizer, total);
+                    }
                     Some([_, after]) => outputs.store(after, now.states[0]),
                     None => {}
                 }
@@ -107,8 +113,34 @@ impl Cloning {
             gradient,
             measure,
             descent,
+            terms,
         })
     }
+}
+
+/// The mean loss of a batch. A term called `policy` replaces `own`, and any other adds to it.
+fn with_terms(
+    outputs: &mut Outputs<'_>,
+    terms: &Terms,
+    (network, inputs): (&ActorCritic, &Encoded),
+    action: Tensor,
+    own: Tensor,
+) -> Tensor {
+    let observations = Observations::new(&network.preprocessor, inputs);
+    let raw = network.actions.to_raw(action);
+    let read = |field: &str, arguments: &[Tensor]| match field {
+        "action" => raw,
+        "log_prob" => network.predict(inputs).policy.log_prob(raw),
+        _ => stochastic::read(network, &observations, field, arguments),
+    };
+
+    let means = terms.iter().map(|term| {
+        let mean = term.of(read).batch_mean();
+        term.track(outputs, mean);
+        mean
+    });
+    let own = terms.named("policy").is_none().then(|| own.batch_mean());
+    own.into_iter().chain(means).reduce(|sum, term| sum + term).expect("one or the other")
 }
 
 impl Learner for Cloning {
@@ -139,15 +171,20 @@ impl Learner for Cloning {
         order.shuffle(&mut self.random);
 
         self.descent.clear();
+        self.terms.clear(executor);
+        let mut stepped = Ok(());
         for batch in order.chunks(columns.shape[0]) {
+            self.terms.set_progress(executor, clock);
+            self.terms.draw_noise(executor, batch.len() * columns.shape[1]);
             columns.run(executor, self.gradient, data, batch.iter().map(chunk), &mut tally);
-            self.descent.step(executor, clock)?;
+            stepped = self.descent.step(executor, clock);
             collector.episodes.steps = before + tally.1 as u64;
             clock.advance_to(collector.episodes.steps);
-            if clock.remaining == 0.0 {
+            if stepped.is_err() || clock.remaining == 0.0 {
                 break;
             }
         }
+        self.terms.conclude(executor, stepped)?;
         collector.timeline.lap(Phase::Update);
 
         self.means =
@@ -156,7 +193,8 @@ impl Learner for Cloning {
         Ok(())
     }
 
-    fn report(&self, _: &dyn Executor, metrics: &mut Metrics) {
+    fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
+        self.terms.report(executor, metrics);
         self.descent.report(metrics);
         for (part, means) in ["train", "validation"].iter().zip(self.means) {
             self.measures
@@ -182,6 +220,7 @@ impl Learner for Cloning {
     fn save(&self) -> State<'_> {
         let mut state = State::default();
         state.put_stream("minibatch_stream", &self.random);
+        self.terms.save_stream(&mut state);
         self.dataset.checksum.save(&mut state);
         state
     }
@@ -191,6 +230,7 @@ impl Learner for Cloning {
     }
 
     fn restore_streams(&mut self, state: &State<'_>) -> Result<(), StateError> {
+        self.terms.restore_stream(state)?;
         state.fill_stream("minibatch_stream", &mut self.random)
     }
 }

@@ -11,12 +11,14 @@ use super::input_columns::InputColumns;
 use crate::algorithm::off_policy::{Next, ReplayBatch, Transitions, Update};
 use crate::experience::{Minibatch, ReplayShape};
 use crate::learning::valid;
-use crate::network::{Actor, Encoded, Inputs, Preprocessor};
+use crate::network::{Actor, Encoded, Inputs, ObservationColumns, Preprocessor};
 
 pub struct BatchColumns {
     pub minibatch: Minibatch,
     pub sequences: usize,
     pub inputs: InputColumns,
+    /// The observation that each transition bootstraps from, in its own row, if a loss reads that.
+    pub next: Option<ObservationColumns>,
     preprocessor: Preprocessor,
     /// The steps in a sequence that is trained on, and in one that is bootstrapped from.
     lengths: [usize; 2],
@@ -46,6 +48,7 @@ impl BatchColumns {
             minibatch: Minibatch::default(),
             sequences,
             inputs,
+            next: None,
             preprocessor: actor.preprocessor.clone(),
             lengths: [shape.sequence_length, shape.target_length()],
             noise: column(&[shape.action_width]),
@@ -54,6 +57,12 @@ impl BatchColumns {
             priorities: shape.priority_exponent.map(|_| (column(&[]), column(&[]))),
             buffers: Default::default(),
         }
+    }
+
+    pub fn keep_next_observations(&mut self, blueprint: &mut Blueprint) {
+        let (Preprocessor { input, mask_width, .. }, rows) =
+            (&self.preprocessor, self.sequences * self.lengths[1]);
+        self.next = Some(ObservationColumns::declare(blueprint, input, *mask_width, rows));
     }
 
     /// Traces a program over the transitions.
@@ -69,18 +78,22 @@ impl BatchColumns {
 
     /// Traces the part of the Bellman target that is on the next observations. Those are other rows
     /// than the transitions', so it is a program of its own, which [`BatchColumns::bootstrap`] runs.
-    pub fn next_values(&self, blueprint: &mut Blueprint, update: &Update<'_>) -> Program {
-        blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
+    /// An update that does not bootstrap has none.
+    pub fn next_values(&self, blueprint: &mut Blueprint, update: &Update<'_>) -> Option<Program> {
+        let mut bootstraps = false;
+        let program = blueprint.sequence_program(self.sequences, self.lengths[1], |outputs| {
             let next = self.preprocessor.encode(&self.inputs.read());
             (update.bellman_target)(self.transitions(
                 &next,
                 Next(&mut |value| {
                     let value = value(&next);
                     outputs.store(self.next_values, value);
+                    bootstraps = true;
                     value
                 }),
             ));
-        })
+        });
+        bootstraps.then_some(program)
     }
 
     /// Traces the rest of the Bellman target, in a program over the transitions.
@@ -102,6 +115,14 @@ impl BatchColumns {
         }
     }
 
+    pub fn reward(&self) -> Tensor {
+        self.returns_part(0)
+    }
+
+    pub fn discount(&self) -> Tensor {
+        self.returns_part(1)
+    }
+
     pub fn noise_is_read_by(&self, blueprint: &Blueprint, program: Program) -> bool {
         blueprint.graph(program).nodes.iter().any(|node| node.op == Op::Column(self.noise))
     }
@@ -109,6 +130,17 @@ impl BatchColumns {
     /// Hands the executor a newly sampled minibatch.
     pub fn load(&mut self, executor: &mut dyn Executor) {
         self.inputs.write(executor, &self.minibatch);
+        if let Some(next) = &mut self.next {
+            let Minibatch { observations, rows, bootstrap_rows, .. } = &self.minibatch;
+            let source = |row: u32| bootstrap_rows.get(row as usize).map(|&own| own as usize);
+            let follows = |&a: &u32, &b: &u32| {
+                a.checked_add(1) == Some(b) && source(a).map(|own| own + 1) == source(b)
+            };
+            for run in rows.chunk_by(follows) {
+                let Some(first) = source(run[0]) else { continue };
+                next.write(executor, run[0] as usize, observations, first..first + run.len());
+            }
+        }
         if let Some((weights, _)) = self.priorities {
             executor.write_rows(weights, 0, Values::F32(&self.minibatch.weights));
         }
@@ -122,12 +154,14 @@ impl BatchColumns {
     }
 
     /// Values the next observations, and gives each transition the value that follows it.
-    pub fn bootstrap(&mut self, executor: &mut dyn Executor, next_values: Program) {
+    pub fn bootstrap(&mut self, executor: &mut dyn Executor, next_values: Option<Program>) {
         let (batch, [values, returns]) = (&self.minibatch, &mut self.buffers);
         values.resize(batch.rewards.len(), 0.0);
         returns.resize(3 * batch.rewards.len(), 0.0);
-        executor.run(next_values, Rows::Indices(&batch.target_rows));
-        executor.read_rows(self.next_values, 0, values);
+        if let Some(program) = next_values {
+            executor.run(program, Rows::Indices(&batch.target_rows));
+            executor.read_rows(self.next_values, 0, values);
+        }
 
         for row in valid(&batch.rows) {
             let (reward, discount) = (batch.rewards[row], batch.discounts[row]);
@@ -152,8 +186,7 @@ impl BatchColumns {
 
     fn transitions<'a>(&self, now: &'a Encoded, next: Next<'a>) -> Transitions<'a> {
         let (action, noise) = (self.inputs.actions.read(), self.noise.read());
-        let [reward, discount] = [0, 1].map(|index| self.returns_part(index));
-        Transitions { now, action, reward, discount, next, noise }
+        Transitions { now, action, reward: self.reward(), discount: self.discount(), next, noise }
     }
 
     fn returns_part(&self, index: usize) -> Tensor {

@@ -45,7 +45,7 @@ impl EpisodeStep {
         actor: &Actor,
     ) -> Self {
         let (name, rows) = (format!("{}_optimizer", config.name), config.count * LONGEST_EPISODE);
-        let descent = adam(blueprint, &name, config.weights, settings, None);
+        let descent = adam(blueprint, &name, &[config.weights], settings, None);
         let observations =
             ObservationColumns::declare(blueprint, &actor.preprocessor.input, 0, rows);
         let actions = blueprint.column(Element::F32, &[actor.range.width()], rows);

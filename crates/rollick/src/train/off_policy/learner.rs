@@ -10,6 +10,7 @@ use super::add_on::AddOn;
 use super::add_ons::AddOnConfig;
 use super::batch::BatchColumns;
 use super::exploration::Exploration;
+use super::fields;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::update::Updater;
@@ -18,9 +19,10 @@ use crate::algorithm::off_policy::{
 };
 use crate::experience::{Collector, REPLAY, Replay, ReplayShape};
 use crate::log::{Histogram, Metrics, Phase};
-use crate::network::{Actor, Builder, Network};
+use crate::network::{Actor, Builder, Model, Network};
 use crate::regularizer::{self, Regularizers};
 use crate::settings::{Clock, Interval, check};
+use crate::train::terms::{Observations, Terms};
 use crate::train::{Learner, Plan, Teacher};
 use crate::{Context, Result};
 
@@ -56,7 +58,13 @@ impl OffPolicy {
         let Plan { context, spec, preprocessor, .. } = plan;
         let network =
             |builder: &mut Builder<'_>| spec.declare_off_policy(builder, preprocessor.clone());
-        let (online, target) = (network(builder)?, builder.as_target(network)?);
+        let online = network(builder)?;
+        // A module holds its own target networks.
+        let target = if spec.model == Model::Module {
+            online.clone()
+        } else {
+            builder.as_target(network)?
+        };
         let (settings, actor) = (algorithm.settings(), online.actor().clone());
 
         let length = context.network.sequence_length();
@@ -76,7 +84,7 @@ impl OffPolicy {
         let add_ons = add_ons.declare(builder, context, &*online, &acting, rows)?;
 
         let blueprint = &mut *builder.blueprint;
-        let batch = BatchColumns::declare(blueprint, &actor, &shape, sequences, &state_widths);
+        let mut batch = BatchColumns::declare(blueprint, &actor, &shape, sequences, &state_widths);
         let exploration = Exploration::declare(
             blueprint,
             &*online,
@@ -86,13 +94,30 @@ impl OffPolicy {
         );
         let networks = Networks { online: &*online, target: &*target };
         let update = &algorithm.update(networks, blueprint)?;
+        let mut terms =
+            Terms::declare(builder, plan, &fields::offered(&*online, spec.model, update), rows)?;
+        for part in update.parts() {
+            let Some(method) = part.method.clone() else { continue };
+            terms.add(builder.blueprint, &part.name, method, None);
+        }
+        let problem =
+            "cannot be 0 for a loss that reads `terminated`, which is told by the discount";
+        check::that(
+            settings.gamma > 0.0 || !terms.read_any(&["terminated"]),
+            "algo.gamma",
+            problem,
+        )?;
+        if terms.read_any(&Observations::OF_NEXT) {
+            batch.keep_next_observations(builder.blueprint);
+        }
+
         let updater = Updater::declare(
-            blueprint,
+            builder.blueprint,
             update,
             &settings,
             networks,
             &batch,
-            regularizers,
+            (regularizers, terms),
             context.seed,
         )?;
 
@@ -131,6 +156,36 @@ impl OffPolicy {
             self.replay.begin(collector.observations());
         }
         Ok(())
+    }
+
+    /// Steps and learns until the iteration ends.
+    fn run(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &mut Clock,
+    ) -> Result<()> {
+        let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
+
+        loop {
+            self.step(collector, executor, clock)?;
+            collector.timeline.lap(Phase::Act);
+            self.rewards.bonuses.learn(executor)?;
+            collector.timeline.lap(Phase::Bonus);
+
+            let turn = self.progress.take_turn(self.settings.train_freq);
+            if let Some(new_steps) =
+                turn.filter(|_| self.updater.samples_replay && !self.replay.is_empty())
+            {
+                for _ in 0..u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps) {
+                    self.learn(executor, clock)?;
+                }
+                collector.timeline.lap(Phase::Update);
+            }
+            if self.progress.total.ticks.is_multiple_of(ticks) || clock.remaining == 0.0 {
+                return Ok(());
+            }
+        }
     }
 
     /// One step of all copies.
@@ -224,27 +279,9 @@ impl Learner for OffPolicy {
         self.rewards.bonuses.clear();
         self.updater.after_step(executor, [collector.episodes.steps; 2], clock);
         self.learned_before = self.updater.gradient_steps;
-        let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
 
-        loop {
-            self.step(collector, executor, clock)?;
-            collector.timeline.lap(Phase::Act);
-            self.rewards.bonuses.learn(executor)?;
-            collector.timeline.lap(Phase::Bonus);
-
-            let turn = self.progress.take_turn(self.settings.train_freq);
-            if let Some(new_steps) =
-                turn.filter(|_| self.updater.samples_replay && !self.replay.is_empty())
-            {
-                for _ in 0..u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps) {
-                    self.learn(executor, clock)?;
-                }
-                collector.timeline.lap(Phase::Update);
-            }
-            if self.progress.total.ticks.is_multiple_of(ticks) || clock.remaining == 0.0 {
-                return Ok(());
-            }
-        }
+        let result = self.run(collector, executor, clock);
+        self.updater.terms.conclude(executor, result)
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
@@ -296,6 +333,7 @@ impl Learner for OffPolicy {
         state.put_child("exploration", self.exploration.save());
         state.put_child("update", self.updater.save_episodes());
         state.put_child("regularizers", self.updater.regularizers.save());
+        self.updater.terms.save_stream(&mut state);
         self.rewards.save(&mut state);
         self.add_ons.iter().for_each(|add_on| state.put_child(add_on.name(), add_on.save()));
         state
@@ -322,6 +360,7 @@ impl Learner for OffPolicy {
         for add_on in &mut self.add_ons {
             add_on.restore_stream(&state.child(add_on.name()))?;
         }
+        self.updater.terms.restore_stream(state)?;
         state.fill_stream("update_stream", &mut self.updater.random)
     }
 }

@@ -7,6 +7,7 @@ mod advice;
 mod batch;
 mod episodes;
 mod exploration;
+mod fields;
 mod input_columns;
 mod learner;
 mod progress;

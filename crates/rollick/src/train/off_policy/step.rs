@@ -1,15 +1,17 @@
 //! One of an algorithm's gradient steps, traced with what regularisers change and add.
 
-use rollick_graph::{Adam, Blueprint, Executor, Group, Program, Tensor};
+use rollick_graph::{Adam, Blueprint, Executor, Group, Outputs, Program, Tensor};
 
 use super::batch::BatchColumns;
+use super::fields::Fields;
 use crate::Result;
-use crate::algorithm::off_policy::{OffPolicySettings, Part, Step, Update};
+use crate::algorithm::off_policy::{Loss, OffPolicySettings, Part, ReplayBatch, Step, Update};
 use crate::learning::{Averages, ScheduledOptimizer};
 use crate::log::Metrics;
 use crate::network::{Inputs, OffPolicyNetwork};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 use crate::settings::{Clock, Schedule};
+use crate::train::terms::{Term, Terms};
 
 /// What the programs of an update are traced from.
 #[derive(Clone, Copy)]
@@ -19,6 +21,7 @@ pub struct Tracer<'a> {
     pub network: &'a dyn OffPolicyNetwork,
     pub batch: &'a BatchColumns,
     pub regularizers: &'a Regularizers,
+    pub terms: &'a Terms,
 }
 
 pub struct GradientStep {
@@ -37,29 +40,33 @@ pub struct GradientStep {
 pub fn adam(
     blueprint: &mut Blueprint,
     name: &str,
-    weights: Group,
+    weights: &[Group],
     settings: &OffPolicySettings,
     own_rate: Option<(&str, &Schedule)>,
 ) -> ScheduledOptimizer {
     let schedule = own_rate.unwrap_or(("algo.learning_rate", &settings.learning_rate));
     let adam = Adam { max_norm: settings.max_grad_norm, ..Adam::default() };
-    ScheduledOptimizer::declare(blueprint, name, &[weights], adam.into(), schedule)
+    ScheduledOptimizer::declare(blueprint, name, weights, adam.into(), schedule)
 }
 
 impl GradientStep {
     /// Every step follows the regularisers' penalties. The last one of an update logs them.
     pub fn declare(blueprint: &mut Blueprint, tracer: Tracer<'_>, index: usize) -> Self {
-        let Tracer { update, network, batch, .. } = tracer;
+        let Tracer { update, batch, .. } = tracer;
         let Step { parts, period } = &update.steps[index];
 
-        let mut all = update.steps.iter().flat_map(|step| &step.parts);
-        let actor = all.find(|part| part.weights == network.actor().weights).map(|part| part.name);
-        let optimizer = |&Part { name, weights, ref learning_rate, .. }: &Part<'_>| {
-            let key = format!("algo.{name}_learning_rate");
-            let own_rate = learning_rate.as_ref().map(|rate| (&*key, rate));
+        let actor = tracer.policy_part().map(|part| &part.name);
+        let optimizer = |part: &Part<'_>| {
+            let (name, key) = (&part.name, format!("algo.{}_learning_rate", part.name));
+            let own_rate = part.learning_rate.as_ref().map(|rate| (&*key, rate));
             let name =
                 if Some(name) == actor { "optimizer".into() } else { format!("{name}_optimizer") };
-            adam(blueprint, &name, weights, tracer.settings, own_rate)
+
+            let mut weights = part.weights.clone();
+            weights.extend(tracer.terms_of(part).filter_map(|term| term.weights));
+            let max_grad_norm = part.max_grad_norm.unwrap_or(tracer.settings.max_grad_norm);
+            let settings = OffPolicySettings { max_grad_norm, ..tracer.settings.clone() };
+            adam(blueprint, &name, &weights, &settings, own_rate)
         };
         let optimizers: Vec<_> = parts.iter().map(optimizer).collect();
         let (mut averages, mut stores_errors) = (Averages::declare(blueprint), false);
@@ -67,7 +74,7 @@ impl GradientStep {
         let program = batch.program(blueprint, |outputs, inputs| {
             let mut statistics = Vec::new();
             for (part, descent) in parts.iter().zip(&optimizers) {
-                let (loss, errors) = tracer.loss(part, inputs, &mut statistics);
+                let (loss, errors) = tracer.loss(outputs, part, inputs, &mut statistics);
                 outputs.gradients(descent.optimizer, loss);
                 if let Some(((_, column), errors)) =
                     batch.priorities.zip(errors).filter(|_| !stores_errors)
@@ -82,7 +89,7 @@ impl GradientStep {
             averages.track(outputs, &statistics);
         });
 
-        let (name, enabled) = (parts[0].name, parts.iter().map(|part| part.is_enabled));
+        let (name, enabled) = (&parts[0].name, parts.iter().map(|part| part.is_enabled));
         Self {
             program,
             stores_errors,
@@ -124,10 +131,23 @@ impl GradientStep {
     }
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
+    /// The part that trains the actor.
+    pub fn policy_part(self) -> Option<&'a Part<'a>> {
+        self.update.parts().find(|part| part.weights.contains(&self.network.actor().weights))
+    }
+
+    /// The loss in PyTorch that replaces a part's own, and for the actor's part those that add to it.
+    fn terms_of(self, part: &Part<'_>) -> impl Iterator<Item = &'a Term> {
+        let is_policy = self.policy_part().is_some_and(|own| own.name == part.name);
+        let is_added = move |term: &Term| self.update.parts().all(|own| own.name != term.name);
+        self.terms.iter().filter(move |term| term.name == part.name || is_policy && is_added(term))
+    }
+
     /// All that a part minimises, and any errors that it took. Its metrics join `statistics`.
     fn loss(
         self,
+        outputs: &mut Outputs<'_>,
         part: &Part<'_>,
         inputs: &Inputs,
         statistics: &mut Vec<(String, Tensor)>,
@@ -135,16 +155,37 @@ impl Tracer<'_> {
         let [target] = self.regularizers.targets([self.batch.target(self.update)]);
         let now = self.regularizers.encode(inputs, Stage::Training);
         let batch = self.batch.replay_batch(&now, target);
-        let (mut loss, penalties) = ((part.loss)(&batch), self.penalties(inputs));
+        let (mut loss, penalties) = (self.own_loss(part, &batch), self.penalties(inputs));
+        let mut added = Vec::new();
+        for term in self.terms_of(part) {
+            let is_own = term.name == part.name;
+            let mean = if is_own { loss.value } else { self.term(term, &batch).batch_mean() };
+            term.track(outputs, mean);
+            added.extend((!is_own).then_some(mean));
+        }
 
         if let Some((share, passes)) = self.regularizers.noisy_passes(inputs) {
-            let each =
-                passes.iter().map(|now| (part.loss)(&self.batch.replay_batch(now, target)).value);
+            let each = (passes.iter())
+                .map(|now| self.own_loss(part, &self.batch.replay_batch(now, target)).value);
             let noisy = each.reduce(|sum, term| sum + term).expect("at least one draw");
             loss.value = (1.0 - share) * loss.value + share * (noisy / passes.len() as f32);
         }
         statistics.extend(loss.metrics());
-        (penalties.added_to(loss.value), batch.errors.get())
+        let total = added.into_iter().fold(loss.value, |sum, term| sum + term);
+        (penalties.added_to(total), batch.errors.get())
+    }
+
+    /// The algorithm's loss, or the one that replaces it. That is weighted as the algorithm's was.
+    fn own_loss(self, part: &Part<'_>, batch: &ReplayBatch<'_>) -> Loss {
+        let own = (part.loss)(batch);
+        let Some(term) = self.terms.named(&part.name) else { return own };
+        let (losses, weights) = (self.term(term, batch), batch.errors.get().and(batch.weights));
+        Loss { value: weights.map_or(losses, |weights| weights * losses).batch_mean(), ..own }
+    }
+
+    fn term(self, term: &Term, batch: &ReplayBatch<'_>) -> Tensor {
+        let fields = Fields::new(self.network, self.update, self.batch, batch);
+        term.of(|field, arguments| fields.read(field, arguments))
     }
 
     fn penalties(self, inputs: &Inputs) -> Penalties {

@@ -15,6 +15,7 @@ use crate::log::Metrics;
 use crate::network::Actor;
 use crate::regularizer::Regularizers;
 use crate::settings::{Clock, check};
+use crate::train::terms::Terms;
 
 pub struct Updater {
     /// The minibatches that have been learned from.
@@ -22,12 +23,13 @@ pub struct Updater {
     /// Whether any step on samples of replay is enabled.
     pub samples_replay: bool,
     pub regularizers: Regularizers,
+    pub terms: Terms,
     /// For the noise of an update.
     pub random: Random,
     /// The online one and the target.
     actors: [Actor; 2],
     draws_noise: bool,
-    next_values: Program,
+    next_values: Option<Program>,
     steps: Vec<GradientStep>,
     episodes: Option<EpisodeStep>,
     targets: TargetNetworks,
@@ -36,7 +38,7 @@ pub struct Updater {
 
 struct TargetNetworks {
     all: Vec<TargetNetwork>,
-    tau: f32,
+    tau: f64,
     /// How often they have moved, if they go by the environment's steps.
     updates: Option<Variable>,
 }
@@ -48,7 +50,7 @@ impl Updater {
         settings: &OffPolicySettings,
         Networks { online, target }: Networks<'_>,
         batch: &BatchColumns,
-        mut regularizers: Regularizers,
+        (mut regularizers, terms): (Regularizers, Terms),
         seed: u64,
     ) -> Result<Self> {
         check::that(update.periods().all(|period| period > 0), "algo", "declares a period of 0")?;
@@ -56,8 +58,20 @@ impl Updater {
         check::that(update.epsilon.is_none() || online.actor().epsilon.is_some(), "algo", problem)?;
 
         regularizers.attach(blueprint, &|| batch.inputs.read(), &|| [batch.target(update)]);
-        let tracer =
-            Tracer { update, settings, network: online, batch, regularizers: &regularizers };
+        let tracer = Tracer {
+            update,
+            settings,
+            network: online,
+            batch,
+            regularizers: &regularizers,
+            terms: &terms,
+        };
+        let problem = "has no step on the actor, to which [losses] could be added";
+        check::that(
+            tracer.policy_part().is_some() || terms.iter().next().is_none(),
+            "algo",
+            problem,
+        )?;
         let next_values = batch.next_values(blueprint, update);
         let steps =
             (0..update.steps.len()).map(|index| GradientStep::declare(blueprint, tracer, index));
@@ -68,23 +82,20 @@ impl Updater {
             "has no effect unless one of the algorithm's losses is a td_loss",
         )?;
 
-        let mut programs = steps.iter().map(|step| step.program).chain([next_values]);
+        let mut programs = steps.iter().map(|step| step.program).chain(next_values);
         let draws_noise = programs.any(|program| batch.noise_is_read_by(blueprint, program));
         let episodes = update.episodes.as_ref().map(|(episodes, loss)| {
             EpisodeStep::declare(blueprint, *episodes, loss, settings, online.actor())
         });
         Ok(Self {
             gradient_steps: 0,
-            samples_replay: update
-                .steps
-                .iter()
-                .flat_map(|step| &step.parts)
-                .any(|part| part.is_enabled),
+            samples_replay: update.parts().any(|part| part.is_enabled),
             random: stream(seed, "updates"),
             actors: [online, target].map(|network| network.actor().clone()),
             targets: TargetNetworks::declare(blueprint, &update.target_networks, settings.tau),
             epsilon: update.epsilon.zip(online.actor().epsilon),
             regularizers,
+            terms,
             draws_noise,
             next_values,
             steps,
@@ -107,6 +118,8 @@ impl Updater {
         batch.bootstrap(executor, self.next_values);
         self.regularizers.begin_round(executor);
         self.regularizers.before_learning(executor, &batch.minibatch.rows);
+        self.terms.set_progress(executor, clock);
+        self.terms.draw_noise(executor, batch.minibatch.rows.len());
 
         for step in &mut self.steps {
             step.take(executor, batch, self.gradient_steps, clock)?;
@@ -128,6 +141,9 @@ impl Updater {
     ) {
         if let Some((schedule, epsilon)) = self.epsilon {
             executor.write(epsilon, &[schedule.at(clock.remaining) as f32]);
+        }
+        if let Some(progress) = self.actors[0].progress {
+            executor.write(progress, &[1.0 - clock.remaining as f32]);
         }
         self.targets.follow(
             executor,
@@ -157,11 +173,13 @@ impl Updater {
     pub fn clear(&mut self, executor: &mut dyn Executor) {
         self.steps.iter_mut().for_each(|step| step.clear(executor));
         self.episodes.iter().for_each(|step| step.averages.clear(executor));
+        self.terms.clear(executor);
     }
 
     pub fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {
         self.steps.iter().for_each(|step| step.report(executor, metrics));
         self.episodes.iter().for_each(|step| step.averages.report(executor, metrics));
+        self.terms.report(executor, metrics);
         if let Some((_, epsilon)) = self.epsilon {
             metrics.set("rollout/exploration_rate", executor.scalar(epsilon));
         }
@@ -188,13 +206,13 @@ impl TargetNetworks {
                 let group = blueprint.group("dqn");
                 blueprint.variable(group, "target_updates", &[])
             });
-        Self { all: all.to_vec(), tau: tau as f32, updates }
+        Self { all: all.to_vec(), tau, updates }
     }
 
     /// θ′ ← θ′ + τ (θ − θ′), for each one that is due.
     fn follow(&self, executor: &mut dyn Executor, is_due: impl Fn(Every) -> bool) {
         for target in self.all.iter().filter(|target| is_due(target.every)) {
-            executor.blend(target.weights, target.online, self.tau);
+            executor.blend(target.weights, target.online, target.tau.unwrap_or(self.tau) as f32);
             if let Some(updates) = self.updates {
                 executor.write(updates, &[executor.scalar(updates) + 1.0]);
             }

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Variable};
 
 use super::Update;
-use super::losses::Tracer;
+use super::losses::{Tracer, Trained};
 use super::samples::Samples;
 use crate::algorithm::on_policy::{SeparateCritic, adam};
 use crate::learning::{Averages, ScheduledOptimizer, valid};
@@ -37,16 +37,19 @@ struct ValueNetwork {
 impl ValueNetwork {
     fn declare(blueprint: &mut Blueprint, tracer: Tracer<'_>, settings: &SeparateCritic) -> Self {
         let (key, learning_rate) = &settings.learning_rate;
+        let mut weights = vec![tracer.network.critic_weights];
+        weights.extend(tracer.term_weights(Trained::Critic));
         let descent = ScheduledOptimizer::declare(
             blueprint,
             "critic_optimizer",
-            &[tracer.network.critic_weights],
+            &weights,
             adam(f64::INFINITY),
             (key, learning_rate),
         );
         let mut averages = Averages::declare(blueprint);
 
         let gradient = tracer.program(blueprint, settings.batch_size, |outputs, traced| {
+            traced.track_terms(outputs, Trained::Critic);
             let loss = traced.losses.value.loss.batch_mean();
             outputs.gradients(descent.optimizer, traced.penalties.added_to(loss));
             averages.track(outputs, &[("train/value_loss", loss)]);
@@ -67,6 +70,7 @@ impl Update for ValueNetwork {
         for _ in 0..self.settings.n_epochs {
             for rows in samples.minibatches.epoch(self.settings.batch_size) {
                 samples.regularizers.before_learning(executor, rows);
+                samples.terms.draw_noise(executor, rows.len());
                 executor.run(self.gradient, Rows::Indices(rows));
                 self.descent.step(executor, clock)?;
             }

@@ -3,7 +3,7 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows, Rule, Variable};
 
 use super::Update;
-use super::losses::{Traced, Tracer};
+use super::losses::{Traced, Tracer, Trained};
 use super::samples::Samples;
 use crate::Result;
 use crate::algorithm::on_policy::{AdvantageScope, Epochs};
@@ -32,12 +32,15 @@ impl GradientUpdate {
         let mut groups = vec![network.actor_weights];
         groups.extend(trains_critic.then_some(network.critic_weights));
         groups.extend(bonuses.joint_weights());
+        let trained = if trains_critic { Trained::Both } else { Trained::Actor };
+        groups.extend(tracer.term_weights(trained));
         let schedule = ("algo.learning_rate", learning_rate);
         let descent = ScheduledOptimizer::declare(blueprint, "optimizer", &groups, rule, schedule);
         let (approx_kl, mut averages) = (blueprint.scratch(&[]), Averages::declare(blueprint));
 
         let size = epochs.map_or(usize::MAX, |epochs| epochs.batch_size);
         let gradient = tracer.program(blueprint, size, |outputs, traced| {
+            traced.track_terms(outputs, trained);
             let Traced { batch, losses, actor_loss: mut loss, mut statistics, .. } = traced;
             let mut note = |name, value| statistics.push((format!("train/{name}"), value));
             if trains_critic {
@@ -82,6 +85,7 @@ impl Update for GradientUpdate {
         for _ in 0..n_epochs {
             for rows in samples.minibatches.epoch(batch_size) {
                 samples.regularizers.before_learning(executor, rows);
+                samples.terms.draw_noise(executor, rows.len());
                 if advantage_scope == AdvantageScope::Minibatch {
                     let raw = samples.regularizers.host_targets(&samples.advantages.raw, rows);
                     samples.advantages.rescale_over(executor, raw);

@@ -134,6 +134,32 @@ impl OnPolicy {
         self.add_ons.iter_mut().for_each(|add_on| add_on.reward(executor, rollout));
         Ok(())
     }
+
+    fn learn(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<()> {
+        for Scheduled { key, schedule, variable, .. } in &self.scheduled {
+            executor.write(*variable, &[clock.read(key, schedule)? as f32]);
+        }
+        self.samples.terms.set_progress(executor, clock);
+        self.update.improve(executor, &mut self.samples, clock)?;
+        if let Some((measure, _)) = self.kl {
+            executor.run(measure, Rows::Indices(self.samples.minibatches.all()));
+        }
+        for add_on in &mut self.add_ons {
+            add_on.learn(executor, &self.samples.rollout, clock)?;
+        }
+        collector.timeline.lap(Phase::Update);
+
+        if let Some(baseline) = &mut self.baseline {
+            baseline.improve(executor, &mut self.samples, clock)?;
+            collector.timeline.lap(Phase::Critic);
+        }
+        Ok(())
+    }
 }
 
 impl Learner for OnPolicy {
@@ -149,22 +175,9 @@ impl Learner for OnPolicy {
 
         // Every copy may have spent a short rollout on restarting.
         if !self.samples.minibatches.all().is_empty() {
-            for Scheduled { key, schedule, variable, .. } in &self.scheduled {
-                executor.write(*variable, &[clock.read(key, schedule)? as f32]);
-            }
-            self.update.improve(executor, &mut self.samples, clock)?;
-            if let Some((measure, _)) = self.kl {
-                executor.run(measure, Rows::Indices(self.samples.minibatches.all()));
-            }
-            for add_on in &mut self.add_ons {
-                add_on.learn(executor, &self.samples.rollout, clock)?;
-            }
-            collector.timeline.lap(Phase::Update);
-
-            if let Some(baseline) = &mut self.baseline {
-                baseline.improve(executor, &mut self.samples, clock)?;
-                collector.timeline.lap(Phase::Critic);
-            }
+            self.samples.terms.clear(executor);
+            let learned = self.learn(collector, executor, clock);
+            self.samples.terms.conclude(executor, learned)?;
         }
         collector.statistics.publish(executor);
         Ok(())
@@ -183,6 +196,7 @@ impl Learner for OnPolicy {
         }
         metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());
+        self.samples.terms.report(executor, metrics);
         self.samples.bonuses.report(metrics);
         self.add_ons.iter().for_each(|add_on| add_on.report(executor, metrics));
     }
@@ -215,6 +229,7 @@ impl Learner for OnPolicy {
         state.put_child("regularizers", self.samples.regularizers.save());
         state.put_child("bonuses", self.samples.bonuses.save());
         self.add_ons.iter().for_each(|add_on| add_on.save_stream(&mut state));
+        self.samples.terms.save_stream(&mut state);
         self.shaping.save(&mut state);
         state
     }
@@ -231,6 +246,7 @@ impl Learner for OnPolicy {
         self.samples.regularizers.restore_streams(&state.child("regularizers"))?;
         self.samples.bonuses.restore_streams(&state.child("bonuses"))?;
         self.add_ons.iter_mut().try_for_each(|add_on| add_on.restore_stream(state))?;
+        self.samples.terms.restore_stream(state)?;
         state.fill_stream("action_stream", &mut self.action_random)?;
         state.fill_stream("minibatch_stream", &mut self.samples.minibatches.random)
     }

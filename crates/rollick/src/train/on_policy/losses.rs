@@ -1,11 +1,13 @@
 //! Tracing an algorithm's losses on a rollout, with what regularisers change and add.
 
-use rollick_graph::{Blueprint, Outputs, Program, Tensor, Variable};
+use rollick_graph::{Blueprint, Group, Outputs, Program, Tensor, Variable};
 
+use super::fields::{Fields, OWN_TERMS};
 use super::samples::Samples;
 use crate::algorithm::on_policy::{Losses, OnPolicyAlgorithm, RolloutBatch};
 use crate::network::{ActorCritic, Distribution, Prediction};
 use crate::regularizer::{Penalties, Stage};
+use crate::train::terms::{Observations, Term};
 
 /// What the programs of an update are traced from.
 #[derive(Clone, Copy)]
@@ -27,6 +29,30 @@ pub struct Traced<'a> {
     pub actor_loss: Tensor,
     /// The exact entropy's mean, and the algorithm's and the regularisers' own metrics.
     pub statistics: Vec<(String, Tensor)>,
+    /// The mean of each loss in PyTorch.
+    terms: Vec<(&'a Term, Tensor)>,
+}
+
+impl Traced<'_> {
+    /// Makes the program count the losses in PyTorch that it follows.
+    pub fn track_terms(&self, outputs: &mut Outputs<'_>, trained: Trained) {
+        let followed = self.terms.iter().filter(|(term, _)| trained.follows(term));
+        followed.for_each(|(term, mean)| term.track(outputs, *mean));
+    }
+}
+
+/// What an optimiser trains.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trained {
+    Actor,
+    Critic,
+    Both,
+}
+
+impl Trained {
+    fn follows(self, term: &Term) -> bool {
+        self == Self::Both || (self == Self::Critic) == (term.name == "value")
+    }
 }
 
 impl<'a> Tracer<'a> {
@@ -43,6 +69,12 @@ impl<'a> Tracer<'a> {
         })
     }
 
+    /// The weights of the losses in PyTorch that an optimiser follows.
+    pub fn term_weights(self, trained: Trained) -> impl Iterator<Item = Group> {
+        let followed = self.samples.terms.iter().filter(move |term| trained.follows(term));
+        followed.filter_map(|term| term.weights)
+    }
+
     /// The mean KL from the policy that collected the samples to `present`.
     pub fn kl(self, present: &Distribution<'_>) -> Tensor {
         let old = self.samples.distributions.expect("the rollout keeps distributions").read();
@@ -55,31 +87,54 @@ impl<'a> Tracer<'a> {
         let noisy = regularizers.noisy_passes(&inputs);
 
         // Without regularisers, these two are one computation.
-        let [acted, trained] = [Stage::Replaying, Stage::Training]
-            .map(|stage| network.predict(&regularizers.encode(&inputs, stage)));
+        let encoded =
+            [Stage::Replaying, Stage::Training].map(|own| regularizers.encode(&inputs, own));
+        let [acted, trained] = encoded.each_ref().map(|inputs| network.predict(inputs));
         let noisy = noisy.map(|(share, passes)| {
             (share, Vec::from_iter(passes.iter().map(|pass| network.predict(pass))))
         });
         let penalties = regularizers.penalties(&inputs, &|pass| network.predict(pass).output());
 
+        let next = samples.rollout.successors.as_ref().map(|own| &own.observations);
+        let observations = &Observations::new(&network.preprocessor, &encoded[1])
+            .with_next(next, trained.states.clone());
+        let term_on = |term: &Term, batch: &RolloutBatch<'_>| {
+            let fields = Fields { network, rollout: &samples.rollout, observations, batch };
+            term.of(|field, arguments| fields.read(field, arguments))
+        };
+        let losses_on = |batch: &RolloutBatch<'_>| {
+            let mut losses = self.algorithm.losses(batch);
+            let own = [&mut losses.policy, &mut losses.entropy.loss, &mut losses.value.loss];
+            for (name, loss) in OWN_TERMS.into_iter().zip(own) {
+                *loss = samples.terms.named(name).map_or(*loss, |term| term_on(term, batch));
+            }
+            losses
+        };
+
         let batch = self.batch(&trained);
-        let losses = self.algorithm.losses(&batch);
+        let losses = losses_on(&batch);
         let mut actor_loss = of_actor(&losses);
         if let Some((share, draws)) = noisy {
-            let noisy = self.algorithm.losses(&self.averaged_over(&draws, batch));
+            let noisy = losses_on(&self.averaged_over(&draws, batch));
             actor_loss = (1.0 - share) * actor_loss + share * of_actor(&noisy);
         }
+
+        let terms = samples.terms.iter().map(|term| (term, term_on(term, &batch).batch_mean()));
+        let terms: Vec<_> = terms.collect();
+        let added = terms.iter().filter(|(term, _)| !OWN_TERMS.contains(&&term.name[..]));
+        let actor_loss = added.fold(actor_loss.batch_mean(), |sum, &(_, mean)| sum + mean);
 
         let entropy = ("entropy_loss", -trained.policy.entropy());
         let own = [&entropy].into_iter().chain(&losses.statistics);
         let own = own.map(|(name, values)| (format!("train/{name}"), values.batch_mean()));
         Traced {
             statistics: own.chain(penalties.statistics()).collect(),
-            actor_loss: penalties.added_to(actor_loss.batch_mean()),
+            actor_loss: penalties.added_to(actor_loss),
             acted: acted.policy,
             batch,
             losses,
             penalties,
+            terms,
         }
     }
 

@@ -5,6 +5,7 @@ mod add_ons;
 mod advantage;
 mod baseline;
 mod bonus_critic;
+mod fields;
 mod gradient;
 mod learner;
 mod losses;

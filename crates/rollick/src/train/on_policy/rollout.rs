@@ -44,9 +44,18 @@ pub struct RolloutPlan<'a> {
     pub shape: RolloutShape,
     /// The steps for which a draw of state-dependent noise lasts.
     pub noise_period: usize,
+    pub keeps_successors: bool,
     pub extras: Vec<(Column, ExtraColumn<'a>)>,
     pub regularizers: &'a Regularizers,
     pub seed: u64,
+}
+
+/// What came of each row's action, for losses that read it.
+pub struct Successors {
+    /// At an ending, the episode's true last observation.
+    pub observations: ObservationColumns,
+    pub rewards: Column,
+    pub terminated: Column,
 }
 
 /// Row `step × copies + copy` is one transition. Inputs and values go on for two more steps: one
@@ -59,6 +68,7 @@ pub struct Rollout {
     pub actions: Column,
     pub log_probs: Column,
     pub value_column: Column,
+    pub successors: Option<Successors>,
 
     /// The critic's value at each row, and where the copies ended up.
     pub values: Vec<f32>,
@@ -86,7 +96,8 @@ impl Rollout {
         network: &ActorCritic,
         plan: RolloutPlan<'_>,
     ) -> Self {
-        let RolloutPlan { shape, noise_period, extras, regularizers, seed } = plan;
+        let RolloutPlan { shape, noise_period, keeps_successors, extras, regularizers, seed } =
+            plan;
         let (rows, copies, family) = (shape.rows(), shape.copies, &network.actions);
         let (input_rows, flags) = (rows + 2 * copies, network.preprocessor.mask_width);
 
@@ -102,6 +113,17 @@ impl Rollout {
         let log_probs = blueprint.column(Element::F32, &[], rows);
         let noise = blueprint.batch_column(Element::F32, &[family.noise_width()], copies);
         let env_actions = blueprint.batch_column(Element::F32, &[family.action_width()], copies);
+
+        let successors = keeps_successors.then(|| Successors {
+            observations: ObservationColumns::declare(
+                blueprint,
+                &network.preprocessor.input,
+                flags,
+                rows,
+            ),
+            rewards: blueprint.column(Element::F32, &[], rows),
+            terminated: blueprint.column(Element::U8, &[], rows),
+        });
 
         let values_while_acting = network.shares_work || !memories.is_empty();
         let inputs = || inputs(&observations, &memories, &conditions, restarts);
@@ -132,6 +154,7 @@ impl Rollout {
             actions,
             log_probs,
             value_column,
+            successors,
             values: Vec::new(),
             rewards: Vec::new(),
             outcomes: Vec::new(),
@@ -249,6 +272,16 @@ impl Rollout {
         self.outcomes[first_row..][..copies].copy_from_slice(&step.outcomes);
         for (stored, &reward) in self.rewards[first_row..].iter_mut().zip(&step.rewards) {
             *stored = reward as f32;
+        }
+
+        if let Some(Successors { observations, terminated, .. }) = &mut self.successors {
+            for (copy, &outcome) in step.outcomes.iter().enumerate() {
+                let next =
+                    if outcome.is_ending() { &step.final_observations } else { &step.observations };
+                observations.write(executor, first_row + copy, next, copy..copy + 1);
+                let flag = [u8::from(outcome == Outcome::Terminated)];
+                executor.write_rows(*terminated, first_row + copy, Values::U8(&flag));
+            }
         }
 
         // A truncated episode's last observation is valued with that episode's memory.

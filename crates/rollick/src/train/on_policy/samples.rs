@@ -5,6 +5,7 @@ use rollick_state::stream;
 
 use super::add_on::AddOn;
 use super::advantage::{Advantages, Trajectories, mean_and_variance};
+use super::fields;
 use super::minibatches::Minibatches;
 use super::rollout::{ExtraColumn, Rollout, RolloutPlan, RolloutShape};
 use crate::Result;
@@ -13,12 +14,15 @@ use crate::bonus::{Bonuses, LoopKind};
 use crate::learning::valid;
 use crate::network::{ActorCritic, Builder, Network};
 use crate::regularizer::{self, Regularizer, Regularizers};
+use crate::settings::check;
 use crate::train::Plan;
+use crate::train::terms::Terms;
 
 pub struct Samples {
     pub rollout: Rollout,
     pub bonuses: Bonuses,
     pub regularizers: Regularizers,
+    pub terms: Terms,
     pub advantages: Advantages,
     /// The critic's targets.
     pub returns: Vec<f32>,
@@ -37,9 +41,10 @@ impl Samples {
         builder: &mut Builder<'_>,
         network: &ActorCritic,
         (settings, optimization): (&OnPolicySettings, &Optimization),
-        Plan { context, bonus, regularizer, .. }: Plan<'_>,
+        plan: Plan<'_>,
         more_regularizers: Vec<(&str, Box<dyn Regularizer>)>,
     ) -> Result<Self> {
+        let Plan { context, bonus, regularizer, .. } = plan;
         let (steps, entropy, seed) = (settings.n_steps, settings.entropy(), context.seed);
         let sequence_length = context.network.sequence_length().min(steps);
         let shape = RolloutShape { steps, copies: context.env.n_envs, sequence_length };
@@ -70,8 +75,12 @@ impl Samples {
         for (name, regularizer) in more_regularizers {
             regularizers.push(name, regularizer, seed);
         }
+        let terms =
+            Terms::declare(builder, plan, &fields::offered(network, optimization), largest_batch)?;
+        check_terms(&terms, network, settings, optimization)?;
         let plan = RolloutPlan {
             shape,
+            keeps_successors: terms.read_any(&fields::OF_SUCCESSORS),
             regularizers: &regularizers,
             seed,
             noise_period: usize::try_from(settings.sde_sample_freq).unwrap_or(steps),
@@ -98,6 +107,7 @@ impl Samples {
             rollout,
             bonuses,
             regularizers,
+            terms,
             advantages,
             returns: Vec::new(),
             minibatches: Minibatches::new(shape, stream(seed, "minibatches")),
@@ -119,6 +129,7 @@ impl Samples {
     pub fn take_every(&mut self, executor: &mut dyn Executor, nth: usize) -> &[u32] {
         let rows = self.minibatches.every(nth);
         self.regularizers.before_learning(executor, rows);
+        self.terms.draw_noise(executor, rows.len());
         self.advantages
             .rescale_over(executor, self.regularizers.host_targets(&self.advantages.raw, rows));
         rows
@@ -131,11 +142,12 @@ impl Samples {
         settings: &OnPolicySettings,
         add_ons: &mut [Box<dyn AddOn>],
     ) -> Result<()> {
-        let Rollout { rewards, outcomes, values, final_values, .. } = &mut self.rollout;
+        let Rollout { rewards, outcomes, values, final_values, successors, .. } = &mut self.rollout;
         let (advantages, returns) = (&mut self.advantages.raw, &mut self.returns);
         advantages.resize(rewards.len(), 0.0);
         returns.resize(rewards.len(), 0.0);
 
+        successors.iter().for_each(|own| executor.write_rows(own.rewards, 0, Values::F32(rewards)));
         if let Some(column) = self.entropy_rewards {
             executor.read_rows(column, 0, returns);
             rewards.iter_mut().zip(&*returns).for_each(|(reward, entropy)| *reward += entropy);
@@ -166,4 +178,26 @@ impl Samples {
         let errors = rows.clone().map(|row| self.returns[row] - self.rollout.values[row]);
         1.0 - mean_and_variance(errors).1 / mean_and_variance(rows.map(|row| self.returns[row])).1
     }
+}
+
+/// Refuses a loss in PyTorch that no optimiser would follow.
+fn check_terms(
+    terms: &Terms,
+    network: &ActorCritic,
+    settings: &OnPolicySettings,
+    optimization: &Optimization,
+) -> Result<()> {
+    terms.iter().try_for_each(|term| {
+        let (is_idle, problem) = match &term.name[..] {
+            "value" => (network.linear_baseline().is_some(), "has no effect on the linear critic"),
+            "entropy" if settings.ent_coef == 0.0 => {
+                (true, "has no effect while algo.ent_coef is 0")
+            }
+            _ => (
+                term.weights.is_some() && optimization.has_trust_region(),
+                "has weights of its own, which a natural gradient cannot train; use ppo",
+            ),
+        };
+        check::that(!is_idle, &format!("losses.{}", term.name), problem)
+    })
 }

@@ -3,7 +3,7 @@
 use rollick_graph::{Blueprint, Executor, Program, Rows, Variable, gradients};
 
 use super::Update;
-use super::losses::Tracer;
+use super::losses::{Tracer, Trained};
 use super::natural_gradient::{Flat, NaturalGradient, fisher_product, plus};
 use super::samples::Samples;
 use crate::algorithm::on_policy::TrustRegion;
@@ -39,6 +39,7 @@ impl TrustRegionUpdate {
 
         let gradient = tracer.program(blueprint, usize::MAX, |outputs, traced| {
             result.assign(outputs, gradients(-traced.actor_loss, &weights.tensors()));
+            traced.track_terms(outputs, Trained::Actor);
             averages.track(outputs, &traced.statistics);
         });
         let fisher = tracer.program(blueprint, usize::MAX, |outputs, traced| {
@@ -69,7 +70,7 @@ impl TrustRegionUpdate {
         executor.run(self.gradient, Rows::Indices(rows));
         let gradient = self.result.read(executor);
         if !gradient.iter().all(|slope| slope.is_finite()) {
-            return Err(Error::diverged("the gradient is not finite"));
+            return Err(Error::gradient_overflowed());
         }
 
         let TrustRegion { target_kl, cg_damping, cg_max_steps, .. } = self.region;

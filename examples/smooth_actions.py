@@ -1,0 +1,19 @@
+"""A penalty on the change of action from step to step (Mysore et al. 2021, the temporal term)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor
+
+import rollick
+
+
+def smoothness(batch: Any, policy: Any) -> Tensor:
+    change = policy(batch.next_obs).mode - policy(batch.obs).mode
+    return 0.3 * change.norm(dim=-1)
+
+
+if __name__ == "__main__":
+    agent = rollick.from_recipe("sac", "Pendulum-v1", losses={"smoothness": smoothness}).learn()
+    print(agent.evaluate().mean_return)
