@@ -8,7 +8,8 @@ The loop has fused Adam, runs eagerly and under `torch.compile`, and gets one th
 from __future__ import annotations
 
 import argparse
-import runpy
+import importlib
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ import rollick
 from rollick.torch import Target
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-WORKLOADS = {"TD3": ("td3.py", "Pendulum-v1"), "QuantileDQN": ("quantile_dqn.py", "CartPole-v1")}
+WORKLOADS = {"TD3": ("td3", "Pendulum-v1"), "QuantileDQN": ("quantile_dqn", "CartPole-v1")}
 BATCH, GAMMA = 256, 0.99
 LEAST_RATIOS = {64: 6, 256: 2}
 LEAST_SHARE = 0.85
@@ -104,7 +105,7 @@ def on_threads(threads: int, loop: Loop, steps: int) -> None:
 def race(name: str, width: int, seconds: float, rounds: int) -> bool:
     """Prints a row, and says whether it meets the targets."""
     file, env_id = WORKLOADS[name]
-    make = partial(runpy.run_path(str(EXAMPLES / file))[name], width=width)
+    make = partial(getattr(importlib.import_module(file), name), width=width)
     settings = {"source": "gymnasium", "batch_size": BATCH, "gamma": GAMMA}
     settings |= {"buffer_size": REPLAY_CAPACITY, "learning_starts": RANDOM_STEPS}
 
@@ -128,6 +129,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    sys.path.append(str(EXAMPLES))
 
     print("| Example | Width | Rollick, updates/s | Eager | Compiled | Ratio | Share of built-in |")
     print("|---|--:|--:|--:|--:|--:|--:|")

@@ -1,4 +1,8 @@
-"""A penalty on the change of action from step to step (Mysore et al. 2021, the temporal term)."""
+"""A penalty on the change of action from step to step (after Mysore et al. 2021).
+
+It is squared here. A plain distance costs no more for one jump than for many small changes, and on
+Pendulum it made some policies chatter.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ import rollick
 
 def smoothness(batch: Any, policy: Any) -> Tensor:
     change = policy(batch.next_obs).mode - policy(batch.obs).mode
-    return 0.3 * change.norm(dim=-1)
+    return 30 * change.square().sum(-1)
 
 
 if __name__ == "__main__":
