@@ -112,13 +112,16 @@ def race(name: str, width: int, seconds: float, rounds: int) -> bool:
     torch.compiler.reset()
     loops = [Loop(make, env_id, wrap) for wrap in (lambda function: function, torch.compile)]
     arms = [partial(on_threads, threads, loop) for loop in loops for threads in (1, 2)]
-    arms.append(rollick.OffPolicy(make, env_id, **settings).learn)
+    agent = rollick.OffPolicy(make, env_id, **settings)
+    *peers, ours = rates([*arms, agent.learn], RANDOM_STEPS, seconds, rounds)
+    eager, compiled = max(peers[:2]), max(peers[2:])
+    ratio, shares = ours / max(peers), []
     if name == "TD3":
-        arms.append(rollick.TD3(env_id, network={"hidden": [width] * 2}, **settings).learn)
+        # The two are close, so they take short turns with nothing between them.
+        built_in = rollick.TD3(env_id, network={"hidden": [width] * 2}, **settings)
+        pair = rates([agent.learn, built_in.learn], RANDOM_STEPS, seconds / 2, 3 * rounds)
+        shares.append(pair[0] / pair[1])
 
-    measured = rates(arms, RANDOM_STEPS, seconds, rounds)
-    eager, compiled, (ours, *built_in) = max(measured[:2]), max(measured[2:4]), measured[4:]
-    ratio, shares = ours / max(eager, compiled), [ours / rate for rate in built_in]
     cells = f"{ours:,.0f} | {eager:,.0f} | {compiled:,.0f} | {ratio:.1f}"
     print(f"| {name} | {width} | {cells} | {''.join(f'{own:.2f}' for own in shares)} |", flush=True)
     return ratio >= LEAST_RATIOS[width] and all(share >= LEAST_SHARE for share in shares)

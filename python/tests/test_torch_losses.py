@@ -1,5 +1,7 @@
 """Losses and bonuses that are written in PyTorch."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -175,12 +177,10 @@ class Stairs(gymnasium.Env):
 def misread(batch, policy=None):
     """0 if the batch is what Stairs gave."""
     before, after = batch.obs["count"][:, 0], batch.next_obs["picture"][:, 1, 2, 0]
+    action = batch.action
+    paid = action + 5 if action.ndim == 1 else 2 + 2 * action[:, 0].clamp(-1, 1)
     errors = [after - before - 1, batch.terminated * (after - 3)]
-    if policy:
-        action = batch.action
-        paid = action + 5 if action.ndim == 1 else 2 + 2 * action[:, 0].clamp(-1, 1)
-        errors.append(batch.reward - paid - 10 * batch.terminated)
-    return torch.stack(errors).abs().sum(0)
+    return torch.stack([*errors, batch.reward - paid - 10 * batch.terminated]).abs().sum(0)
 
 
 @pytest.mark.parametrize("network", [{}, MEMORY])
@@ -280,6 +280,8 @@ STRANGER = nn.Linear(8, 1)
         (lambda b, p: (b.value[:, None] - b.returns).square().mean(), r"sub .*\[batch, 1\]"),
         (lambda b, p: (b.features @ b.features.T).logsumexp(1).mean(), "matmul .*other rows"),
         (lambda b, p: p(b.obs.roll(1, 0)).value, "roll .*other rows"),
+        (lambda b, p: (b.value * b.terminated).sum() / b.terminated.sum(), "sum .*other rows"),
+        (lambda b, p: (b.value[1:] - b.value[:-1]).square().mean(), "getitem .*other rows"),
         (lambda b, p: b.features.square(), "one number a row"),
         (lambda b, p: b.value * b.value.mean().item(), "item .*torch.where"),
         (lambda b, p: b.discount, "batch has no discount here, only obs, action"),
@@ -388,13 +390,14 @@ def test_a_loss_and_its_gradient_are_pytorchs(formula):
 
 
 class Height(nn.Module):
-    """Pays the count that Stairs reached, and a thousand for a transition that is misread."""
+    """Pays the count that Stairs reached. With `checks`, it is far off if a batch is misread."""
 
-    def __init__(self, observation_space, action_space):
+    def __init__(self, observation_space, action_space, checks):
         super().__init__()
+        self.checks = checks
 
     def reward(self, batch):
-        return batch.next_obs["count"][:, 0] + 1000 * misread(batch)
+        return batch.next_obs["count"][:, 0] + (9 * (misread(batch) > 1e-4) if self.checks else 0)
 
 
 class Raised(gymnasium.Wrapper):
@@ -403,15 +406,16 @@ class Raised(gymnasium.Wrapper):
         return observation, reward + 0.5 * observation["count"][0], *rest
 
 
+@pytest.mark.parametrize("checks", [False, True])
 @pytest.mark.parametrize("algorithm", [PPO, DQN, SAC])
-def test_a_bonus_trains_as_the_same_reward_from_the_environment(algorithm):
+def test_a_bonus_trains_as_the_same_reward_from_the_environment(algorithm, checks):
     def make(wrap=lambda env: env, **more):
         env = lambda: wrap(Stairs(algorithm is DQN))  # noqa: E731
         # Huber's loss has the same slope for all large errors.
         scale = {"reward_scale": 0.05} if algorithm is DQN else {}
         return agent_of(algorithm, env, {"encoder": "mlp"}, **scale, **more)
 
-    bonus = {"height": {"module": Height, "weight": 0.5}}
+    bonus = {"height": {"module": partial(Height, checks=checks), "weight": 0.5}}
     assert_trains_alike(make, {"bonus": bonus}, {"wrap": Raised}, {})
     metrics = last_metrics(make(bonus=bonus), 64)
     assert metrics["bonus/height/reward"] == pytest.approx(metrics["bonus/height/score"] / 2)

@@ -171,10 +171,12 @@ FORMULAS = [
     lambda x, w: torch.searchsorted(x.detach().sort().values, (x * w).detach()),
     lambda x, w: x.index_copy(1, torch.tensor([3, 1]), (x * w)[:, :2]),
     lambda x, w: torch.distributions.Normal(x, w.exp()).log_prob(2 * x),
+    lambda x, w: F.huber_loss(x, w.expand_as(x), reduction="none", delta=0.7),
+    lambda x, w: F.smooth_l1_loss(x, w.expand_as(x), reduction="none", beta=2),
     # These have no entry, and PyTorch decomposes them.
     lambda x, w: (torch.linalg.cross(x[..., :3], x[..., 3:].detach()), x.deg2rad(), x.nansum(1)),
     lambda x, w: (x.rot90(1, (1, 2)), x.index_fill(1, torch.tensor([0]), 2), x * w[:, :4].trace()),
-    lambda x, w: F.huber_loss(x, w.expand_as(x), reduction="none"),
+    lambda x, w: F.mse_loss(x, w.expand_as(x), reduction="none"),
     without_gradient,
     in_place,
 ]

@@ -38,14 +38,22 @@ class Translator:
     samples: Samples
 
     def translate(self, method: Method) -> Translation:
-        graph, outputs = self._trace_any(method, range(self.samples.rows))
+        try:
+            graph, outputs = self._trace_any(method, range(self.samples.rows))
+        except FailureError:
+            # Code that relates rows to each other may find nothing to relate in one.
+            if rows := list(self._results(method)):
+                check.check_rows_are_apart(method, self.samples, rows)
+            raise
         results = self._results(method)
         again, same = self._trace_any(method, list(results)[::-1])
         _ensure_equal(graph.needed_for(outputs), again.needed_for(same))
 
         finite = {row: result for row, result in results.items() if result.isfinite().all()}
         rows = list(finite if len(finite) >= FEWEST_ROWS else results)
-        check.check_rows_are_apart(method, self.samples, rows)
+        # A row may be NaN only when it is alone, as under a weighted mean with a weight of 0.
+        for compared in dict.fromkeys([tuple(rows), tuple(results)]):
+            check.check_rows_are_apart(method, self.samples, compared)
         try:
             function = _core.Function(graph.to_json(outputs))
         except ConfigError as error:

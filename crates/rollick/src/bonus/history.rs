@@ -19,6 +19,7 @@ pub struct History {
     /// Before each action, and after it.
     observations: [Batch; 2],
     actions: Vec<f32>,
+    rewards: Vec<f32>,
     outcomes: Vec<Outcome>,
 }
 
@@ -39,12 +40,13 @@ impl History {
             action_width: spaces.action.size(),
             observations: Default::default(),
             actions: Vec::new(),
+            rewards: Vec::new(),
             outcomes: Vec::new(),
         }
     }
 
     pub fn planned_bytes(&self) -> u128 {
-        let row = 2 * observation_bytes(&self.spaces.observation) + 4 * self.action_width;
+        let row = 2 * observation_bytes(&self.spaces.observation) + 4 * (self.action_width + 1);
         self.capacity as u128 * (row + size_of::<Transition<'_>>()) as u128
     }
 
@@ -64,6 +66,7 @@ impl History {
                 if outcome.is_ending() { &step.final_observations } else { &step.observations };
             self.observations[1].observation(self.cursor + copy).copy_from(next.view(copy));
             self.outcomes[self.cursor + copy] = outcome;
+            self.rewards[self.cursor + copy] = step.rewards[copy] as f32;
         }
         self.total += self.copies as u64;
         self.len = (self.len + self.copies).min(self.capacity - self.copies);
@@ -85,6 +88,7 @@ impl History {
             copy: row % self.copies,
             observation: self.observations[0].view(row),
             action: &self.actions[row * self.action_width..][..self.action_width],
+            reward: self.rewards[row],
             next: self.observations[1].view(row),
             outcome: self.outcomes[row],
         })
@@ -102,6 +106,7 @@ impl History {
         state.put("layout", [self.copies, self.capacity].map(|n| n as u64).to_vec());
         state.put("extent", [self.len, self.cursor].map(|n| n as u64).to_vec());
         state.put("actions", &self.actions);
+        state.put("rewards", &self.rewards);
         state.put("outcomes", self.outcomes.iter().map(code).collect::<Vec<_>>());
         state.put_child("before", self.observations[0].save());
         state.put_child("after", self.observations[1].save());
@@ -129,6 +134,10 @@ impl History {
         (self.len, self.cursor) = (len, cursor);
         self.outcomes = codes.iter().map(|&code| OUTCOMES[usize::from(code) % 4]).collect();
         state.fill("actions", &mut self.actions)?;
+        // A checkpoint without them has no bonus that reads them.
+        if state.len_of::<f32>("rewards").is_ok() {
+            state.fill("rewards", &mut self.rewards)?;
+        }
         self.observations[0].restore(&state.child("before"))?;
         self.observations[1].restore(&state.child("after"))
     }
@@ -144,6 +153,7 @@ impl History {
                 .iter_mut()
                 .for_each(|batch| batch.fit(&self.spaces.observation, rows));
             self.actions.resize(rows * self.action_width, 0.0);
+            self.rewards.resize(rows, 0.0);
             self.outcomes.resize(rows, Outcome::Idle);
         }
     }

@@ -158,6 +158,8 @@ pub struct Transition<'a> {
     pub observation: View<'a>,
     /// What it did, in the environment's units.
     pub action: &'a [f32],
+    /// What the task paid for that. A sample of replay has 0, so a bonus that reads it is episodic.
+    pub reward: f32,
     /// What came of it: at an ending, the episode's true last observation.
     pub next: View<'a>,
     /// What became of the episode. A sample of replay does not know of truncations.

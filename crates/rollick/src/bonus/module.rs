@@ -45,12 +45,14 @@ struct Translated {
     scores: RowProgram,
     fitting: Option<Fitting>,
     passes: (usize, usize),
+    reads_rewards: bool,
 }
 
 /// What the module reads.
 struct Batch {
     transitions: TransitionColumns,
-    terminated: Column,
+    /// The reward, and whether the episode terminated.
+    results: Column,
     noise: Normals,
 }
 
@@ -66,7 +68,8 @@ impl Method for ModuleBonus {
         check::unused_in(setup.table, &is_idle, "on observations without floats")?;
 
         let observed = normalizer.encodings.observed();
-        let fields = [Field::new("next_obs", observed.size()), Field::new("terminated", 1)];
+        let fields = [("next_obs", observed.size()), ("reward", 1), ("terminated", 1)]
+            .map(|(name, size)| Field::new(name, size));
         let request =
             ModuleRequest::on_transitions(Role::Bonus, observed, &setup.spaces.action, fields);
         setup.builder.start_group();
@@ -86,7 +89,7 @@ impl Method for ModuleBonus {
             loss.iter().fold(reward.noise_width, |most, own| most.max(own.noise_width));
         let batch = Batch {
             transitions: TransitionColumns::declare(setup, &normalizer, rows),
-            terminated: setup.blueprint().column(Element::F32, &[], rows),
+            results: setup.blueprint().column(Element::F32, &[2], rows),
             noise: Normals::declare(setup.blueprint(), noise_width, rows),
         };
         let scores = RowProgram::declare(setup.blueprint(), rows, 1, || batch.call(&reward));
@@ -102,6 +105,7 @@ impl Method for ModuleBonus {
             scores,
             fitting,
             passes: (self.n_epochs, rows),
+            reads_rewards: reward.reads("reward"),
         }))
     }
 }
@@ -112,20 +116,27 @@ impl Batch {
             "obs" => join(self.transitions.observations.read()),
             "next_obs" => join(self.transitions.next.read()),
             "action" => self.transitions.raw_actions(),
-            _ => self.terminated.read(),
+            "reward" => self.results.read().slice(0, 1),
+            _ => self.results.read().slice(1, 1),
         };
         method.call(self.noise.read(), read).reshape(&[])
     }
 
     fn load(&mut self, Tools { executor, random }: &mut Tools<'_>, batch: &[Transition<'_>]) {
-        let terminated = batch.iter().map(|each| f32::from(each.outcome == Outcome::Terminated));
-        executor.write_rows(self.terminated, 0, Values::F32(&Vec::from_iter(terminated)));
+        let results = (batch.iter())
+            .flat_map(|each| [each.reward, f32::from(each.outcome == Outcome::Terminated)]);
+        executor.write_rows(self.results, 0, Values::F32(&Vec::from_iter(results)));
         self.transitions.load(*executor, batch);
         self.noise.draw(*executor, random, batch.len());
     }
 }
 
 impl Bonus for Translated {
+    /// Replay does not keep the task's own reward, so a score from that is given only once.
+    fn is_episodic(&self) -> bool {
+        self.reads_rewards
+    }
+
     fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
         self.scores.map(tools.executor, transitions, scores, |executor, batch| {
             self.batch.load(&mut Tools { executor, random: tools.random }, batch);

@@ -35,6 +35,7 @@ impl Experience {
             let copy = index % COPIES;
             let row = index - copy + order[copy];
             Transition {
+                reward: 0.0,
                 copy,
                 observation: self.observations.view(row),
                 action: &self.actions[row * ACTION_WIDTH..][..ACTION_WIDTH],

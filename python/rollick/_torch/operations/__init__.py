@@ -3,6 +3,7 @@
 from rollick._torch.operations import (
     elementwise,
     indexing,
+    losses,
     movement,
     normalization,
     products,
@@ -13,4 +14,4 @@ from rollick._torch.operations.table import ENTRIES, Call
 
 __all__ = ["ENTRIES", "KINDS", "Call"]
 
-KINDS = (elementwise, reductions, products, windows, normalization, indexing, movement)
+KINDS = (elementwise, reductions, products, windows, normalization, indexing, movement, losses)

@@ -76,6 +76,7 @@ mod tests {
             [(0, 100 * (step / 4) + step % 4, step % 4 == 3), (1, 900 + step, false)]
         });
         let transitions = transitions.map(|(copy, now, ends)| Transition {
+            reward: 0.0,
             copy,
             observation: numbers.view(now),
             action: &[],

@@ -88,7 +88,7 @@ mod tests {
         let count = |&(copy, from, to, ends)| {
             let outcome = if ends { Outcome::Truncated } else { Outcome::Continued };
             let (observation, next) = (numbers.view(from), numbers.view(to));
-            visits.count(&Transition { copy, observation, action: &[], next, outcome })
+            visits.count(&Transition { copy, observation, action: &[], reward: 0.0, next, outcome })
         };
         steps.iter().map(count).collect()
     }

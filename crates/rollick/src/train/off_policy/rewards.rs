@@ -157,6 +157,7 @@ impl Rescoring {
                 copy: step.copy,
                 observation: table.observations.view(row),
                 action,
+                reward: 0.0,
                 next: table.observations.view(steps.len() + row),
                 outcome: step.outcome,
             });
