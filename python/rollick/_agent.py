@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import sys
+import tempfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from rollick import _core
 from rollick._envs import EnvFactory, EnvLike
+from rollick._envs.calls import Call, CallsCopies
 from rollick._evaluation import Evaluation
-from rollick._interrupt import deferred_signals
 from rollick._modules import Factory
 from rollick._predictor import Predictor
 from rollick._progress import ProgressBar
 from rollick._request import Request, refuse_assignment
 from rollick._results import Columns, as_columns
-from rollick._teacher import on_leaves
+from rollick._training import Training
 from rollick.errors import ConfigError, RollickWarning
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ SB3_KEYWORDS = ("policy_kwargs", "tensorboard_log", "verbose")
 Self = TypeVar("Self", bound="Agent")
 
 
-class Agent(Predictor):
+class Agent(Predictor, CallsCopies):
     """What every algorithm's class can do. Get one from such a class, or from `rollick.load`."""
 
     _classes: ClassVar[dict[str, type[Agent]]] = {}
@@ -68,10 +69,8 @@ class Agent(Predictor):
         self._request = request
         self._saved = saved
         """The file that was loaded, until training takes it up."""
-        self._started: _core.Trainer | None = None
-        self._snapshot = policy
-        self._rows: list[dict[str, float]] = []
-        self._is_mid_update = False
+        self._started: Training | None = None
+        self._loaded_policy = policy
         self._is_checkpoint = saved is None or saved.is_checkpoint
 
         seed = request.settings.resolve()["seed"] if self._is_checkpoint else 0
@@ -89,20 +88,28 @@ class Agent(Predictor):
         """Environment steps trained so far, over all copies."""
         if self._saved:
             return self._saved.steps
-        return self._trainer().steps
+        return self._training().steps
 
     @property
     def config(self) -> dict[str, Any]:
         """Every resolved setting, as the tables of a config file."""
         self._require_checkpoint()
-        return self._started.config if self._started else self._request.settings.resolve()
+        return self._started.trainer.config if self._started else self._request.settings.resolve()
 
     def metrics(self) -> Columns:
         """The rows that this object's training has logged, with or without a run folder.
 
         `pandas.DataFrame` takes the result. For a stored run, use `rollick.read_metrics`.
         """
-        return as_columns(self._rows)
+        return as_columns(self._started.rows if self._started else [])
+
+    def record(self, key: str, value: float) -> None:
+        """Logs a number of your own, from a callback or an environment.
+
+        It joins the latest update's row of metrics, or the next row if there is none yet. A row has
+        the mean of all that were recorded for it.
+        """
+        self._training().record(key, float(value))
 
     def learn(
         self: Self,
@@ -124,15 +131,11 @@ class Agent(Predictor):
         if not (callback is None or callable(callback)):
             raise ConfigError(f"callback must be a function of the metrics, not {callback!r}")
 
-        trainer = self._trainer()
-        if not trainer.has_folder and (idle := self._request.needing_a_folder()):
+        training, trainer = self._training(), self._trainer()
+        if trainer.folder is None and (idle := self._request.needing_a_folder()):
             _warn(f"{idle[0]} has no effect without a run folder; pass out=")
 
-        with deferred_signals(trainer.has_folder) as signals, ExitStack() as on_exit:
-            on_exit.callback(trainer.release_folder)
-            self._is_mid_update = False
-            if steps is not None:
-                trainer.extend(str(steps))
+        with training.learning(steps) as signals, ExitStack() as on_exit:
             if trainer.finished:
                 _warn("the run has taken its steps or met a [stop] setting, so nothing was trained")
 
@@ -140,23 +143,17 @@ class Agent(Predictor):
             if bar:
                 on_exit.callback(bar.close)
 
-            try:
-                while not trainer.finished and not signals:
-                    for notice in self._update(trainer):
-                        _warn(notice)
-                    if bar:
-                        bar.show(trainer.metrics())
-                    if callback:
-                        self._request.environments.remember()
-                        goes_on = callback(trainer.metrics())
-                        if goes_on is not None and not goes_on:
-                            break
-            finally:
-                # After an update that failed, the last checkpoint stands.
-                self._request.environments.remember()
-                if not self._is_mid_update:
-                    self._give_up_used_episodes()
-                    trainer.checkpoint()
+            while not trainer.finished and not signals:
+                for key, function in self._request.functions.items():
+                    trainer.supply(key, float(function(trainer.remaining)))
+                training.advance()
+                if bar:
+                    bar.show(trainer.metrics())
+                if callback:
+                    self._request.environments.remember()
+                    goes_on = callback(trainer.metrics())
+                    if goes_on is not None and not goes_on:
+                        break
         return self
 
     def evaluate(
@@ -218,6 +215,8 @@ class Agent(Predictor):
     def save(self, path: str | PathLike[str], *, replay: bool = True) -> None:
         """Writes a checkpoint, from which `rollick.load` continues exactly.
 
+        One that an environment writes in the middle of an update continues in new episodes.
+
         Args:
             path: The file. One that is there must be a checkpoint, and is replaced atomically.
             replay: Whether to include an off-policy algorithm's replay buffer. Without it, a loaded
@@ -227,7 +226,7 @@ class Agent(Predictor):
         if self._saved and not has_new_settings:
             self._saved.copy_to(path, replay)
         else:
-            self._give_up_used_episodes()
+            self._training().give_up_used_episodes()
             self._trainer().save(path, replay)
 
     def modules(self, factories: Mapping[str, Factory] | None = None) -> dict[str, nn.Module]:
@@ -240,7 +239,7 @@ class Agent(Predictor):
             factories: What makes each module, by its key. A loaded agent needs those that are not
                 classes of a module that you have imported.
         """
-        owner = self._started or self._policy()
+        owner = self._started.trainer if self._started else self._policy()
         return self._request.environments.modules.rebuild(owner, factories or {})
 
     def timings(self) -> str:
@@ -259,6 +258,14 @@ class Agent(Predictor):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        parts = [f"observations={self.observation_space}", f"actions={self.action_space}"]
+        if self._is_checkpoint:
+            env = self.config["env"]
+            parts = [repr(env["id"]), f"n_envs={env['n_envs']}", f"steps={self.steps:_}", *parts]
+        weights = sum(own.size for name, own in self.parameters().items() if "policy." in name)
+        return f"<{type(self).__name__} {', '.join(parts)}, weights={weights:_}>"
+
     def __setattr__(self, name: str, value: Any) -> None:
         refuse_assignment(name, "rollick.load")
         super().__setattr__(name, value)
@@ -268,50 +275,40 @@ class Agent(Predictor):
 
     def _write_run_to(self, folder: str | PathLike[str]) -> None:
         """Starts writing a run folder, as `out=` does. The folder must hold no run yet."""
-        self._give_up_used_episodes()
+        self._training().give_up_used_episodes()
         self._trainer().record_to(folder)
         self._trainer().release_folder()
 
-    def _update(self, trainer: _core.Trainer) -> list[str]:
-        for key, function in self._request.functions.items():
-            trainer.supply(key, float(function(trainer.remaining)))
-        self._give_up_used_episodes()
+    def _change(self, environment: Any, keywords: Mapping[str, Any]) -> None:
+        """Goes on as if it had been saved and loaded with these arguments, in its run folder."""
+        training = self._started
+        config = training.trainer.config if training else None
+        request = self._request.changed_by(config, environment, keywords)
+        if training:
+            with tempfile.TemporaryDirectory() as folder:
+                training.trainer.save(file := Path(folder, "agent"), True)
+                training.replace(request.trainer(_core.Saved(file)), request.environments)
+        self._request = request
 
-        self._snapshot, self._is_mid_update = None, True
-        notices = trainer.update()
-        self._is_mid_update = False
+    def _count_copies(self) -> int:
+        return int(self.config["env"]["n_envs"])
 
-        if trainer.has_new_row:
-            self._rows.append(trainer.metrics())
-        for choice in trainer.take_choices():
-            print(choice, file=sys.stderr)
-        return notices
-
-    def _give_up_used_episodes(self) -> None:
-        """Episodes that someone else has stepped or reset are no longer training's."""
-        if self._request.environments.were_used():
-            self._trainer().abandon_episodes()
+    def _call_each(self, functions: Sequence[Call | None]) -> list[Any]:
+        return self._training().environments.call_each(functions)
 
     def _policy(self) -> _core.Policy:
-        if self._snapshot is None:
-            self._snapshot = self._trainer().policy()
-        return self._snapshot
+        if self._loaded_policy and not self._started:
+            return self._loaded_policy
+        return self._trainer().policy()
 
     def _trainer(self) -> _core.Trainer:
+        return self._training().trainer
+
+    def _training(self) -> Training:
         if self._started is None:
             self._require_checkpoint()
-            self._request.note_fingerprint()
-            settings, environments = self._request.settings, self._request.environments
-            if self._saved:
-                named = self._request.changed
-                self._started = _core.Trainer.restore(self._saved, settings, environments, named)
-            else:
-                self._started = _core.Trainer(settings, environments)
-            if teacher := self._request.teacher:
-                self._started.supply_teacher(on_leaves(teacher, self._started.policy().spaces))
-            if self._request.dataset:
-                self._started.supply_dataset(self._request.dataset)
-            self._saved = self._request.dataset = None
+            self._started = Training(self._request.trainer(self._saved), self._request.environments)
+            self._saved = self._loaded_policy = None
         return self._started
 
     def _require_checkpoint(self) -> None:

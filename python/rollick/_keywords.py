@@ -48,6 +48,7 @@ class RunKeywords(TypedDict, total=False):
     action_masks: bool
     atari: bool
     normalize_obs: bool
+    normalize_leaves: Sequence[str] | None
     clip_obs: float
     normalize_reward: bool
     clip_reward: float
@@ -60,6 +61,8 @@ class RunKeywords(TypedDict, total=False):
     """The `[env]` table; or the environment, if there is no first argument."""
     network: Table
     """The `[network]` table, such as `{"hidden": [64], "memory": {"kind": "lstm"}}`."""
+    optimizer: Table | None
+    """The `[optimizer]` table, such as `{"kind": "adamw"}`."""
     bonus: Table
     """The `[bonus]` table, such as `{"rnd": {}}`."""
     regularizer: Table
@@ -85,8 +88,9 @@ class OnPolicyKeywords(RunKeywords, total=False):
     gae_lambda: float
     critic_target: Literal["gae", "returns"]
     normalize_advantage: bool
+    bessel_correction: bool
     positive_advantage: bool
-    ent_coef: float
+    ent_coef: Schedule
     entropy_mode: Literal["none", "regularized", "max"]
     entropy_estimate: Literal["analytic", "sampled"]
     entropy_softplus: bool

@@ -57,6 +57,7 @@ class DDPG(Agent, algo="ddpg"):
         environment: An id, an environment, or a function that makes one.
         actor_learning_rate: The actor's step size, in place of `learning_rate`.
         critic_learning_rate: The critic's step size, in place of `learning_rate`.
+        n_critics: The critics. A target takes the smallest of their values.
         noise: How it explores; by default with Gaussian noise on its actions.
         common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
     """
@@ -68,6 +69,7 @@ class DDPG(Agent, algo="ddpg"):
         *,
         actor_learning_rate: Schedule | None = DEFAULT,
         critic_learning_rate: Schedule | None = DEFAULT,
+        n_critics: int = DEFAULT,
         noise: Noise = DEFAULT,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:
@@ -84,6 +86,7 @@ class TD3(Agent, algo="td3"):
         policy_delay: The critics' steps for each step of the actor and the targets.
         target_policy_noise: The deviation of the noise on a target's action.
         target_noise_clip: The limit of that noise.
+        n_critics: The critics. A target takes the smallest of their values.
         noise: How it explores; by default with Gaussian noise on its actions.
         common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
     """
@@ -98,6 +101,7 @@ class TD3(Agent, algo="td3"):
         policy_delay: int = DEFAULT,
         target_policy_noise: float = DEFAULT,
         target_noise_clip: float = DEFAULT,
+        n_critics: int = DEFAULT,
         noise: Noise = DEFAULT,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:
@@ -116,6 +120,9 @@ class SAC(Agent, algo="sac"):
         target_update_interval: Gradient steps between updates of the target critics.
         use_sde: Explore with smooth, state-dependent noise.
         sde_sample_freq: Steps between draws of that noise; -1 draws it as an episode starts.
+        sde_follows_rollouts: Count those steps from each time that learning is due.
+        use_sde_at_warmup: Explore with that noise in the warm-up too.
+        n_critics: The critics. A target takes the smallest of their values.
         noise: Noise beside the policy's own; by default none.
         common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
     """
@@ -132,6 +139,9 @@ class SAC(Agent, algo="sac"):
         target_update_interval: int = DEFAULT,
         use_sde: bool = DEFAULT,
         sde_sample_freq: int = DEFAULT,
+        sde_follows_rollouts: bool = DEFAULT,
+        use_sde_at_warmup: bool = DEFAULT,
+        n_critics: int = DEFAULT,
         noise: Noise = DEFAULT,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:

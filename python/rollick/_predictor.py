@@ -35,7 +35,7 @@ class Predictor(ABC):
         self._spaces = policy.spaces
         self._observations = Layout("obs", self._spaces["observation"])
         self._actions = Layout("action", self._spaces["action"])
-        self._seed, self._random = seed, _core.Random(seed)
+        self._seed_predictions(seed)
         leaves = zip(self._observations.leaves, policy.leaves_read, strict=True)
         self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
         self._stateless_calls = 0
@@ -73,19 +73,7 @@ class Predictor(ABC):
             action_masks: Which actions are legal, for each observation. A policy that was trained
                 with masks needs them, or False to allow every action.
         """
-        is_stateless = state is None and episode_start is None
-        self._stateless_calls = self._stateless_calls + 1 if is_stateless else 0
-        if self._stateless_calls == STATELESS_CALLS and self._policy().acts_on_memory:
-            message = (
-                "this policy acts on memory or stacked frames, but every call has started a new "
-                "episode; pass the state that predict returns to the next call"
-            )
-            warnings.warn(message, RollickWarning, stacklevel=2)
-
-        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
-        actions, memory = self._policy().act(inputs, None if deterministic else self._random)
-        action = self._actions.split(actions.reshape(*batch, self._actions.size))
-        return action, None if memory is None else memory.reshape(inputs[0], -1)
+        return self._act(observation, state, episode_start, deterministic, action_masks)
 
     def value(
         self,
@@ -214,6 +202,34 @@ class Predictor(ABC):
     def export_c(self, path: str | PathLike[str]) -> None:
         """Writes the same function as one C99 file, whose names start with the file's own."""
         self._policy().export_c(path)
+
+    def _seed_predictions(self, seed: int) -> None:
+        self._seed, self._random = seed, _core.Random(seed)
+
+    def _act(
+        self,
+        observation: Any,
+        state: ArrayLike | None,
+        episode_start: ArrayLike | None,
+        deterministic: bool,
+        action_masks: Any,
+        is_normalized: bool = False,
+    ) -> tuple[Any, Floats | None]:
+        """`is_normalized` says that `env.normalize_leaves` have been standardised already."""
+        is_stateless = state is None and episode_start is None
+        self._stateless_calls = self._stateless_calls + 1 if is_stateless else 0
+        if self._stateless_calls == STATELESS_CALLS and self._policy().acts_on_memory:
+            message = (
+                "this policy acts on memory or stacked frames, but every call has started a new "
+                "episode; pass the state that predict returns to the next call"
+            )
+            warnings.warn(message, RollickWarning, stacklevel=3)
+
+        batch, inputs = self._encode(observation, state, episode_start, action_masks, acting=True)
+        random = None if deterministic else self._random
+        actions, memory = self._policy().act(inputs, random, is_normalized)
+        action = self._actions.split(actions.reshape(*batch, self._actions.size))
+        return action, None if memory is None else memory.reshape(inputs[0], -1)
 
     def _encode(
         self,

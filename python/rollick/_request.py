@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import zlib
 from collections.abc import Callable, Mapping
@@ -18,6 +19,7 @@ from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import is_overridden, make_keywords, portable_maker
 from rollick._modules import Modules
 from rollick._spaces import MAX_DEPTH
+from rollick._teacher import on_leaves
 from rollick.errors import ConfigError
 
 _KEYS = _core.config_keys()
@@ -32,6 +34,7 @@ SCHEDULES = (
     "algo.critic_learning_rate",
     "algo.clip_range",
     "algo.clip_range_vf",
+    "algo.ent_coef",
     "algo.prioritized_beta",
 )
 MODULE_KEYS = re.compile(r"\.(encoder|module)$|\.encoders\.|^losses\.", re.IGNORECASE)
@@ -96,7 +99,7 @@ class Request:
     def for_evaluation(self) -> Request:
         """A request with only what decides where a policy is scored."""
         request, ours = Request(_core.Settings()), self.environments
-        request.environments = ours.for_one_evaluation()
+        request.environments = ours.without_copies()
 
         keys = self.changed & DECIDE_EPISODES
         for key in keys | {"env.id"} if self.trusts_id else keys:
@@ -171,7 +174,37 @@ class Request:
         if names_eval_env and _is_users(eval_env.get("id"), eval_env.get("source")):
             self.settings.set("eval.env.source", "gymnasium")
 
-    def note_fingerprint(self) -> None:
+    def trainer(self, saved: _core.Saved | None) -> _core.Trainer:
+        """A new one, or one that takes up a checkpoint."""
+        self._note_fingerprint()
+        if saved:
+            trainer = _core.Trainer.restore(saved, self.settings, self.environments, self.changed)
+        else:
+            trainer = _core.Trainer(self.settings, self.environments)
+        if self.teacher:
+            trainer.supply_teacher(on_leaves(self.teacher, trainer.policy().spaces))
+        if self.dataset:
+            trainer.supply_dataset(self.dataset)
+        self.dataset = None
+        return trainer
+
+    def changed_by(
+        self, config: Mapping[str, Any] | None, environment: Any, keywords: Mapping[str, Any]
+    ) -> Request:
+        """One for the same run with these arguments. `config` is as the run has settled it."""
+        request = Request(copy.copy(self.settings), is_stored=True)
+        for key, value in (config or {}).items():
+            request.settings.set(key, value)
+        request.functions, request.teacher = dict(self.functions), self.teacher
+        request.environments = self.environments.without_copies()
+        if environment is not None:
+            request.environments.training = None
+        request.apply(environment, keywords)
+        request.changed |= self.changed if self.is_stored else {"env.id", "eval.env.id"}
+        request.settings.resolve()
+        return request
+
+    def _note_fingerprint(self) -> None:
         """Lets a report tell runs apart that differ only in the objects that they were given."""
         ours = self.environments
         factories = [own for own in (ours.training, ours.evaluation, *ours.tasks) if own]

@@ -24,6 +24,8 @@ pub enum Command {
     Record(Record),
     /// Write the whole observation-to-action function for use elsewhere.
     Export(Export),
+    /// Bring in a Stable-Baselines3 model, or an entry of RL Zoo's settings.
+    Import(Import),
     /// Compare runs, with intervals and learning curves.
     Report(Report),
     /// Search for the settings that score best.
@@ -247,6 +249,25 @@ pub struct Export {
         conflicts_with = "task"
     )]
     pub latent: Option<Vec<f32>>,
+}
+
+/// What to bring in, and where to.
+#[derive(Args)]
+pub struct Import {
+    /// A model's .zip file, which becomes a run folder; or a YAML file, whose entry is printed as a config.
+    pub file: PathBuf,
+    /// The run folder for a model.
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// The statistics that a model was trained behind.
+    #[arg(long, value_name = "FILE")]
+    pub vecnormalize: Option<PathBuf>,
+    /// The entry of a YAML file; or the environment that a model's run is scored and resumed on.
+    #[arg(long, value_name = "ID")]
+    pub env: Option<String>,
+    /// The algorithm [default: the model's own, or the YAML file's name].
+    #[arg(long, value_name = "NAME")]
+    pub algo: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -7,6 +7,8 @@ use std::path::Path;
 use rollick::config::Dimension;
 use rollick::{Environments, Error, NativeEnvironments, Result};
 
+use crate::arguments::Import;
+
 /// The `rollick` binary, or the Python package.
 pub trait Host {
     /// Where environments come from.
@@ -20,6 +22,9 @@ pub trait Host {
 
     /// The means to open a study, if the host has them.
     fn studies(&self) -> Result<OpenStudy>;
+
+    /// Reads a file of Stable-Baselines3's or RL Zoo's, and returns what to print.
+    fn import(&self, arguments: &Import) -> Result<String>;
 }
 
 /// Opens the study in a file, or starts one there with a space and a seed. It seeks high scores.
@@ -90,6 +95,10 @@ impl Host for Binary {
 
     fn studies(&self) -> Result<OpenStudy> {
         Err(needs_python("tune", "tune"))
+    }
+
+    fn import(&self, _: &Import) -> Result<String> {
+        Err(needs_python("import", "zoo"))
     }
 }
 

@@ -23,6 +23,7 @@ use std::ffi::OsString;
 use clap::Parser;
 use rollick::Result;
 
+pub use arguments::Import;
 pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, TrialEnd};
 
 use arguments::{Command, Record};
@@ -58,6 +59,7 @@ fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
         Command::Play(arguments) => play::play(arguments, host.environments()),
         Command::Record(Record { eval, out }) => eval::eval(eval, Some(out), host.environments()),
         Command::Export(arguments) => export::export(arguments),
+        Command::Import(arguments) => console::print_result(host.import(&arguments)?),
         Command::Report(arguments) => report::report(arguments),
         Command::Tune(arguments) => tune::tune(arguments, host),
         Command::Job { folder } => batch::job::job(&folder, host.environments()),

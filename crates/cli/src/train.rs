@@ -87,6 +87,8 @@ fn drive(mut agent: Agent, folder: &Path, run_flags: &RunFlags) -> Result<Status
     drop(progress);
     let ending = match agent.finished() {
         Some(Finish::EvalReturn | Finish::TrainReturn) => "Reached the target return",
+        Some(Finish::Patience) => "Stopped improving",
+        Some(Finish::Seconds) => "Ran out of time",
         Some(_) => "Finished",
         None => "Stopped",
     };

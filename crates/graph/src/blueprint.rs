@@ -38,6 +38,11 @@ impl Blueprint {
         self.add_group(Some(name.to_owned()))
     }
 
+    /// What the names of a group's variables start with, unless they are scratch.
+    pub fn group_name(&self, group: Group) -> Option<&str> {
+        self.groups[group.0].name.as_deref()
+    }
+
     /// Adds a variable, initially zero, to a group.
     #[track_caller]
     pub fn variable(&mut self, group: Group, name: &str, dims: &[usize]) -> Variable {
@@ -82,13 +87,12 @@ impl Blueprint {
             Rule::Adam(rule) => {
                 let first = self.slot(groups, Some(format!("{name}.m")));
                 let second = self.slot(groups, Some(format!("{name}.v")));
-                let counters = self.group(name);
-                let steps = self.variable(counters, "steps", &[]);
-                RuleState::Adam { rule, moments: [first, second], steps }
+                RuleState::Adam { rule, moments: [first, second], steps: self.step_count(name) }
             }
             Rule::RmsProp(rule) => {
                 let mean_squares = self.slot(groups, Some(format!("{name}.v")));
-                RuleState::RmsProp { rule, mean_squares }
+                let steps = rule.like_tensorflow.then(|| self.step_count(name));
+                RuleState::RmsProp { rule, mean_squares, steps }
             }
         };
 
@@ -97,6 +101,11 @@ impl Blueprint {
         let parameters = groups.to_vec();
         self.optimizers.push(OptimizerEntry { parameters, gradients, pairs, state });
         Optimizer(self.optimizers.len() - 1)
+    }
+
+    fn step_count(&mut self, optimizer: &str) -> Variable {
+        let counters = self.group(optimizer);
+        self.variable(counters, "steps", &[])
     }
 
     /// Traces `body` into a program for batches of up to `max_rows` rows.

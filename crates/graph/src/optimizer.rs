@@ -20,11 +20,16 @@ pub struct Adam {
     pub epsilon: f64,
     /// Longer gradients are scaled down to this norm; infinity switches clipping off.
     pub max_norm: f64,
+    /// This multiple of each weight is added to its clipped gradient.
+    pub l2: f64,
+    /// AdamW's: each step shrinks the weights by this multiple of the learning rate.
+    pub weight_decay: f64,
 }
 
 impl Default for Adam {
     fn default() -> Self {
-        Self { betas: (0.9, 0.999), epsilon: 1e-8, max_norm: f64::INFINITY }
+        let max_norm = f64::INFINITY;
+        Self { betas: (0.9, 0.999), epsilon: 1e-8, max_norm, l2: 0.0, weight_decay: 0.0 }
     }
 }
 
@@ -37,6 +42,25 @@ pub struct RmsProp {
     pub epsilon: f64,
     /// Longer gradients are scaled down to this norm; infinity switches clipping off.
     pub max_norm: f64,
+    /// This multiple of each weight is added to its clipped gradient.
+    pub l2: f64,
+    /// Take TensorFlow's form instead: `g / √(v + ε)`, with `v` starting at one.
+    pub like_tensorflow: bool,
+}
+
+impl Default for RmsProp {
+    fn default() -> Self {
+        let max_norm = f64::INFINITY;
+        Self { decay: 0.99, epsilon: 1e-8, max_norm, l2: 0.0, like_tensorflow: false }
+    }
+}
+
+impl Rule {
+    /// The norm that longer gradients are scaled down to.
+    pub fn max_norm(self) -> f64 {
+        let (Self::Adam(Adam { max_norm, .. }) | Self::RmsProp(RmsProp { max_norm, .. })) = self;
+        max_norm
+    }
 }
 
 impl From<Adam> for Rule {
@@ -72,5 +96,8 @@ pub(crate) enum RuleState {
     RmsProp {
         rule: RmsProp,
         mean_squares: Group,
+        /// In TensorFlow's form, the steps so far. All variables start at zero, so `v` is kept
+        /// without what is left of its start, which is `decay` to this power.
+        steps: Option<Variable>,
     },
 }

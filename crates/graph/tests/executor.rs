@@ -241,7 +241,7 @@ fn rmsprop_follows_its_equations_with_one_norm_over_all_groups() {
     let groups = ["net", "empty", "net"].map(|name| blueprint.group(name));
     let a = blueprint.variable(groups[0], "a", &[]);
     let b = blueprint.variable(groups[2], "b", &[]);
-    let rule = RmsProp { decay: 0.75, epsilon: 0.5, max_norm: 5.0 };
+    let rule = RmsProp { decay: 0.75, epsilon: 0.5, max_norm: 5.0, ..RmsProp::default() };
     let rmsprop = blueprint.optimizer("rms", &groups, rule);
     let program =
         blueprint.program(1, |outputs| outputs.gradients(rmsprop, 6.0 * a.read() - 8.0 * b.read()));
@@ -270,7 +270,7 @@ fn a_large_group_is_summed_and_stepped_in_every_chunk() {
     let mut blueprint = Blueprint::default();
     let group = blueprint.group("net");
     let weight = blueprint.variable(group, "weight", &[OUTPUTS, INPUTS]);
-    let rule = RmsProp { decay: 0.0, epsilon: 1.0, max_norm: f64::INFINITY };
+    let rule = RmsProp { decay: 0.0, epsilon: 1.0, ..RmsProp::default() };
     let rmsprop = blueprint.optimizer("rms", &[group], rule);
     let x = blueprint.column(Element::U8, &[INPUTS], ROWS);
     let program = blueprint.program(ROWS, |outputs| {

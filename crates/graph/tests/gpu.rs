@@ -112,8 +112,10 @@ fn assignments_all_see_the_old_values() {
 #[test]
 fn optimisers_clip_step_and_skip_what_is_not_finite_and_groups_blend() {
     let adam = Adam { max_norm: 0.5, ..Adam::default() };
-    let rms_prop = RmsProp { decay: 0.99, epsilon: 1e-5, max_norm: 0.5 };
-    for rule in [Rule::from(adam), Adam::default().into(), rms_prop.into()] {
+    let rms_prop = RmsProp { epsilon: 1e-5, max_norm: 0.5, ..RmsProp::default() };
+    let decaying = Adam { l2: 0.3, weight_decay: 0.5, ..Adam::default() };
+    let tensorflow = RmsProp { decay: 0.5, l2: 0.3, like_tensorflow: true, ..rms_prop };
+    for rule in [Rule::from(adam), decaying.into(), rms_prop.into(), tensorflow.into()] {
         let mut blueprint = Blueprint::default();
         let groups = ["a", "b", "target"].map(|name| blueprint.group(name));
         let weights = groups.map(|group| blueprint.variable(group, "w", &[70]));

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use rollick::config::{EnvConfig, Source};
 use rollick::env::{Spaces, VectorEnv};
 use rollick::network::{Module, ModuleRequest};
-use rollick::{Config, Environments, NativeEnvironments, Purpose, Result};
+use rollick::{Config, Environments, NativeEnvironments, Purpose, Result, Tracker};
 
 use crate::copies::PythonCopies;
 use crate::function::Translated;
@@ -60,6 +60,18 @@ impl Environments for PythonEnvironments {
             }
             (None, _) => NativeEnvironments.make(config, purpose),
         }
+    }
+
+    fn wandb(&mut self, config: &Config) -> Result<Tracker> {
+        let log = self.ask(|python| {
+            Ok(python.call_method1("wandb", (convert::serialize(python.py(), config)?,))?.unbind())
+        })?;
+        Ok(Box::new(move |metrics| {
+            Python::attach(|py| {
+                let logged = convert::row(py, metrics).and_then(|row| log.call1(py, (row,)));
+                logged.map(drop).map_err(|exception| errors::from_tool(py, exception))
+            })
+        }))
     }
 
     fn translate(

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pyo3::prelude::*;
 use rollick::{Environments, Result};
-use rollick_cli::{Cluster, Host, OpenStudy, Study, Trial, TrialEnd};
+use rollick_cli::{Cluster, Host, Import, OpenStudy, Study, Trial, TrialEnd};
 
 use crate::environments::PythonEnvironments;
 use crate::{convert, errors};
@@ -54,6 +54,11 @@ impl Host for PythonHost {
             });
             Ok(Box::new(Object(study?)))
         }))
+    }
+
+    fn import(&self, Import { file, out, vecnormalize, env, algo }: &Import) -> Result<String> {
+        let arguments = (file, out, vecnormalize, env, algo);
+        self.host.with(|host| host.call_method1("import_file", arguments)?.extract())
     }
 }
 

@@ -35,7 +35,7 @@ mod _core {
         saved::Saved,
         settings::{Settings, config_keys},
         standalone::{Novelty, Regressor},
-        trainer::Trainer,
+        trainer::{Stage, Trainer},
     };
 
     #[pymodule_export]

@@ -103,14 +103,17 @@ impl Policy {
         py: Python<'py>,
         input: Input<'py>,
         mut random: Option<PyRefMut<'_, Random>>,
+        is_normalized: bool,
     ) -> PyResult<(Floats<'py>, Option<Floats<'py>>)> {
         let (observations, mut memory) = input.copied()?;
+        self.0.bypass_normalizer(is_normalized);
         let actions = match &mut random {
             Some(random) => self.0.sample(&observations, &mut memory, &mut random.0),
             None => self.0.act(&observations, &mut memory),
         };
-        let actions = PyArray1::from_slice(py, actions.or_raise()?);
-        Ok((actions, (!memory.0.is_empty()).then(|| PyArray1::from_vec(py, memory.0))))
+        let actions = actions.map(|actions| PyArray1::from_slice(py, actions));
+        self.0.bypass_normalizer(false);
+        Ok((actions.or_raise()?, (!memory.0.is_empty()).then(|| PyArray1::from_vec(py, memory.0))))
     }
 
     fn value<'py>(&mut self, py: Python<'py>, input: Input<'py>) -> PyResult<Floats<'py>> {

@@ -32,6 +32,11 @@ impl Saved {
         self.0.steps().or_raise()
     }
 
+    #[getter]
+    fn notes(&self) -> Vec<u8> {
+        self.0.notes()
+    }
+
     fn settings(&self) -> PyResult<Option<Settings>> {
         let config = self.0.is_checkpoint().then(|| self.0.config()).transpose().or_raise()?;
         Ok(config.map(|config| Settings((&config).into())))

@@ -56,6 +56,14 @@ impl Settings {
         self.0.remove(key);
     }
 
+    fn __copy__(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn to_toml(&self) -> String {
+        self.0.to_toml()
+    }
+
     fn resolve<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         convert::serialize(py, &self.0.resolve().or_raise()?)
     }

@@ -1,13 +1,15 @@
-//! An agent in training. Python owns the loop, and the interpreter is released during each update.
+//! An agent in training. Python owns the loop, and the interpreter is released in its stages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rollick::Agent;
 use rollick::env::View;
+use rollick::{Agent, UpdateStage};
 
 use crate::convert;
 use crate::environments::PythonEnvironments;
@@ -18,8 +20,37 @@ use crate::policy::Policy;
 use crate::saved::Saved;
 use crate::settings::Settings;
 
+type Floats<'py> = PyReadonlyArray1<'py, f32>;
+
+/// [`UpdateStage`], for Python.
+#[pyclass(module = "rollick._core", frozen, eq, from_py_object, rename_all = "UPPERCASE")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Begin,
+    Act,
+    Step,
+    Learn,
+    End,
+}
+
+impl From<UpdateStage> for Stage {
+    fn from(stage: UpdateStage) -> Self {
+        match stage {
+            UpdateStage::Begin => Self::Begin,
+            UpdateStage::Act => Self::Act,
+            UpdateStage::Step => Self::Step,
+            UpdateStage::Learn => Self::Learn,
+            UpdateStage::End => Self::End,
+        }
+    }
+}
+
 #[pyclass(module = "rollick._core", frozen)]
-pub struct Trainer(Mutex<Agent>);
+pub struct Trainer {
+    agent: Mutex<Agent>,
+    /// A copy of the agent's, which can act while the agent is busy, and the revision that it has.
+    policy: (Py<Policy>, AtomicU64),
+}
 
 impl Trainer {
     fn build(
@@ -30,15 +61,17 @@ impl Trainer {
             .0
             .resolve()
             .and_then(|config| make(config).map_err(|error| settings.0.locate(error)));
-        Ok(Self(Mutex::new(agent.or_raise()?)))
+        let mut agent = agent.or_raise()?;
+        let policy = Python::attach(|py| Py::new(py, Policy(agent.policy().clone())))?;
+        Ok(Self { policy: (policy, agent.revision().into()), agent: Mutex::new(agent) })
     }
 
     /// Waiting here could deadlock: the update that holds the agent may be what is calling.
     fn agent(&self) -> PyResult<MutexGuard<'_, Agent>> {
-        self.0.try_lock().map_err(|error| match error {
+        self.agent.try_lock().map_err(|error| match error {
             TryLockError::Poisoned(_) => TrainingError::new_err("the agent failed earlier; load its last checkpoint"),
             TryLockError::WouldBlock => {
-                TrainingError::new_err("the agent is in the middle of an update; use it from a callback, or use a loaded copy")
+                TrainingError::new_err("the agent is busy, and can only predict; use it from a callback or from a training environment's step")
             }
         })
     }
@@ -88,8 +121,8 @@ impl Trainer {
     }
 
     #[getter]
-    fn has_folder(&self) -> PyResult<bool> {
-        Ok(self.agent()?.folder().is_some())
+    fn folder(&self) -> PyResult<Option<PathBuf>> {
+        Ok(self.agent()?.folder().map(Into::into))
     }
 
     #[getter]
@@ -126,12 +159,112 @@ impl Trainer {
         self.agent()?.supply_dataset(npz).or_raise()
     }
 
-    fn update(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    /// Does one stage, and more until the update is over or one of `pauses` is next.
+    fn advance(&self, py: Python<'_>, pauses: Vec<Stage>) -> PyResult<Stage> {
         py.detach(|| {
             let mut agent = self.agent()?;
-            agent.update().or_raise()?;
-            Ok(agent.take_notices())
+            loop {
+                let next = agent.advance().or_raise()?.into();
+                // Actions that are not finite are left for the step to refuse.
+                let may_pause = next != Stage::Step || agent.actions().is_some();
+                if next == Stage::Begin || may_pause && pauses.contains(&next) {
+                    return Ok(next);
+                }
+            }
         })
+    }
+
+    fn cut_short(&self) -> PyResult<Stage> {
+        self.agent()?.cut_short().map(Stage::from).or_raise()
+    }
+
+    fn actions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f32>>> {
+        Ok(PyArray1::from_slice(py, self.agent()?.actions().unwrap_or_default()))
+    }
+
+    fn raw_actions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f32>>> {
+        Ok(PyArray1::from_vec(py, self.agent()?.raw_actions().unwrap_or_default()))
+    }
+
+    fn replace_actions(&self, raw: Floats<'_>, actions: Floats<'_>) -> PyResult<()> {
+        self.agent()?.replace_actions(raw.as_slice()?, actions.as_slice()?).or_raise()
+    }
+
+    /// The copies whose episode ended in the latest step.
+    fn ended(&self) -> PyResult<Vec<usize>> {
+        let agent = self.agent()?;
+        let copies = agent.outcomes().iter().enumerate();
+        Ok(copies.filter(|(_, outcome)| outcome.is_ending()).map(|(copy, _)| copy).collect())
+    }
+
+    fn supply_statistics(
+        &self,
+        means: Floats<'_>,
+        deviations: Floats<'_>,
+        count: u64,
+    ) -> PyResult<()> {
+        let statistics = [means.as_slice()?, deviations.as_slice()?];
+        self.agent()?.supply_statistics(statistics, count).or_raise()
+    }
+
+    fn supply_reward_scale(&self, deviation: f32, clip: f32, count: u64) -> PyResult<()> {
+        self.agent()?.supply_reward_scale(deviation, clip, count).or_raise()
+    }
+
+    fn bypass_normalizer(&self, is_bypassed: bool) -> PyResult<()> {
+        self.agent().map(|mut agent| agent.bypass_normalizer(is_bypassed))
+    }
+
+    fn count_from(&self, steps: u64) -> PyResult<()> {
+        self.agent().map(|mut agent| agent.count_from(steps))
+    }
+
+    fn variables<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<HashMap<String, Bound<'py, PyArrayDyn<f32>>>> {
+        let state = self.agent()?.variables();
+        let array = |name: &str| {
+            let stored = state.get(name).and_then(|own| Ok((own, state.shape_of::<f32>(name)?)));
+            let (values, shape) = stored.expect("variables are floats");
+            Ok((name.to_owned(), PyArray1::from_vec(py, values).reshape(shape)?))
+        };
+        state.names().map(array).collect()
+    }
+
+    fn set_variables(&self, given: HashMap<String, Floats<'_>>) -> PyResult<()> {
+        let slices = given.iter().map(|(name, values)| Ok((name.clone(), values.as_slice()?)));
+        self.agent()?.set_variables(&slices.collect::<PyResult<Vec<_>>>()?).or_raise()
+    }
+
+    #[getter]
+    fn revision(&self) -> PyResult<u64> {
+        Ok(self.agent()?.revision())
+    }
+
+    #[getter]
+    fn episodes(&self) -> PyResult<u64> {
+        Ok(self.agent()?.episodes())
+    }
+
+    fn recent_episodes(&self) -> PyResult<Vec<(f64, u64)>> {
+        Ok(self.agent()?.recent_episodes().collect())
+    }
+
+    fn set_notes(&self, notes: Vec<u8>) -> PyResult<()> {
+        self.agent().map(|mut agent| agent.set_notes(notes))
+    }
+
+    fn take_replay(&self, saved: &Saved) -> PyResult<()> {
+        self.agent()?.take_replay(&saved.0).or_raise()
+    }
+
+    fn record(&self, key: &str, value: f64) -> PyResult<()> {
+        self.agent()?.record(key, value).or_raise()
+    }
+
+    fn take_notices(&self) -> PyResult<Vec<String>> {
+        Ok(self.agent()?.take_notices())
     }
 
     fn take_choices(&self) -> PyResult<Vec<String>> {
@@ -143,14 +276,19 @@ impl Trainer {
     }
 
     fn metrics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (metrics, row) = (self.agent()?.metrics(), PyDict::new(py));
-        row.set_item("step", metrics.step)?;
-        metrics.iter().try_for_each(|(key, value)| row.set_item(key, value))?;
-        Ok(row)
+        convert::row(py, &self.agent()?.metrics())
     }
 
-    fn policy(&self) -> PyResult<Policy> {
-        Ok(Policy(self.agent()?.policy().clone()))
+    /// The policy as it is now, or while the agent is busy as it was last fetched.
+    fn policy(&self, py: Python<'_>) -> PyResult<Py<Policy>> {
+        let (policy, revision) = &self.policy;
+        if let Ok(mut agent) = self.agent.try_lock()
+            && revision.swap(agent.revision(), Ordering::Relaxed) != agent.revision()
+        {
+            let latest = agent.policy();
+            policy.try_borrow_mut(py)?.0.follow(latest);
+        }
+        Ok(policy.clone_ref(py))
     }
 
     fn modules<'py>(&self, py: Python<'py>) -> PyResult<Vec<Described<'py>>> {

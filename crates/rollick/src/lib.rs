@@ -83,4 +83,6 @@ pub use settings::Settings;
 #[doc(hidden)]
 pub use experience::{Minibatch, Replay, ReplayShape, Stretch};
 #[doc(hidden)]
-pub use run::{Design, Novelty, Regressor, RegressorConfig};
+pub use run::{Design, Novelty, Regressor, RegressorConfig, Tracker};
+#[doc(hidden)]
+pub use train::UpdateStage;

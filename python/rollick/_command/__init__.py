@@ -1,15 +1,15 @@
-"""What the package adds to the command line: Gymnasium, Dask and Optuna."""
+"""What the package adds to the command line: Gymnasium, Dask, Optuna and others' files."""
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollick._command.launch import launch_command
 from rollick._envs import Environments
-from rollick.errors import ConfigError
+from rollick._extras import require
 
 if TYPE_CHECKING:
     from rollick._command.cluster import Cluster
@@ -26,18 +26,25 @@ class Host:
         self.environments = stack.enter_context(closing(Environments(import_folder=os.getcwd())))
 
     def cluster(self, address: str) -> Cluster:
-        _require("distributed", "--cluster", "cluster")
+        require("distributed", "--cluster", "cluster")
         from rollick._command.cluster import Cluster
 
         return self._stack.enter_context(closing(Cluster(address)))
 
     def studies(self) -> type[Study]:
-        _require("optuna", "tune", "tune")
+        require("optuna", "tune", "tune")
         from rollick._command.study import Study
 
         return Study
 
+    def import_file(
+        self,
+        file: Path,
+        out: Path | None,
+        statistics: Path | None,
+        env: str | None,
+        algo: str | None,
+    ) -> str:
+        from rollick.sb3._command import import_file
 
-def _require(module: str, feature: str, extra: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise ConfigError(f'{feature} needs {module}; run: pip install "rollick[{extra}]"')
+        return import_file(file, out, statistics, env, algo)

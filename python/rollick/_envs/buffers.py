@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rollick._envs.calls import Call
 from rollick._envs.statistics import Statistics
 from rollick._layout import Array, Layout
 from rollick._spaces import Description
@@ -82,6 +83,9 @@ class Copies(Protocol):
     def step(self) -> list[Report]:
         """Steps each copy, and restarts those whose episode ends."""
 
+    def call(self, functions: Sequence[Call | None]) -> list[Any]:
+        """What each function makes of its copy."""
+
     def save(self) -> list[bytes]:
         """A snapshot of each copy."""
 
@@ -102,3 +106,26 @@ class Copies(Protocol):
 
     def close(self) -> Any:
         """Frees what the copies hold."""
+
+
+class SteppedAhead:
+    """Copies that Python may step before the core asks, so that they can use the agent."""
+
+    def __init__(self, copies: Copies) -> None:
+        self._copies = copies
+        self._reports: list[Report] | None = None
+
+    def step_ahead(self, actions: Array) -> None:
+        self._copies.buffers.actions[:] = actions
+        self._reports = self._copies.step()
+
+    def step(self) -> list[Report]:
+        reports, self._reports = self._reports, None
+        return self._copies.step() if reports is None else reports
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        self._reports = None
+        self._copies.reset(seeds)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._copies, name)

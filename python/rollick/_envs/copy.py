@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from rollick._envs import sharing, statistics
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
 from rollick._envs.layers import Env, attributes, changed, generator_state, time_limits
 from rollick._envs.masks import KEY, MaskSlot, mask_method
-from rollick._envs.reports import SUCCESS, as_number, reports_of
+from rollick._envs.reports import SUCCESS, InfoKeys, Reporter, as_number
 from rollick._layout import Array, Leaf, MismatchError
 from rollick.errors import TrainingError
 
@@ -26,7 +26,7 @@ class Options:
 
     time_limit: int | None = None
     replay_limit: int = 0
-    info_keys: Sequence[str] = ()
+    info_keys: InfoKeys = field(default_factory=InfoKeys)
     action_masks: bool = True
     is_scoring: bool = False
 
@@ -47,6 +47,9 @@ class Copy:
         self.actions = bytearray()
         self.age = 0
         self.total_reward = 0.0
+        self.reporter = Reporter(index, options.info_keys)
+        self.final_info: Any = None
+        """That of the last step of the latest episode that ended."""
 
         leaves = buffers.observation_layout.leaves
         self.action = buffers.actions.reshape(buffers.count, -1)[index]
@@ -75,7 +78,7 @@ class Copy:
             self.statistics = statistics.read(self.env)
         shows_attributes = self._episode_attributes is None and self.age > 0
         before = attributes(self.env) if shows_attributes and not self.options.is_scoring else None
-        self.actions, self.age, self.total_reward = bytearray(), 0, 0.0
+        self.forget_episode()
 
         try:
             result = self.env.reset(seed=seed)
@@ -90,6 +93,10 @@ class Copy:
         self.mask.write(self._offered_mask(result[1]))
         if before is not None:
             self._episode_attributes = set(changed(before, attributes(self.env)))
+
+    def forget_episode(self) -> None:
+        self.actions, self.age, self.total_reward = bytearray(), 0, 0.0
+        self.reporter.totals = {}
 
     def change_marker(self) -> object:
         """What a step or a reset by anyone else would change, and a changed setting would not."""
@@ -113,6 +120,8 @@ class Copy:
         self._rewards[self.index] = reward
         self.total_reward += reward
         self.age += 1
+        if self.reporter.summed:
+            self.reporter.add(info)
         if not (terminated or truncated or self.age == self.options.time_limit):
             self._outcomes[self.index] = CONTINUED
             self._write(observation, self._targets)
@@ -132,7 +141,7 @@ class Copy:
             # Nothing follows a termination, so the observation before will do.
             for (_, final), last in zip(self._final_targets, self.observation, strict=True):
                 final[...] = last
-        reports = reports_of(self.index, info, self.options.info_keys)
+        reports, self.final_info = self.reporter.finish(info), info
         # No action follows a termination, and an environment may not expect the question.
         self._final_mask.write(None if terminated else self._offered_mask(info))
         self.reset(None)

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 from rollick._envs import suites
-from rollick._envs.buffers import Buffers, Copies
+from rollick._envs.buffers import Buffers, Copies, SteppedAhead
+from rollick._envs.calls import Call
 from rollick._envs.copy import Options
 from rollick._envs.factory import EnvFactory
 from rollick._envs.gymnasium_ids import is_only_native, make_keywords
 from rollick._envs.layers import Env, step_limits
 from rollick._envs.local import LocalCopies
 from rollick._envs.rendering import MODE, RenderedCopy
+from rollick._envs.reports import InfoKeys
 from rollick._envs.vector import VectorCopies
+from rollick._layout import Array
 from rollick._modules import Modules
 from rollick._spaces import Description
+from rollick._wandb import WandbRun
 from rollick.errors import ConfigError
 
 
@@ -43,12 +49,19 @@ class Environments:
         self._made: list[tuple[EnvFactory, Copies]] = []
         self.training_copies: list[Copies] = []
         """For each task, unless the environment is a native one."""
+        self._stepped: list[SteppedAhead] = []
+        self._trackers = ExitStack()
         self._scoring_copies: list[LocalCopies | VectorCopies] = []
 
-    def for_one_evaluation(self) -> Environments:
+    @property
+    def are_scoring(self) -> bool:
+        """Whether any Python copies are evaluated on."""
+        return bool(self._scoring_copies)
+
+    def without_copies(self) -> Environments:
         """The same factories, with none of the copies."""
         other = Environments(self.training, self.evaluation)
-        other.tasks, other._by_id = self.tasks, self._by_id
+        other.tasks, other._by_id, other.modules = self.tasks, self._by_id, self.modules
         return other
 
     def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
@@ -57,13 +70,19 @@ class Environments:
 
     def for_training(
         self, config: dict[str, Any], is_native: bool, task: int | None
-    ) -> Copies | None:
+    ) -> SteppedAhead | None:
         env = config["env"]
         if not task:
-            self.training_copies = []
+            self.training_copies, self._stepped = [], []
         if not (factory := self._factory(env, is_native, task)):
             return None
+        self.training_copies.append(self._for_training(factory, env, config["log"]))
+        self._stepped.append(SteppedAhead(self.training_copies[-1]))
+        return self._stepped[-1]
 
+    def _for_training(
+        self, factory: EnvFactory, env: dict[str, Any], log: dict[str, Any]
+    ) -> Copies:
         count, limit = env["n_envs"], env.get("max_episode_steps")
         if factory.count not in (None, count):
             raise ConfigError(
@@ -76,31 +95,26 @@ class Environments:
             raise ConfigError(
                 "env.max_episode_steps cannot be added to a ready VectorEnv; limit its copies"
             )
-        if factory.pool and env["workers"] != len(factory.pool.shards):
-            raise ConfigError("env.workers has no effect on a SubprocVecEnv, which has its own")
         if limit and any(own < limit for own in factory.inspect(step_limits)):
             raise ConfigError(
                 f"env.max_episode_steps is {limit}, but the environment has a shorter "
                 "TimeLimit of its own"
             )
 
-        options = Options(
-            limit, env["replay_limit"], config["log"]["info_keys"], env["action_masks"]
-        )
-        if not env["workers"]:
-            envs = [] if factory.vector else factory.envs(count)
-            copies = self._in_process(factory, envs, options)
-            self.training_copies.append(copies)
+        keys = InfoKeys(log["info_keys"], log["info_sums"], log["info_means"])
+        options = Options(limit, env["replay_limit"], keys, env["action_masks"])
+        if copies := factory.own_copies(options):
             return copies
+        if not env["workers"]:
+            return self._in_process(factory, [] if factory.vector else factory.envs(count), options)
 
         # Imported here because few programs need it, and it is slow to import.
         from rollick._envs.pool import WorkerPool
         from rollick._envs.workers import WorkerCopies
 
-        pool = factory.pool or WorkerPool(factory.makers(count), env["workers"])
+        pool = WorkerPool(factory.makers(count), env["workers"])
         workers = WorkerCopies(pool, factory.spaces, options, env["worker_timeout"])
         self._made.append((factory, workers))
-        self.training_copies.append(workers)
         factory.discard_sample()
         return workers
 
@@ -165,6 +179,29 @@ class Environments:
         self._made.append((factory, copy))
         return copy
 
+    def wandb(self, config: dict[str, Any]) -> WandbRun:
+        return self._trackers.enter_context(closing(WandbRun(config)))
+
+    def step(self, actions: Array) -> None:
+        """Steps the training copies, before the core asks."""
+        size = len(actions) // max(len(self._stepped), 1)
+        for task, copies in enumerate(self._stepped):
+            copies.step_ahead(actions[task * size : (task + 1) * size])
+
+    def call_each(self, functions: Sequence[Call | None]) -> list[Any]:
+        """What each function makes of its training copy."""
+        if not self.training_copies:
+            raise ConfigError(
+                "a native environment has no Python copies to reach; for Gymnasium's version of "
+                'it, pass source="gymnasium"'
+            )
+        size = len(functions) // len(self.training_copies)
+        return [
+            answer
+            for task, copies in enumerate(self.training_copies)
+            for answer in copies.call(functions[task * size : (task + 1) * size])
+        ]
+
     def remember(self) -> None:
         """Notes this moment, because the user may now step or reset the training copies."""
         for copies in self.training_copies:
@@ -179,6 +216,7 @@ class Environments:
             copies.release()
         while self._made:
             self._made.pop()[1].close()
+        self._trackers.close()
 
     def close_made_from_ids(self) -> None:
         """What a user's function returned may still be in use, so it stays open."""

@@ -6,20 +6,19 @@ import dis
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import CellType, CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollick import _spaces
 from rollick._digest import digest, is_filled
+from rollick._envs.buffers import Copies
+from rollick._envs.copy import Options
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._envs.layers import Env, Vector, active_layers, settings_digest
 from rollick._envs.suites.atari import Atari
 from rollick.errors import ConfigError
-
-if TYPE_CHECKING:
-    from rollick._envs.pool import WorkerPool
 
 Maker: TypeAlias = Callable[[], Env]
 EnvLike: TypeAlias = str | Env | Maker | Vector | Sequence[Env | Maker]
@@ -31,8 +30,6 @@ class EnvFactory:
 
     def __init__(self, parts: Sequence[Any], count: int | None, env_id: str | None = None) -> None:
         self.parts, self.count, self.env_id = parts, count, env_id
-        self.pool: WorkerPool | None = None
-        """Workers that have made the training copies already."""
         self._later = _as_now(parts[0])
         self._spare: Env | None = None
 
@@ -61,12 +58,6 @@ class EnvFactory:
         env_id: str, kwargs: Mapping[str, Any], atari: bool | None = None, missions: bool = True
     ) -> EnvFactory:
         return EnvFactory([portable_maker(env_id, kwargs, atari, missions)], None, env_id)
-
-    @staticmethod
-    def of_pool(pool: WorkerPool) -> EnvFactory:
-        factory = EnvFactory(pool.makers(), pool.count)
-        factory.pool = pool
-        return factory
 
     @property
     def is_by_id(self) -> bool:
@@ -97,10 +88,11 @@ class EnvFactory:
 
     def inspect(self, question: Callable[[Any], Answer]) -> Answer:
         """Asks about the first copy. One that is made for this is kept, so none is made in vain."""
-        if self.pool:
-            answer: Answer = self.pool.call([question, *[None] * (self.pool.count - 1)])[0]
-            return answer
         return question(self.vector or self._sample())
+
+    def own_copies(self, options: Options) -> Copies | None:
+        """The copies to train on, if this is a kind of environment that steps them itself."""
+        return None
 
     def makers(self, count: int) -> list[Any]:
         return list(self.parts[:count] if self.count else [self.parts[0]] * count)
@@ -170,12 +162,10 @@ def _checked(env: Any) -> Env:
     kind = f"{type(env).__module__}.{type(env).__name__}"
     if isinstance(env, VectorEnv):
         advice = "pass a VectorEnv itself, not a list of them or a function that makes one"
-    elif hasattr(env, "env_fns"):
-        advice = "pass its env_fns, or use the classes in rollick.sb3"
-    elif hasattr(env, "step_async"):
+    elif hasattr(env, "step_async") or hasattr(env, "env_fns"):
         advice = (
-            "in place of Stable-Baselines3's VecEnv, pass a function and n_envs, or use "
-            "rollick.sb3.make_vec_env"
+            "the classes in rollick.sb3 take Stable-Baselines3's VecEnv; here, pass a function and "
+            "n_envs"
         )
     elif hasattr(env, "step"):
         advice = (

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from rollick import _spaces
 from rollick._envs import snapshot, statistics
 from rollick._envs.buffers import Buffers, InexactResume, Report
+from rollick._envs.calls import Call, call_each
 from rollick._envs.copy import Copy, Options
 from rollick._envs.layers import Env
 from rollick._envs.statistics import Statistics
@@ -49,6 +51,9 @@ class LocalCopies:
         for copy in self._copies:
             reports += copy.step()
         return reports
+
+    def call(self, functions: Sequence[Call | None]) -> list[Any]:
+        return call_each(functions, self.envs)
 
     def save(self) -> list[bytes]:
         return self._last_snapshots or [snapshot.save(copy) for copy in self._copies]

@@ -52,8 +52,6 @@ class WorkerPool:
             slice(self.count * i // workers, self.count * (i + 1) // workers)
             for i in range(workers)
         ]
-        self.user: object = None
-        """A token of whoever stepped the environments last."""
         self._makers = self._pickled(makers, "the function that makes the environment")
 
         self._workers: list[Worker] = []
@@ -65,10 +63,6 @@ class WorkerPool:
     @property
     def is_running(self) -> bool:
         return bool(self._workers)
-
-    def makers(self) -> list[Callable[[], Env]]:
-        """The functions as the workers got them."""
-        return [make for shard in self._makers for make in pickle.loads(shard)]
 
     def call(self, functions: Sequence[Callable[[Env], Any] | None]) -> list[Any]:
         """What each function makes of its environment. None leaves that one alone."""
@@ -91,7 +85,6 @@ class WorkerPool:
         if self._workers:
             return
 
-        self.user = None
         for number, shard in enumerate(self.shards):
             ours, theirs = Pipe()
             with theirs:

@@ -42,6 +42,7 @@ def save(copy: Copy) -> bytes:
     }
     if (body := _save_state(copy.env)) is not None:
         header["kind"] = "hooks"
+        header |= {"totals": copy.reporter.totals} if copy.reporter.totals else {}
     elif 0 < copy.options.replay_limit >= copy.age:
         arrays = {name: array for own in copy.statistics for name, array in own.items()}
         header |= {
@@ -77,6 +78,7 @@ def _restore(copy: Copy, header: dict[str, Any], body: bytes) -> str | None:
         copy.reset(header["seed"])
         outermost.restore_state(body)
         copy.age, copy.total_reward = header["age"], header["return"]
+        copy.reporter.totals = header.get("totals", {})
         _set_generator(copy.env, header["now"])
         for time_limit in time_limits(copy.env):
             time_limit._elapsed_steps = copy.age

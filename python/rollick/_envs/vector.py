@@ -19,13 +19,14 @@ from rollick._envs.buffers import (
     InexactResume,
     Report,
 )
+from rollick._envs.calls import Call
 from rollick._envs.copy import OLD_API, Options
 from rollick._envs.layers import Vector, attributes
 from rollick._envs.masks import MaskSlot, VectorMasks
-from rollick._envs.reports import reports_of
+from rollick._envs.reports import Reporter
 from rollick._envs.statistics import Statistics
 from rollick._layout import Array, MismatchError
-from rollick.errors import TrainingError
+from rollick.errors import ConfigError, TrainingError
 
 _pending_restarts: WeakKeyDictionary[Vector, Array] = WeakKeyDictionary()
 """Without shared memory, an `AsyncVectorEnv` still restarts an ended copy after a reset."""
@@ -34,7 +35,7 @@ _pending_restarts: WeakKeyDictionary[Vector, Array] = WeakKeyDictionary()
 class VectorCopies:
     def __init__(self, env: Vector, buffers: Buffers, options: Options) -> None:
         self.buffers = buffers
-        self._env, self._info_keys = env, options.info_keys
+        self._env = env
         self._observations = buffers.shaped(buffers.observations)
         self._finals = buffers.shaped(buffers.final_observations)
         self._is_scoring, self._is_running = options.is_scoring, False
@@ -51,6 +52,7 @@ class VectorCopies:
         takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
         self._masks = VectorMasks(env) if takes_masks else None
         copies = range(buffers.count)
+        self._reporters = [Reporter(copy, options.info_keys) for copy in copies]
         self._slots = [MaskSlot(buffers, buffers.masks, copy) for copy in copies]
         self._final_slots = [MaskSlot(buffers, buffers.final_masks, copy) for copy in copies]
 
@@ -72,6 +74,8 @@ class VectorCopies:
         self._write(result[0], self._observations)
         self._write_masks(result[1])
         self._restarting &= self._keeps_restarts
+        for reporter in self._reporters:
+            reporter.totals = {}
         self._is_running, self._marker = True, None
         sharing.take(self._env, self)
 
@@ -99,9 +103,18 @@ class VectorCopies:
         )
         buffers.outcomes[self._restarting] = IDLE
         self._restarting[:] = False
+        for copy in np.flatnonzero(buffers.outcomes != IDLE) if self._reporters[0].summed else ():
+            own = _info_of(info, copy)
+            self._reporters[copy].add(own.get("final_info", own))
 
         ended = (buffers.outcomes == TERMINATED) | (buffers.outcomes == TRUNCATED)
         return self._end_episodes(ended, info) if ended.any() else []
+
+    def call(self, functions: Sequence[Call | None]) -> list[Any]:
+        raise ConfigError(
+            "the copies of a ready VectorEnv are its own; use its methods, such as call and "
+            "set_attr, or pass a function that makes one copy"
+        )
 
     def save(self) -> list[bytes]:
         return [b""] * self.buffers.count
@@ -170,9 +183,7 @@ class VectorCopies:
                 self._make_readable(self.buffers.outcomes == TERMINATED)
 
         return [
-            report
-            for copy, own in infos.items()
-            for report in reports_of(copy, own, self._info_keys)
+            report for copy, own in infos.items() for report in self._reporters[copy].finish(own)
         ]
 
     def _make_readable(self, copies: Array) -> None:

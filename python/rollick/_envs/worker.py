@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from rollick._envs.buffers import Buffers
+from rollick._envs.calls import call_each
 from rollick._envs.copy import Options
 from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
@@ -36,9 +37,8 @@ class Shard:
 
     def call(self, calls: bytes) -> list[Any] | Exception:
         """Each environment's answer. An exception is one too, so that the worker lives on."""
-        pairs = zip(pickle.loads(calls), self.envs, strict=True)
         try:
-            return [function and function(env) for function, env in pairs]
+            return call_each(pickle.loads(calls), self.envs)
         except Exception as error:
             return error
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from rollick._envs.buffers import Buffers, InexactResume, Report
+from rollick._envs.calls import Call
 from rollick._envs.copy import Options
 from rollick._envs.pool import STARTUP_SECONDS, WorkerPool
 from rollick._envs.statistics import Statistics, pooled
@@ -22,8 +23,6 @@ class WorkerCopies:
     ) -> None:
         self.pool, self._options, self._timeout = pool, options, timeout
         self.buffers = Buffers(spaces, pool.count, pool.map_memory)
-        self._token: object = object()
-        self._is_running = False
         self._last_snapshots: list[bytes] | None = None
         self._statistics: Statistics = {}
 
@@ -34,8 +33,12 @@ class WorkerCopies:
     def step(self) -> list[Report]:
         return self._gather("step")
 
+    def call(self, functions: Sequence[Call | None]) -> list[Any]:
+        self._attach()
+        return self.pool.call(functions)
+
     def save(self) -> list[bytes]:
-        if self._is_attached:
+        if self.pool.is_running:
             with suppress(TrainingError):
                 return self._gather("save")
         return self._last_snapshots or [b""] * self.pool.count
@@ -49,41 +52,38 @@ class WorkerCopies:
         return max(inexact, key=lambda own: own.needs_reset, default=None)
 
     def statistics(self) -> Statistics:
-        if self._is_attached:
+        if self.pool.is_running:
             with suppress(TrainingError):
                 self._statistics = pooled(self._gather("statistics_of_each"))
         return self._statistics
 
     def adopt_statistics(self, given: Statistics) -> None:
         self._statistics = given
+        if self.pool.is_running:
+            self.pool.ask([("adopt_statistics", given)] * len(self.pool.shards), self._timeout)
 
     def remember(self) -> None:
-        """The pool knows who has used it."""
+        """Nobody else holds these copies."""
 
     def were_used(self) -> bool:
-        return self._is_running and self.pool.is_running and not self._is_attached
+        return False
 
     def close(self) -> None:
         self._last_snapshots = self.save()
         self.statistics()
         self.pool.close()
 
-    @property
-    def _is_attached(self) -> bool:
-        return self.pool.is_running and self.pool.user is self._token
-
     def _attach(self) -> None:
-        if self._is_attached:
+        """Starts the workers, unless they are running."""
+        pool, seconds = self.pool, max(self._timeout, STARTUP_SECONDS)
+        if pool.is_running:
             return
 
-        pool, seconds = self.pool, max(self._timeout, STARTUP_SECONDS)
-        are_new = not (pool.is_running and self._is_running)
         pool.start(seconds)
         shared = self.buffers.spaces, pool.count, self._options
         pool.ask([("attach", *shared, shard.start) for shard in pool.shards], seconds)
-        if are_new:
-            pool.ask([("adopt_statistics", self._statistics)] * len(pool.shards), seconds)
-        pool.user, self._is_running, self._last_snapshots = self._token, True, None
+        pool.ask([("adopt_statistics", self._statistics)] * len(pool.shards), seconds)
+        self._last_snapshots = None
 
     def _gather(self, command: str) -> list[Any]:
         answers = self.pool.ask([(command,)] * len(self.pool.shards), self._timeout)

@@ -24,8 +24,8 @@ class Input:
         self.is_observed = bool(observed)
         if not observed:
             box = spaces.Box(-np.inf, np.inf, tuple(place["dims"]))
-            leaf = {"path": "obs", "scaling": "raw", "dims": [box.low.size], "axes": [0]}
-            observed = {"space": _spaces.describe(box, "obs"), "root": "obs", "leaves": [leaf]}
+            whole = {"path": "obs", "scaling": "raw", "dims": [box.low.size], "axes": [0]}
+            observed = {"space": _spaces.describe(box, "obs"), "root": "obs", "leaves": [whole]}
 
         self._leaves: dict[str, dict[str, Any]] = {
             leaf["path"]: dict(leaf) for leaf in observed["leaves"]

@@ -1,6 +1,7 @@
-"""A thin layer for Stable-Baselines3 scripts: change their imports to this module.
+"""Stable-Baselines3's algorithms on Rollick's engine. Import them from here, and change no more.
 
-What it cannot translate it refuses, showing Rollick's way. `model.agent` is the Rollick agent.
+They work with its own vector environments, callbacks, loggers and files. The few helpers here are
+for scripts that run without it. `model.agent` is the Rollick agent.
 """
 
 from typing import NoReturn
@@ -29,27 +30,26 @@ __all__ = [
     "make_vec_env",
 ]
 
-_INSTEAD = {
-    "ActionMasker": "give the environment an action_masks() method, which MaskablePPO uses",
-    "BaseCallback": "pass a function of the metrics as callback=; returning False stops training",
-    "CheckpointCallback": "use rollick.PPO(out=..., checkpoint={'every_steps': ...})",
-    "EvalCallback": "use rollick.PPO(eval_env=..., eval={'every_steps': ...}, out=...)",
-    "HerReplayBuffer": "Rollick does not relabel goals; its replay is uniform or prioritized=True",
-    "Monitor": "drop it: returns are always logged, and log={'episodes': True} lists each episode",
-    "StopTrainingOnMaxEpisodes": "use rollick.PPO(stop={'episodes': ...})",
-    "StopTrainingOnRewardThreshold": "use rollick.PPO(eval={}, stop={'eval_return': ...})",
-    "VectorizedActionNoise": "pass the noise itself: each copy gets a process of its own",
-    "VecFrameStack": "use rollick.PPO(frame_stack=...)",
-    "make_atari_env": "pass an id such as 'ALE/Pong-v5', which is preprocessed, and n_envs=",
-    "check_env": "use the one in gymnasium.utils.env_checker",
-    "set_random_seed": "pass seed= to the model, which seeds Python's and NumPy's generators too",
-    "VecMonitor": "drop it: returns are always logged",
-    "VecNormalize": "use rollick.PPO(normalize_obs=True, normalize_reward=True)",
+_THEIRS = {
+    "callbacks": (
+        *("BaseCallback", "CheckpointCallback", "EvalCallback"),
+        *("StopTrainingOnMaxEpisodes", "StopTrainingOnRewardThreshold"),
+    ),
+    "env_checker": ("check_env",),
+    "env_util": ("make_atari_env",),
+    "monitor": ("Monitor",),
+    "noise": ("VectorizedActionNoise",),
+    "utils": ("set_random_seed",),
+    "vec_env": ("VecFrameStack", "VecMonitor", "VecNormalize"),
 }
 
 
 def __getattr__(name: str) -> NoReturn:
     # An import statement would swallow an AttributeError's message.
-    if name in _INSTEAD:
-        raise ImportError(f"rollick.sb3 has no {name}: {_INSTEAD[name]}")
+    if name == "HerReplayBuffer":
+        raise ImportError("rollick.sb3 has no HerReplayBuffer: Rollick does not relabel goals")
+    for module in (module for module, names in _THEIRS.items() if name in names):
+        raise ImportError(
+            f"rollick.sb3 has no {name}; import it from stable_baselines3.common.{module}"
+        )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,6 +16,7 @@ from rollick._envs.layers import Env
 from rollick._envs.masks import KEY, mask_method
 from rollick._predictor import Predictor
 from rollick.errors import ConfigError
+from rollick.sb3 import _library
 from rollick.sb3._vec_env import DummyVecEnv
 
 
@@ -25,7 +26,7 @@ def evaluate_policy(
     n_eval_episodes: int = 10,
     deterministic: bool = True,
     render: bool = False,
-    callback: None = None,
+    callback: Any = None,
     reward_threshold: float | None = None,
     return_episode_rewards: bool = False,
     warn: bool = True,
@@ -37,13 +38,14 @@ def evaluate_policy(
     up, that is its return, so there is nothing for `warn` to silence. A model that takes masks is
     given those of `action_masks()` or `info["action_mask"]`, unless `use_masking` is off.
     """
-    if callback is not None:
-        raise ConfigError(
-            "evaluate_policy cannot translate callback; write the loop yourself with model.predict"
-        )
+    is_theirs = hasattr(env, "step_wait") and _library.is_installed()
+    if callback is not None or is_theirs:
+        own = _library.module("common.evaluation", "a callback of evaluate_policy").evaluate_policy
+        arguments = n_eval_episodes, deterministic, render, callback, reward_threshold
+        return own(model, env, *arguments, return_episode_rewards, warn)  # type: ignore[no-any-return]
     if not isinstance(env, DummyVecEnv | gymnasium.Env):
         raise ConfigError(
-            f"evaluate_policy takes a gymnasium.Env or a VecEnv of rollick.sb3, not {env!r}; "
+            f"evaluate_policy takes a gymnasium.Env or a VecEnv, not {env!r}; "
             "model.agent.evaluate takes any other"
         )
     vec_env = env if isinstance(env, DummyVecEnv) else DummyVecEnv([lambda: env])
@@ -91,13 +93,13 @@ def _with_statistics(vec_env: DummyVecEnv, given: statistics.Statistics) -> Iter
         yield
         return
 
-    earlier = vec_env.call(
+    earlier = vec_env._call(
         partial(statistics.write, statistics=statistics.of_task(given, 0), frozen=True)
     )
     try:
         yield
     finally:
-        vec_env.call_each([partial(statistics.put_back, earlier=own) for own in earlier])
+        vec_env._call_each([partial(statistics.put_back, earlier=own) for own in earlier])
 
 
 def _masks(
@@ -111,7 +113,7 @@ def _masks(
     if policy and not policy.takes_masks:
         return {}
     masks = (
-        vec_env.call_each([partial(_mask, info.get(KEY)) for info in infos]) if use_masking else []
+        vec_env._call_each([partial(_mask, info.get(KEY)) for info in infos]) if use_masking else []
     )
     if offered := [mask for mask in masks if mask is not None]:
         everything = np.ones_like(offered[0])

@@ -2,198 +2,150 @@
 
 from __future__ import annotations
 
-import inspect
-import itertools
 import random
 import secrets
-import tempfile
-from abc import ABC, abstractmethod
+import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial, update_wrapper
+from functools import cache, cached_property, partial
+from numbers import Real
+from operator import attrgetter
 from os import PathLike
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-import gymnasium
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike
 
 import rollick
+from rollick import _core
 from rollick._envs import EnvFactory
-from rollick._envs.gymnasium_ids import make_keywords
-from rollick._envs.local import LocalCopies
-from rollick._request import DEFAULT, SCHEDULES, refuse_assignment
+from rollick._request import DEFAULT, SETTINGS
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
-from rollick.sb3 import _files, _translation
-from rollick.sb3._vec_env import DummyVecEnv, NativeVecEnv, SubprocVecEnv, maker_of
-
-_NOT_ASSIGNED = {
-    "env": "call set_env",
-    "exploration_rate": "pass deterministic=True to predict, or exploration_final_eps= to load",
-    "lr_schedule": "save, and pass learning_rate= to load",
-    "policy_kwargs": "a network is fixed once it is made",
-}
+from rollick.sb3 import _library, _normalization, _translation
+from rollick.sb3._engine import Engine, environment
+from rollick.sb3._images import ImageOrder, channels_first
+from rollick.sb3._learning import Learning
+from rollick.sb3._logs import Logs
+from rollick.sb3._mirror import Mirror
+from rollick.sb3._policies import Policy, policy_name
+from rollick.sb3._vec_env import SubprocVecEnv
 
 Self = TypeVar("Self", bound="Model")
 
 
-class Model(ABC):
+class Constant(float):
+    """A number that can be called too, as Stable-Baselines3 makes a schedule of each."""
+
+    def __call__(self, _progress_remaining: float) -> float:
+        return float(self)
+
+
+class Model:
     """A subclass names the algorithm."""
 
-    _agent_class: ClassVar[Callable[..., rollick.Agent]]
+    _agent_class: ClassVar[Any]
+    _policies: ClassVar[str]
+    """Stable-Baselines3's module with the algorithm's policies."""
     _defaults: ClassVar[Mapping[str, Any]] = {}
+    _unset: ClassVar[tuple[str, ...]] = ()
+    """The settings that are None unless they are given."""
+    _policy_suffix = "Policy"
     _log_interval = 1
     _uses_masks = False
     _is_deterministic = False
+    _is_replayed = False
 
-    agent: rollick.Agent
-    verbose: int
+    action_noise: Any = None
     tensorboard_log: str | PathLike[str] | None
-    _env: Any
-    _training_env: Any
-    """The environment as it was given, which `get_env` leaves alone."""
-    _changes: dict[str, Any]
-    """What must be passed again when the agent is loaded anew."""
-    _is_recording: bool
-    _next_seed: int | None
-    """For the first reset by hand, once `get_env` has made a `VecEnv`."""
+    _total_timesteps: float = 0
+    _learning: Learning | None = None
+    _mirror: Mirror | None = None
+    _is_mirror_lent = False
+    """Whether the callback that is running has asked for `policy`."""
 
     def __init__(
         self,
-        policy: str,
+        policy: Any,
         env: Any,
         learning_rate: float | Callable[[float], float] | None = None,
         *,
         policy_kwargs: Mapping[str, Any] | None = None,
+        stats_window_size: int = 100,
         verbose: int = 0,
         tensorboard_log: str | PathLike[str] | None = None,
         seed: int | None = None,
         device: Any = "auto",
         **settings: Any,
     ) -> None:
-        self._remember(env, verbose, tensorboard_log, settings)
-        _seed_global_generators(seed)
+        ensure_one_folder(tensorboard_log, settings)
+        seed_global_generators(seed)
+        settings |= {} if learning_rate is None else {"learning_rate": learning_rate}
+        noise = self._take_noise(settings)
 
-        environment, keywords = _translation.environment(env)
-        factory = EnvFactory.of(environment)
-        network = self._network(policy, policy_kwargs or {}, factory.spaces)
+        given, settings = environment(env, settings, None, self._is_replayed)
+        factory = EnvFactory.of(given)
+        name = policy_name(policy, self._policy_suffix)
+        keywords = self._keywords(name, policy_kwargs or {}, settings, factory)
         if factory.is_by_id:
             factory.discard_sample()
-        else:
-            environment = factory
+        keywords["seed"] = secrets.randbits(31) if seed is None else seed
+        keywords["device"] = _translation.device(device)
 
-        keywords |= {
-            "network": network | settings.pop("network", {}),
-            "seed": secrets.randbits(31) if seed is None else seed,
-            "device": _translation.device(device),
-        }
-        keywords |= {} if learning_rate is None else {"learning_rate": learning_rate}
-        as_in_sb3 = {"action_masks": self._uses_masks, "normalize_obs": False}
-        settings = self._scaled_to_actions(
-            {**as_in_sb3, **self._defaults, **settings}, lambda: build(factory.spaces["action"])
-        )
-        keywords = self._translated(keywords | settings)
-        self.agent = type(self)._agent_class(environment, **keywords)
-        self._training_env, self._changes = env, self._unstored(keywords)
-        self._seed_spaces_and_copies(seed)
-
-    @classmethod
-    def load(
-        cls: type[Self],
-        path: str | PathLike[str],
-        env: Any = None,
-        device: Any = "auto",
-        custom_objects: Mapping[str, Any] | None = None,
-        *,
-        verbose: int = 0,
-        tensorboard_log: str | PathLike[str] | None = None,
-        **settings: Any,
-    ) -> Self:
-        """Loads what `save` wrote. Schedules that are functions must be passed again to train."""
-        file = _files.to_read(path)
-        model = cls.__new__(cls)
-        model._remember(env, verbose, tensorboard_log, settings)
-        _seed_global_generators(settings.get("seed"))
-        # A stored run is on the CPU, and a policy file takes no settings.
-        if (own_device := _translation.device(device)) != "cpu":
-            settings["device"] = own_device
-        # Stable-Baselines3 itself makes `lr_schedule` anew from `learning_rate`.
-        objects = {
-            key: value for key, value in (custom_objects or {}).items() if key != "lr_schedule"
-        }
-        model._load(
-            file, env, _translation.without_fixed(objects | settings, _translation.FIXED_ON_LOAD)
-        )
-
-        if type(model.agent) is not cls._agent_class:
-            name = type(model.agent).__name__
-            raise ConfigError(
-                f"{file} was trained with {name}, so {cls.__name__} cannot load it; "
-                "use that class, or rollick.load"
-            )
-        model._seed_spaces_and_copies(settings.get("seed"))
-        return model
+        agent = type(self)._agent_class(env if factory.is_by_id else factory, **keywords)
+        self._set_up(agent, name, policy_kwargs or {}, stats_window_size)
+        self.verbose, self.tensorboard_log, self.action_noise = verbose, tensorboard_log, noise
+        self._seed_environment(seed)
 
     @property
-    def num_timesteps(self) -> int:
-        return self.agent.steps - self._first_step
-
-    @property
-    def observation_space(self) -> Space[Any]:
-        return self.agent.observation_space
-
-    @cached_property
-    def action_space(self) -> Space[Any]:
-        return self.agent.action_space
+    def agent(self) -> rollick.Agent:
+        """The Rollick agent. It takes raw observations, also behind a `VecNormalize`."""
+        self._sync()
+        return self._engine.agent
 
     def learn(
         self: Self,
         total_timesteps: float,
-        callback: Callable[[dict[str, float]], object] | None = None,
+        callback: Any = None,
         log_interval: int | None = DEFAULT,
         tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Self:
-        """Trains for `total_timesteps` more steps. The callback is Rollick's kind.
+        """Trains for `total_timesteps` more steps.
 
-        `log_interval` is by default 1 update on-policy, but 100 for A2C, and 4 episodes off-policy.
+        Args:
+            callback: As in Stable-Baselines3, or a function of the metrics after each update.
+            log_interval: By default 1 update on-policy, but 100 for A2C, and 4 episodes off-policy.
         """
-        if callback is not None and not _takes_one_argument(callback):
-            raise ConfigError(
-                "cannot translate this callback; pass a function that takes the metrics after "
-                "each update, and "
-                "returns False to stop. For evaluation and checkpoints, use eval_env=, eval= "
-                "and checkpoint="
-            )
-
+        engine = self._engine
+        self.agent._training().ensure_idle()
+        if engine.lacks_env:
+            raise ConfigError("the model has no environment; call set_env, or pass env= to load")
         if reset_num_timesteps:
-            self._first_step = self.agent.steps
+            self.num_timesteps, engine.needs_reset = 0, True
         self._total_timesteps = self.num_timesteps + total_timesteps
-        if self.tensorboard_log is not None and (reset_num_timesteps or not self._is_recording):
-            name = tb_log_name or type(self).__name__
-            folders = (Path(self.tensorboard_log, f"{name}_{n}") for n in itertools.count(1))
-            self.agent._write_run_to(next(folder for folder in folders if not folder.exists()))
-            self._is_recording = True
+        if self.action_noise is not None:
+            self.action_noise.reset()
 
-        interval = self._log_interval if log_interval is DEFAULT else log_interval
-        updates, printed = itertools.count(1), 0
-
-        def watch(metrics: dict[str, float]) -> object:
-            nonlocal printed
-            count = self._log_count(next(updates), metrics)
-            if self.verbose and interval and count // interval > printed:
-                printed = count // interval
-                print(
-                    "-" * 48,
-                    *(f"{key:<34}{value:>14.7g}" for key, value in metrics.items()),
-                    sep="\n",
-                )
-            return callback(metrics) if callback else None
-
-        self.agent.learn(total_timesteps, watch if self.verbose or callback else None, progress_bar)
+        arguments = {
+            "total_timesteps": self._total_timesteps,
+            "callback": callback,
+            "log_interval": self._log_interval if log_interval is DEFAULT else log_interval,
+            "tb_log_name": tb_log_name or type(self).__name__,
+            "reset_num_timesteps": reset_num_timesteps,
+            "progress_bar": progress_bar,
+        }
+        self._learning = Learning(self, engine, self._logs, arguments)
+        engine.apply_changes()
+        self._prepare_to_learn()
+        self._logs.start(
+            self.verbose, self.tensorboard_log, arguments["tb_log_name"], reset_num_timesteps
+        )
+        try:
+            self._learning.run()
+        finally:
+            self._sync(always=True)
         return self
 
     def predict(
@@ -204,160 +156,277 @@ class Model(ABC):
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """As in Stable-Baselines3, this samples unless `deterministic` is set. TD3 and DDPG never
-        do, because their action noise is for training alone."""
+        """As in Stable-Baselines3, this samples unless `deterministic` is set, and it takes what a
+        `VecNormalize` gives. TD3 and DDPG never sample, because their noise is for training."""
+        if isinstance(observation, tuple) and isinstance(self.observation_space.shape, tuple):
+            _refuse_reset_pair(observation)
         deterministic = deterministic or self._is_deterministic
-        return self.agent.predict(observation, state, episode_start, deterministic, action_masks)
+        observation = self._in_order(observation)
+        action, state = self.agent._act(
+            observation, state, episode_start, deterministic, action_masks, is_normalized=True
+        )
+        return np.asarray(action) if isinstance(action, np.generic) else action, state
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Writes a checkpoint without replay, adding `.safetensors` to a bare name."""
-        self.agent.save(_files.to_write(path), replay=False)
+    def get_env(self) -> Any:
+        """The `VecEnv` that the model trains on. One is made for an id or a function."""
+        self._engine.require_vec_env()
+        return self._engine.env
 
-    def get_env(self) -> DummyVecEnv | None:
-        """The environment as a `VecEnv`, for stepping by hand."""
-        if self._env is not None and not isinstance(self._env, DummyVecEnv):
-            self._env = self._training_copies()
-            self._env.seed(self._next_seed)
-        return self._env
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Goes on training, in new episodes of another environment with the same spaces."""
+        if env is not None and (force_reset or env is not self._engine.env):
+            self._engine.set_env(env, {})
 
-    def set_env(self, env: Any) -> None:
-        """Goes on training in another environment with the same spaces."""
-        changes = self._changes
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "agent")
-            # Saving a loaded agent's changed settings would need the old environment.
-            if unstarted := self.agent._saved:
-                unstarted.copy_to(file, True)
-            else:
-                self.agent.save(file)
-            self._load(file, env, changes if unstarted else self._unstored(changes))
-        self.agent._trainer().abandon_episodes()
-        self._env, self._changes, self._is_recording = env, changes, False
+    def get_vec_normalize_env(self) -> Any:
+        return _normalization.find(self._engine.env)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        seed_global_generators(seed)
+        self._seed_environment(seed)
+        if seed is not None:
+            self._engine.assign({"seed": seed})
+            self.agent._seed_predictions(seed)
+
+    @property
+    def logger(self) -> Any:
+        return self._logs.logger
+
+    def set_logger(self, logger: Any) -> None:
+        self._logs.custom_logger = logger
+
+    def dump_logs(self, iteration: int = 0) -> None:
+        self._logs.dump(iteration)
+
+    @property
+    def policy(self) -> Any:
+        """A Stable-Baselines3 policy with the present weights. Changes reach the model."""
+        if self._mirror is None:
+            policy_class = getattr(self._policy_module(), self._policy_name)
+            self._mirror = Mirror(self._engine.agent, policy_class, self._mirror_kwargs())
+        self._sync(always=True)
+        self._is_mirror_lent = True
+
+        if callable(rate := self.learning_rate) or isinstance(rate, Real):
+            for optimizer in self._mirror.optimizers().values():
+                optimizer.param_groups[0]["lr"] = self.lr_schedule(self._current_progress_remaining)
+        return self._mirror.policy
+
+    @policy.setter
+    def policy(self, policy: Any) -> None:
+        """Takes its weights. Compiling one changes nothing, since PyTorch does not train it."""
+        self.policy.load_state_dict(getattr(policy, "_orig_mod", policy).state_dict())
+
+    @property
+    def env(self) -> Any:
+        return self.get_env()
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        self.set_env(env)
+
+    @env.deleter
+    def env(self) -> None:
+        self._engine.agent.close()
+
+    @property
+    def num_timesteps(self) -> int:
+        return self._engine.num_timesteps
+
+    @num_timesteps.setter
+    def num_timesteps(self, count: int) -> None:
+        self._engine.origin += self.num_timesteps - count
+
+    @property
+    def lr_schedule(self) -> Callable[[float], float]:
+        return rate if callable(rate := self.learning_rate) else Constant(rate)
+
+    @lr_schedule.setter
+    def lr_schedule(self, schedule: Callable[[float], float]) -> None:
+        self.learning_rate = schedule
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:
+        return channels_first(self.agent.observation_space)
+
+    @cached_property
+    def action_space(self) -> Space[Any]:
+        return self.agent.action_space
+
+    @property
+    def device(self) -> Any:
+        """Where `policy` is."""
+        return sys.modules["torch"].device("cpu") if "torch" in sys.modules else "cpu"
+
+    @property
+    def policy_kwargs(self) -> dict[str, Any]:
+        return dict(self._policy_kwargs)
+
+    ep_info_buffer = property(attrgetter("_logs.ep_info_buffer"))
+    ep_success_buffer = property(attrgetter("_logs.ep_success_buffer"))
+    start_time = property(attrgetter("_logs.start_time"))
+
+    # These are private in Stable-Baselines3, and many callbacks read them all the same.
+    _episode_num = property(attrgetter("_logs.episodes"))
+    _n_updates = property(attrgetter("_logs.n_updates"))
+    _num_timesteps_at_start = property(attrgetter("_logs.steps_at_start"))
+    _last_obs = property(attrgetter("_engine.copies.last_obs"))
+    _last_episode_starts = property(attrgetter("_learning.episode_starts"))
+    _vec_normalize_env = property(get_vec_normalize_env)
+
+    @property
+    def _current_progress_remaining(self) -> float:
+        total = self._total_timesteps
+        return max(1 - self.num_timesteps / total, 0.0) if total else 1.0
+
+    def _setup_lr_schedule(self) -> None:
+        """Scripts call this after assigning `learning_rate`, which has had its effect by then."""
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "agent":
+        if isinstance(getattr(type(self), name, None), property):
+            return object.__getattribute__(self, name)
+        if name.startswith("_"):
             raise AttributeError(name)
-        if name == "env":
-            return self.get_env()
-        if self.agent._is_checkpoint:
-            config = self.agent.config
-            settings = config["algo"] | {"n_envs": config["env"]["n_envs"], "seed": config["seed"]}
-            if name in settings:
-                return settings[name]
-        raise AttributeError(
-            f"rollick.sb3 has no {type(self).__name__}.{name}; model.agent is the Rollick agent, "
-            "with parameters(), value(), log_prob(), metrics() and config"
-        )
+
+        settings = self._settings()
+        if name not in settings:
+            raise AttributeError(
+                f"rollick.sb3 has no {type(self).__name__}.{name}; model.agent is the Rollick "
+                "agent, with parameters(), value(), log_prob(), metrics() and config"
+            )
+        is_schedule = name.startswith("clip_range") and isinstance(settings[name], float)
+        return Constant(settings[name]) if is_schedule else settings[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _NOT_ASSIGNED:
-            raise AttributeError(f"assigning {name} would have no effect; {_NOT_ASSIGNED[name]}")
-        refuse_assignment(name, f"{type(self).__name__}.load")
-        super().__setattr__(name, value)
-
-    @abstractmethod
-    def _network(
-        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
-    ) -> dict[str, Any]:
-        """The `[network]` table."""
-
-    def _scaled_to_actions(
-        self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
-    ) -> dict[str, Any]:
-        """Translates the settings whose meaning depends on the action space."""
-        return dict(settings)
-
-    def _log_count(self, updates: int, metrics: Mapping[str, float]) -> int:
-        """What `log_interval` counts."""
-        return updates
-
-    def _remember(
-        self,
-        env: Any,
-        verbose: int,
-        tensorboard_log: str | PathLike[str] | None,
-        settings: Mapping[str, Any],
-    ) -> None:
-        if tensorboard_log is not None and settings.get("out") is not None:
-            raise ConfigError(
-                "tensorboard_log and out each name the run folder, which has TensorBoard's events, "
-                "the checkpoints and the best policy; pass one of them"
+        if name not in SETTINGS or isinstance(getattr(type(self), name, None), property):
+            super().__setattr__(name, value)
+        elif name not in self._hyperparameters():
+            raise AttributeError(
+                f"assigning {name} would have no effect; save, and then call "
+                f"{type(self).__name__}.load(path, {name}=...)"
             )
-        self._env, self._next_seed = env, None
-        self.verbose, self.tensorboard_log = verbose, tensorboard_log
-        self._first_step, self._total_timesteps, self._is_recording = 0, 1.0, False
+        elif callable(value) or value != getattr(self, name):
+            self._engine.assign(self._translated({name: value}, lambda: self.action_space))
 
-    def _unstored(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords that a checkpoint does not hold."""
-        return self._schedules | {
-            key: keywords[key] for key in keywords.keys() & {"device", "eval_env"}
-        }
+    def __repr__(self) -> str:
+        return f"<rollick.sb3.{type(self).__name__} {self._policy_name} of {self.agent!r}>"
 
-    def _load(self, file: Path, env: Any, settings: Mapping[str, Any]) -> None:
-        environment, keywords = (None, {}) if env is None else _translation.environment(env)
-        keywords |= self._scaled_to_actions(settings, lambda: rollick.load(file).action_space)
-        self.agent = rollick.load(file, environment, **self._translated(keywords))
-        self._training_env, self._changes = env, dict(settings)
+    @classmethod
+    def _design(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords that a policy stands for."""
+        raise NotImplementedError
 
-    def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """Schedules see the progress of the present `learn`, which may have reset the count."""
-        keywords = _translation.without_fixed(keywords)
-        self._schedules = {
-            name: value
-            for name, value in keywords.items()
-            if f"algo.{name}" in SCHEDULES and callable(value)
-        }
-        return keywords | {
-            name: self._following_learn(function) for name, function in self._schedules.items()
-        }
+    @classmethod
+    def _translated(
+        cls, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
+    ) -> dict[str, Any]:
+        """Hyperparameters as Rollick's keywords, for a new model or as changes to one."""
+        return _translation.without_fixed(settings)
 
-    def _following_learn(self, schedule: Callable[[float], float]) -> Callable[[float], float]:
-        def following(_: float) -> float:
-            return schedule(1 - self.num_timesteps / self._total_timesteps)
+    @classmethod
+    def _keywords(
+        cls,
+        policy: str,
+        policy_kwargs: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        factory: EnvFactory,
+    ) -> dict[str, Any]:
+        """All keywords of a new agent."""
+        spaces: Description = factory.spaces
+        as_in_sb3: dict[str, Any] = {"action_masks": cls._uses_masks}
+        if not settings.get("normalize_obs"):
+            as_in_sb3["normalize_leaves"] = []
+        settings = {**as_in_sb3, **cls._defaults, **settings}
 
-        return update_wrapper(following, schedule, updated=())
+        design = cls._design(Policy(policy, policy_kwargs, spaces), settings)
+        network = design["network"] | settings.get("network", {})
+        keywords = design | settings | {"network": network}
+        return cls._translated(keywords, lambda: build(spaces["action"]))
 
-    def _seed_spaces_and_copies(self, seed: int | None) -> None:
+    @classmethod
+    @cache
+    def _hyperparameters(cls) -> set[str]:
+        settings = _core.Settings()
+        settings.set("env.id", "CartPole-v1")
+        settings.set("algo.name", cls._agent_class._algo)
+        return {*settings.resolve()["algo"], *cls._unset} - {"name"}
+
+    @classmethod
+    def _take_noise(cls, settings: dict[str, Any]) -> Any:
+        """Removes `action_noise` from the settings, if the algorithm has it."""
+
+    @classmethod
+    def _policy_module(cls) -> Any:
+        return _library.module(cls._policies, "model.policy")
+
+    def _mirror_kwargs(self) -> dict[str, Any]:
+        uses_sde = self._settings().get("use_sde")
+        return self.policy_kwargs | ({"use_sde": True} if uses_sde else {})
+
+    def _prepare_to_learn(self) -> None:
+        """Tells the trainer what it must know before `learn` starts."""
+
+    def _set_up(
+        self, agent: rollick.Agent, policy: str, policy_kwargs: Mapping[str, Any], window: int
+    ) -> None:
+        self._engine = Engine(agent, self._is_replayed)
+        self._logs = Logs(self._engine, window)
+        self._policy_name, self._policy_kwargs = policy, dict(policy_kwargs)
+        self._in_order = ImageOrder(agent.observation_space)
+
+    def _settings(self) -> dict[str, Any]:
+        if not self._engine.agent._is_checkpoint:
+            return {}
+        config = self._engine.agent.config
+        settings: dict[str, Any] = dict.fromkeys(self._unset) | {"use_sde": False} | config["algo"]
+        settings |= {"n_envs": config["env"]["n_envs"], "seed": config["seed"]}
+        changes = {key: own for key, own in self._engine.changes.items() if key in settings}
+        return settings | changes | self._engine.schedules
+
+    def _sync(self, always: bool = False) -> None:
+        """Comparing all weights takes time, so in `learn` it waits for a use of `policy`."""
+        training = self._engine.agent._started
+        if self._mirror and (
+            always or self._is_mirror_lent or not (training and training.is_learning)
+        ):
+            self._mirror.sync()
+
+    def _take_policy_back(self) -> None:
+        """Follows a callback."""
+        if self._is_mirror_lent:
+            self._sync()
+            self._is_mirror_lent = False
+
+    def _seed_environment(self, seed: int | None) -> None:
         if seed is None:
             return
-        self._next_seed = seed
         self.action_space.seed(seed)
-        if isinstance(self._env, gymnasium.Env | DummyVecEnv):
-            self._env.action_space.seed(seed)
-        if isinstance(self._env, DummyVecEnv):
-            self._env.seed(seed)
-        if isinstance(self._env, SubprocVecEnv) and self._env.pool:
-            copies = range(self._env.num_envs)
-            self._env.call_each([partial(_seed_global_generators, seed + i) for i in copies])
+        if (env := self._engine.env) is not None:
+            env.action_space.seed(seed)
+            env.seed(seed)
+        if isinstance(env, SubprocVecEnv) and env.pool:
+            env.pool.call([partial(seed_global_generators, seed + i) for i in range(env.num_envs)])
 
-    def _training_copies(self) -> DummyVecEnv:
-        from rollick._envs.workers import WorkerCopies
 
-        table = self.agent.config["env"]
-        match self.agent._request.environments.training_copies:
-            case [LocalCopies(envs=envs)]:
-                return DummyVecEnv([partial(envs.__getitem__, i) for i in range(len(envs))])
-            case [WorkerCopies(pool=pool)]:
-                return SubprocVecEnv.of_pool(pool)
-            case [] if not table.get("tasks"):
-                make = maker_of(table["id"], make_keywords(table))
-                return NativeVecEnv([make] * table["n_envs"])
+def ensure_one_folder(tensorboard_log: object, settings: Mapping[str, Any]) -> None:
+    if tensorboard_log is not None and settings.get("out") is not None:
         raise ConfigError(
-            "get_env cannot translate tasks or a Gymnasium VectorEnv; to score the model, use "
-            "model.agent.evaluate"
+            "tensorboard_log and out each name the run folder, which has TensorBoard's events, "
+            "the checkpoints and the best policy; pass one of them"
         )
 
 
-def _seed_global_generators(seed: int | None, _env: object = None) -> None:
-    """As Stable-Baselines3 does, since many environments draw from them."""
+def _refuse_reset_pair(observation: tuple[Any, ...]) -> None:
+    if len(observation) == 2 and isinstance(observation[1], dict):
+        raise ConfigError(
+            "predict was given (observation, info), from mixing Gym API and VecEnv API: a VecEnv's "
+            "reset returns only the observation; pass only the first"
+        )
+
+
+def seed_global_generators(seed: int | None, _env: object = None) -> None:
+    """As Stable-Baselines3 does, since many environments and its noises draw from them."""
     if isinstance(seed, int | np.integer) and seed >= 0:
         random.seed(int(seed))
         np.random.seed(seed % 2**32)
-
-
-def _takes_one_argument(callback: Any) -> bool:
-    try:
-        inspect.signature(callback).bind({})
-    except (TypeError, ValueError):
-        return False
-    return True
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping
 from numbers import Real
 from types import MappingProxyType
@@ -10,27 +11,40 @@ from typing import Any
 from gymnasium.spaces import Box, MultiBinary, Space, flatdim
 
 import rollick
-from rollick._spaces import Description
-from rollick.sb3._model import Model
-from rollick.sb3._policies import translate_actor_critic
+from rollick.sb3 import _library, _locals
+from rollick.sb3._policies import Policy
+from rollick.sb3._saving import SavedModel
 
 
-class _OnPolicy(Model):
-    _is_recurrent = False
-    _may_share_weights = True
+class _OnPolicy(SavedModel):
+    _policies = "ppo.policies"
+    _normalizes_advantage = True
 
-    def _network(
-        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
+    @property
+    def rollout_buffer(self) -> Any:
+        """A read-only copy of the latest rollout that a callback has seen."""
+        return _locals.rollout_buffer(self, self._learning.rollout if self._learning else [])
+
+    @classmethod
+    def _design(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
+        normalizes = settings.get("normalize_advantage", cls._normalizes_advantage)
+        return policy.actor_critic(is_recurrent=False) | {"normalize_advantage": normalizes}
+
+    @classmethod
+    def _translated(
+        cls, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
     ) -> dict[str, Any]:
-        return translate_actor_critic(
-            policy, policy_kwargs, spaces, self._is_recurrent, self._may_share_weights
-        )
+        keywords = super()._translated(settings, actions)
+        if "normalize_advantage" in keywords:
+            keywords.setdefault("bessel_correction", keywords["normalize_advantage"])
+        return keywords
 
 
 class PPO(_OnPolicy):
     """Takes Stable-Baselines3's arguments, and any further keyword of `rollick.PPO`."""
 
     _agent_class = rollick.PPO
+    _unset = ("target_kl", "clip_range_vf")
 
 
 class A2C(_OnPolicy):
@@ -38,6 +52,11 @@ class A2C(_OnPolicy):
 
     _agent_class = rollick.A2C
     _log_interval = 100
+    _normalizes_advantage = False
+
+    def _mirror_kwargs(self) -> dict[str, Any]:
+        rule = {"optimizer_class": _library.Named("torch.optim", "RMSprop")}
+        return (rule if self.use_rms_prop else {}) | super()._mirror_kwargs()
 
 
 class TRPO(_OnPolicy):
@@ -45,16 +64,17 @@ class TRPO(_OnPolicy):
 
     _agent_class = rollick.TRPO
     _defaults = MappingProxyType({"target_kl": 0.01, "cg_damping": 0.1})
-    _may_share_weights = False
 
-    def _scaled_to_actions(
-        self, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
+    @classmethod
+    def _translated(
+        cls, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
     ) -> dict[str, Any]:
         """sb3-contrib averages the KL over an action's numbers or bits, where Rollick sums it."""
-        in_units_of_kl = [key for key in self._defaults if isinstance(settings.get(key), Real)]
+        keywords = super()._translated(settings, actions)
+        in_units_of_kl = [key for key in cls._defaults if isinstance(keywords.get(key), Real)]
         if not in_units_of_kl or not isinstance(space := actions(), Box | MultiBinary):
-            return dict(settings)
-        return {**settings, **{key: settings[key] * flatdim(space) for key in in_units_of_kl}}
+            return keywords
+        return keywords | {key: keywords[key] * flatdim(space) for key in in_units_of_kl}
 
 
 class MaskablePPO(PPO):
@@ -62,27 +82,28 @@ class MaskablePPO(PPO):
 
     _uses_masks = True
 
-    def learn(self, *args: Any, **kwargs: Any) -> MaskablePPO:
+    def _prepare_to_learn(self) -> None:
+        super()._prepare_to_learn()
         if self.agent.config["env"]["action_masks"]:
             self.agent._trainer().require_masks()
-        return super().learn(*args, **kwargs)
+
+    @classmethod
+    def _policy_module(cls) -> Any:
+        if _library.is_installed("sb3_contrib"):
+            return importlib.import_module("sb3_contrib.ppo_mask.policies")
+        return super()._policy_module()
 
 
 class RecurrentPPO(PPO):
     """`PPO` with sb3-contrib's defaults and its LSTM policies, such as `"MlpLstmPolicy"`."""
 
     _defaults = MappingProxyType({"n_steps": 128, "batch_size": 128})
-    _is_recurrent = True
+    _policy_suffix = "LstmPolicy"
 
-    def __init__(self, policy: str, env: Any, *learning_rate: Any, **settings: Any) -> None:
+    @classmethod
+    def _design(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
+        keywords = policy.actor_critic(is_recurrent=True)
         # As in sb3-contrib, a gradient reaches back to the start of the minibatch or the rollout.
-        spans = [settings.get(key, default) for key, default in self._defaults.items()]
-        self._sequence_length = min((own for own in spans if isinstance(own, Real)), default=128)
-        super().__init__(policy, env, *learning_rate, **settings)
-
-    def _network(
-        self, policy: Any, policy_kwargs: Mapping[str, Any], spaces: Description
-    ) -> dict[str, Any]:
-        table = super()._network(policy, policy_kwargs, spaces)
-        table["memory"]["sequence_length"] = self._sequence_length
-        return table
+        spans = [settings[key] for key in cls._defaults if isinstance(settings[key], Real)]
+        keywords["network"]["memory"]["sequence_length"] = min(spans, default=128)
+        return keywords | {"normalize_advantage": True}

@@ -2,74 +2,100 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
-import numpy as np
+from gymnasium import Space
 
 import rollick
+from rollick import _core
 from rollick._envs import EnvFactory
 from rollick.errors import ConfigError
-from rollick.sb3._files import REPLAY_SUFFIX, to_read, to_write
-from rollick.sb3._model import Model
-from rollick.sb3._translation import environment, without_fixed
+from rollick.sb3 import _files
+from rollick.sb3._environments import is_vec_env
+from rollick.sb3._files import REPLAY, File
+from rollick.sb3._library import Named
+from rollick.sb3._saving import SavedModel
+from rollick.sb3._translation import without_fixed
 
-FIXED = {"replay_buffer_class": None, "replay_buffer_kwargs": None, "use_sde_at_warmup": False}
+FIXED = {"replay_buffer_class": None, "replay_buffer_kwargs": None}
+USUAL_BUFFERS = ("ReplayBuffer", "DictReplayBuffer", "NStepReplayBuffer")
+SLOTS_FOR_A_TRANSITION = 3
+"""Its observation, the last one of its episode, and the first one of the next."""
 
 
-class ReplayModel(Model):
+class ReplayBuffer:
+    """Tells how full the agent's buffer is."""
+
+    def __init__(self, agent: rollick.Agent) -> None:
+        self._agent, self.n_envs = agent, agent.config["env"]["n_envs"]
+        self.buffer_size = agent.config["algo"]["buffer_size"] // self.n_envs
+
+    def size(self) -> int:
+        """The transitions of each copy."""
+        return int(self._agent._trainer().metrics()["rollout/replay_size"] // self.n_envs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"the replay buffer is inside Rollick's engine, and has no {name} here; it has size(), "
+            "and the model has save_replay_buffer and load_replay_buffer"
+        )
+
+
+class ReplayModel(SavedModel):
     """A model with a replay buffer, which `save` leaves out."""
 
     _log_interval = 4
+    _is_replayed = True
 
-    def save_replay_buffer(self, path: str | PathLike[str]) -> None:
+    @property
+    def replay_buffer(self) -> ReplayBuffer:
+        return ReplayBuffer(self.agent)
+
+    @property
+    def _n_updates(self) -> int:
+        return int(self.agent._trainer().metrics()["train/n_updates"])
+
+    def save_replay_buffer(self, path: File) -> None:
         """Writes a checkpoint with the buffer, adding `.replay.safetensors` to a bare name."""
-        self.agent.save(to_write(path, REPLAY_SUFFIX))
+        with _files.writing(path, REPLAY) as file:
+            self._write(file, replay=True)
 
-    def load_replay_buffer(self, path: str | PathLike[str]) -> None:
-        """Takes up the buffer that was saved at the same step as this model."""
-        file = to_read(path, REPLAY_SUFFIX)
-        if not _is_same_moment(rollick.load(file), self.agent):
-            raise ConfigError(
-                f"{file} was saved by another model or at another step. A buffer is part of a "
-                f"checkpoint, so to train on from it, use {type(self).__name__}.load on that file"
-            )
-        if not _has_replay(file):
-            raise ConfigError(f"{file} holds no replay buffer; write one with save_replay_buffer")
-        self._load(file, self._training_env, self._changes)
-        self._env, self._is_recording = self._training_env, False
+    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
+        """Takes a buffer of the same size and spaces. Its open episodes end where they are."""
+        with _files.reading(path, REPLAY) as file:
+            if _files.is_pickle(file):
+                raise ConfigError(
+                    f"{file} is Stable-Baselines3's own buffer, which Rollick does not read; move "
+                    "it away, and training fills a new one"
+                )
+            self.agent._trainer().take_replay(_core.Saved(file))
+        self._engine.needs_reset = True
 
-    def set_env(self, env: Any) -> None:
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Goes on training, with the same buffer, in as many copies of another environment."""
-        copies = self.agent.config["env"]["n_envs"]
-        if (EnvFactory.of(environment(env)[0]).count or copies) != copies:
+        if (env.num_envs if is_vec_env(env) else EnvFactory.of(env).count) not in (
+            None,
+            self.n_envs,
+        ):
             raise ConfigError(
-                f"the replay buffer is for {copies} copies of the environment; for another "
+                f"the replay buffer is for {self.n_envs} copies of the environment; for another "
                 f"number, save the model and pass env= to {type(self).__name__}.load"
             )
-        super().set_env(env)
+        super().set_env(env, force_reset)
 
-    def _translated(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        keywords = without_fixed(super()._translated(keywords), FIXED)
+    @classmethod
+    def _translated(
+        cls, settings: Mapping[str, Any], actions: Callable[[], Space[Any]]
+    ) -> dict[str, Any]:
+        keywords = super()._translated(settings, actions)
+        kind = Named.of(keywords.get("replay_buffer_class"))
+        if kind.is_sb3s and kind.name in USUAL_BUFFERS:
+            del keywords["replay_buffer_class"]
+        keywords = without_fixed(keywords, FIXED)
+
         # Each observation is stored once either way.
         keywords.pop("optimize_memory_usage", None)
+        if isinstance(size := keywords.get("buffer_size"), int | float) and size > 0:
+            keywords["buffer_size"] = max(size, SLOTS_FOR_A_TRANSITION * keywords.get("n_envs", 1))
         return keywords
-
-    def _log_count(self, updates: int, metrics: Mapping[str, float]) -> int:
-        return int(metrics["rollout/episodes"])
-
-
-def _is_same_moment(first: rollick.Agent, second: rollick.Agent) -> bool:
-    ours, theirs = first.parameters(), second.parameters()
-    if first.steps != second.steps or ours.keys() != theirs.keys():
-        return False
-    return all(np.array_equal(ours[name], theirs[name]) for name in ours)
-
-
-def _has_replay(checkpoint: Path) -> bool:
-    with checkpoint.open("rb") as file:
-        header = file.read(int.from_bytes(file.read(8), "little"))
-    return any(name.startswith("learner.replay.") for name in json.loads(header))

@@ -5,18 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rollick._envs import EnvFactory
 from rollick.errors import ConfigError
-from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv
 
-FIXED = {
-    "stats_window_size": 100,
-    "rollout_buffer_class": None,
-    "rollout_buffer_kwargs": None,
-    "_init_setup_model": True,
-}
+FIXED = {"rollout_buffer_class": None, "rollout_buffer_kwargs": None, "_init_setup_model": True}
 """Arguments of which Rollick has only Stable-Baselines3's default."""
-FIXED_ON_LOAD = {"print_system_info": False, "force_reset": True}
 
 
 def device(name: Any) -> str:
@@ -28,7 +20,7 @@ def device(name: Any) -> str:
 
 def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED) -> dict[str, Any]:
     for name in arguments.keys() & fixed.keys():
-        if arguments[name] != fixed[name]:
+        if arguments[name] != fixed[name] and arguments[name] != {}:
             raise ConfigError(
                 f"cannot translate {name}={arguments[name]!r}; Rollick has only "
                 f"{name}={fixed[name]!r}"
@@ -36,8 +28,17 @@ def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED
     return {name: value for name, value in arguments.items() if name not in fixed}
 
 
-def environment(env: Any) -> tuple[Any, dict[str, Any]]:
-    """The environment as Rollick takes it, and the keywords that go with it."""
-    if isinstance(env, SubprocVecEnv) and env.pool:
-        return EnvFactory.of_pool(env.pool), {"workers": len(env.pool.shards)}
-    return (env._envs if isinstance(env, DummyVecEnv) else env), {}
+def without_idle(
+    settings: Mapping[str, Any], policy_kwargs: Mapping[str, Any], is_gaussian: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A file's arguments, without those that Stable-Baselines3 would ignore and Rollick refuse."""
+    idle = set() if settings.get("use_sde") else {"sde_sample_freq", "use_sde_at_warmup"}
+    if not str(settings.get("ent_coef", "auto")).startswith("auto"):
+        idle.add("target_entropy")
+    if not (is_gaussian or settings.get("use_sde")):
+        idle |= {"log_std_init", "clip_mean", "use_expln", "full_std"}
+    own, of_policy = (
+        {name: value for name, value in table.items() if name not in idle}
+        for table in (settings, policy_kwargs)
+    )
+    return own, of_policy

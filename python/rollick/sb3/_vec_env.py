@@ -1,14 +1,14 @@
-"""Stable-Baselines3's vector environments. Training and stepping by hand use the same copies."""
+"""Vector environments like Stable-Baselines3's, for scripts that run without it."""
 
 from __future__ import annotations
 
 import copy
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import Space
@@ -17,6 +17,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 from numpy.typing import NDArray
 
 from rollick._envs import sharing
+from rollick._envs.calls import Call, CallsCopies, Indices, call_each
 from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._envs.layers import Env
@@ -25,15 +26,12 @@ from rollick.errors import ConfigError, RollickWarning
 if TYPE_CHECKING:
     from rollick._envs.pool import WorkerPool
 
-Indices: TypeAlias = int | Iterable[int] | None
-Call: TypeAlias = Callable[[Env], Any]
-
 ARRAYS = "rgb_array"
 SUMMARY = "_rollick_episode"
 """Where `make_vec_env` sums an episode up, out of the way of wrappers that write `episode`."""
 
 
-class DummyVecEnv:
+class DummyVecEnv(CallsCopies):
     """Copies in this process, which restart in the step that ends their episode."""
 
     num_envs: int
@@ -50,13 +48,17 @@ class DummyVecEnv:
 
     @cached_property
     def observation_space(self) -> Space[Any]:
-        space: Space[Any] = self.call(attrgetter("observation_space"), 0)[0]
+        space: Space[Any] = self._call(attrgetter("observation_space"), 0)[0]
         return space
 
     @cached_property
     def action_space(self) -> Space[Any]:
-        space: Space[Any] = self.call(attrgetter("action_space"), 0)[0]
+        space: Space[Any] = self._call(attrgetter("action_space"), 0)[0]
         return space
+
+    @cached_property
+    def _batch_of_actions(self) -> Space[Any]:
+        return batch_space(self.action_space, self.num_envs)
 
     def seed(self, seed: int | None = None) -> None:
         """Seeds the next reset; copy i gets `seed + i`."""
@@ -66,16 +68,16 @@ class DummyVecEnv:
         seed, self._seed = self._seed, None
         seeds = [None if seed is None else seed + i for i in range(self.num_envs)]
         self._take()
-        results = self.call_each([methodcaller("reset", seed=own) for own in seeds])
+        results = self._call_each([methodcaller("reset", seed=own) for own in seeds])
         self.reset_infos = [info for _, info in results]
         return self._batched([observation for observation, _ in results])
 
     def step(
         self, actions: Any
     ) -> tuple[Any, NDArray[np.float32], NDArray[np.bool_], list[dict[str, Any]]]:
-        each = iterate(batch_space(self.action_space, self.num_envs), actions)
+        each = iterate(self._batch_of_actions, actions)
         self._take()
-        results = self.call_each([partial(_step, action) for action in each])
+        results = self._call_each([partial(_step, action) for action in each])
         observations, rewards, infos, reset_infos = zip(*results, strict=True)
 
         for i, info in enumerate(reset_infos):
@@ -83,45 +85,34 @@ class DummyVecEnv:
         dones = np.array([info is not None for info in reset_infos])
         return self._batched(observations), np.array(rewards, np.float32), dones, list(infos)
 
-    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        return self.call(methodcaller("get_wrapper_attr", attr_name), indices)
-
-    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
-        """Sets it on the layer that has it."""
-        self.call(methodcaller("set_wrapper_attr", attr_name, value), indices)
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._call(methodcaller("has_wrapper_attr", attr_name)))
 
     def env_method(
         self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name in ("reset", "step"):
             self._take()
-        return self.call(partial(_call_method, method_name, args, kwargs), indices)
+        return super().env_method(method_name, *args, indices=indices, **kwargs)
 
     def render(self, mode: str | None = None) -> Any:
         """Renders the first copy in its own `render_mode`, and shows an array if asked to."""
-        [own] = self.call(attrgetter("render_mode"), 0)
+        [own] = self._call(attrgetter("render_mode"), 0)
         if mode not in (None, own) and (mode, own) != ("human", ARRAYS):
             message = f"to render as {mode!r}, make the environment with render_mode={mode!r}"
             warnings.warn(message, RollickWarning, stacklevel=2)
             return None
-        [picture] = self.call(methodcaller("render"), 0)
+        [picture] = self._call(methodcaller("render"), 0)
         return picture if mode in (None, own) else _show(picture)
 
     def close(self) -> None:
-        self.call(methodcaller("close"))
+        self._call(methodcaller("close"))
 
-    def call(self, function: Call, indices: Indices = None) -> list[Any]:
-        """What the function makes of each of these copies."""
-        every = range(self.num_envs)
-        given = [indices] if isinstance(indices, int | np.integer) else indices
-        chosen = [every[i] for i in (every if given is None else given)]
-        answers = self.call_each([function if i in chosen else None for i in every])
-        return [answers[i] for i in chosen]
+    def _count_copies(self) -> int:
+        return self.num_envs
 
-    def call_each(self, functions: Sequence[Call | None]) -> list[Any]:
-        return [
-            function and function(env) for function, env in zip(functions, self._envs, strict=True)
-        ]
+    def _call_each(self, functions: Sequence[Call | None]) -> list[Any]:
+        return call_each(functions, self._envs)
 
     def _set_up(self, count: int) -> None:
         self.num_envs = count
@@ -162,13 +153,6 @@ class SubprocVecEnv(DummyVecEnv):
         self._set_up(len(env_fns))
         self.pool = WorkerPool(list(env_fns), min(len(env_fns), os.cpu_count() or 1))
 
-    @classmethod
-    def of_pool(cls, pool: WorkerPool) -> SubprocVecEnv:
-        vec_env = cls.__new__(cls)
-        vec_env._set_up(pool.count)
-        vec_env.pool = pool
-        return vec_env
-
     @property
     def envs(self) -> list[Env]:
         if self.pool:
@@ -184,35 +168,12 @@ class SubprocVecEnv(DummyVecEnv):
         else:
             super().close()
 
-    def call_each(self, functions: Sequence[Call | None]) -> list[Any]:
-        return self.pool.call(functions) if self.pool else super().call_each(functions)
+    def _call_each(self, functions: Sequence[Call | None]) -> list[Any]:
+        return self.pool.call(functions) if self.pool else super()._call_each(functions)
 
     def _take(self) -> None:
-        if self.pool:
-            self.pool.user = None
-        else:
+        if not self.pool:
             super()._take()
-
-
-class NativeVecEnv(DummyVecEnv):
-    """Gymnasium's version of a native environment, whose training copies are no Python objects."""
-
-    @property
-    def envs(self) -> list[Env]:
-        raise self._refusal()
-
-    def set_attr(self, *_: Any, **__: Any) -> None:
-        raise self._refusal()
-
-    def env_method(self, *_: Any, **__: Any) -> list[Any]:
-        raise self._refusal()
-
-    @staticmethod
-    def _refusal() -> ConfigError:
-        return ConfigError(
-            "the model trains on a native environment, which no change to these copies would "
-            "reach; give it make_vec_env(id) in place of the id"
-        )
 
 
 def make_vec_env(
@@ -226,12 +187,11 @@ def make_vec_env(
     wrapper_kwargs: Mapping[str, Any] | None = None,
     **others: Any,
 ) -> DummyVecEnv:
-    """Copies of an environment. `seed` is for stepping by hand; training uses the model's."""
+    """Copies of an environment. A model's own `seed` takes the place of this one."""
     if refused := [name for name, value in others.items() if value]:
         raise ConfigError(
-            f"make_vec_env cannot translate {', '.join(refused)}; to log episodes or "
-            "info keys, use "
-            "rollick.PPO(out=..., log={'episodes': True, 'info_keys': [...]})"
+            f"this make_vec_env cannot translate {', '.join(refused)}; import the one in "
+            "stable_baselines3.common.env_util, or use rollick.PPO(out=..., log={'episodes': True})"
         )
     if vec_env_cls not in (None, DummyVecEnv, SubprocVecEnv):
         raise ConfigError("vec_env_cls must be the DummyVecEnv or SubprocVecEnv of rollick.sb3")
@@ -245,10 +205,10 @@ def make_vec_env(
     return vec_env
 
 
-def maker_of(env_id: str, kwargs: dict[str, Any]) -> Maker:
+def maker_of(env_id: str, kwargs: dict[str, Any], atari: bool = False) -> Maker:
     """As in Stable-Baselines3, the environment renders as arrays if it takes a `render_mode`."""
-    rendering = portable_maker(env_id, {"render_mode": ARRAYS} | kwargs, atari=False)
-    return partial(_first_possible, rendering, portable_maker(env_id, kwargs, atari=False))
+    rendering = portable_maker(env_id, {"render_mode": ARRAYS} | kwargs, atari)
+    return partial(_first_possible, rendering, portable_maker(env_id, kwargs, atari))
 
 
 def _first_possible(make: Maker, otherwise: Maker) -> Env:
@@ -274,10 +234,6 @@ def _step(action: Any, env: Env) -> tuple[Any, Any, dict[str, Any], dict[str, An
         info["terminal_observation"] = copy.deepcopy(observation)
         observation, reset_info = env.reset()
     return observation, reward, info, reset_info
-
-
-def _call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], env: Env) -> Any:
-    return env.get_wrapper_attr(name)(*args, **kwargs)
 
 
 def _show(picture: NDArray[np.uint8]) -> None:

@@ -6,7 +6,7 @@ use super::Cpu;
 use super::kernels::descent::{AdamStep, RmsPropStep, sum_of_squares};
 use super::memory::{MAX_CHUNKS, chunk_len};
 use crate::optimizer::{OptimizerEntry, RuleState};
-use crate::{Group, Optimizer};
+use crate::{Group, Optimizer, Variable};
 
 const OPTIMIZER: &str = "optimizer";
 
@@ -30,17 +30,15 @@ impl WithSimd for Descend<'_> {
 
         match state {
             RuleState::Adam { rule, moments: [first, second], steps } => {
-                let count = &mut cpu.shared[cpu.layout.range(steps).start];
-                *count += 1.0;
-
-                let step = AdamStep::new(rule, learning_rate, *count, norm);
+                let step = AdamStep::new(rule, learning_rate, count_step(cpu, steps), norm);
                 let slots = [gradients, first, second];
                 for_each_chunk(cpu, optimizer, slots, |weights, rest| {
                     step.apply(simd, weights, rest)
                 });
             }
-            RuleState::RmsProp { rule, mean_squares } => {
-                let step = RmsPropStep::new(rule, learning_rate, norm);
+            RuleState::RmsProp { rule, mean_squares, steps } => {
+                let count = steps.map(|steps| count_step(cpu, steps));
+                let step = RmsPropStep::new(rule, learning_rate, count, norm);
                 let slots = [gradients, mean_squares];
                 for_each_chunk(cpu, optimizer, slots, |weights, rest| {
                     step.apply(simd, weights, rest)
@@ -49,6 +47,12 @@ impl WithSimd for Descend<'_> {
         }
         norm
     }
+}
+
+fn count_step(cpu: &mut Cpu, steps: Variable) -> f32 {
+    let count = &mut cpu.shared[cpu.layout.range(steps).start];
+    *count += 1.0;
+    *count
 }
 
 fn norm<S: Simd>(simd: S, cpu: &mut Cpu, group: Group) -> f32 {

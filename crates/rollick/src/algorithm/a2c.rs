@@ -35,13 +35,13 @@ impl OnPolicyAlgorithm for A2c {
     fn losses(&self, batch: &RolloutBatch<'_>) -> Losses {
         let policy_loss = -(batch.log_prob * batch.advantage);
         let value_loss = (batch.value - batch.returns).square();
-        Losses::new(policy_loss, (self.ent_coef, -batch.entropy), (self.vf_coef, value_loss))
+        Losses::new(policy_loss, -batch.entropy, (self.vf_coef, value_loss))
     }
 
     fn optimization(&self) -> Optimization {
         let max_norm = self.max_grad_norm;
         let rule = match self.use_rms_prop {
-            true => RmsProp { decay: 0.99, epsilon: self.rms_prop_eps, max_norm }.into(),
+            true => RmsProp { epsilon: self.rms_prop_eps, max_norm, ..RmsProp::default() }.into(),
             false => adam(max_norm),
         };
         Optimization::one_step(rule, &self.learning_rate)

@@ -20,6 +20,8 @@ settings! {
         actor_learning_rate: Option<Schedule> = None,
         /// The critic's step size, in place of `learning_rate`.
         critic_learning_rate: Option<Schedule> = None,
+        /// The critics. A target takes the smallest of their values.
+        n_critics: usize = 1,
     }
     common {}
 }
@@ -31,7 +33,7 @@ impl OffPolicyAlgorithm for Ddpg {
             keeps_hidden_after_cnn: true,
             activation: Activation::Relu,
             noise: Some(NoiseDefaults { kind: NoiseKind::Gaussian, decay: 1.0 }),
-            ..NetworkDefaults::of(Model::Deterministic { twin: false })
+            ..NetworkDefaults::of(Model::Deterministic { n_critics: self.n_critics })
         }
     }
 
@@ -58,7 +60,7 @@ pub(super) fn update<'a>(
     let (online, target) = networks.get::<ActorAndCritics>()?;
 
     let bellman_target = |batch: Transitions<'_>| {
-        let next_value = batch.next.value(|next| target.q_values(next, target.action(next))[0]);
+        let next_value = batch.next.value(|next| target.min_q(next, target.action(next)));
         batch.reward + batch.discount * next_value
     };
     let critic = Step::new("critic", online.critic_weights, |batch| {

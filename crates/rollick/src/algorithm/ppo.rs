@@ -78,7 +78,7 @@ impl OnPolicyAlgorithm for Ppo {
         let policy_loss = -objective;
         let entropy_loss = -batch.entropy;
         let value_loss = (value - batch.returns).square();
-        Losses::new(policy_loss, (self.ent_coef, entropy_loss), (self.vf_coef, value_loss))
+        Losses::new(policy_loss, entropy_loss, (self.vf_coef, value_loss))
             .with_statistic("clip_fraction", clip_range.less((ratio - 1.0).abs()))
     }
 

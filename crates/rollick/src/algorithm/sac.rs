@@ -3,8 +3,8 @@
 use rollick_graph::{Blueprint, Tensor};
 
 use super::off_policy::{
-    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update,
-    settings, validate_own_rates,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, OwnNoise, Step, Transitions,
+    Update, settings, validate_own_rates,
 };
 use crate::network::{
     Activation, ActorAndCritics, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
@@ -19,6 +19,8 @@ settings! {
         actor_learning_rate: Option<Schedule> = None,
         /// The critics' step size, in place of `learning_rate`.
         critic_learning_rate: Option<Schedule> = None,
+        /// The critics. A target takes the smallest of their values.
+        n_critics: usize = 2,
         /// The weight of the entropy: a number, `"auto"` to learn it from 1, or such as `"auto_0.1"`.
         ent_coef: Tuned = Tuned::Auto(None),
         /// The entropy that a learned weight aims for; `"auto"` is minus the number of actions.
@@ -29,6 +31,10 @@ settings! {
         use_sde: bool = false,
         /// Steps between draws of that noise; -1 draws it only as an episode starts.
         sde_sample_freq: i64 = -1,
+        /// Count those steps from each time that learning is due, and not from an episode's start.
+        sde_follows_rollouts: bool = false,
+        /// Explore with that noise in the warm-up too, in place of random actions.
+        use_sde_at_warmup: bool = false,
     }
     common {
         learning_rate: Schedule::Constant(3e-4),
@@ -42,7 +48,10 @@ impl OffPolicyAlgorithm for Sac {
             keeps_hidden_after_cnn: true,
             activation: Activation::Relu,
             noise: Some(NoiseDefaults { kind: NoiseKind::Off, decay: 1.0 }),
-            ..NetworkDefaults::of(Model::Squashed { use_sde: self.use_sde })
+            ..NetworkDefaults::of(Model::Squashed {
+                use_sde: self.use_sde,
+                n_critics: self.n_critics,
+            })
         }
     }
 
@@ -98,8 +107,12 @@ impl OffPolicyAlgorithm for Sac {
             .with_scalar("ent_coef", alpha))
     }
 
-    fn noise_period(&self) -> Option<u64> {
-        if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) }
+    fn own_noise(&self) -> OwnNoise {
+        OwnNoise {
+            period: if self.use_sde { self.sde_sample_freq.try_into().ok() } else { Some(1) },
+            follows_rollouts: self.sde_follows_rollouts,
+            is_for_warm_up: self.use_sde_at_warmup,
+        }
     }
 
     fn settings(&self) -> OffPolicySettings {
@@ -112,6 +125,13 @@ impl OffPolicyAlgorithm for Sac {
         validate_own_rates(&self.actor_learning_rate, &self.critic_learning_rate, is_spare)?;
         check::count("algo.target_update_interval", self.target_update_interval)?;
         check::sde_period(self.use_sde, self.sde_sample_freq)?;
+        if !self.use_sde {
+            let changes = [
+                ("algo.sde_follows_rollouts", self.sde_follows_rollouts),
+                ("algo.use_sde_at_warmup", self.use_sde_at_warmup),
+            ];
+            check::unused(&changes, "unless algo.use_sde is true")?;
+        }
 
         match self.ent_coef {
             Tuned::Fixed(weight) => check::non_negative("algo.ent_coef", weight)?,

@@ -19,6 +19,8 @@ settings! {
         actor_learning_rate: Option<Schedule> = None,
         /// The critics' step size, in place of `learning_rate`.
         critic_learning_rate: Option<Schedule> = None,
+        /// The critics. A target takes the smallest of their values.
+        n_critics: usize = 2,
         /// The critics' steps for each step of the actor and the targets.
         policy_delay: u64 = 2,
         /// The deviation of the noise on a target's action.
@@ -31,7 +33,8 @@ settings! {
 
 impl OffPolicyAlgorithm for Td3 {
     fn network(&self) -> NetworkDefaults {
-        NetworkDefaults { model: Model::Deterministic { twin: true }, ..Ddpg::default().network() }
+        let model = Model::Deterministic { n_critics: self.n_critics };
+        NetworkDefaults { model, ..Ddpg::default().network() }
     }
 
     /// Algorithm 1.

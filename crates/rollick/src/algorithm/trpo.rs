@@ -37,7 +37,7 @@ impl OnPolicyAlgorithm for Trpo {
     fn losses(&self, batch: &RolloutBatch<'_>) -> Losses {
         let policy_loss = -(batch.ratio() * batch.advantage);
         let value_loss = (batch.value - batch.returns).square();
-        Losses::new(policy_loss, (self.ent_coef, -batch.entropy), (1.0, value_loss))
+        Losses::new(policy_loss, -batch.entropy, (1.0, value_loss))
     }
 
     fn optimization(&self) -> Optimization {

@@ -29,7 +29,7 @@ impl OnPolicyAlgorithm for Vpg {
     fn losses(&self, batch: &RolloutBatch<'_>) -> Losses {
         let policy_loss = -(batch.log_prob * batch.advantage);
         let value_loss = (batch.value - batch.returns).square();
-        Losses::new(policy_loss, (self.ent_coef, -batch.entropy), (1.0, value_loss))
+        Losses::new(policy_loss, -batch.entropy, (1.0, value_loss))
     }
 
     fn optimization(&self) -> Optimization {

@@ -14,7 +14,7 @@ mod tune;
 
 pub use device::Device;
 pub use root::Config;
-pub use run::{CheckpointConfig, EvalConfig, EvalEnvConfig, LogConfig, StopConfig};
+pub use run::{CheckpointConfig, EvalConfig, EvalEnvConfig, LogConfig, StopConfig, WandbConfig};
 #[doc(hidden)]
 pub use schema::{keys, schema};
 pub use tune::TuneConfig;
@@ -25,6 +25,7 @@ pub use crate::algorithm::Algo;
 pub use crate::algorithm::on_policy::{AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode};
 pub use crate::algorithm::tables::*;
 pub use crate::bonus::tables::*;
+pub use crate::learning::{OptimizerConfig, OptimizerKind};
 pub use crate::network::NafPolicy;
 pub use crate::network::config::{
     Activation, Attention, AttentionOutput, Channels, Convolution, Critic, CriticConfig, Encoder,

@@ -14,6 +14,7 @@ use crate::Result;
 use crate::algorithm::Algo;
 use crate::bonus::BonusConfig;
 use crate::context::{Context, Family};
+use crate::learning::OptimizerConfig;
 use crate::network::{AddOns, Model, NetworkConfig, NoiseConfig, PolicySpec};
 use crate::regularizer::RegularizerConfig;
 use crate::settings::{EnvConfig, Settings, check};
@@ -43,6 +44,8 @@ pub struct Config {
     pub algo: Algo,
     /// The actor and the critic.
     pub network: NetworkConfig,
+    /// Another update rule than the algorithm's own. It is on when this table is present.
+    pub optimizer: Option<OptimizerConfig>,
     /// Exploration for continuous off-policy learners.
     #[serde(deserialize_with = "NoiseConfig::read", skip_serializing_if = "NoiseConfig::is_unset")]
     pub noise: NoiseConfig,
@@ -87,6 +90,7 @@ impl Default for Config {
             env: EnvConfig::default(),
             algo: Algo::default(),
             network: NetworkConfig::default(),
+            optimizer: None,
             noise: NoiseConfig::default(),
             bonus: BonusConfig::default(),
             regularizer: RegularizerConfig::default(),

@@ -4,10 +4,10 @@ use super::root::Config;
 use super::run::EvalConfig;
 use super::tune::TuneConfig;
 use crate::Result;
-use crate::algorithm::tables::Bc;
+use crate::algorithm::tables::{A2c, Bc};
 use crate::algorithm::{Algo, Algorithm};
 use crate::context::Family;
-use crate::network::{Model, NoiseKind};
+use crate::network::{Critic, Model, NoiseKind};
 use crate::regularizer::tables::MixMode;
 use crate::settings::check;
 use crate::train::off_policy::AskRule;
@@ -37,6 +37,7 @@ impl Config {
         let context = self.context()?;
         algorithm.validate(context)?;
         self.check_algorithm()?;
+        self.check_optimizer()?;
         self.bonus.validate(context.family == Family::OnPolicy)?;
         self.regularizer.validate(context)?;
         self.check_mixreg(algorithm)?;
@@ -72,9 +73,28 @@ impl Config {
                     ("stop.train_return", self.stop.train_return.is_some()),
                     ("stop.episodes", self.stop.episodes.is_some()),
                     ("log.episodes", self.log.episodes),
-                    ("log.info_keys", !self.log.info_keys.is_empty()),
                 ];
-                check::unused(&changes, Bc::PLAYS_NOTHING)
+                check::unused(&changes, Bc::PLAYS_NOTHING)?;
+                check::unused(&self.log.of_info(), Bc::PLAYS_NOTHING)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_optimizer(&self) -> Result<()> {
+        let Some(optimizer) = &self.optimizer else { return Ok(()) };
+        optimizer.validate()?;
+        match &self.algo {
+            Algo::A2c(a2c) => {
+                let changes = [
+                    ("algo.use_rms_prop", !a2c.use_rms_prop),
+                    ("algo.rms_prop_eps", a2c.rms_prop_eps != A2c::default().rms_prop_eps),
+                ];
+                check::unused(&changes, "beside an [optimizer] table")
+            }
+            Algo::Trpo(_) => {
+                let is_idle = self.network.critic == Some(Critic::Linear);
+                check::unused(&[("optimizer", is_idle)], "on TRPO with the linear critic")
             }
             _ => Ok(()),
         }

@@ -111,6 +111,10 @@ pub struct StopConfig {
     pub train_return: Option<f64>,
     /// Finish after this many training episodes.
     pub episodes: Option<u64>,
+    /// Finish after this many evaluations in a row without a new best. Needs `[eval]`.
+    pub patience: Option<u64>,
+    /// Finish once this process has trained for so many seconds. A resume has as long again.
+    pub seconds: Option<f64>,
 }
 
 impl StopConfig {
@@ -120,6 +124,10 @@ impl StopConfig {
             check::that(evaluates, "stop.eval_return", "needs evaluation; add an [eval] table")?;
         }
         self.train_return.map_or(Ok(()), |target| check::finite("stop.train_return", target))?;
+        let problem = "needs evaluation; add an [eval] table";
+        check::that(evaluates || self.patience.is_none(), "stop.patience", problem)?;
+        check::optional_count("stop.patience", self.patience)?;
+        self.seconds.map_or(Ok(()), |seconds| check::positive("stop.seconds", seconds))?;
         check::optional_count("stop.episodes", self.episodes)
     }
 }
@@ -139,12 +147,45 @@ pub struct LogConfig {
     /// Keys of a Python environment's `info`. Their values at the ends of the last 100 episodes are
     /// averaged as `info/<key>`.
     pub info_keys: Vec<String>,
+    /// Like `info_keys`, for each key's sum over an episode's steps, as `info/<key>_sum`.
+    pub info_sums: Vec<String>,
+    /// The same for its mean over the steps that have it, as `info/<key>_mean`.
+    pub info_means: Vec<String>,
     /// Add histograms of the weights and of the rollout to each row's TensorBoard events.
     pub histograms: bool,
     /// Measure the time in each phase of training and each kind of operation, as `timings.txt`.
     pub timings: bool,
     /// Write `trace.json`, a timeline of the phases with memory use, for Perfetto or Chrome.
     pub trace: bool,
+    /// Send the metrics to Weights & Biases too. It is on when this table is present.
+    pub wandb: Option<WandbConfig>,
+}
+
+/// A run on Weights & Biases. The keys are those of `wandb.init`, which has their defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WandbConfig {
+    /// The project.
+    pub project: Option<String>,
+    /// The user or team that owns it.
+    pub entity: Option<String>,
+    /// The run's name.
+    pub name: Option<String>,
+    /// The run's id. A run that has it already is continued.
+    pub id: Option<String>,
+    /// The group of runs that it is in.
+    pub group: Option<String>,
+    /// The kind of job.
+    pub job_type: Option<String>,
+    /// Labels.
+    pub tags: Option<Vec<String>>,
+    /// A description.
+    pub notes: Option<String>,
+    /// `"online"`, `"offline"` or `"disabled"`.
+    pub mode: Option<String>,
+    /// Where its own files go.
+    pub dir: Option<String>,
 }
 
 impl Default for LogConfig {
@@ -154,14 +195,26 @@ impl Default for LogConfig {
             episodes: false,
             tensorboard: true,
             info_keys: Vec::new(),
+            info_sums: Vec::new(),
+            info_means: Vec::new(),
             histograms: false,
             timings: false,
             trace: false,
+            wandb: None,
         }
     }
 }
 
 impl LogConfig {
+    /// The keys that read an environment's `info`, each with whether it is set.
+    pub(crate) fn of_info(&self) -> [(&'static str, bool); 3] {
+        [
+            ("log.info_keys", !self.info_keys.is_empty()),
+            ("log.info_sums", !self.info_sums.is_empty()),
+            ("log.info_means", !self.info_means.is_empty()),
+        ]
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         let problem = "are written as TensorBoard events; turn log.tensorboard on";
         check::that(self.tensorboard || !self.histograms, "log.histograms", problem)?;

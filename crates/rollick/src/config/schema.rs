@@ -9,6 +9,7 @@ use super::root::Config;
 use super::tune::TuneConfig;
 use crate::algorithm::Algo;
 use crate::bonus::tables::ModuleBonus;
+use crate::learning::OptimizerConfig;
 use crate::train::on_policy::TaskEmbedding;
 
 /// The JSON Schema of a config file.
@@ -43,6 +44,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["network"]["encoders"] = Value::Null;
         top["network"]["output"] = Value::Null;
         top["task_embedding"] = json!(TaskEmbedding::default());
+        top["optimizer"] = json!(OptimizerConfig::default());
         top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));
         top.insert("losses".into(), Value::Null);

@@ -116,7 +116,6 @@ impl Collector {
     pub fn advance_uncounted(&mut self, actions: &[f32]) -> Result<&Step> {
         self.statistics.observe(&self.env.step.observations);
         self.probe.iter_mut().for_each(|probe| probe.observe(&self.env.step.observations));
-        self.timeline.lap(Phase::Act);
         self.env.advance(actions)?;
         self.timeline.lap(Phase::Environment);
         Ok(&self.env.step)
@@ -128,16 +127,18 @@ impl Collector {
         self.wrapper_statistics.clone().map_or_else(of_env, Ok)
     }
 
-    pub fn save(&self) -> Result<State<'_>> {
+    /// Open episodes can be taken up again only from `between_updates`.
+    pub fn save(&self, between_updates: bool) -> Result<State<'_>> {
+        let readiness = if between_updates { &self.readiness } else { &Readiness::NeedsReset };
         let mut state = State::default();
         state.put_child("episodes", self.episodes.save());
         state.put_child("statistics", self.statistics.save());
         state.put_child("observations", self.observations().save());
         state.put_one("resets", self.resets);
         state.put_one("ticks", self.env.ticks);
-        state.put_one("is_running", u8::from(!matches!(self.readiness, Readiness::NeedsReset)));
+        state.put_one("is_running", u8::from(!matches!(readiness, Readiness::NeedsReset)));
 
-        match &self.readiness {
+        match readiness {
             Readiness::NeedsReset => {}
             Readiness::NeedsRestoring(snapshot) => state.put_child("env", snapshot.clone()),
             Readiness::Running => {

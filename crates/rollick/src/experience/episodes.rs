@@ -102,6 +102,11 @@ impl Episodes {
         metrics.set("rollout/episodes", self.count as f64);
     }
 
+    /// The return and the length of the latest episodes, with the newest last.
+    pub fn recent(&self) -> impl Iterator<Item = (f64, u64)> {
+        self.returns.0.iter().zip(&self.lengths.0).map(|(&total, &length)| (total, length as u64))
+    }
+
     /// Whether the means cover as many episodes as they ever will.
     pub fn window_is_full(&self) -> bool {
         self.returns.0.len() == WINDOW

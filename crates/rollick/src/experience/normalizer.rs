@@ -15,12 +15,19 @@ pub struct ObservationStatistics {
     pub min_deviation: f64,
     leaves: Vec<(Standardizer, Moments)>,
     buffer: Vec<f32>,
+    /// Whether the program keeps the statistics, so that none are gathered here.
+    are_supplied: bool,
 }
 
 impl ObservationStatistics {
     pub fn new(standardizers: impl Iterator<Item = Standardizer>) -> Self {
         let leaves = standardizers.map(|leaf| (leaf, Moments::new(leaf.mean.shape().size())));
-        Self { min_deviation: 0.0, leaves: leaves.collect(), buffer: Vec::new() }
+        Self {
+            min_deviation: 0.0,
+            leaves: leaves.collect(),
+            buffer: Vec::new(),
+            are_supplied: false,
+        }
     }
 
     /// Whether there is something to normalise, and nothing yet to do it by.
@@ -29,7 +36,9 @@ impl ObservationStatistics {
     }
 
     pub fn observe(&mut self, batch: &Batch) {
-        self.observe_some(batch, 0..batch.copies());
+        if !self.are_supplied {
+            self.observe_some(batch, 0..batch.copies());
+        }
     }
 
     pub fn observe_some(&mut self, batch: &Batch, copies: Range<usize>) {
@@ -49,7 +58,45 @@ impl ObservationStatistics {
         }
     }
 
+    /// Starts from statistics that change nothing, as if they came from `count` samples.
+    pub fn start_neutral(&mut self, executor: &mut dyn Executor, count: u64) {
+        for (Standardizer { deviation, .. }, _) in &self.leaves {
+            executor.write(*deviation, &vec![1.0; deviation.shape().size()]);
+        }
+        self.adopt(executor, count);
+    }
+
+    /// The numbers in all means.
+    pub fn width(&self) -> usize {
+        self.leaves.iter().map(|(_, moments)| moments.means().len()).sum()
+    }
+
+    /// Takes the program's statistics of each leaf in turn, and gathers none from now on.
+    pub fn supply(
+        &mut self,
+        executor: &mut dyn Executor,
+        [mut means, mut deviations]: [&[f32]; 2],
+        count: u64,
+    ) {
+        self.are_supplied = true;
+        for (standardizer, moments) in &mut self.leaves {
+            let [means, deviations] = [&mut means, &mut deviations]
+                .map(|rest| rest.split_off(..moments.means().len()).expect("`width` numbers"));
+            moments.assume(count, means, deviations);
+            executor.write(standardizer.mean, means);
+            executor.write(standardizer.deviation, deviations);
+        }
+    }
+
+    /// Tells the network whether its observations are normalised already.
+    pub fn bypass(&self, executor: &mut dyn Executor, is_bypassed: bool) {
+        self.leaves.iter().for_each(|(own, _)| own.bypass(executor, is_bypassed));
+    }
+
     pub fn publish(&mut self, executor: &mut dyn Executor) {
+        if self.are_supplied {
+            return;
+        }
         for (standardizer, moments) in &self.leaves {
             let width = moments.means().len();
             self.buffer.clear();

@@ -14,6 +14,8 @@ pub struct RewardShaping {
     /// With `normalize_reward`, the discounted sums, which restart with each episode.
     sums: Option<DiscountedSums>,
     clip: f32,
+    /// A deviation that the program keeps, in place of that of the sums.
+    supplied: Option<f32>,
 }
 
 impl RewardShaping {
@@ -22,11 +24,18 @@ impl RewardShaping {
             takes_signs: env.sign_rewards,
             sums: env.normalize_reward.then(|| DiscountedSums::new(gamma)),
             clip: env.clip_reward as f32,
+            supplied: None,
         }
     }
 
     pub fn normalizes(&self) -> bool {
         self.sums.is_some()
+    }
+
+    /// Normalises by a deviation from elsewhere, which was measured on `count` steps.
+    pub fn supply(&mut self, deviation: f32, clip: f32, count: u64) {
+        (self.supplied, self.clip) = (Some(deviation), clip);
+        self.sums.iter_mut().for_each(|sums| sums.moments.assume(count, &[0.0], &[deviation]));
     }
 
     pub fn forget_episodes(&mut self) {
@@ -58,8 +67,8 @@ impl RewardShaping {
 
     /// Divides rewards by the running deviation of their discounted sum, and clips them.
     pub fn normalize(&self, rewards: &mut [f32]) {
-        let Some(sums) = &self.sums else { return };
-        let deviation = sums.moments.deviation(0) as f32;
+        let measured = || self.sums.as_ref().map(|sums| sums.moments.deviation(0) as f32);
+        let Some(deviation) = self.supplied.or_else(measured) else { return };
         for reward in rewards {
             *reward = (*reward / deviation).clamp(-self.clip, self.clip);
         }

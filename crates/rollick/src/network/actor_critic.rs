@@ -73,6 +73,8 @@ impl ActorCritic {
         let PolicySpec { spaces, network: config, add_ons, .. } = spec;
         let problem = "applies to off-policy algorithms; a Gaussian policy needs no bounds";
         check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
+        let one_encoder = [("network.critic.one_encoder", config.has_one_critic_encoder())];
+        check::unused(&one_encoder, "on a single critic")?;
 
         let (actor_weights, plan) = (builder.start_group(), config.actor());
         let encodings = &preprocessor.encodings[..];

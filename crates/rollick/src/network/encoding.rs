@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rollick_env::{DType, Kind, Leaf, Space};
-use rollick_graph::{Tensor, Variable};
+use rollick_graph::{Executor, Tensor, Variable};
 
 use super::builder::Builder;
 use super::config::NetworkConfig;
@@ -22,6 +22,19 @@ pub struct Standardizer {
     pub mean: Variable,
     pub deviation: Variable,
     clip: f32,
+    /// For a leaf in `env.normalize_leaves`, 1 while it arrives normalised. It is never saved.
+    bypass: Option<Variable>,
+}
+
+impl Standardizer {
+    pub fn bypass(&self, executor: &mut dyn Executor, is_bypassed: bool) {
+        self.bypass.iter().for_each(|&flag| executor.write(flag, &[is_bypassed.into()]));
+    }
+
+    fn forward(&self, x: Tensor) -> Tensor {
+        let scaled = ((x - self.mean.read()) / self.deviation.read()).clamp(-self.clip, self.clip);
+        self.bypass.map_or(scaled, |flag| flag.read().select(x, scaled))
+    }
 }
 
 /// How one leaf is read.
@@ -43,7 +56,7 @@ pub struct Encoding {
 enum Scale {
     Raw,
     Pixels,
-    Standardized(Standardizer),
+    Standardized(Box<Standardizer>),
     OneHot { counts: Vec<usize>, starts: Vec<i64> },
 }
 
@@ -67,6 +80,13 @@ impl Encoding {
                  PyTorch module reads are not normalised"
             ),
         )?;
+        for path in env.normalize_leaves.iter().flatten() {
+            let is_box = |(own, leaf): &(String, &Leaf)| {
+                own == path && matches!(leaf.kind, Kind::Box { .. })
+            };
+            let problem = format_args!("has {path:?}, which is no Box in obs = {space}");
+            check::that(space.leaves("obs").iter().any(is_box), "env.normalize_leaves", problem)?;
+        }
         Ok(encodings)
     }
 
@@ -91,22 +111,30 @@ impl Encoding {
 
             // An image of bytes that are not pixels holds codes, whose scale is anyone's guess.
             let holds_codes = image.is_some() && leaf.dtype == DType::Uint8;
-            let is_normalized = holds_codes || env.normalize_obs && is_unscaled(leaf, config);
+            let is_listed = env.normalize_leaves.as_ref().map(|paths| paths.contains(&path));
+            let is_normalized = is_listed.is_none()
+                && (holds_codes || env.normalize_obs && is_unscaled(leaf, config))
+                && !stays_raw(&path, leaf);
+            let mut standardized = |len, run, is_listed: bool| {
+                Scale::Standardized(Box::new(Standardizer {
+                    leaf: index,
+                    run,
+                    mean: builder.statistic(&format!("{path}.mean"), len, 0.0),
+                    deviation: builder.statistic(&format!("{path}.deviation"), len, 1.0),
+                    clip: env.clip_obs as f32,
+                    bypass: is_listed.then(|| builder.blueprint.scratch(&[])),
+                }))
+            };
             let scale = match &leaf.kind {
                 Kind::Choice { counts, starts } => {
                     Scale::OneHot { counts: counts.repeat(frames), starts: starts.repeat(frames) }
                 }
+                _ if is_listed == Some(true) => standardized(frames * leaf.size(), 1, true),
                 _ if image.is_some_and(|image| image.has_pixels) => Scale::Pixels,
-                Kind::Box { .. } if is_normalized && !stays_raw(&path, leaf) => {
-                    let len = image.map_or(dims[0], |image| image.channels);
-                    Scale::Standardized(Standardizer {
-                        leaf: index,
-                        run: image.map_or(1, |image| image.run()),
-                        mean: builder.statistic(&format!("{path}.mean"), len, 0.0),
-                        deviation: builder.statistic(&format!("{path}.deviation"), len, 1.0),
-                        clip: env.clip_obs as f32,
-                    })
-                }
+                Kind::Box { .. } if is_normalized => match image {
+                    Some(image) => standardized(image.channels, image.run(), false),
+                    None => standardized(dims[0], 1, false),
+                },
                 Kind::Box { .. } | Kind::Binary => Scale::Raw,
             };
             let shape = (frames > 1).then_some(frames).into_iter().chain(leaf.shape.clone());
@@ -138,7 +166,7 @@ impl Encoding {
     }
 
     pub fn standardizer(&self) -> Option<Standardizer> {
-        if let Scale::Standardized(standardizer) = self.scale { Some(standardizer) } else { None }
+        if let Scale::Standardized(own) = &self.scale { Some(**own) } else { None }
     }
 
     pub fn width(&self) -> usize {
@@ -147,13 +175,13 @@ impl Encoding {
 
     /// Takes the leaf's stacked frames, flat.
     pub fn forward(&self, x: Tensor) -> Tensor {
-        let x = self.image.map_or(x, |image| image.arrange(x));
+        let arranged = |x| self.image.map_or(x, |image| image.arrange(x));
         let scaled = match &self.scale {
-            Scale::Raw => x,
-            Scale::Pixels => x * 255f32.recip(),
-            Scale::Standardized(Standardizer { mean, deviation, clip, .. }) => {
-                ((x - mean.read()) / deviation.read()).clamp(-clip, *clip)
-            }
+            Scale::Raw => arranged(x),
+            Scale::Pixels => arranged(x) * 255f32.recip(),
+            // A listed leaf has statistics for each number, in the space's own order.
+            Scale::Standardized(own) if own.bypass.is_some() => arranged(own.forward(x)),
+            Scale::Standardized(own) => own.forward(arranged(x)),
             Scale::OneHot { counts, starts } => {
                 let one_hot =
                     |i: usize| (x.slice(i, 1) - starts[i] as f32).one_hot(counts[i]).flatten();
@@ -177,6 +205,7 @@ impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scale = match self.scale {
             Scale::Pixels => "as pixels, divided by 255",
+            Scale::Standardized(ref own) if own.bypass.is_some() => "normalised by number",
             Scale::Standardized(_) => "normalised by channel",
             Scale::Raw | Scale::OneHot { .. } => "unscaled",
         };

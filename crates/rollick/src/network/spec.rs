@@ -2,7 +2,7 @@
 
 use rollick_env::Spaces;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::config::{Activation, Layer, NetworkConfig, NoiseConfig};
 use crate::Result;
@@ -46,10 +46,17 @@ pub enum Model {
     ActorCritic { use_sde: bool },
     /// A Q for each discrete action.
     Q { dueling: bool, noisy: bool },
-    /// An action, and one or two critics of actions.
-    Deterministic { twin: bool },
-    /// A squashed Gaussian, and two critics of actions.
-    Squashed { use_sde: bool },
+    /// An action, and critics of actions.
+    Deterministic {
+        #[serde(alias = "twin", deserialize_with = "count_or_twin")]
+        n_critics: usize,
+    },
+    /// A squashed Gaussian, and critics of actions.
+    Squashed {
+        use_sde: bool,
+        #[serde(default = "twins")]
+        n_critics: usize,
+    },
     /// A Q that is quadratic in the action.
     Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool, learns_q: bool },
     /// A PyTorch module that acts, and has its own losses. It is the network's `encoder`.
@@ -59,7 +66,19 @@ pub enum Model {
 
 impl Model {
     pub(crate) fn uses_sde(self) -> bool {
-        matches!(self, Self::ActorCritic { use_sde: true } | Self::Squashed { use_sde: true })
+        matches!(self, Self::ActorCritic { use_sde: true } | Self::Squashed { use_sde: true, .. })
+    }
+}
+
+fn twins() -> usize {
+    2
+}
+
+/// Stored policies may say only whether the critic has a twin.
+fn count_or_twin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::Boolean(has_twin) => Ok(1 + usize::from(has_twin)),
+        count => count.try_into().map_err(de::Error::custom),
     }
 }
 

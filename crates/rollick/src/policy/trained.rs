@@ -215,6 +215,24 @@ impl Policy {
         self.design.modules.with_weights(&self.design.blueprint, &self.executor)
     }
 
+    /// Becomes like `source`, which is a later policy of the same run.
+    #[doc(hidden)]
+    pub fn follow(&mut self, source: &Self) {
+        if self.design.spec == source.design.spec {
+            source.copy_weights_to(self);
+            self.wrapper_statistics.clone_from(&source.wrapper_statistics);
+        } else {
+            *self = source.clone();
+        }
+    }
+
+    /// Says whether the leaves in `env.normalize_leaves` arrive normalised from now on.
+    #[doc(hidden)]
+    pub fn bypass_normalizer(&mut self, is_bypassed: bool) {
+        let standardizers = self.design.network.preprocessor().standardizers();
+        standardizers.for_each(|own| own.bypass(&mut self.executor, is_bypassed));
+    }
+
     /// For an environment that has been trusted to offer masks wherever an action is illegal.
     pub(crate) fn allow_all_unless_masked(&self, batch: &mut Batch) {
         if self.needs_masks() && batch.masks().is_none() {

@@ -1,32 +1,32 @@
 //! A run in progress.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rollick_env::View;
 use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::State;
 
 use super::checkpoint_timer::CheckpointTimer;
 use super::design::Design;
-use super::environments::{Environments, training_copies};
+use super::environments::{Environments, Tracker, training_copies};
 use super::evaluation::Evaluation;
 use super::evaluator::{Evaluator, Watcher};
 use super::folder::RunFolder;
 use super::hardware::{Hardware, ensure_working};
 use super::initial_weights::InitialWeights;
+use crate::Result;
 use crate::config::Config;
 use crate::experience::Collector;
 use crate::log::{Metrics, Timeline};
 use crate::network::{Module, ModuleRequest, Modules, variables};
 use crate::policy::Policy;
 use crate::settings::{Clock, check};
-use crate::train::Learner;
-use crate::{Error, Result};
+use crate::train::{Learner, UpdateStage};
 
 /// What inherited observation statistics count as, so that the policy's inputs shift only slowly.
-const INHERITED_SAMPLES: u64 = 100_000;
+pub(super) const INHERITED_SAMPLES: u64 = 100_000;
 
 /// A policy in training, with its environments and, if it has one, its run folder.
 ///
@@ -45,22 +45,37 @@ pub struct Agent {
     pub(super) timer: CheckpointTimer,
     /// A copy of the weights with an executor of its own, so that using it cannot disturb training.
     pub(super) policy: Policy,
-    pub(super) policy_is_stale: bool,
+    /// Counts the changes to the policy in training, and those of them that the copy has.
+    pub(super) revisions: (u64, u64),
     /// Whether the latest update diverged, so that nothing may be saved.
     pub(super) has_diverged: bool,
+    /// Whether `env.normalize_obs` has been chosen since the run folder's config was written.
+    pub(super) has_chosen_scaling: bool,
     /// What was chosen for the user, and not yet told.
     pub(super) choices: Vec<String>,
     /// Each of the policy's variables in training, and in the copy.
     mirrored: Vec<(Variable, Variable)>,
-    clock: Clock,
+    pub(super) clock: Clock,
     pub(super) weights: Vec<(String, Variable)>,
-    buffer: Vec<f32>,
+    pub(super) buffer: Vec<f32>,
     pub(super) evaluator: Option<Evaluator>,
     /// The evaluation that followed the latest update, if one did.
     pub(super) evaluation: Option<Evaluation>,
     pub(super) has_new_row: bool,
+    /// That row, if it has been logged anywhere.
+    pub(super) row: Option<Metrics>,
     /// The steps taken and the time spent in this process.
     pub(super) effort: (u64, Duration),
+    pub(super) is_out_of_time: bool,
+    /// What the update in progress does next.
+    pub(super) stage: UpdateStage,
+    /// When that update began, and at which step.
+    pub(super) began: (Instant, u64),
+    /// The program's own numbers for the row: the sum and the count under each key.
+    pub(super) recorded: BTreeMap<String, (f64, f64)>,
+    pub(super) tracker: Option<Tracker>,
+    /// What the program keeps in checkpoints, for its own use.
+    pub(super) notes: Vec<u8>,
 }
 
 /// Mean returns of evaluations; NaN before the first.
@@ -68,6 +83,8 @@ pub struct Agent {
 pub(super) struct Scores {
     pub latest: f64,
     pub best: f64,
+    /// The evaluations since the best was last beaten.
+    pub since_best: u64,
 }
 
 /// Why a run is over.
@@ -82,6 +99,10 @@ pub enum Finish {
     TrainReturn,
     /// It played `stop.episodes`.
     Episodes,
+    /// It went `stop.patience` evaluations without a new best.
+    Patience,
+    /// It trained for `stop.seconds`.
+    Seconds,
 }
 
 impl Agent {
@@ -125,18 +146,26 @@ impl Agent {
 
         Ok(Self {
             collector,
-            scores: Scores { latest: f64::NAN, best: f64::NAN },
+            scores: Scores { latest: f64::NAN, best: f64::NAN, since_best: 0 },
             folder: None,
             timer: CheckpointTimer::default(),
-            policy_is_stale: true,
+            revisions: (1, 0),
             has_diverged: false,
+            has_chosen_scaling: false,
             weights: variables::weights(&blueprint),
             clock: Clock::default(),
             buffer: Vec::new(),
             evaluator: evaluator.transpose()?,
             evaluation: None,
             has_new_row: false,
+            row: None,
             effort: (0, Duration::ZERO),
+            is_out_of_time: false,
+            stage: UpdateStage::Begin,
+            began: (Instant::now(), 0),
+            recorded: BTreeMap::new(),
+            tracker: config.log.wandb.as_ref().map(|_| environments.wandb(&config)).transpose()?,
+            notes: Vec::new(),
             config,
             hardware,
             choices,
@@ -168,8 +197,12 @@ impl Agent {
             Some(Finish::TrainReturn)
         } else if stop.episodes.is_some_and(|limit| episodes.count >= limit) {
             Some(Finish::Episodes)
+        } else if stop.patience.is_some_and(|patience| self.scores.since_best >= patience) {
+            Some(Finish::Patience)
+        } else if self.steps() >= self.config.steps {
+            Some(Finish::Steps)
         } else {
-            (self.steps() >= self.config.steps).then_some(Finish::Steps)
+            self.is_out_of_time.then_some(Finish::Seconds)
         }
     }
 
@@ -184,50 +217,6 @@ impl Agent {
     #[doc(hidden)]
     pub fn waits_for_episodes(&self) -> bool {
         self.learner.waits_for_episodes()
-    }
-
-    /// Makes training refuse an environment that offers no action masks.
-    #[doc(hidden)]
-    pub fn require_masks(&mut self) {
-        self.collector.env.needs_masks = true;
-    }
-
-    /// The fraction of the run that is left, at which the next update reads its schedules.
-    #[doc(hidden)]
-    pub fn remaining(&self) -> f64 {
-        (1.0 - self.steps() as f64 / self.config.steps as f64).max(0.0)
-    }
-
-    /// Gives a value to a setting whose schedule is `"function"`, such as `algo.learning_rate`.
-    #[doc(hidden)]
-    pub fn supply(&mut self, key: &str, value: f64) -> Result<()> {
-        check::non_negative(key, value)?;
-        self.clock.supplied.insert(key.to_owned(), value);
-        Ok(())
-    }
-
-    /// Gives the teacher of a run whose `advice.teacher` is `"function"`. It takes one of the
-    /// environment's own observations, and answers in the environment's units.
-    #[doc(hidden)]
-    pub fn supply_teacher(
-        &mut self,
-        function: impl FnMut(View<'_>) -> Result<f32> + Send + 'static,
-    ) -> Result<()> {
-        let missing = || Error::setting("advice", "is missing, so a teacher would have no effect");
-        self.learner.teacher().ok_or_else(missing)?.supply(Box::new(function))
-    }
-
-    /// Gives the demonstrations of a run whose `algo.dataset` is `"given"`, as an NPZ file's bytes.
-    #[doc(hidden)]
-    pub fn supply_dataset(&mut self, npz: &[u8]) -> Result<()> {
-        let missing = || Error::setting("algo.dataset", "applies to bc alone");
-        self.learner.dataset().ok_or_else(missing)?.supply(npz)
-    }
-
-    /// Makes the next update start new episodes, because something else has used the environment.
-    #[doc(hidden)]
-    pub fn abandon_episodes(&mut self) {
-        self.collector.abandon_episodes();
     }
 
     /// Its PyTorch modules, each with its place and with its current weights as the initial ones.
@@ -274,6 +263,8 @@ impl Agent {
         if let Some(evaluation) = &self.evaluation {
             evaluation.report(&mut metrics);
         }
+
+        self.recorded.iter().for_each(|(key, (sum, count))| metrics.set(key, sum / count));
 
         let (steps, seconds) = (self.effort.0 as f64, self.effort.1.as_secs_f64());
         metrics.set("time/fps", (steps / seconds).round());
@@ -324,37 +315,6 @@ impl Agent {
         Evaluator::once(&self.config, &mut self.policy, environments, Watcher::Nobody)
     }
 
-    /// Collects experience and learns from it once, and notes what that did to the weights.
-    pub(super) fn iterate(&mut self) -> Result<()> {
-        self.clock.set(self.steps(), self.config.steps);
-        self.collector.env.needs_masks |= self.policy.needs_masks_on_reset();
-        let outcome = self.learn().inspect_err(|_| self.collector.abandon_episodes());
-        self.note_masks();
-
-        let weights = variables::check_weights(&self.weights, &*self.executor, &mut self.buffer);
-        self.has_diverged = weights.is_err() || outcome.as_ref().is_err_and(Error::is_divergence);
-        outcome.and(weights)
-    }
-
-    /// A device's fault comes first, because the zeros that it leaves can cause any other error.
-    fn learn(&mut self) -> Result<()> {
-        let outcome =
-            self.learner.iterate(&mut self.collector, &mut *self.executor, &mut self.clock);
-        let is_finite = self.executor.settle_norms();
-        ensure_working(&*self.executor)?;
-        outcome?;
-        if is_finite { Ok(()) } else { Err(Error::gradient_overflowed()) }
-    }
-
-    fn note_masks(&mut self) {
-        if self.policy.design.observations.masks.is_some() {
-            let in_dataset = self.learner.dataset().is_some_and(|dataset| dataset.has_masks());
-            let spec = &mut self.policy.design.spec;
-            spec.has_met_masks |= in_dataset || self.collector.observations().masks().is_some();
-            spec.has_masks_on_reset |= in_dataset || self.collector.env.began_with_masks;
-        }
-    }
-
     pub(super) fn write_config(&mut self) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), |folder| {
             folder.relock().and_then(|()| folder.write_config(&self.config))
@@ -368,14 +328,14 @@ impl Agent {
     }
 
     pub(super) fn refresh_policy(&mut self) -> Result<()> {
-        if self.policy_is_stale {
+        if self.revisions.0 != self.revisions.1 {
             let fetch =
                 |&(ours, theirs): &(Variable, Variable)| (theirs, self.executor.to_vec(ours));
             let fetched: Vec<_> = self.mirrored.iter().map(fetch).collect();
             ensure_working(&*self.executor)?;
             fetched.iter().for_each(|(theirs, values)| self.policy.executor.write(*theirs, values));
             self.policy.wrapper_statistics = self.wrapper_statistics()?;
-            self.policy_is_stale = false;
+            self.revisions.1 = self.revisions.0;
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use crate::settings::{Settings, check};
 /// The keys, or their starts, that decide which arrays a checkpoint holds and what they mean.
 const SHAPE_THE_STATE: &[&str] = &[
     "network.",
-    "env.normalize_",
+    "env.normalize_obs",
+    "env.normalize_reward",
     "env.frame_stack",
     "algo.use_sde",
     "algo.use_rms_prop",
@@ -19,6 +20,8 @@ const SHAPE_THE_STATE: &[&str] = &[
     "algo.baseline",
     "algo.actor_critic",
     "algo.module",
+    "algo.n_critics",
+    "optimizer.kind",
     "noise.kind",
     "losses.",
     "regularizer.",
@@ -29,7 +32,7 @@ const SHAPE_THE_STATE: &[&str] = &[
 ];
 
 /// The keys that decide where a replay buffer keeps each transition.
-const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
+pub const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
 
 /// The keys, or their starts, that decide what is learned. A teacher's file may move.
 pub const SHAPE_THE_LEARNING: &[&str] = &[
@@ -37,6 +40,7 @@ pub const SHAPE_THE_LEARNING: &[&str] = &[
     "env.",
     "algo.",
     "network.",
+    "optimizer.",
     "noise.",
     "bonus.",
     "losses.",
@@ -56,6 +60,7 @@ pub const SHAPE_THE_RESULT: &[&str] = &["steps", "start_from", "stop.", "eval."]
 pub const SHAPE_THE_ACTOR: &[&str] = &[
     "env.frame_stack",
     "env.normalize_obs",
+    "env.normalize_leaves",
     "env.clip_obs",
     "network.encoder",
     "network.encoders.",
@@ -150,7 +155,9 @@ mod tests {
             let is_named =
                 |key: &String| names(key, entry) || entry.starts_with(&format!("{key}."));
             assert!(
-                keys.iter().filter(|key| key.contains('.') || !entry.contains('.')).any(is_named),
+                keys.iter()
+                    .filter(|key| key.contains('.') || entry.trim_end_matches('.') == *key)
+                    .any(is_named),
                 "{entry}"
             );
         }

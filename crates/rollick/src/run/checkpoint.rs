@@ -6,7 +6,7 @@ use std::time::Instant;
 use rollick_env::Native;
 use rollick_state::{State, StateError, write_atomically};
 
-use super::agent::{Agent, Scores};
+use super::agent::{Agent, INHERITED_SAMPLES, Scores};
 use super::changes::{SHAPE_THE_LEARNING, ensure_state_fits, ensure_unchanged};
 use super::checkpoint_timer::CheckpointTimer;
 use super::design::Design;
@@ -14,6 +14,7 @@ use super::environments::Environments;
 use super::folder::{self, CHECKPOINT, CONFIG, RunFolder, TIMINGS, TRACE};
 use super::hardware::ensure_working;
 use super::lock::FolderLock;
+use super::saved::NOTES;
 use crate::config::{Algo, Config, Device, EvalConfig};
 use crate::experience::REPLAY;
 use crate::imitation::Dataset;
@@ -21,6 +22,7 @@ use crate::learning::Checksum;
 use crate::network::variables;
 use crate::policy::{POLICY, Saved, WRAPPERS};
 use crate::settings::{Settings, Source, check};
+use crate::train::UpdateStage;
 use crate::{Error, Result};
 
 impl Agent {
@@ -144,7 +146,11 @@ impl Agent {
 
         let mut agent = Self::allocate(design, environments)?;
         agent.policy.design.spec.keep_masks_of(saved.spec());
-        agent.load_state(&saved.state(), &stored).map_err(|error| saved.fault(error))?;
+        let mut state = saved.state();
+        if stored.env.normalize_leaves != agent.config.env.normalize_leaves {
+            agent.replace_statistics(&mut state);
+        }
+        agent.load_state(&state, &stored).map_err(|error| saved.fault(error))?;
         Ok(agent)
     }
 
@@ -188,14 +194,22 @@ impl Agent {
         ensure_working(&*self.executor)?;
         self.modules.save(&mut state, self.config.env.chooses_scaling);
         state.put_child("learner", learner);
-        state.put_child("collector", self.collector.save()?);
+        state.put_child("collector", self.collector.save(self.stage == UpdateStage::Begin)?);
         state.put_child(WRAPPERS, self.wrapper_statistics()?);
         state.put_one("eval.latest", self.scores.latest);
         state.put_one("eval.best", self.scores.best);
+        if self.config.stop.patience.is_some() {
+            state.put_one("eval.since_best", self.scores.since_best);
+        }
+        if !self.notes.is_empty() {
+            state.put(NOTES, &self.notes);
+        }
 
-        // A checkpoint opens on any machine, and says nothing of the program's objects.
-        let config =
+        // A checkpoint opens on any machine, says nothing of the program's objects, and sends
+        // nothing to its author's account.
+        let mut config =
             Config { threads: None, device: Device::Cpu, fingerprint: None, ..self.config.clone() };
+        config.log.wandb = None;
         Saved::write(path, &self.policy.design.spec, Some(config.to_toml()), &state)
     }
 
@@ -214,8 +228,23 @@ impl Agent {
 
     fn attach(&mut self, lock: FolderLock) -> Result<()> {
         self.folder = Some(RunFolder::open(lock, &self.config, self.steps())?);
+        self.row = None;
         self.collector.episodes.unlogged = self.config.log.episodes.then(Vec::new);
         Ok(())
+    }
+
+    /// Gives a checkpoint's state the statistics of this agent's leaves, which change nothing yet.
+    fn replace_statistics(&mut self, state: &mut State<'_>) {
+        self.collector.statistics.start_neutral(&mut *self.executor, INHERITED_SAMPLES);
+        let variables = self.variables();
+        let parts = [
+            ("normalizer.obs", variables.child("normalizer.obs")),
+            ("collector.statistics", self.collector.statistics.save()),
+        ];
+        for (name, part) in parts {
+            state.remove_child(name);
+            state.put_child(name, part.into_owned());
+        }
     }
 
     fn load_state(&mut self, state: &State<'_>, stored: &Config) -> Result<(), StateError> {
@@ -230,8 +259,11 @@ impl Agent {
         }
         if stored.seed == self.config.seed && stored.env.may_be(&self.config.env) {
             self.collector.restore_open_episodes(&collector)?;
-            self.scores =
-                Scores { latest: state.get_one("eval.latest")?, best: state.get_one("eval.best")? };
+            self.scores = Scores {
+                latest: state.get_one("eval.latest")?,
+                best: state.get_one("eval.best")?,
+                since_best: state.count("eval.since_best").unwrap_or(0),
+            };
         }
 
         let episodes =

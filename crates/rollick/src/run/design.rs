@@ -215,7 +215,8 @@ fn declare_learner(
     builder: &mut Builder<'_>,
 ) -> Result<Box<dyn Learner>> {
     let Config { bonus, regularizer, losses, task_embedding, advice, .. } = config;
-    let plan = Plan { context: config.context()?, spec, preprocessor, bonus, regularizer, losses };
+    let (context, optimizer) = (config.context()?, config.optimizer);
+    let plan = Plan { context, spec, preprocessor, optimizer, bonus, regularizer, losses };
 
     Ok(match config.algo.algorithm()? {
         Algorithm::OnPolicy(algorithm) => {

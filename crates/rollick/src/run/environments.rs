@@ -2,10 +2,11 @@
 
 use rollick_env::{DelayedReward, FrameStack, Joined, Spaces, VectorEnv};
 
-use crate::Result;
 use crate::config::Config;
+use crate::log::Metrics;
 use crate::network::{Module, ModuleRequest};
 use crate::settings::{EnvConfig, check};
+use crate::{Error, Result};
 
 /// Makes the environments that a config describes. With `env.tasks`, it is asked for each task
 /// apart, with that task's keywords and its share of the copies.
@@ -28,7 +29,18 @@ pub trait Environments {
     ) -> Result<Option<Module>> {
         Ok(None)
     }
+
+    /// What sends the metrics to Weights & Biases, if this is the Python package.
+    #[doc(hidden)]
+    #[allow(unused_variables)]
+    fn wandb(&mut self, config: &Config) -> Result<Tracker> {
+        let problem = "comes with the Python package; run: pip install \"rollick[wandb]\"";
+        Err(Error::setting("log.wandb", problem))
+    }
 }
+
+/// Takes each row of metrics. A row that gains a number comes again.
+pub type Tracker = Box<dyn FnMut(&Metrics) -> Result<()> + Send>;
 
 /// The spaces that all tasks share.
 pub(crate) fn spaces_of_tasks(

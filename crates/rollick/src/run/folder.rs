@@ -117,6 +117,14 @@ impl RunFolder {
         self.events.as_mut().map_or(Ok(()), |events| events.append(metrics, histograms))
     }
 
+    /// Replaces the last row by one that has gained the number under `key`.
+    pub fn amend(&mut self, metrics: &Metrics, key: &str) -> Result<()> {
+        self.metrics.amend(metrics)?;
+        let mut gained = Metrics::at(metrics.step);
+        gained.set(key, metrics.get(key).unwrap_or(f64::NAN));
+        self.events.as_mut().map_or(Ok(()), |events| events.append(&gained, Vec::new()))
+    }
+
     pub fn log_episodes(&mut self, mut episodes: impl Iterator<Item = Episode>) -> Result<()> {
         self.episodes
             .as_mut()

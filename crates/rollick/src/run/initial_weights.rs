@@ -60,7 +60,7 @@ impl InitialPolicy {
         inherit!(network: NetworkConfig; encoder encoders keys channels pixels memory activation);
         inherit!(network: NetworkConfig; heads action_bounds scale_actions);
         config.network.output.inherit(&spec.network.output);
-        inherit!(env: EnvConfig; frame_stack normalize_obs clip_obs);
+        inherit!(env: EnvConfig; frame_stack normalize_obs normalize_leaves clip_obs);
         config.env.chooses_scaling = false;
         config.read_as_format_1(spec.env.is_format_1);
         Ok(Some(Self(policy)))

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 pub struct JsonLog {
     path: PathBuf,
     file: BufWriter<File>,
+    /// The row that was appended last.
+    line: Vec<u8>,
 }
 
 impl JsonLog {
@@ -30,12 +32,22 @@ impl JsonLog {
             is_open.then(|| file.write_all(b"\n")).transpose()?;
             Ok(BufWriter::with_capacity(1 << 16, file))
         };
-        Ok(Self { file: open().map_err(Error::writing(&path))?, path })
+        Ok(Self { file: open().map_err(Error::writing(&path))?, path, line: Vec::new() })
     }
 
     pub fn append(&mut self, row: &impl Serialize) -> Result<()> {
-        let written = serde_json::to_writer(&mut self.file, row).map_err(io::Error::from);
-        written.and_then(|()| self.file.write_all(b"\n")).map_err(Error::writing(&self.path))
+        self.line.clear();
+        let written = serde_json::to_writer(&mut self.line, row).map_err(io::Error::from);
+        self.line.push(b'\n');
+        written.and_then(|()| self.file.write_all(&self.line)).map_err(Error::writing(&self.path))
+    }
+
+    /// Puts a row in the place of the one that was appended last.
+    pub fn amend(&mut self, row: &impl Serialize) -> Result<()> {
+        let start = self.file.seek(SeekFrom::Current(-(self.line.len() as i64)));
+        let cut = start.and_then(|start| self.file.get_ref().set_len(start));
+        cut.map_err(Error::writing(&self.path))?;
+        self.append(row)
     }
 
     /// Lets other programs see every row.

@@ -5,6 +5,7 @@ mod changes;
 mod checkpoint;
 mod checkpoint_timer;
 mod design;
+mod driving;
 mod environments;
 mod evaluate;
 mod evaluation;
@@ -25,7 +26,7 @@ mod update;
 
 pub use agent::{Agent, Finish};
 pub use design::Design;
-pub use environments::{Environments, Purpose};
+pub use environments::{Environments, Purpose, Tracker};
 pub use evaluation::Evaluation;
 pub use native::{NativeEnvironments, Simulated};
 pub use standalone::{Novelty, Regressor, RegressorConfig};

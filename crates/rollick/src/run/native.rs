@@ -10,11 +10,9 @@ use crate::{Error, Result};
 impl Purpose {
     /// How many copies to make of an environment written in Rust, which are cheap.
     fn copies(self, config: &Config) -> Result<usize> {
-        check::that(
-            self != Self::Training || config.log.info_keys.is_empty(),
-            "log.info_keys",
-            "has no effect: only Python environments have an info",
-        )?;
+        if self == Self::Training {
+            check::unused(&config.log.of_info(), "here: only Python environments have an info")?;
+        }
         Ok(match self {
             Self::Training => config.env.n_envs,
             Self::Evaluation(episodes) => episodes.min(64),

@@ -8,6 +8,9 @@ use crate::config::{Config, EvalEnvConfig};
 use crate::policy::{POLICY, Saved};
 use crate::settings::Settings;
 
+/// Where a checkpoint has the program's own bytes, if any.
+pub const NOTES: &str = "notes";
+
 impl Saved {
     /// Opens a file, or a run folder's checkpoint.
     pub fn checkpoint_at(path: impl AsRef<Path>) -> Result<Self> {
@@ -44,6 +47,12 @@ impl Saved {
             _ => return Ok(None),
         };
         Ok(settings.resolve()?.eval.and_then(|eval| eval.env))
+    }
+
+    /// What the program that wrote a checkpoint kept in it.
+    #[doc(hidden)]
+    pub fn notes(&self) -> Vec<u8> {
+        self.state().get(NOTES).unwrap_or_default()
     }
 
     /// The environment steps that a checkpoint's run has taken.

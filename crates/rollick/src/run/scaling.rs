@@ -11,24 +11,24 @@ use crate::experience::ScaleProbe;
 const WINDOW: u64 = 1_024;
 
 impl Agent {
-    /// Like [`Agent::iterate`], while the choice is open. If the observations call for normalising,
-    /// what was learned from them raw is dropped, and training starts again.
-    pub(super) fn iterate_and_choose_scaling(&mut self) -> Result<()> {
-        let is_first = self.steps() == 0;
-        self.collector.probe =
-            ScaleProbe::new(&self.policy.spaces().observation, &self.config.network);
-        let outcome = self.iterate();
-        let probe = self.collector.probe.take();
+    /// Watches the observations of the update that is beginning, if the choice is open.
+    pub(super) fn probe_scaling(&mut self) {
+        let probe = || ScaleProbe::new(&self.policy.spaces().observation, &self.config.network);
+        self.collector.probe = self.config.env.chooses_scaling.then(probe).flatten();
+    }
 
-        let Some(reason) = probe.and_then(|probe| probe.judge_observations(is_first)) else {
-            self.config.env.chooses_scaling = self.steps() < WINDOW;
-            return outcome;
-        };
-        self.start_again_normalized(&reason, is_first)?;
-        match outcome {
-            Err(error) if !error.is_divergence() => Err(error),
-            _ => self.iterate(),
+    /// Follows that update. If its observations call for normalising, what was learned from them
+    /// raw is dropped, and this says that the update must be done again.
+    pub(super) fn choose_scaling(&mut self) -> Result<bool> {
+        let Some(probe) = self.collector.probe.take() else { return Ok(false) };
+        let is_first = self.began.1 == 0;
+        let reason = probe.judge_observations(is_first);
+        match &reason {
+            Some(reason) => self.start_again_normalized(reason, is_first)?,
+            None => self.config.env.chooses_scaling = self.steps() < WINDOW,
         }
+        self.has_chosen_scaling = !self.config.env.chooses_scaling;
+        Ok(reason.is_some())
     }
 
     /// Steps that have been logged stay counted. Otherwise the run is the one that the setting gives.

@@ -1,13 +1,17 @@
 //! One update of a run, with the evaluation, logging and saving that follow it.
 
+use std::mem::{replace, take};
 use std::time::Instant;
 
 use super::agent::{Agent, Finish};
 use super::folder::{BEST, RunFolder};
-use crate::Result;
+use super::hardware::ensure_working;
 use crate::config::Config;
 use crate::log::{Histogram, Phase};
+use crate::network::{Model, variables};
 use crate::policy::Policy;
+use crate::train::UpdateStage;
+use crate::{Error, Result};
 
 const DEFAULT_LOG_ROWS: u64 = 1_000;
 
@@ -27,14 +31,120 @@ impl Agent {
     /// After an error the run folder's last checkpoint stands, and a further update starts new
     /// episodes.
     pub fn update(&mut self) -> Result<()> {
-        let (started, before) = (Instant::now(), self.steps());
+        while self.advance()? != UpdateStage::Begin {}
+        Ok(())
+    }
+
+    /// Does the next stage of an update, and says which follows it.
+    #[doc(hidden)]
+    pub fn advance(&mut self) -> Result<UpdateStage> {
+        match replace(&mut self.stage, UpdateStage::Begin) {
+            UpdateStage::Begin => {
+                self.begin()?;
+                self.stage = self.run_stage(UpdateStage::Begin)?;
+            }
+            UpdateStage::End => self.end()?,
+            stage => self.stage = self.run_stage(stage)?,
+        }
+        Ok(self.stage)
+    }
+
+    /// Skips to the end of any update in progress. It learns nothing more, and episodes stay open.
+    #[doc(hidden)]
+    pub fn cut_short(&mut self) -> Result<UpdateStage> {
+        if !matches!(self.stage, UpdateStage::Begin | UpdateStage::End) {
+            (self.stage, self.collector.probe) = (UpdateStage::Begin, None);
+            self.conclude(Ok(()))?;
+            self.stage = UpdateStage::End;
+        }
+        Ok(self.stage)
+    }
+
+    /// Adds a number of your own to the metrics, and to their row in the logs. If the latest update
+    /// has no row, or is still in progress, it goes into the next. A row has the mean of several.
+    pub fn record(&mut self, key: &str, value: f64) -> Result<()> {
+        let is_taken = !self.recorded.contains_key(key)
+            && (["", "step"].contains(&key) || self.metrics().get(key).is_some());
+        if is_taken || !value.is_finite() {
+            let problem = "a metric needs a name of its own and a finite value";
+            return Err(Error::Input(format!("cannot record {key:?} = {value}: {problem}")));
+        }
+        let (sum, count) = self.recorded.entry(key.to_owned()).or_default();
+        (*sum, *count) = (*sum + value, *count + 1.0);
+
+        let Some(row) = &mut self.row else { return Ok(()) };
+        row.set(key, *sum / *count);
+        if let Some(folder) = &mut self.folder {
+            folder.relock()?;
+            folder.amend(row, key)?;
+        }
+        self.tracker.as_mut().map_or(Ok(()), |track| track(row))
+    }
+
+    fn begin(&mut self) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), RunFolder::relock)?;
         self.collector.timeline.resume();
-        (self.policy_is_stale, self.evaluation) = (true, None);
+        (self.began, self.evaluation, self.row) = ((Instant::now(), self.steps()), None, None);
+        if take(&mut self.has_new_row) {
+            self.recorded.clear();
+        }
+        self.probe_scaling();
+        Ok(())
+    }
 
-        let was_choosing = self.config.env.chooses_scaling;
-        if was_choosing { self.iterate_and_choose_scaling() } else { self.iterate() }?;
+    /// Lets the learner do one of its stages.
+    fn run_stage(&mut self, stage: UpdateStage) -> Result<UpdateStage> {
+        if stage == UpdateStage::Begin {
+            self.clock.set(self.steps(), self.config.steps);
+            self.collector.env.needs_masks |= self.policy.needs_masks_on_reset();
+        }
+        let is_on_policy = matches!(self.policy.design.spec.model, Model::ActorCritic { .. });
+        let keeps_policy = stage == UpdateStage::Act || stage == UpdateStage::Step && is_on_policy;
+        self.revisions.0 += u64::from(!keeps_policy);
+
+        let Self { learner, collector, executor, clock, .. } = self;
+        let outcome = match learner.advance(stage, collector, &mut **executor, clock) {
+            Ok(next) if next != UpdateStage::End => return Ok(next),
+            last => self.conclude(last.map(drop)),
+        };
+        match (self.choose_scaling()?, outcome) {
+            (true, Err(error)) if !error.is_divergence() => Err(error),
+            (true, _) => self.run_stage(UpdateStage::Begin),
+            (false, outcome) => outcome.map(|()| UpdateStage::End),
+        }
+    }
+
+    /// Notes what the learner has done to the weights.
+    fn conclude(&mut self, outcome: Result<()>) -> Result<()> {
+        // A device's fault comes first, because the zeros that it leaves can cause any other error.
+        let is_finite = self.executor.settle_norms();
+        let gradients = if is_finite { Ok(()) } else { Err(Error::gradient_overflowed()) };
+        let outcome = ensure_working(&*self.executor).and(outcome).and(gradients);
+        if outcome.is_err() {
+            self.collector.abandon_episodes();
+        }
+        self.note_masks();
+        self.revisions.0 += 1;
+
+        let weights = variables::check_weights(&self.weights, &*self.executor, &mut self.buffer);
+        self.has_diverged = weights.is_err() || outcome.as_ref().is_err_and(Error::is_divergence);
+        outcome.and(weights)
+    }
+
+    fn note_masks(&mut self) {
+        if self.policy.design.observations.masks.is_some() {
+            let in_dataset = self.learner.dataset().is_some_and(|dataset| dataset.has_masks());
+            let spec = &mut self.policy.design.spec;
+            spec.has_met_masks |= in_dataset || self.collector.observations().masks().is_some();
+            spec.has_masks_on_reset |= in_dataset || self.collector.env.began_with_masks;
+        }
+    }
+
+    fn end(&mut self) -> Result<()> {
         self.collector.timeline.lap(Phase::Record);
+        let (started, before) = self.began;
+        let seconds = (self.effort.1 + started.elapsed()).as_secs_f64();
+        self.is_out_of_time = self.config.stop.seconds.is_some_and(|limit| seconds >= limit);
 
         let steps = self.steps();
         let has_passed = |interval: u64| steps / interval > before / interval;
@@ -50,8 +160,8 @@ impl Agent {
 
         self.effort = (self.effort.0 + steps - before, self.effort.1 + started.elapsed());
         let recording = Instant::now();
-        self.record(has_passed)?;
-        if was_choosing && !self.config.env.chooses_scaling {
+        self.write_logs(has_passed)?;
+        if take(&mut self.has_chosen_scaling) {
             // The checkpoint must have the same network as the config file.
             self.config.env.normalize_obs.then(|| self.checkpoint()).transpose()?;
             self.write_config()?;
@@ -87,6 +197,8 @@ impl Agent {
 
         // On a tie the later policy wins: it has had more training.
         self.scores.latest = evaluation.mean_return();
+        let is_no_better = self.scores.latest <= self.scores.best;
+        self.scores.since_best = if is_no_better { self.scores.since_best + 1 } else { 0 };
         if self.scores.best.is_nan() || self.scores.latest >= self.scores.best {
             self.scores.best = self.scores.latest;
             best.map_or(Ok(()), |path| self.policy.write(&path))?;
@@ -103,19 +215,20 @@ impl Agent {
     }
 
     /// Writes whatever is due, given which intervals the last update has passed a multiple of.
-    fn record(&mut self, has_passed: impl Fn(u64) -> bool) -> Result<()> {
+    fn write_logs(&mut self, has_passed: impl Fn(u64) -> bool) -> Result<()> {
         let Config { log, checkpoint, steps, .. } = &self.config;
         let log_interval = log.every_steps.unwrap_or(steps.div_ceil(DEFAULT_LOG_ROWS));
         self.has_new_row =
             has_passed(log_interval) || self.evaluation.is_some() || self.finished().is_some();
-        let row = (self.folder.is_some() && self.has_new_row).then(|| self.metrics());
-        let histograms =
-            if row.is_some() && log.histograms { self.histograms() } else { Vec::new() };
+        let is_logged = self.has_new_row && (self.folder.is_some() || self.tracker.is_some());
+        self.row = is_logged.then(|| self.metrics());
+        let histograms = if is_logged && log.histograms { self.histograms() } else { Vec::new() };
         let checkpoint_is_due = checkpoint.every_steps.is_some_and(&has_passed)
             || self.timer.is_due(checkpoint.every_seconds);
 
+        self.tracker.as_mut().zip(self.row.as_ref()).map_or(Ok(()), |(track, row)| track(row))?;
         let Some(folder) = &mut self.folder else { return Ok(()) };
-        row.map_or(Ok(()), |row| folder.log(&row, histograms))?;
+        self.row.as_ref().map_or(Ok(()), |row| folder.log(row, histograms))?;
         folder.log_episodes(
             self.collector.episodes.unlogged.iter_mut().flat_map(|episodes| episodes.drain(..)),
         )?;

@@ -47,6 +47,9 @@ pub struct EnvConfig {
     /// Standardise observations by their running mean and deviation, which the policy keeps. If it
     /// is left out, it is switched on for observations whose scale is far from 1.
     pub normalize_obs: bool,
+    /// In place of `normalize_obs`, exactly the parts of an observation that are standardised, such
+    /// as `["obs.arm"]`. Each of their numbers has statistics of its own, in images too.
+    pub normalize_leaves: Option<Vec<String>>,
     /// Whether `normalize_obs` was left out, and the run has yet to choose.
     #[serde(skip)]
     pub(crate) chooses_scaling: bool,
@@ -103,6 +106,7 @@ impl Default for EnvConfig {
             action_masks: true,
             atari: false,
             normalize_obs: false,
+            normalize_leaves: None,
             chooses_scaling: false,
             clip_obs: 10.0,
             reward_delay: None,
@@ -142,7 +146,9 @@ impl EnvConfig {
         }
 
         // The native environments are known to be well scaled.
-        self.chooses_scaling = !is_set("env.normalize_obs") && self.native().is_none();
+        self.chooses_scaling = !is_set("env.normalize_obs")
+            && self.normalize_leaves.is_none()
+            && self.native().is_none();
 
         if !is_set("env.atari") {
             self.atari = self.is_ale() && self.source != Source::Given;
@@ -254,8 +260,12 @@ impl EnvConfig {
 
         check::positive("env.clip_obs", self.clip_obs)?;
         check::positive("env.clip_reward", self.clip_reward)?;
+        let problem = "takes the place of env.normalize_obs; remove one of them";
+        let is_alone = !self.normalize_obs || self.normalize_leaves.is_none();
+        check::that(is_alone, "env.normalize_leaves", problem)?;
+        let lists_any = self.normalize_leaves.as_ref().is_some_and(|paths| !paths.is_empty());
         check::that(
-            self.normalize_obs || self.clip_obs == default.clip_obs,
+            self.normalize_obs || lists_any || self.clip_obs == default.clip_obs,
             "env.clip_obs",
             "has no effect unless env.normalize_obs is true",
         )?;

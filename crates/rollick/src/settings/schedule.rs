@@ -42,6 +42,9 @@ pub(crate) struct Clock {
     /// The fraction of the run that is left.
     pub remaining: f64,
     total: u64,
+    /// The step at which schedules start. It is negative if they began in another run.
+    pub origin: f64,
+    /// Values from the program, which take the place of the settings' own.
     pub supplied: BTreeMap<String, f64>,
 }
 
@@ -53,20 +56,21 @@ impl Clock {
     }
 
     pub fn advance_to(&mut self, steps: u64) {
-        self.remaining = (1.0 - steps as f64 / self.total as f64).max(0.0);
+        self.remaining =
+            (1.0 - (steps as f64 - self.origin) / (self.total as f64 - self.origin)).max(0.0);
     }
 
     /// The present value of the setting called `key`.
     pub fn read(&self, key: &str, schedule: &Schedule) -> Result<f64> {
-        match *schedule {
-            Schedule::Constant(value) => Ok(value),
-            Schedule::Linear { linear: [start, end] } => Ok(end + (start - end) * self.remaining),
-            Schedule::Supplied(_) => self.supplied.get(key).copied().ok_or_else(|| {
-                Error::setting(
-                    key,
-                    "is a function, and functions are never stored; pass it again to rollick.load",
-                )
-            }),
+        match (self.supplied.get(key), schedule) {
+            (Some(&value), _) | (_, &Schedule::Constant(value)) => Ok(value),
+            (_, Schedule::Linear { linear: [start, end] }) => {
+                Ok(end + (start - end) * self.remaining)
+            }
+            (_, Schedule::Supplied(_)) => Err(Error::setting(
+                key,
+                "is a function, and functions are never stored; pass it again to rollick.load",
+            )),
         }
     }
 }

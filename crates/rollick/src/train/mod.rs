@@ -14,8 +14,9 @@ use rollick_state::{State, StateError};
 pub use teacher::Teacher;
 
 use crate::bonus::BonusConfig;
-use crate::experience::Collector;
+use crate::experience::{Collector, Replay, RewardShaping};
 use crate::imitation::Dataset;
+use crate::learning::OptimizerConfig;
 use crate::log::{Histogram, Metrics};
 use crate::network::{PolicySpec, Preprocessor};
 use crate::regularizer::RegularizerConfig;
@@ -28,21 +29,64 @@ pub struct Plan<'a> {
     pub context: Context<'a>,
     pub spec: &'a PolicySpec,
     pub preprocessor: &'a Preprocessor,
+    pub optimizer: Option<OptimizerConfig>,
     pub bonus: &'a BonusConfig,
     pub regularizer: &'a RegularizerConfig,
     pub losses: &'a BTreeMap<String, String>,
 }
 
+/// A part of an update. Between two of them, the caller may use the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateStage {
+    /// Gets the copies ready.
+    Begin,
+    /// Chooses each copy's action.
+    Act,
+    /// Steps the copies, and keeps what came of it.
+    Step,
+    /// Learns from a rollout.
+    Learn,
+    /// Evaluates, logs and saves, as due.
+    End,
+}
+
 /// A training loop. Its weights and data live in the executor, and its own buffers grow on first
 /// use, so that declaring one allocates nothing large.
 pub trait Learner: Send {
-    /// Gathers experience and learns from it once.
-    fn iterate(
+    /// Does any stage but the end, and says which comes next.
+    fn advance(
         &mut self,
+        stage: UpdateStage,
         collector: &mut Collector,
         executor: &mut dyn Executor,
         clock: &mut Clock,
-    ) -> Result<()>;
+    ) -> Result<UpdateStage>;
+
+    /// The actions that were chosen last, in the environment's units.
+    fn actions(&self) -> &[f32] {
+        &[]
+    }
+
+    /// The same in the network's units, before any clipping.
+    fn raw_actions(&self, _: &dyn Executor) -> Vec<f32> {
+        Vec::new()
+    }
+
+    /// Takes others in their place, in both units, if it can learn from any action.
+    fn replace_actions(&mut self, _raw: &[f32], _actions: &[f32]) -> bool {
+        false
+    }
+
+    /// Goes on as if it had taken this many steps, which decides whether it warms up.
+    fn count_from(&mut self, _steps: u64) {}
+
+    fn replay(&mut self) -> Option<&mut Replay> {
+        None
+    }
+
+    fn reward_shaping(&mut self) -> Option<&mut RewardShaping> {
+        None
+    }
 
     /// Adds the last iteration's statistics.
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics);

@@ -31,6 +31,18 @@ const IN_CONTEXT: &[(&str, &[&str])] = &[
         ],
     ),
     ("algo.n_critic_updates=2", &["algo.critic_learning_rate=0.01", "algo.n_critic_updates=3"]),
+    (
+        "optimizer={weight_decay=0.1}",
+        &[
+            "optimizer=none",
+            "optimizer.kind=adamw",
+            "optimizer.eps=0.01",
+            "optimizer.betas=[0.5, 0.9]",
+            "optimizer.weight_decay=0",
+        ],
+    ),
+    ("optimizer.kind=rmsprop", &["optimizer.kind=rmsprop_tf", "optimizer.alpha=0.5"]),
+    ("env.normalize_obs=false", &["env.normalize_leaves=['obs']"]),
     ("algo.use_sde=true", &["algo.sde_sample_freq=4"]),
     ("algo.entropy_mode=max", &["algo.entropy_stop_gradient=false", "algo.entropy_softplus=true"]),
     (
@@ -100,7 +112,10 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "algo.critic_target=returns",
     "algo.normalize_advantage=false",
     "algo.positive_advantage=true",
+    "algo.bessel_correction=true",
     "algo.ent_coef=0.1",
+    "algo.ent_coef={linear=[0.01, 0.5]}",
+    "optimizer.kind=rmsprop_tf",
     "algo.entropy_mode=max",
     "algo.entropy_estimate=sampled",
     "algo.entropy_softplus=true",
@@ -124,6 +139,7 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "stop.eval_return=-1e6",
     "stop.train_return=-1e6",
     "stop.episodes=30",
+    "stop.seconds=1e-9",
 ];
 
 const CHANGE_ONLY_THE_FILES: &[&str] = &[
@@ -150,6 +166,9 @@ const REFUSED_HERE: &[&str] = &[
     "env.worker_timeout=5",
     "env.replay_limit=0",
     "log.info_keys=['x']",
+    "log.info_sums=['x']",
+    "log.info_means=['x']",
+    "log.wandb={}",
     "env.atari=true",
     "eval.task=0",
     "network.keys=['x']",
@@ -168,6 +187,9 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "network.action_bounds=",
     "start_from=",
     "fingerprint=",
+    "losses=",
+    "algo.module=",
+    "stop.patience=",
     "algo.dataset=",
     "algo.validation=",
     "algo.class_weights=",

@@ -22,6 +22,7 @@ impl OnPolicyAlgorithm for ActorCritic {
     fn settings(&self) -> OnPolicySettings {
         let mut settings = OnPolicySettings::default();
         settings.n_steps = 16;
+        settings.ent_coef = Schedule::Constant(0.1);
         settings
     }
 
@@ -31,7 +32,7 @@ impl OnPolicyAlgorithm for ActorCritic {
 
     fn losses(&self, batch: &RolloutBatch<'_>) -> Losses {
         let value_loss = (batch.value - batch.returns).square();
-        Losses::new(-(batch.log_prob * batch.advantage), (0.1, -batch.entropy), (0.5, value_loss))
+        Losses::new(-(batch.log_prob * batch.advantage), -batch.entropy, (0.5, value_loss))
             .with_statistic("two", 2.0 + 0.0 * batch.returns)
     }
 }
@@ -158,7 +159,11 @@ fn an_outside_algorithm_that_cannot_work_is_refused() {
     let cases = [
         (Taxed { period: 0, ..TAXED }, "CartPole-v1", "declares a period of 0"),
         (Taxed { prioritized: true, ..TAXED }, "CartPole-v1", "algo.prioritized has no effect"),
-        (Taxed { model: Model::Deterministic { twin: true }, ..TAXED }, "Pendulum-v1", "QNetwork"),
+        (
+            Taxed { model: Model::Deterministic { n_critics: 2 }, ..TAXED },
+            "Pendulum-v1",
+            "QNetwork",
+        ),
         (
             Taxed { model: Model::ActorCritic { use_sde: false }, ..TAXED },
             "CartPole-v1",

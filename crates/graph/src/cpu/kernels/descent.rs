@@ -45,8 +45,11 @@ fn clip(max_norm: f64, norm: f32) -> f32 {
 #[derive(Clone, Copy)]
 pub struct AdamStep {
     clip: f32,
+    l2: f32,
     /// `1 − β` for each moment.
     rates: (f32, f32),
+    /// The share of each weight that decay leaves.
+    kept: f32,
     root_correction: f32,
     epsilon: f32,
     step_size: f32,
@@ -57,7 +60,9 @@ impl AdamStep {
         let correction = |beta: f64| 1.0 - beta.powf(count.into());
         Self {
             clip: clip(rule.max_norm, norm),
+            l2: rule.l2 as f32,
             rates: ((1.0 - rule.betas.0) as f32, (1.0 - rule.betas.1) as f32),
+            kept: (1.0 - learning_rate * rule.weight_decay) as f32,
             root_correction: correction(rule.betas.1).sqrt().recip() as f32,
             epsilon: rule.epsilon as f32,
             step_size: (learning_rate / correction(rule.betas.0)) as f32,
@@ -72,13 +77,14 @@ impl AdamStep {
             for (((weight, gradient), first), second) in
                 weights.iter_mut().zip(gradients).zip(firsts).zip(seconds)
             {
-                let g = Vector(simd, *gradient) * self.clip;
+                let w = Vector(simd, *weight);
+                let g = w.mul_add(self.l2, Vector(simd, *gradient) * self.clip);
                 let (m, v) = (Vector(simd, *first), Vector(simd, *second));
                 let m = (g - m).mul_add(self.rates.0, m);
                 let v = (g * g - v).mul_add(self.rates.1, v);
 
                 let direction = m / v.sqrt().mul_add(self.root_correction, self.epsilon);
-                *weight = direction.mul_add(-self.step_size, Vector(simd, *weight)).1;
+                *weight = direction.mul_add(-self.step_size, w * self.kept).1;
                 *first = m.abs().less(NEGLIGIBLE).select(0.0, m).1;
                 *second = v.less(NEGLIGIBLE).select(0.0, v).1;
             }
@@ -90,18 +96,26 @@ impl AdamStep {
 #[derive(Clone, Copy)]
 pub struct RmsPropStep {
     clip: f32,
+    l2: f32,
     /// `1 − decay`
     rate: f32,
-    epsilon: f32,
+    /// What is added to `v`, and what to its root.
+    offsets: [f32; 2],
     step_size: f32,
 }
 
 impl RmsPropStep {
-    pub fn new(rule: RmsProp, learning_rate: f64, norm: f32) -> Self {
+    /// Only TensorFlow's form has a `count` of steps.
+    pub fn new(rule: RmsProp, learning_rate: f64, count: Option<f32>, norm: f32) -> Self {
+        let offsets = match count {
+            Some(count) => [rule.decay.powf(count.into()) + rule.epsilon, 0.0],
+            None => [0.0, rule.epsilon],
+        };
         Self {
             clip: clip(rule.max_norm, norm),
+            l2: rule.l2 as f32,
             rate: (1.0 - rule.decay) as f32,
-            epsilon: rule.epsilon as f32,
+            offsets: offsets.map(|offset| offset as f32),
             step_size: learning_rate as f32,
         }
     }
@@ -112,11 +126,12 @@ impl RmsPropStep {
         let [gradients, squares] = slots.map(|buffer| S::as_mut_simd_f32s(buffer).0);
         vectorized!(simd, {
             for ((weight, gradient), square) in weights.iter_mut().zip(gradients).zip(squares) {
-                let (g, v) = (Vector(simd, *gradient) * self.clip, Vector(simd, *square));
+                let (w, v) = (Vector(simd, *weight), Vector(simd, *square));
+                let g = w.mul_add(self.l2, Vector(simd, *gradient) * self.clip);
                 let v = (g * g - v).mul_add(self.rate, v);
 
-                let direction = g / (v.sqrt() + self.epsilon);
-                *weight = direction.mul_add(-self.step_size, Vector(simd, *weight)).1;
+                let direction = g / ((v + self.offsets[0]).sqrt() + self.offsets[1]);
+                *weight = direction.mul_add(-self.step_size, w).1;
                 *square = v.less(NEGLIGIBLE).select(0.0, v).1;
             }
         })

@@ -15,16 +15,20 @@ pub fn descent(blueprint: &Blueprint, map: &MemoryMap, optimizer: Optimizer) -> 
     let total = work.sum(squares, gradients.len(), 1);
     let mut body = constants([("record", record)]) + include_str!("../shaders/norm.wgsl");
 
+    let mut count_in = |steps| {
+        let steps = map.variables.range(steps).start;
+        body += &format!("if is_finite(norm) {{ $out[{steps}] += 1.0; }}");
+        ("steps", steps)
+    };
     let (settings, rule) = match *state {
         RuleState::Adam { rule, moments: [first, second], steps } => {
-            let steps = map.variables.range(steps).start;
-            body += &format!("if is_finite(norm) {{ $out[{steps}] += 1.0; }}");
-
-            let places = [("firsts", start(first)), ("seconds", start(second)), ("steps", steps)];
+            let places = [("firsts", start(first)), ("seconds", start(second)), count_in(steps)];
             let (a, b) = rule.betas;
             let numbers = float_constants(&[
                 ("max_norm", rule.max_norm),
                 ("epsilon", rule.epsilon),
+                ("l2", rule.l2),
+                ("weight_decay", rule.weight_decay),
                 ("first_rate", 1.0 - a),
                 ("second_rate", 1.0 - b),
                 ("log_first_beta", a.ln().max(-100.0)),
@@ -32,14 +36,22 @@ pub fn descent(blueprint: &Blueprint, map: &MemoryMap, optimizer: Optimizer) -> 
             ]);
             (constants(places) + &numbers, include_str!("../shaders/adam.wgsl"))
         }
-        RuleState::RmsProp { rule, mean_squares } => {
+        RuleState::RmsProp { rule, mean_squares, steps } => {
             let numbers = float_constants(&[
                 ("max_norm", rule.max_norm),
                 ("epsilon", rule.epsilon),
+                ("l2", rule.l2),
                 ("second_rate", 1.0 - rule.decay),
+                ("log_decay", rule.decay.ln().max(-100.0)),
             ]);
-            let places = constants([("seconds", start(mean_squares))]);
-            (places + &numbers, include_str!("../shaders/rms_prop.wgsl"))
+            let numbers = constants([("seconds", start(mean_squares))]) + &numbers;
+            match steps {
+                Some(steps) => (
+                    constants([count_in(steps)]) + &numbers,
+                    "let direction = g / sqrt(v + exp($out[steps] * log_decay) + epsilon);",
+                ),
+                None => (numbers, "let direction = g / (sqrt(v) + epsilon);"),
+            }
         }
     };
     work.change(Place::Shared, 1, &[("total", total)], body);

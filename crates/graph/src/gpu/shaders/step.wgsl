@@ -2,7 +2,8 @@
 let norm = $out[record];
 if !is_finite(norm) { return; }
 let k = offset + i;
-let g = $out[gradients + k] * select(1.0, max_norm / (norm + 1e-6), norm + 1e-6 > max_norm);
+let w = $out[weights + i];
+let g = $out[gradients + k] * select(1.0, max_norm / (norm + 1e-6), norm + 1e-6 > max_norm) + l2 * w;
 let v = mix($out[seconds + k], g * g, second_rate);
 $out[seconds + k] = v;
 

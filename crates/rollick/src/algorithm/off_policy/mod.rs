@@ -44,10 +44,21 @@ pub trait OffPolicyAlgorithm: Send + Sync {
         false
     }
 
-    /// The steps for which a draw of the policy's own noise lasts. With `None`, an episode.
-    fn noise_period(&self) -> Option<u64> {
-        Some(1)
+    /// When the policy's own noise is drawn.
+    fn own_noise(&self) -> OwnNoise {
+        OwnNoise { period: Some(1), follows_rollouts: false, is_for_warm_up: false }
     }
+}
+
+/// When a stochastic policy draws the noise that it explores with.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnNoise {
+    /// The steps for which a draw lasts. With `None`, it lasts until the count starts again.
+    pub period: Option<u64>,
+    /// Whether the count starts again each time that learning is due, and not with each episode.
+    pub follows_rollouts: bool,
+    /// Whether the policy acts in the warm-up too, in place of random actions.
+    pub is_for_warm_up: bool,
 }
 
 /// The network that is trained, and its target network.

@@ -48,25 +48,18 @@ impl RolloutBatch<'_> {
 /// The terms of an on-policy loss, for each sample. Their weighted means are added up.
 pub struct Losses {
     pub(crate) policy: Tensor,
-    pub(crate) entropy: Term,
-    pub(crate) value: Term,
+    pub(crate) entropy: Tensor,
+    pub(crate) value: Tensor,
+    pub(crate) value_weight: f32,
     pub(crate) statistics: Vec<(&'static str, Tensor)>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Term {
-    pub weight: f32,
-    pub loss: Tensor,
-}
-
 impl Losses {
-    /// The policy's loss, and the entropy's and the critic's with their weights.
+    /// The policy's loss, the entropy's, which `ent_coef` weighs, and the critic's with its weight.
     ///
     /// A critic that is trained separately minimises its own term, without the weight.
-    pub fn new(policy: Tensor, entropy: (f64, Tensor), value: (f64, Tensor)) -> Self {
-        let [entropy, value] =
-            [entropy, value].map(|(weight, loss)| Term { weight: weight as f32, loss });
-        Self { policy, entropy, value, statistics: Vec::new() }
+    pub fn new(policy: Tensor, entropy: Tensor, (weight, value): (f64, Tensor)) -> Self {
+        Self { policy, entropy, value, value_weight: weight as f32, statistics: Vec::new() }
     }
 
     /// Names another number for each sample. Its mean is the metric `train/NAME`.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::network::Distribution;
-use crate::settings::check;
+use crate::settings::{Schedule, check};
 
 /// Where the entropy is paid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,7 +36,6 @@ pub enum EntropyEstimate {
 
 #[derive(Clone, Copy)]
 pub struct Entropy {
-    pub weight: f64,
     pub mode: EntropyMode,
     pub estimate: EntropyEstimate,
     pub softplus: bool,
@@ -54,12 +53,8 @@ impl Entropy {
         self.mode == EntropyMode::Max
     }
 
-    /// `αH` for each sample.
-    pub fn weighted(&self, policy: &Distribution<'_>, action: Tensor) -> Tensor {
-        self.weight as f32 * self.of(policy, action)
-    }
-
-    fn of(&self, policy: &Distribution<'_>, action: Tensor) -> Tensor {
+    /// H for each sample.
+    pub fn of(&self, policy: &Distribution<'_>, action: Tensor) -> Tensor {
         let entropy = match self.estimate {
             EntropyEstimate::Analytic => policy.entropy(),
             EntropyEstimate::Sampled => -policy.log_prob(action),
@@ -67,10 +62,14 @@ impl Entropy {
         if self.softplus { entropy.softplus() } else { entropy }
     }
 
-    pub fn validate(&self) -> Result<()> {
-        check::finite("algo.ent_coef", self.weight)?;
+    pub fn validate(&self, weight: &Schedule) -> Result<()> {
+        match *weight {
+            Schedule::Constant(weight) => check::finite("algo.ent_coef", weight)?,
+            _ => weight.validate("algo.ent_coef")?,
+        }
+        let is_off = *weight == Schedule::Constant(0.0);
         check::that(
-            self.mode != EntropyMode::None || self.weight == 0.0,
+            self.mode != EntropyMode::None || is_off,
             "algo.ent_coef",
             "has no effect when algo.entropy_mode is \"none\"",
         )?;
@@ -86,7 +85,7 @@ impl Entropy {
             ("algo.entropy_softplus", self.softplus),
             ("algo.entropy_stop_gradient", self.stop_gradient.is_some()),
         ];
-        if self.weight == 0.0 {
+        if is_off {
             check::unused(&options, "while algo.ent_coef is 0")?;
         }
         Ok(())
@@ -103,14 +102,14 @@ mod tests {
 
     /// The expected policy gradient of the first logit, on a bandit that pays 1 and 0.
     fn expected_slope(p: f32, mode: EntropyMode, estimate: EntropyEstimate) -> f32 {
-        let entropy = Entropy { weight: 0.5, mode, estimate, softplus: false, stop_gradient: None };
+        let entropy = Entropy { mode, estimate, softplus: false, stop_gradient: None };
         let mut bench = Bench::new(&[1], &[0.0], Space::discrete(2), "network.hidden=[]");
         bench.weights = vec![("policy.actor.head.bias", vec![p.ln(), (1.0 - p).ln()])];
 
         bench.ask(|now| {
             let objective = |index: f32, reward: f32| {
                 let action = Tensor::constant(&[index]);
-                let paid = entropy.is_reward().then(|| entropy.weighted(&now.policy, action));
+                let paid = entropy.is_reward().then(|| 0.5 * entropy.of(&now.policy, action));
                 let reward = reward + paid.map_or(0.0.into(), Tensor::stop_gradient);
                 now.policy.log_prob(action) * reward + 0.5 * entropy.in_loss(&now.policy, action)
             };

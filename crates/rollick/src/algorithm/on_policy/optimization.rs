@@ -1,6 +1,6 @@
 //! How an on-policy algorithm's losses are minimised.
 
-use rollick_graph::{Adam, RmsProp, Rule};
+use rollick_graph::{Adam, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -137,10 +137,8 @@ impl Optimization {
 
         match &self.policy {
             PolicyUpdate::Gradient { rule, learning_rate, epochs } => {
-                let (Rule::Adam(Adam { max_norm, .. }) | Rule::RmsProp(RmsProp { max_norm, .. })) =
-                    *rule;
                 learning_rate.validate("algo.learning_rate")?;
-                check::positive("algo.max_grad_norm", max_norm)?;
+                check::positive("algo.max_grad_norm", rule.max_norm())?;
                 epochs.iter().try_for_each(|epochs| epochs.validate(settings))
             }
             PolicyUpdate::NaturalGradient(region) => {
@@ -196,11 +194,12 @@ impl SeparateCritic {
         check::within("algo.n_critic_updates", self.n_epochs, 1..=10_000)?;
         check::count("algo.batch_size", self.batch_size as u64)?;
         check::that(
-            !context.network.critic.as_ref().is_some_and(Critic::shares_weights),
+            !matches!(context.network.critic, Some(Critic::Shared | Critic::Gap)),
             "network.critic",
             format_args!(
                 "cannot share weights with the actor here: {} fits it on its own \
-                 (algo.n_critic_updates), which would move the policy; use \"copy\"",
+                 (algo.n_critic_updates), so it needs layers of its own; use \"copy\", or a \
+                 table with share_encoder",
                 context.algo
             ),
         )

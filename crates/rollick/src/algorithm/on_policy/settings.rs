@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entropy::{Entropy, EntropyEstimate, EntropyMode};
 use crate::network::Critic;
-use crate::settings::check;
+use crate::settings::{Schedule, check};
 use crate::{Context, Result};
 
 /// Defines an on-policy algorithm's table: its own keys, and then these.
@@ -22,10 +22,13 @@ macro_rules! settings {
             critic_target: crate::algorithm::on_policy::CriticTarget = CriticTarget::Gae,
             /// Give advantages zero mean and unit deviation.
             normalize_advantage: bool = true,
+            /// Normalise by the sample deviation, as Stable-Baselines3 does, and not the population's.
+            /// A minibatch of one sample then stays as it is.
+            bessel_correction: bool = false,
             /// After any normalising, shift advantages so that the lowest is just above 0.
             positive_advantage: bool = false,
             /// The weight of the entropy.
-            ent_coef: f64 = 0.0,
+            ent_coef: crate::settings::Schedule = Schedule::Constant(0.0),
             /// Where the entropy is paid.
             entropy_mode: crate::algorithm::on_policy::EntropyMode = EntropyMode::Regularized,
             /// How the entropy is measured.
@@ -65,7 +68,6 @@ pub const TOO_FEW_TO_NORMALIZE: &str = "is too small: one sample's normalised ad
 impl OnPolicySettings {
     pub(crate) fn entropy(&self) -> Entropy {
         Entropy {
-            weight: self.ent_coef,
             mode: self.entropy_mode,
             estimate: self.entropy_estimate,
             softplus: self.entropy_softplus,
@@ -82,7 +84,10 @@ impl OnPolicySettings {
             "algo.critic_target",
             "has no effect when algo.gae_lambda is 1: the targets are plain returns already",
         )?;
-        self.entropy().validate()?;
+        self.entropy().validate(&self.ent_coef)?;
+        let is_idle = self.bessel_correction && !self.normalize_advantage;
+        let reason = "unless algo.normalize_advantage is true";
+        check::unused(&[("algo.bessel_correction", is_idle)], reason)?;
         check::sde_period(self.use_sde, self.sde_sample_freq)?;
 
         // Rows are numbered by `u32`.

@@ -34,8 +34,11 @@ pub struct CriticConfig {
     pub keys: Option<Vec<String>>,
     /// The critic's encoder.
     pub encoder: Option<Encoder>,
-    /// Read the features of the actor's encoder, and train it too.
+    /// Read the features of the actor's encoder, and train it too unless the critic is trained
+    /// separately.
     pub share_encoder: bool,
+    /// Let all critics of an off-policy algorithm read one encoder, which is apart from the actor's.
+    pub one_encoder: bool,
     /// Leave out the memory that the actor has.
     pub memoryless: bool,
     /// The widths of the critic's hidden layers.

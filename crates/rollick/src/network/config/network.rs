@@ -180,6 +180,10 @@ impl NetworkConfig {
         }
     }
 
+    pub(crate) fn has_one_critic_encoder(&self) -> bool {
+        matches!(self.critic, Some(Critic::Custom(CriticConfig { one_encoder: true, .. })))
+    }
+
     /// Whether a list of layers that `start_from` passes on has this PyTorch module.
     pub(crate) fn names_module(&self, source: &str) -> bool {
         let encoders = self.encoder.iter().chain(self.encoders.values());

@@ -19,11 +19,12 @@ use crate::network::spec::{Model, PolicySpec};
 use crate::network::torso::{SideInputs, Torso};
 use crate::settings::check;
 
+const MAX_CRITICS: usize = 32;
 const LOG_STD_RANGE: (f32, f32) = (-20.0, 2.0);
 /// With state-dependent noise, an unbounded mean can drift where tanh has no slope.
 const MEAN_LIMIT: f32 = 2.0;
 
-/// An actor of continuous actions between −1 and 1, and one or two critics Q(s, a).
+/// An actor of continuous actions between −1 and 1, and critics Q(s, a).
 pub struct ActorAndCritics {
     actor: Actor,
     spread: Spread,
@@ -60,14 +61,14 @@ impl ActorAndCritics {
         let log_std = |default| spec.network.log_std_init.unwrap_or(default) as f32;
         let spread;
         (spread, actor.own_noise) = match spec.model {
-            Model::Squashed { use_sde: true } => {
+            Model::Squashed { use_sde: true, .. } => {
                 let (dims, start) = ([width, actor.torso.width()], Start::Constant(log_std(-3.0)));
                 (
                     Spread::StateDependent(builder.weight("action.log_std", &dims, start)),
                     dims[0] * dims[1],
                 )
             }
-            Model::Squashed { use_sde: false } => {
+            Model::Squashed { use_sde: false, .. } => {
                 check::within(
                     "network.log_std_init",
                     log_std(0.0),
@@ -80,16 +81,26 @@ impl ActorAndCritics {
         actor.has_density = is_stochastic;
 
         let (critic_weights, plan) = (builder.start_group(), spec.network.own_critic());
-        let count = if spec.model == (Model::Deterministic { twin: false }) { 1 } else { 2 };
-        let critics = ["critic", "twin"].into_iter().take(count).zip(actor.state_widths().len()..);
-        let critics = critics.map(|(name, state)| {
-            let extractor = FeatureExtractor::declare(
-                builder,
-                name,
-                &plan.encoder,
-                &actor.preprocessor.encodings,
-                None,
-            )?;
+        let (Model::Deterministic { n_critics } | Model::Squashed { n_critics, .. }) = spec.model
+        else {
+            unreachable!("a model with critics of actions")
+        };
+        check::within("algo.n_critics", n_critics, 1..=MAX_CRITICS)?;
+        let is_idle = n_critics == 1 && spec.network.has_one_critic_encoder();
+        check::unused(&[("network.critic.one_encoder", is_idle)], "on a single critic")?;
+        let mut shared = None;
+        let critics = (0..n_critics).zip(actor.state_widths().len()..).map(|(index, state)| {
+            let name = &match index {
+                0 => "critic".to_owned(),
+                1 => "twin".to_owned(),
+                _ => format!("twin{index}"),
+            };
+            let encodings = &actor.preprocessor.encodings;
+            let extractor = match shared.clone() {
+                Some(extractor) => extractor,
+                None => FeatureExtractor::declare(builder, name, &plan.encoder, encodings, None)?,
+            };
+            shared = spec.network.has_one_critic_encoder().then(|| extractor.clone());
             let before_memory = plan.memory.map_or(0, |_| actor.recalled);
             let side = SideInputs { before_memory, after_memory: width };
             let torso = Torso::declare(builder, name, &plan, extractor, side, state)?;

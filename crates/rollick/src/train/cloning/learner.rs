@@ -10,12 +10,12 @@ use crate::Result;
 use crate::algorithm::tables::Bc;
 use crate::experience::Collector;
 use crate::imitation::{Dataset, Split};
-use crate::learning::ScheduledOptimizer;
+use crate::learning::{OptimizerConfig, ScheduledOptimizer};
 use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{ActorCritic, Builder, Encoded, Inputs, Network, ObservationColumns};
 use crate::settings::Clock;
 use crate::train::terms::{Observations, Terms, stochastic};
-use crate::train::{Learner, Plan};
+use crate::train::{Learner, Plan, UpdateStage};
 
 pub struct Cloning {
     dataset: Dataset,
@@ -70,7 +70,7 @@ impl Cloning {
             blueprint,
             "optimizer",
             &weights,
-            Adam::default().into(),
+            OptimizerConfig::or(plan.optimizer, Adam::default().into()),
             schedule,
         );
         let is_discrete = network.actions.is_discrete();
@@ -116,35 +116,9 @@ impl Cloning {
             terms,
         })
     }
-}
 
-/// The mean loss of a batch. A term called `policy` replaces `own`, and any other adds to it.
-fn with_terms(
-    outputs: &mut Outputs<'_>,
-    terms: &Terms,
-    (network, inputs): (&ActorCritic, &Encoded),
-    action: Tensor,
-    own: Tensor,
-) -> Tensor {
-    let observations = Observations::new(&network.preprocessor, inputs);
-    let raw = network.actions.to_raw(action);
-    let read = |field: &str, arguments: &[Tensor]| match field {
-        "action" => raw,
-        "log_prob" => network.predict(inputs).policy.log_prob(raw),
-        _ => stochastic::read(network, &observations, field, arguments),
-    };
-
-    let means = terms.iter().map(|term| {
-        let mean = term.of(read).batch_mean();
-        term.track(outputs, mean);
-        mean
-    });
-    let own = terms.named("policy").is_none().then(|| own.batch_mean());
-    own.into_iter().chain(means).reduce(|sum, term| sum + term).expect("one or the other")
-}
-
-impl Learner for Cloning {
-    fn iterate(
+    /// One pass over the demonstrations.
+    fn epoch(
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
@@ -191,6 +165,46 @@ impl Learner for Cloning {
             [tally.means(), columns.sweep(executor, self.measure, data, validation).1.means()];
         collector.timeline.lap(Phase::Evaluate);
         Ok(())
+    }
+}
+
+/// The mean loss of a batch. A term called `policy` replaces `own`, and any other adds to it.
+fn with_terms(
+    outputs: &mut Outputs<'_>,
+    terms: &Terms,
+    (network, inputs): (&ActorCritic, &Encoded),
+    action: Tensor,
+    own: Tensor,
+) -> Tensor {
+    let observations = Observations::new(&network.preprocessor, inputs);
+    let raw = network.actions.to_raw(action);
+    let read = |field: &str, arguments: &[Tensor]| match field {
+        "action" => raw,
+        "log_prob" => network.predict(inputs).policy.log_prob(raw),
+        _ => stochastic::read(network, &observations, field, arguments),
+    };
+
+    let means = terms.iter().map(|term| {
+        let mean = term.of(read).batch_mean();
+        term.track(outputs, mean);
+        mean
+    });
+    let own = terms.named("policy").is_none().then(|| own.batch_mean());
+    own.into_iter().chain(means).reduce(|sum, term| sum + term).expect("one or the other")
+}
+
+impl Learner for Cloning {
+    fn advance(
+        &mut self,
+        stage: UpdateStage,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &mut Clock,
+    ) -> Result<UpdateStage> {
+        match stage {
+            UpdateStage::Learn => self.epoch(collector, executor, clock).map(|()| UpdateStage::End),
+            _ => Ok(UpdateStage::Learn),
+        }
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

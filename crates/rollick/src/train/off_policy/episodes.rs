@@ -3,14 +3,12 @@
 use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values};
 use rollick_state::{State, StateError};
 
-use super::step::adam;
+use super::step::{Tracer, optimizer};
 use crate::Result;
-use crate::algorithm::off_policy::{
-    EpisodeBatch, EpisodeLoss, Episodes, LONGEST_EPISODE, OffPolicySettings,
-};
+use crate::algorithm::off_policy::{EpisodeBatch, EpisodeLoss, Episodes, LONGEST_EPISODE};
 use crate::experience::{Minibatch, Replay, Stretch};
 use crate::learning::{Averages, ScheduledOptimizer};
-use crate::network::{Actor, Inputs, ObservationColumns};
+use crate::network::{Inputs, ObservationColumns};
 use crate::settings::Clock;
 
 /// Each step's discounted return to the end of its episode.
@@ -41,11 +39,11 @@ impl EpisodeStep {
         blueprint: &mut Blueprint,
         config: Episodes,
         loss: &EpisodeLoss<'_>,
-        settings: &OffPolicySettings,
-        actor: &Actor,
+        Tracer { settings, optimizer: table, network, .. }: Tracer<'_>,
     ) -> Self {
+        let actor = network.actor();
         let (name, rows) = (format!("{}_optimizer", config.name), config.count * LONGEST_EPISODE);
-        let descent = adam(blueprint, &name, &[config.weights], settings, None);
+        let descent = optimizer(blueprint, &name, &[config.weights], (settings, table), None);
         let observations =
             ObservationColumns::declare(blueprint, &actor.preprocessor.input, 0, rows);
         let actions = blueprint.column(Element::F32, &[actor.range.width()], rows);

@@ -5,7 +5,8 @@ use rollick_graph::{Blueprint, Executor, Program, Variable};
 use rollick_state::{Random, State, StateError};
 
 use super::batch::BatchColumns;
-use crate::algorithm::off_policy::LONGEST_EPISODE;
+use super::progress::Progress;
+use crate::algorithm::off_policy::{LONGEST_EPISODE, OwnNoise};
 use crate::network::{Actor, NoiseConfig, NoiseKind, OffPolicyNetwork};
 
 /// The gradient steps between measurements of adaptive noise.
@@ -21,8 +22,7 @@ pub struct Exploration {
     /// The noise on the weights, which all copies share. It follows the first copy's episodes.
     offsets: Vec<f32>,
     config: NoiseConfig,
-    /// The steps for which the policy's own noise lasts; otherwise, for an episode.
-    period: Option<u64>,
+    pub own_noise: OwnNoise,
     /// What measures the change that adaptive noise makes to actions, and where it puts that.
     distance: Option<(Program, Variable)>,
 }
@@ -33,7 +33,7 @@ impl Exploration {
         network: &dyn OffPolicyNetwork,
         batch: &BatchColumns,
         config: &NoiseConfig,
-        period: Option<u64>,
+        own_noise: OwnNoise,
     ) -> Self {
         let distance = (config.kind == Some(NoiseKind::Adaptive)).then(|| {
             let (actor, distance) = (network.actor(), blueprint.scratch(&[]));
@@ -45,23 +45,26 @@ impl Exploration {
             });
             (measure, distance)
         });
-        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), period, distance }
+        Self { rows: Vec::new(), offsets: Vec::new(), config: config.clone(), own_noise, distance }
     }
 
-    /// Moves every process on by a step, given each copy's age, and returns the rows of noise.
+    /// Moves every process on by a step, and returns the rows of noise.
     pub fn advance(
         &mut self,
         actor: &Actor,
         executor: &mut dyn Executor,
         random: &mut Random,
-        ages: &[u64],
+        Progress { ages, waiting, .. }: &Progress,
     ) -> &[f32] {
         let (width, added) = (actor.noise_width(), actor.action_noise());
+        let (OwnNoise { period, follows_rollouts, .. }, is_new) =
+            (self.own_noise, self.rows.is_empty());
         self.rows.resize(ages.len() * width, 0.0);
         actor.draw_factors(executor, random);
 
         for (row, &age) in self.rows.chunks_mut(width).zip(ages) {
-            if age.is_multiple_of(self.period.unwrap_or(LONGEST_EPISODE as u64)) {
+            let count = if follows_rollouts { waiting.ticks } else { age };
+            if is_new || count.is_multiple_of(period.unwrap_or(LONGEST_EPISODE as u64)) {
                 actor.draw_own_noise(random, row);
             }
             actor.noise.iter().for_each(|noise| noise.advance(random, &mut row[..added]));
@@ -82,7 +85,7 @@ impl Exploration {
     pub fn forget_ended(&mut self, actor: &Actor, outcomes: &[Outcome]) {
         let rows = self.rows.chunks_mut(actor.noise_width()).zip(outcomes);
         rows.filter(|(_, outcome)| **outcome != Outcome::Continued)
-            .for_each(|(row, _)| row.fill(0.0));
+            .for_each(|(row, _)| row[..actor.action_noise()].fill(0.0));
         if outcomes[0] != Outcome::Continued {
             self.offsets.fill(0.0);
         }

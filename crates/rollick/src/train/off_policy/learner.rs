@@ -17,13 +17,13 @@ use super::update::Updater;
 use crate::algorithm::off_policy::{
     LONGEST_EPISODE, Networks, OffPolicyAlgorithm, OffPolicySettings,
 };
-use crate::experience::{Collector, REPLAY, Replay, ReplayShape};
+use crate::experience::{Collector, REPLAY, Replay, ReplayShape, RewardShaping};
 use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{Actor, Builder, Model, Network};
 use crate::regularizer::{self, Regularizers};
 use crate::settings::{Clock, Interval, check};
 use crate::train::terms::{Observations, Terms};
-use crate::train::{Learner, Plan, Teacher};
+use crate::train::{Learner, Plan, Teacher, UpdateStage};
 use crate::{Context, Result};
 
 /// About how many steps pass between the caller's chances to log, save or stop.
@@ -46,6 +46,8 @@ pub struct OffPolicy {
     states: Vec<f32>,
     /// The gradient steps before this iteration.
     learned_before: u64,
+    /// The gradient steps that follow the latest rollout.
+    due: u64,
 }
 
 impl OffPolicy {
@@ -85,13 +87,8 @@ impl OffPolicy {
 
         let blueprint = &mut *builder.blueprint;
         let mut batch = BatchColumns::declare(blueprint, &actor, &shape, sequences, &state_widths);
-        let exploration = Exploration::declare(
-            blueprint,
-            &*online,
-            &batch,
-            &spec.noise,
-            algorithm.noise_period(),
-        );
+        let exploration =
+            Exploration::declare(blueprint, &*online, &batch, &spec.noise, algorithm.own_noise());
         let networks = Networks { online: &*online, target: &*target };
         let update = &algorithm.update(networks, blueprint)?;
         let mut terms =
@@ -118,7 +115,7 @@ impl OffPolicy {
             networks,
             &batch,
             (regularizers, terms),
-            context.seed,
+            plan,
         )?;
 
         Ok(Self {
@@ -128,6 +125,7 @@ impl OffPolicy {
             streams: ["actions", "replay"].map(|name| stream(context.seed, name)),
             states: Vec::new(),
             learned_before: 0,
+            due: 0,
             settings,
             actor,
             acting,
@@ -139,7 +137,12 @@ impl OffPolicy {
         })
     }
 
-    fn prepare(&mut self, collector: &mut Collector) -> Result<()> {
+    fn begin(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<UpdateStage> {
         let (episodes_are_new, copies) = (collector.prepare()?, collector.observations().copies());
         let was_left_out = self.replay.is_empty() && self.progress.total.steps > 0;
         if was_left_out {
@@ -155,46 +158,19 @@ impl OffPolicy {
             self.add_ons.iter_mut().for_each(|add_on| add_on.forget_episodes());
             self.replay.begin(collector.observations());
         }
-        Ok(())
+
+        self.updater.clear(executor);
+        self.rewards.bonuses.clear();
+        self.updater.after_step(executor, [collector.episodes.steps; 2], clock);
+        self.learned_before = self.updater.gradient_steps;
+        Ok(UpdateStage::Act)
     }
 
-    /// Steps and learns until the iteration ends.
-    fn run(
+    fn act(
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
-        clock: &mut Clock,
-    ) -> Result<()> {
-        let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
-
-        loop {
-            self.step(collector, executor, clock)?;
-            collector.timeline.lap(Phase::Act);
-            self.rewards.bonuses.learn(executor)?;
-            collector.timeline.lap(Phase::Bonus);
-
-            let turn = self.progress.take_turn(self.settings.train_freq);
-            if let Some(new_steps) =
-                turn.filter(|_| self.updater.samples_replay && !self.replay.is_empty())
-            {
-                for _ in 0..u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps) {
-                    self.learn(executor, clock)?;
-                }
-                collector.timeline.lap(Phase::Update);
-            }
-            if self.progress.total.ticks.is_multiple_of(ticks) || clock.remaining == 0.0 {
-                return Ok(());
-            }
-        }
-    }
-
-    /// One step of all copies.
-    fn step(
-        &mut self,
-        collector: &mut Collector,
-        executor: &mut dyn Executor,
-        clock: &mut Clock,
-    ) -> Result<()> {
+    ) -> Result<UpdateStage> {
         let (actor, progress, random) = (&self.actor, &mut self.progress, &mut self.streams[0]);
         progress.end_warm_up(match self.settings.learning_starts {
             // One endless episode already holds many sequences, and no other may ever come.
@@ -203,19 +179,26 @@ impl OffPolicy {
             }
             length => length,
         });
-        let noise = self.exploration.advance(actor, executor, random, &progress.ages);
-        self.acting.act(
-            executor,
-            collector.observations(),
-            noise,
-            progress.warm_up.is_none().then_some(random),
-        );
+        let is_random = progress.warm_up.is_none() && !self.exploration.own_noise.is_for_warm_up;
+        let noise = self.exploration.advance(actor, executor, random, progress);
+        self.acting.act(executor, collector.observations(), noise, is_random.then_some(random));
 
-        let before = collector.episodes.steps;
+        let steps = collector.episodes.steps;
         for add_on in &mut self.add_ons {
-            add_on.before_step(executor, collector.observations(), &mut self.acting, before)?;
+            add_on.before_step(executor, collector.observations(), &mut self.acting, steps)?;
         }
+        collector.timeline.lap(Phase::Act);
+        Ok(UpdateStage::Step)
+    }
 
+    /// One step of all copies.
+    fn step(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &mut Clock,
+    ) -> Result<UpdateStage> {
+        let (actor, progress, before) = (&self.actor, &mut self.progress, collector.episodes.steps);
         self.rewards.bonuses.before_step(collector.observations(), &self.acting.actions);
         let step = collector.advance(&self.acting.actions)?;
         self.rewards.bonuses.after_step(step);
@@ -242,11 +225,40 @@ impl OffPolicy {
         collector.statistics.publish(executor);
         self.exploration.decay(actor, executor, progress.since_warm_up().episodes);
         self.updater.after_step(executor, [before, collector.episodes.steps], clock);
-        Ok(())
+        collector.timeline.lap(Phase::Act);
+        self.rewards.bonuses.learn(executor)?;
+        collector.timeline.lap(Phase::Bonus);
+
+        let Some(new_steps) = progress.end_rollout(self.settings.train_freq) else {
+            return Ok(self.act_or_end(clock));
+        };
+        let learns = progress.may_learn() && self.updater.samples_replay && !self.replay.is_empty();
+        let wanted = u64::try_from(self.settings.gradient_steps).unwrap_or(new_steps);
+        self.due = if learns { wanted } else { 0 };
+        Ok(UpdateStage::Learn)
+    }
+
+    fn learn(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<UpdateStage> {
+        if self.due > 0 {
+            (0..self.due).try_for_each(|_| self.gradient_step(executor, clock))?;
+            collector.timeline.lap(Phase::Update);
+        }
+        Ok(self.act_or_end(clock))
+    }
+
+    fn act_or_end(&self, clock: &Clock) -> UpdateStage {
+        let ticks = ITERATION_STEPS.div_ceil(self.progress.ages.len()) as u64;
+        let is_over = self.progress.total.ticks.is_multiple_of(ticks) || clock.remaining == 0.0;
+        if is_over { UpdateStage::End } else { UpdateStage::Act }
     }
 
     /// Samples a minibatch, and learns from it.
-    fn learn(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
+    fn gradient_step(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
         let batch = &mut self.batch;
         let beta = clock.read("algo.prioritized_beta", &self.settings.prioritized_beta)?;
         self.replay.sample(&mut self.streams[1], batch.sequences, beta, &mut batch.minibatch);
@@ -268,20 +280,52 @@ impl OffPolicy {
 }
 
 impl Learner for OffPolicy {
-    fn iterate(
+    fn advance(
         &mut self,
+        stage: UpdateStage,
         collector: &mut Collector,
         executor: &mut dyn Executor,
         clock: &mut Clock,
-    ) -> Result<()> {
-        self.prepare(collector)?;
-        self.updater.clear(executor);
-        self.rewards.bonuses.clear();
-        self.updater.after_step(executor, [collector.episodes.steps; 2], clock);
-        self.learned_before = self.updater.gradient_steps;
+    ) -> Result<UpdateStage> {
+        let next = match stage {
+            UpdateStage::Begin => return self.begin(collector, executor, clock),
+            UpdateStage::Act => self.act(collector, executor),
+            UpdateStage::Step => self.step(collector, executor, clock),
+            UpdateStage::Learn => self.learn(collector, executor, clock),
+            UpdateStage::End => unreachable!("the run ends an update"),
+        };
+        match next {
+            Ok(UpdateStage::End) | Err(_) => self.updater.terms.conclude(executor, next),
+            Ok(_) => next,
+        }
+    }
 
-        let result = self.run(collector, executor, clock);
-        self.updater.terms.conclude(executor, result)
+    fn actions(&self) -> &[f32] {
+        &self.acting.actions
+    }
+
+    fn raw_actions(&self, _: &dyn Executor) -> Vec<f32> {
+        self.acting.raw.clone()
+    }
+
+    fn replace_actions(&mut self, raw: &[f32], actions: &[f32]) -> bool {
+        self.acting.raw.copy_from_slice(raw);
+        self.acting.actions.copy_from_slice(actions);
+        true
+    }
+
+    fn count_from(&mut self, steps: u64) {
+        self.progress.count_from(steps);
+        // The count alone decides, so an empty buffer is not filled first.
+        self.progress.warm_up.take_if(|_| self.replay.is_empty());
+    }
+
+    fn replay(&mut self) -> Option<&mut Replay> {
+        Some(&mut self.replay)
+    }
+
+    fn reward_shaping(&mut self) -> Option<&mut RewardShaping> {
+        Some(&mut self.rewards.shaping)
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

@@ -73,10 +73,21 @@ impl Progress {
     }
 
     /// If learning is due, the transitions since it last was.
-    pub fn take_turn(&mut self, frequency: Interval) -> Option<u64> {
+    pub fn end_rollout(&mut self, frequency: Interval) -> Option<u64> {
         let is_due = frequency.has_passed(self.waiting.ticks, self.waiting.episodes);
-        let steps = is_due.then(|| std::mem::take(&mut self.waiting).steps)?;
-        (self.warm_up.is_some() && self.total.steps >= self.refilled_at).then_some(steps)
+        is_due.then(|| std::mem::take(&mut self.waiting).steps)
+    }
+
+    pub fn may_learn(&self) -> bool {
+        self.warm_up.is_some() && self.total.steps >= self.refilled_at
+    }
+
+    /// Counts on from this many steps, and from the start of a rollout.
+    pub fn count_from(&mut self, steps: u64) {
+        if steps < self.total.steps {
+            (self.total, self.warm_up) = (Tally::default(), None);
+        }
+        (self.total.steps, self.waiting, self.refilled_at) = (steps, Tally::default(), 0);
     }
 
     pub fn save(&self) -> State<'_> {

@@ -20,7 +20,7 @@ pub struct Rewards {
     pub bonuses: Bonuses,
     /// What replay is to keep of the latest step.
     pub kept: Vec<f32>,
-    shaping: RewardShaping,
+    pub shaping: RewardShaping,
     scale: f32,
     /// Present if a bonus is paid on sampling.
     rescoring: Option<Rescoring>,

@@ -6,9 +6,9 @@ use super::batch::BatchColumns;
 use super::fields::Fields;
 use crate::Result;
 use crate::algorithm::off_policy::{Loss, OffPolicySettings, Part, ReplayBatch, Step, Update};
-use crate::learning::{Averages, ScheduledOptimizer};
+use crate::learning::{Averages, OptimizerConfig, ScheduledOptimizer};
 use crate::log::Metrics;
-use crate::network::{Inputs, OffPolicyNetwork};
+use crate::network::{Builder, Inputs, OffPolicyNetwork};
 use crate::regularizer::{Penalties, Regularizers, Stage};
 use crate::settings::{Clock, Schedule};
 use crate::train::terms::{Term, Terms};
@@ -18,6 +18,7 @@ use crate::train::terms::{Term, Terms};
 pub struct Tracer<'a> {
     pub update: &'a Update<'a>,
     pub settings: &'a OffPolicySettings,
+    pub optimizer: Option<OptimizerConfig>,
     pub network: &'a dyn OffPolicyNetwork,
     pub batch: &'a BatchColumns,
     pub regularizers: &'a Regularizers,
@@ -36,17 +37,20 @@ pub struct GradientStep {
     averages: Averages,
 }
 
-/// Adam as the settings ask, on a step size of its own if it is given one.
-pub fn adam(
+/// What trains `weights`, on a step size of its own if it is given one.
+pub fn optimizer(
     blueprint: &mut Blueprint,
     name: &str,
     weights: &[Group],
-    settings: &OffPolicySettings,
+    (settings, table): (&OffPolicySettings, Option<OptimizerConfig>),
     own_rate: Option<(&str, &Schedule)>,
 ) -> ScheduledOptimizer {
     let schedule = own_rate.unwrap_or(("algo.learning_rate", &settings.learning_rate));
     let adam = Adam { max_norm: settings.max_grad_norm, ..Adam::default() };
-    ScheduledOptimizer::declare(blueprint, name, weights, adam.into(), schedule)
+    // An algorithm's own numbers, such as a temperature, are no network's weights.
+    let table = table.filter(|_| blueprint.group_name(weights[0]) == Some(Builder::TRAINED));
+    let rule = OptimizerConfig::or(table, adam.into());
+    ScheduledOptimizer::declare(blueprint, name, weights, rule, schedule)
 }
 
 impl GradientStep {
@@ -56,7 +60,7 @@ impl GradientStep {
         let Step { parts, period } = &update.steps[index];
 
         let actor = tracer.policy_part().map(|part| &part.name);
-        let optimizer = |part: &Part<'_>| {
+        let optimizer_of = |part: &Part<'_>| {
             let (name, key) = (&part.name, format!("algo.{}_learning_rate", part.name));
             let own_rate = part.learning_rate.as_ref().map(|rate| (&*key, rate));
             let name =
@@ -66,9 +70,9 @@ impl GradientStep {
             weights.extend(tracer.terms_of(part).filter_map(|term| term.weights));
             let max_grad_norm = part.max_grad_norm.unwrap_or(tracer.settings.max_grad_norm);
             let settings = OffPolicySettings { max_grad_norm, ..tracer.settings.clone() };
-            adam(blueprint, &name, &weights, &settings, own_rate)
+            optimizer(blueprint, &name, &weights, (&settings, tracer.optimizer), own_rate)
         };
-        let optimizers: Vec<_> = parts.iter().map(optimizer).collect();
+        let optimizers: Vec<_> = parts.iter().map(optimizer_of).collect();
         let (mut averages, mut stores_errors) = (Averages::declare(blueprint), false);
 
         let program = batch.program(blueprint, |outputs, inputs| {

@@ -15,6 +15,7 @@ use crate::log::Metrics;
 use crate::network::Actor;
 use crate::regularizer::Regularizers;
 use crate::settings::{Clock, check};
+use crate::train::Plan;
 use crate::train::terms::Terms;
 
 pub struct Updater {
@@ -51,7 +52,7 @@ impl Updater {
         Networks { online, target }: Networks<'_>,
         batch: &BatchColumns,
         (mut regularizers, terms): (Regularizers, Terms),
-        seed: u64,
+        Plan { context, optimizer, .. }: Plan<'_>,
     ) -> Result<Self> {
         check::that(update.periods().all(|period| period > 0), "algo", "declares a period of 0")?;
         let problem = "declares ε-greedy exploration, which needs a Q network";
@@ -61,6 +62,7 @@ impl Updater {
         let tracer = Tracer {
             update,
             settings,
+            optimizer,
             network: online,
             batch,
             regularizers: &regularizers,
@@ -84,13 +86,14 @@ impl Updater {
 
         let mut programs = steps.iter().map(|step| step.program).chain(next_values);
         let draws_noise = programs.any(|program| batch.noise_is_read_by(blueprint, program));
-        let episodes = update.episodes.as_ref().map(|(episodes, loss)| {
-            EpisodeStep::declare(blueprint, *episodes, loss, settings, online.actor())
-        });
+        let episodes = update
+            .episodes
+            .as_ref()
+            .map(|(episodes, loss)| EpisodeStep::declare(blueprint, *episodes, loss, tracer));
         Ok(Self {
             gradient_steps: 0,
             samples_replay: update.parts().any(|part| part.is_enabled),
-            random: stream(seed, "updates"),
+            random: stream(context.seed, "updates"),
             actors: [online, target].map(|network| network.actor().clone()),
             targets: TargetNetworks::declare(blueprint, &update.target_networks, settings.tau),
             epsilon: update.epsilon.zip(online.actor().epsilon),

@@ -3,6 +3,8 @@
 use rollick_env::Outcome;
 use rollick_graph::{Blueprint, Column, Element, Executor, Tensor, Variable};
 
+use crate::algorithm::on_policy::OnPolicySettings;
+
 const EPSILON: f64 = 1e-8;
 
 /// Experience as `[step][copy]`.
@@ -41,17 +43,19 @@ pub struct Advantages {
     /// What is subtracted, and what the rest is multiplied by.
     rescaling: Variable,
     centres: bool,
+    corrects_bias: bool,
     makes_positive: bool,
 }
 
 impl Advantages {
-    pub fn declare(blueprint: &mut Blueprint, rows: usize, centres: bool, positive: bool) -> Self {
+    pub fn declare(blueprint: &mut Blueprint, rows: usize, settings: &OnPolicySettings) -> Self {
         Self {
             raw: Vec::new(),
             column: blueprint.column(Element::F32, &[], rows),
             rescaling: blueprint.scratch(&[2]),
-            centres,
-            makes_positive: positive,
+            centres: settings.normalize_advantage,
+            corrects_bias: settings.bessel_correction,
+            makes_positive: settings.positive_advantage,
         }
     }
 
@@ -69,8 +73,10 @@ impl Advantages {
         raw: impl Iterator<Item = f32> + Clone,
     ) {
         let (mut origin, mut factor) = (0.0, 1.0);
-        if self.centres {
+        let count = self.corrects_bias.then(|| raw.clone().count() as f64);
+        if self.centres && count != Some(1.0) {
             let (mean, variance) = mean_and_variance(raw.clone());
+            let variance = count.map_or(variance, |count| variance * count / (count - 1.0));
             (origin, factor) = (mean as f32, (variance.sqrt() + EPSILON).recip() as f32);
         }
         if self.makes_positive {
@@ -130,7 +136,12 @@ mod tests {
             [(true, false, [-1.0, 1.0]), (false, true, [1e-8, 4.0]), (true, true, [1e-8, 2.0])];
         for (centres, positive, expected) in expectations {
             let mut blueprint = Blueprint::default();
-            let mut advantages = Advantages::declare(&mut blueprint, 3, centres, positive);
+            let settings = OnPolicySettings {
+                normalize_advantage: centres,
+                positive_advantage: positive,
+                ..OnPolicySettings::default()
+            };
+            let mut advantages = Advantages::declare(&mut blueprint, 3, &settings);
             let seen = blueprint.column(Element::F32, &[], 3);
             let program = blueprint.program(3, |outputs| {
                 outputs.store(seen, advantages.rescaled(advantages.column.read()))

@@ -7,7 +7,7 @@ use super::Update;
 use super::losses::{Tracer, Trained};
 use super::samples::Samples;
 use crate::algorithm::on_policy::{SeparateCritic, adam};
-use crate::learning::{Averages, ScheduledOptimizer, valid};
+use crate::learning::{Averages, OptimizerConfig, ScheduledOptimizer, valid};
 use crate::log::Metrics;
 use crate::settings::Clock;
 use crate::{Error, Result};
@@ -43,14 +43,14 @@ impl ValueNetwork {
             blueprint,
             "critic_optimizer",
             &weights,
-            adam(f64::INFINITY),
+            OptimizerConfig::or(tracer.optimizer, adam(f64::INFINITY)),
             (key, learning_rate),
         );
         let mut averages = Averages::declare(blueprint);
 
         let gradient = tracer.program(blueprint, settings.batch_size, |outputs, traced| {
             traced.track_terms(outputs, Trained::Critic);
-            let loss = traced.losses.value.loss.batch_mean();
+            let loss = traced.losses.value.batch_mean();
             outputs.gradients(descent.optimizer, traced.penalties.added_to(loss));
             averages.track(outputs, &[("train/value_loss", loss)]);
         });

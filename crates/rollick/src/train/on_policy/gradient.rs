@@ -44,8 +44,8 @@ impl GradientUpdate {
             let Traced { batch, losses, actor_loss: mut loss, mut statistics, .. } = traced;
             let mut note = |name, value| statistics.push((format!("train/{name}"), value));
             if trains_critic {
-                let value_loss = losses.value.loss.batch_mean();
-                loss = loss + losses.value.weight * value_loss;
+                let value_loss = losses.value.batch_mean();
+                loss = loss + losses.value_weight * value_loss;
                 note("value_loss", value_loss);
             }
             outputs.gradients(descent.optimizer, bonuses.with_joint_losses(loss));

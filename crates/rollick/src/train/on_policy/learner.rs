@@ -1,4 +1,4 @@
-//! One iteration of on-policy training, whatever the algorithm.
+//! On-policy training, whatever the algorithm.
 
 use rollick_graph::{Executor, Program, Rows, Variable};
 use rollick_state::{Random, State, StateError, stream};
@@ -7,17 +7,17 @@ use super::add_on::AddOn;
 use super::add_ons::AddOnConfig;
 use super::gradient::GradientUpdate;
 use super::losses::Tracer;
-use super::samples::Samples;
+use super::samples::{Coefficient, Samples};
 use super::trust_region::TrustRegionUpdate;
 use super::{Update, baseline};
 use crate::Result;
 use crate::algorithm::on_policy::{OnPolicyAlgorithm, OnPolicySettings, PolicyUpdate};
 use crate::experience::{Collector, RewardShaping};
-use crate::learning::valid;
+use crate::learning::{OptimizerConfig, valid};
 use crate::log::{Histogram, Metrics, Phase};
 use crate::network::{Actions, ActorCritic, Builder};
 use crate::settings::{Clock, Schedule};
-use crate::train::{Learner, Plan};
+use crate::train::{Learner, Plan, UpdateStage};
 
 pub struct OnPolicy {
     settings: OnPolicySettings,
@@ -48,7 +48,7 @@ impl OnPolicy {
         add_ons: AddOnConfig<'_>,
         builder: &mut Builder<'_>,
     ) -> Result<Self> {
-        let (mut settings, optimization) = (algorithm.settings(), algorithm.optimization());
+        let (mut settings, mut optimization) = (algorithm.settings(), algorithm.optimization());
         settings.log_kl |= add_ons.needs_kl();
         let (seed, regularizers) = (plan.context.seed, add_ons.regularizers());
 
@@ -60,12 +60,19 @@ impl OnPolicy {
         let blueprint = &mut *builder.blueprint;
         let variables =
             optimization.schedules.iter().map(|&(name, _)| (name, blueprint.scratch(&[])));
-        let variables: Vec<_> = variables.collect();
-        let tracer = Tracer { algorithm, network, samples: &samples, scheduled: &variables };
+        let mut variables: Vec<_> = variables.collect();
+        if let Coefficient::Scheduled(variable) = samples.ent_coef {
+            variables.push(("ent_coef", variable));
+            optimization = optimization.schedule("ent_coef", &settings.ent_coef);
+        }
+        let optimizer = plan.optimizer;
+        let tracer =
+            Tracer { algorithm, optimizer, network, samples: &samples, scheduled: &variables };
 
         let baseline = baseline::declare(blueprint, tracer, optimization.critic.as_ref());
         let update: Box<dyn Update> = match optimization.policy {
             PolicyUpdate::Gradient { rule, learning_rate, epochs } => {
+                let rule = OptimizerConfig::or(optimizer, rule);
                 let (optimizer, trains_critic) = ((rule, &learning_rate), baseline.is_none());
                 Box::new(GradientUpdate::declare(
                     blueprint,
@@ -108,7 +115,15 @@ impl OnPolicy {
         })
     }
 
-    fn collect(&mut self, collector: &mut Collector, executor: &mut dyn Executor) -> Result<()> {
+    fn begin(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<()> {
+        if self.samples.entropy.is_reward() {
+            self.read_schedules(executor, clock)?;
+        }
         let Samples { rollout, bonuses, regularizers, .. } = &mut self.samples;
         regularizers.begin_round(executor);
         if collector.statistics.need_samples() {
@@ -120,8 +135,32 @@ impl OnPolicy {
             bonuses.forget_episodes();
             self.shaping.forget_episodes();
         }
-        rollout.collect(collector, executor, &mut self.action_random, bonuses, regularizers)?;
+        rollout.begin();
+        Ok(())
+    }
 
+    fn step(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+    ) -> Result<UpdateStage> {
+        let Samples { rollout, bonuses, .. } = &mut self.samples;
+        bonuses.before_step(collector.observations(), rollout.env_actions());
+        let step = collector.advance(rollout.env_actions())?;
+        bonuses.after_step(step);
+        rollout.record(executor, step);
+        if !rollout.is_full() {
+            return Ok(UpdateStage::Act);
+        }
+
+        rollout.finish(executor, collector.observations());
+        collector.timeline.lap(Phase::Act);
+        Ok(UpdateStage::Learn)
+    }
+
+    /// Turns the environment's rewards into those to learn from.
+    fn reward(&mut self, collector: &mut Collector, executor: &mut dyn Executor) -> Result<()> {
+        let Samples { rollout, bonuses, .. } = &mut self.samples;
         self.shaping.sign(&mut rollout.rewards);
         bonuses.clear();
         bonuses.assess(executor, &mut rollout.rewards)?;
@@ -135,15 +174,40 @@ impl OnPolicy {
         Ok(())
     }
 
+    fn read_schedules(&self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
+        for Scheduled { key, schedule, variable, .. } in &self.scheduled {
+            executor.write(*variable, &[clock.read(key, schedule)? as f32]);
+        }
+        Ok(())
+    }
+
     fn learn(
         &mut self,
         collector: &mut Collector,
         executor: &mut dyn Executor,
         clock: &Clock,
     ) -> Result<()> {
-        for Scheduled { key, schedule, variable, .. } in &self.scheduled {
-            executor.write(*variable, &[clock.read(key, schedule)? as f32]);
+        self.reward(collector, executor)?;
+        self.samples.estimate_advantages(executor, &self.settings, &mut self.add_ons)?;
+        collector.timeline.lap(Phase::Advantages);
+
+        // Every copy may have spent a short rollout on restarting.
+        if !self.samples.minibatches.all().is_empty() {
+            self.samples.terms.clear(executor);
+            let improved = self.improve(collector, executor, clock);
+            self.samples.terms.conclude(executor, improved)?;
         }
+        collector.statistics.publish(executor);
+        Ok(())
+    }
+
+    fn improve(
+        &mut self,
+        collector: &mut Collector,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<()> {
+        self.read_schedules(executor, clock)?;
         self.samples.terms.set_progress(executor, clock);
         self.update.improve(executor, &mut self.samples, clock)?;
         if let Some((measure, _)) = self.kl {
@@ -163,24 +227,38 @@ impl OnPolicy {
 }
 
 impl Learner for OnPolicy {
-    fn iterate(
+    fn advance(
         &mut self,
+        stage: UpdateStage,
         collector: &mut Collector,
         executor: &mut dyn Executor,
         clock: &mut Clock,
-    ) -> Result<()> {
-        self.collect(collector, executor)?;
-        self.samples.estimate_advantages(executor, &self.settings, &mut self.add_ons)?;
-        collector.timeline.lap(Phase::Advantages);
-
-        // Every copy may have spent a short rollout on restarting.
-        if !self.samples.minibatches.all().is_empty() {
-            self.samples.terms.clear(executor);
-            let learned = self.learn(collector, executor, clock);
-            self.samples.terms.conclude(executor, learned)?;
+    ) -> Result<UpdateStage> {
+        match stage {
+            UpdateStage::Begin => self.begin(collector, executor, clock).map(|()| UpdateStage::Act),
+            UpdateStage::Act => {
+                let Samples { rollout, regularizers, .. } = &mut self.samples;
+                regularizers.before_acting(executor, rollout.shape.copies);
+                rollout.act(executor, collector.observations(), &mut self.action_random);
+                collector.timeline.lap(Phase::Act);
+                Ok(UpdateStage::Step)
+            }
+            UpdateStage::Step => self.step(collector, executor),
+            UpdateStage::Learn => self.learn(collector, executor, clock).map(|()| UpdateStage::End),
+            UpdateStage::End => unreachable!("the run ends an update"),
         }
-        collector.statistics.publish(executor);
-        Ok(())
+    }
+
+    fn actions(&self) -> &[f32] {
+        self.samples.rollout.env_actions()
+    }
+
+    fn raw_actions(&self, executor: &dyn Executor) -> Vec<f32> {
+        self.samples.rollout.raw_actions(executor)
+    }
+
+    fn reward_shaping(&mut self) -> Option<&mut RewardShaping> {
+        Some(&mut self.shaping)
     }
 
     fn report(&self, executor: &dyn Executor, metrics: &mut Metrics) {

@@ -5,6 +5,7 @@ use rollick_graph::{Blueprint, Group, Outputs, Program, Tensor, Variable};
 use super::fields::{Fields, OWN_TERMS};
 use super::samples::Samples;
 use crate::algorithm::on_policy::{Losses, OnPolicyAlgorithm, RolloutBatch};
+use crate::learning::OptimizerConfig;
 use crate::network::{ActorCritic, Distribution, Prediction};
 use crate::regularizer::{Penalties, Stage};
 use crate::train::terms::{Observations, Term};
@@ -13,6 +14,7 @@ use crate::train::terms::{Observations, Term};
 #[derive(Clone, Copy)]
 pub struct Tracer<'a> {
     pub algorithm: &'a dyn OnPolicyAlgorithm,
+    pub optimizer: Option<OptimizerConfig>,
     pub network: &'a ActorCritic,
     pub samples: &'a Samples,
     pub scheduled: &'a [(&'static str, Variable)],
@@ -104,7 +106,7 @@ impl<'a> Tracer<'a> {
         };
         let losses_on = |batch: &RolloutBatch<'_>| {
             let mut losses = self.algorithm.losses(batch);
-            let own = [&mut losses.policy, &mut losses.entropy.loss, &mut losses.value.loss];
+            let own = [&mut losses.policy, &mut losses.entropy, &mut losses.value];
             for (name, loss) in OWN_TERMS.into_iter().zip(own) {
                 *loss = samples.terms.named(name).map_or(*loss, |term| term_on(term, batch));
             }
@@ -113,10 +115,10 @@ impl<'a> Tracer<'a> {
 
         let batch = self.batch(&trained);
         let losses = losses_on(&batch);
-        let mut actor_loss = of_actor(&losses);
+        let mut actor_loss = self.of_actor(&losses);
         if let Some((share, draws)) = noisy {
             let noisy = losses_on(&self.averaged_over(&draws, batch));
-            actor_loss = (1.0 - share) * actor_loss + share * of_actor(&noisy);
+            actor_loss = (1.0 - share) * actor_loss + share * self.of_actor(&noisy);
         }
 
         let terms = samples.terms.iter().map(|term| (term, term_on(term, &batch).batch_mean()));
@@ -163,11 +165,11 @@ impl<'a> Tracer<'a> {
             ..plain
         }
     }
-}
 
-/// The policy's and the entropy's terms, for each sample.
-fn of_actor(&Losses { policy, entropy, .. }: &Losses) -> Tensor {
-    if entropy.weight == 0.0 { policy } else { policy + entropy.weight * entropy.loss }
+    /// The policy's and the entropy's terms, for each sample.
+    fn of_actor(self, &Losses { policy, entropy, .. }: &Losses) -> Tensor {
+        self.samples.ent_coef.read().map_or(policy, |weight| policy + weight * entropy)
+    }
 }
 
 /// The logarithm of the mean of some probabilities, from theirs.

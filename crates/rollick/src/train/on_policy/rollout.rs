@@ -7,9 +7,7 @@ use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Tensor,
 use rollick_state::Random;
 
 use crate::Result;
-use crate::bonus::Bonuses;
 use crate::experience::{Collector, Conditions, Memories};
-use crate::log::Phase;
 use crate::network::{Actions, ActorCritic, Inputs, Network, ObservationColumns, Prediction};
 use crate::regularizer::{Regularizers, Stage};
 
@@ -77,6 +75,7 @@ pub struct Rollout {
     /// The value of the true last observation at rows that were truncated.
     pub final_values: Vec<f32>,
 
+    steps_taken: usize,
     observations: ObservationColumns,
     /// 1 at an episode's first row.
     restarts: (Column, Vec<u8>),
@@ -159,6 +158,7 @@ impl Rollout {
             rewards: Vec::new(),
             outcomes: Vec::new(),
             final_values: Vec::new(),
+            steps_taken: 0,
             observations,
             restarts: (restarts, Vec::new()),
             family: family.clone(),
@@ -193,9 +193,8 @@ impl Rollout {
         collector.prepare()?;
         for step in 0..WARM_UP.0.div_ceil(self.shape.copies).max(WARM_UP.1) {
             regularizers.before_acting(executor, self.shape.copies);
-            let actions =
-                self.act(executor, step % self.shape.steps, collector.observations(), random);
-            let step = collector.advance_uncounted(actions)?;
+            self.act_at(executor, step % self.shape.steps, collector.observations(), random);
+            let step = collector.advance_uncounted(self.env_actions())?;
             self.follow_endings(&step.outcomes);
         }
         collector.statistics.publish(executor);
@@ -203,30 +202,40 @@ impl Rollout {
         Ok(())
     }
 
-    pub fn collect(
-        &mut self,
-        collector: &mut Collector,
-        executor: &mut dyn Executor,
-        random: &mut Random,
-        bonuses: &mut Bonuses,
-        regularizers: &mut Regularizers,
-    ) -> Result<()> {
+    /// Starts anew, whatever has been collected.
+    pub fn begin(&mut self) {
         let (rows, copies) = (self.shape.rows(), self.shape.copies);
         self.values.resize(rows + copies, 0.0);
         self.rewards.resize(rows, 0.0);
         self.outcomes.resize(rows, Outcome::Continued);
         self.final_values.resize(rows, 0.0);
+        self.steps_taken = 0;
+    }
 
-        for step in 0..self.shape.steps {
-            regularizers.before_acting(executor, copies);
-            let actions = self.act(executor, step, collector.observations(), random);
-            bonuses.before_step(collector.observations(), actions);
-            let result = collector.advance(actions)?;
-            bonuses.after_step(result);
-            self.record(executor, step * copies, result);
-        }
+    /// Samples each copy's next action.
+    pub fn act(&mut self, executor: &mut dyn Executor, observations: &Batch, random: &mut Random) {
+        self.act_at(executor, self.steps_taken, observations, random);
+    }
 
-        self.write_inputs(executor, rows, collector.observations(), 0..copies);
+    /// The latest actions, in the environment's units.
+    pub fn env_actions(&self) -> &[f32] {
+        &self.env_actions.1
+    }
+
+    pub fn raw_actions(&self, executor: &dyn Executor) -> Vec<f32> {
+        let mut raw = vec![0.0; self.env_actions().len()];
+        executor.read_rows(self.actions, self.steps_taken * self.shape.copies, &mut raw);
+        raw
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.steps_taken == self.shape.steps
+    }
+
+    /// Values a full rollout, which has ended at these observations.
+    pub fn finish(&mut self, executor: &mut dyn Executor, observations: &Batch) {
+        let (rows, copies) = (self.shape.rows(), self.shape.copies);
+        self.write_inputs(executor, rows, observations, 0..copies);
         let first_unvalued = if self.values_while_acting { rows } else { 0 };
         executor.run(self.evaluate, Rows::Range(first_unvalued..rows + copies));
         executor.read_rows(self.value_column, 0, &mut self.values);
@@ -239,18 +248,15 @@ impl Rollout {
             );
             executor.write_rows(*column, copies, Values::U8(flags));
         }
-        collector.timeline.lap(Phase::Act);
-        Ok(())
     }
 
-    /// Samples an action for each copy, and returns them in the environment's units.
-    fn act(
+    fn act_at(
         &mut self,
         executor: &mut dyn Executor,
         step: usize,
         observations: &Batch,
         random: &mut Random,
-    ) -> &[f32] {
+    ) {
         let (copies, first_row) = (self.shape.copies, step * self.shape.copies);
         let (column, noise) = &mut self.noise;
         noise.resize(copies * column.shape().size(), 0.0);
@@ -264,11 +270,12 @@ impl Rollout {
         let (column, actions) = &mut self.env_actions;
         actions.resize(copies * column.shape().size(), 0.0);
         executor.read_rows(*column, 0, actions);
-        actions
     }
 
-    fn record(&mut self, executor: &mut dyn Executor, first_row: usize, step: &Step) {
-        let copies = self.shape.copies;
+    /// Keeps what came of the latest actions.
+    pub fn record(&mut self, executor: &mut dyn Executor, step: &Step) {
+        let (copies, first_row) = (self.shape.copies, self.steps_taken * self.shape.copies);
+        self.steps_taken += 1;
         self.outcomes[first_row..][..copies].copy_from_slice(&step.outcomes);
         for (stored, &reward) in self.rewards[first_row..].iter_mut().zip(&step.rewards) {
             *stored = reward as f32;

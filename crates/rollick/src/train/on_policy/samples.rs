@@ -1,6 +1,6 @@
 //! The data that an update learns from.
 
-use rollick_graph::{Column, Element, Executor, Tensor, Values};
+use rollick_graph::{Column, Element, Executor, Tensor, Values, Variable};
 use rollick_state::stream;
 
 use super::add_on::AddOn;
@@ -14,7 +14,7 @@ use crate::bonus::{Bonuses, LoopKind};
 use crate::learning::valid;
 use crate::network::{ActorCritic, Builder, Network};
 use crate::regularizer::{self, Regularizer, Regularizers};
-use crate::settings::check;
+use crate::settings::{Schedule, check};
 use crate::train::Plan;
 use crate::train::terms::Terms;
 
@@ -28,12 +28,29 @@ pub struct Samples {
     pub returns: Vec<f32>,
     pub minibatches: Minibatches,
     pub entropy: Entropy,
+    pub ent_coef: Coefficient,
     /// The parameters of the distribution that each action was drawn from.
     pub distributions: Option<Column>,
     return_column: Column,
     target_columns: [Column; 4],
     /// With entropy as a reward, what each row earns.
     entropy_rewards: Option<Column>,
+}
+
+/// The weight of a term. One that is always 0 costs no computation.
+#[derive(Clone, Copy)]
+pub enum Coefficient {
+    Constant(f32),
+    Scheduled(Variable),
+}
+
+impl Coefficient {
+    pub fn read(self) -> Option<Tensor> {
+        match self {
+            Self::Constant(weight) => (weight != 0.0).then(|| weight.into()),
+            Self::Scheduled(variable) => Some(variable.read()),
+        }
+    }
 }
 
 impl Samples {
@@ -49,6 +66,10 @@ impl Samples {
         let sequence_length = context.network.sequence_length().min(steps);
         let shape = RolloutShape { steps, copies: context.env.n_envs, sequence_length };
 
+        let ent_coef = match settings.ent_coef {
+            Schedule::Constant(weight) => Coefficient::Constant(weight as f32),
+            _ => Coefficient::Scheduled(builder.blueprint.scratch(&[])),
+        };
         let mut column =
             |dims: &[usize]| builder.blueprint.column(Element::F32, dims, shape.rows());
         let return_column = column(&[]);
@@ -58,7 +79,9 @@ impl Samples {
 
         let extras: [(_, ExtraColumn<'_>); 2] = [
             (distributions, &|now, _| now.policy.parameters()),
-            (entropy_rewards, &|now, action| entropy.weighted(&now.policy, action)),
+            (entropy_rewards, &|now, action| {
+                ent_coef.read().unwrap_or(0.0.into()) * entropy.of(&now.policy, action)
+            }),
         ];
         let batch_size = optimization.minibatches().map_or(usize::MAX, |epochs| epochs.batch_size);
         let batch_size =
@@ -96,8 +119,7 @@ impl Samples {
         let kind = LoopKind::Rollouts { rows: shape.rows(), takes_joint_loss };
         let bonuses = Bonuses::declare(builder, bonus, context, &network.preprocessor, kind)?;
 
-        let (centres, positive) = (settings.normalize_advantage, settings.positive_advantage);
-        let advantages = Advantages::declare(builder.blueprint, shape.rows(), centres, positive);
+        let advantages = Advantages::declare(builder.blueprint, shape.rows(), settings);
         let target_columns =
             [advantages.column, return_column, rollout.value_column, rollout.log_probs];
         let targets = || target_columns.map(Column::read);
@@ -112,6 +134,7 @@ impl Samples {
             returns: Vec::new(),
             minibatches: Minibatches::new(shape, stream(seed, "minibatches")),
             entropy,
+            ent_coef,
             return_column,
             target_columns,
             distributions,
@@ -190,7 +213,7 @@ fn check_terms(
     terms.iter().try_for_each(|term| {
         let (is_idle, problem) = match &term.name[..] {
             "value" => (network.linear_baseline().is_some(), "has no effect on the linear critic"),
-            "entropy" if settings.ent_coef == 0.0 => {
+            "entropy" if settings.ent_coef == Schedule::Constant(0.0) => {
                 (true, "has no effect while algo.ent_coef is 0")
             }
             _ => (

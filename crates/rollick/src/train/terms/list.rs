@@ -98,7 +98,7 @@ impl Terms {
 
     /// Ends an iteration. It names a term that was not finite, or those that may have caused an
     /// overflow.
-    pub fn conclude(&self, executor: &dyn Executor, result: Result<()>) -> Result<()> {
+    pub fn conclude<T>(&self, executor: &dyn Executor, result: Result<T>) -> Result<T> {
         let not_finite = self.iter().find(|term| !executor.to_vec(term.totals)[0].is_finite());
         match (not_finite, result) {
             (Some(Term { name, .. }), _) => {

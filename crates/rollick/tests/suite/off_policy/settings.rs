@@ -37,6 +37,7 @@ pub const COMMON: &[&str] = &[
     "network.layers=['layer_norm']; network.hidden=none; network.activation=none",
     "network.hidden=[8, 4]",
     "network.activation=relu",
+    "optimizer.kind=adamw",
     "stop.episodes=20",
 ];
 
@@ -85,7 +86,17 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
             "network.log_std_init=-1",
         ],
     ),
-    ("sac: algo.use_sde=true", &["algo.sde_sample_freq=4", "network.log_std_init=-1"]),
+    ("ddpg td3 sac:", &["algo.n_critics=3"]),
+    ("td3 sac: network.encoder=[{linear=5}]", &["network.critic={one_encoder=true}"]),
+    (
+        "sac: algo.use_sde=true",
+        &[
+            "algo.sde_sample_freq=4",
+            "algo.sde_follows_rollouts=true",
+            "algo.use_sde_at_warmup=true",
+            "network.log_std_init=-1",
+        ],
+    ),
     ("naf:", &["algo.policy=gaussian", "algo.policy=boltzmann"]),
     ("naf: algo.policy=boltzmann", &["algo.temperature=0.5", "algo.actor_critic=true"]),
     (

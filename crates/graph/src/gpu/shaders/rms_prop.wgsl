@@ -1,1 +1,0 @@
-let direction = g / (sqrt(v) + epsilon);
