@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from rollick import _core
+from rollick import _core, _spaces
 from rollick._envs import EnvFactory, EnvLike
 from rollick._envs.calls import Call, CallsCopies
 from rollick._evaluation import Evaluation
@@ -259,7 +259,8 @@ class Agent(Predictor, CallsCopies):
         self.close()
 
     def __repr__(self) -> str:
-        parts = [f"observations={self.observation_space}", f"actions={self.action_space}"]
+        spaces = {"observations": self.observation_space, "actions": self.action_space}
+        parts = [f"{name}={_spaces.in_brief(space)}" for name, space in spaces.items()]
         if self._is_checkpoint:
             env = self.config["env"]
             parts = [repr(env["id"]), f"n_envs={env['n_envs']}", f"steps={self.steps:_}", *parts]

@@ -87,6 +87,15 @@ def is_continuous(description: Description) -> bool:
     return any(map(is_continuous, parts))
 
 
+def in_brief(space: spaces.Space[Any]) -> str:
+    """Without the bounds, which may fill a page."""
+    if isinstance(space, spaces.Dict):
+        return f"Dict({', '.join(f'{key}: {in_brief(own)}' for key, own in space.items())})"
+    if isinstance(space, spaces.Tuple):
+        return f"Tuple({', '.join(map(in_brief, space))})"
+    return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
+
+
 def _bounds(bounds: NDArray[Any]) -> list[float]:
     flat = bounds.astype(np.float64).ravel()
     uniform = flat.size > 0 and (flat == flat[0]).all()

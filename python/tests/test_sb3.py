@@ -18,6 +18,16 @@ class ReLU:
     """Stands in for `torch.nn.ReLU`, of which only the name is read."""
 
 
+class SameStart(gymnasium.Wrapper):
+    """A `VecEnv` gives its copies other seeds than Rollick does."""
+
+    def __init__(self):
+        super().__init__(gymnasium.make("Pendulum-v1"))
+
+    def reset(self, **_):
+        return super().reset(seed=0)
+
+
 def test_an_ordinary_script_runs_and_learns(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     vec_env = make_vec_env("CartPole-v1", n_envs=8, seed=0)
@@ -37,9 +47,7 @@ def test_an_ordinary_script_runs_and_learns(tmp_path, monkeypatch, capsys):
     assert evaluate_policy(model, vec_env)[0] < 200
     model.learn(total_timesteps=5e4)
     model.save("models/ppo_cartpole")
-    assert "rollout/ep_rew_mean" in capsys.readouterr().out and list(
-        tmp_path.glob("logs/PPO_1/*tfevents*")
-    )
+    assert "ep_rew_mean" in capsys.readouterr().out and list(tmp_path.glob("logs/PPO_1/*tfevents*"))
 
     observations = model.get_env().reset()
     model = PPO.load("models/ppo_cartpole")
@@ -50,9 +58,8 @@ def test_an_ordinary_script_runs_and_learns(tmp_path, monkeypatch, capsys):
 
 def test_arguments_become_the_same_run_as_rollicks_own():
     network = {"hidden": [8], "activation": "relu", "log_std_init": -1, "scale_actions": False}
-    ours = rollick.PPO(
-        lambda: gymnasium.make("Pendulum-v1"), n_envs=2, n_steps=32, seed=5, network=network
-    ).learn(128)
+    settings = {"n_envs": 2, "n_steps": 32, "seed": 5, "bessel_correction": True}
+    ours = rollick.PPO(SameStart, network=network, **settings).learn(128)
 
     for kind in (DummyVecEnv, SubprocVecEnv):
         policy_kwargs = {
@@ -61,7 +68,7 @@ def test_arguments_become_the_same_run_as_rollicks_own():
             "log_std_init": -1,
             "ortho_init": True,
         }
-        vec_env = make_vec_env("Pendulum-v1", 2, vec_env_cls=kind)
+        vec_env = make_vec_env(SameStart, 2, vec_env_cls=kind)
         model = PPO(
             "MlpPolicy",
             vec_env,
@@ -75,7 +82,10 @@ def test_arguments_become_the_same_run_as_rollicks_own():
         model.agent.close()
 
 
-PICTURES = Bandit(gymnasium.spaces.Box(0, 255, (3, 36, 36), "uint8"), gymnasium.spaces.Discrete(2))
+def pictures():
+    return Bandit(Box(0, 255, (3, 36, 36), "uint8"), gymnasium.spaces.Discrete(2))
+
+
 LSTM = {"kind": "lstm", "size": 8}
 
 
@@ -90,9 +100,9 @@ LSTM = {"kind": "lstm", "size": 8}
             rollick.A2C,
             {"hidden": [8], "critic": {"hidden": [9]}},
         ),
-        ("PPO", "CnnPolicy", PICTURES, {"activation_fn": ReLU}, rollick.PPO, {}),
-        ("PPO", "MlpPolicy", PICTURES, {}, rollick.PPO, {"encoder": "mlp"}),
-        ("TRPO", "CnnPolicy", PICTURES, {}, rollick.TRPO, {}),
+        ("PPO", "CnnPolicy", pictures, {"activation_fn": ReLU}, rollick.PPO, {}),
+        ("PPO", "MlpPolicy", pictures, {}, rollick.PPO, {"encoder": "mlp"}),
+        ("TRPO", "CnnPolicy", pictures, {}, rollick.TRPO, {"critic": {"share_encoder": True}}),
         (
             "RecurrentPPO",
             "MlpLstmPolicy",
@@ -107,7 +117,9 @@ def test_each_class_and_policy_becomes_rollicks_own(
     name, policy, env, policy_kwargs, ours, network
 ):
     model = getattr(rollick.sb3, name)(policy, env, n_steps=8, seed=0, policy_kwargs=policy_kwargs)
-    assert bits(model.learn(8).agent) == bits(ours(env, n_steps=8, network=network).learn(8))
+    settings = {} if name == "A2C" else {"bessel_correction": True}
+    agent = ours(env, n_steps=8, network=network, **settings)
+    assert bits(model.learn(8).agent) == bits(agent.learn(8))
 
 
 @pytest.mark.parametrize(
@@ -134,12 +146,12 @@ def test_learning_again_restarts_the_count_and_the_schedule_unless_told_not_to(t
         "MlpPolicy", Counter(), learning_rate=lambda left: seen.append(left) or 0, n_steps=32
     )
     model.learn(64).learn(64).learn(64, reset_num_timesteps=False)
-    assert (seen, model.num_timesteps) == ([1, 0.5, 1, 0.5, 0.5, 0.25], 128)
+    assert (seen, model.num_timesteps) == ([0.5, 0, 0.5, 0, 0.25, 0], 128)
 
     other = Counter(3)
     model.set_env(other)
     model.learn(32)
-    assert other.steps_taken >= 32 and seen[-1] == 1
+    assert other.steps_taken >= 32 and seen[6:] == [0]
 
 
 def test_evaluate_policy_gives_each_copy_a_fixed_quota():
@@ -160,14 +172,10 @@ def test_evaluate_policy_gives_each_copy_a_fixed_quota():
         (lambda: PPO("MlpPolicy", "CartPole-v1", device="cuda:1"), "gpu:NAME"),
         (
             lambda: PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"optimizer_class": ReLU}),
-            "declare",
+            "use Adam",
         ),
         (
             lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=object()),
-            "function that takes the metrics",
-        ),
-        (
-            lambda: PPO("MlpPolicy", "CartPole-v1").learn(1, callback=lambda a, b: True),
             "function that takes the metrics",
         ),
         (lambda: PPO("MlpPolicy", "CartPole-v1", tensorboard_log="a", out="b"), "one of them"),
@@ -182,12 +190,12 @@ def test_what_cannot_be_translated_is_refused_with_rollicks_way(attempt, advice)
         attempt()
 
 
-def test_missing_classes_and_sb3s_own_files_are_explained(tmp_path):
-    with pytest.raises(ImportError, match="normalize_obs=True"):
+def test_missing_classes_and_empty_archives_are_explained(tmp_path):
+    with pytest.raises(ImportError, match=r"stable_baselines3\.common\.vec_env"):
         from rollick.sb3 import VecNormalize  # noqa: F401
 
     zipfile.ZipFile(tmp_path / "model.zip", "w").close()
-    with pytest.raises(ConfigError, match="own format"):
+    with pytest.raises(ConfigError, match=r"cannot read .*model\.zip"):
         PPO.load(tmp_path / "model")
 
 
@@ -205,13 +213,13 @@ def test_a_class_loads_only_its_own_algorithm_with_the_usual_arguments(tmp_path)
         rollick.sb3.A2C.load(tmp_path / "ppo")
 
 
-def test_settings_can_be_read_as_attributes_but_not_assigned():
+def test_an_attribute_that_would_have_no_effect_is_refused():
     model = PPO("MlpPolicy", "CartPole-v1", gamma=0.9)
     assert (model.gamma, model.n_envs) == (0.9, 1)
-    with pytest.raises(AttributeError, match=r"PPO\.load\(path, ent_coef="):
-        model.ent_coef = 0.1
+    with pytest.raises(AttributeError, match=r"PPO\.load\(path, n_envs="):
+        model.n_envs = 2
     with pytest.raises(AttributeError, match=r"model\.agent"):
-        _ = model.policy
+        _ = model.optimizer
 
 
 def test_get_env_is_the_environment_that_was_trained_on():
@@ -265,7 +273,9 @@ def test_set_env_keeps_the_eval_env():
 def test_only_maskable_ppo_masks_and_it_insists_on_masks():
     taxi = next(env_id for env_id in gymnasium.registry if env_id.startswith("Taxi-"))
     model = rollick.sb3.DQN("MlpPolicy", taxi, seed=0).learn(200)
-    unmasked = rollick.DQN(taxi, action_masks=False, double=False).learn(200)
+    unmasked = rollick.DQN(
+        taxi, action_masks=False, double=False, network={"orthogonal": False}
+    ).learn(200)
     assert bits(model.agent) == bits(unmasked)
     assert model.predict(0, deterministic=True)[0] == unmasked.predict(0)[0]
 

@@ -35,16 +35,6 @@ class Tanh:
         (DDPG, {"policy_kwargs": {"n_critics": 1}}, {"noise": "off"}),
         (DDPG, {"noise": "adaptive"}, {"noise": "adaptive"}),
         (
-            DDPG,
-            {"action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.ones(1), 2, dt=0.25)},
-            {"noise": {"kind": "ou", "sigma": 0.5, "theta": 0.5}},
-        ),
-        (
-            TD3,
-            {"action_noise": NormalActionNoise(mean=np.zeros(1), sigma=0.3 * np.ones(1))},
-            {"noise": {"sigma": 0.3}},
-        ),
-        (
             TD3,
             {"policy_kwargs": {"net_arch": {"pi": [8], "qf": [9, 7]}, "activation_fn": Tanh}},
             {
@@ -58,7 +48,7 @@ class Tanh:
             {"use_sde": True, "policy_kwargs": {"log_std_init": -2, "net_arch": [8]}},
             {
                 "use_sde": True,
-                "sde_sample_freq": 10,
+                "sde_follows_rollouts": True,
                 "network": {"log_std_init": -2, "hidden": [8]},
             },
         ),
@@ -67,10 +57,24 @@ class Tanh:
 def test_arguments_become_the_same_run_as_rollicks_own(model_class, arguments, keywords):
     env = "CartPole-v1" if model_class is DQN else "Pendulum-v1"
     model = model_class("MlpPolicy", env, **BRIEF | arguments).learn(total_timesteps=80)
+    keywords = keywords | {"network": keywords.get("network", {}) | {"orthogonal": False}}
     ours = getattr(rollick, model_class.__name__)(
-        env, action_masks=False, **BRIEF | keywords
+        env, action_masks=False, normalize_leaves=[], **BRIEF | keywords
     ).learn(80)
-    assert (model.agent.config, bits(model.agent)) == (ours.config, bits(ours))
+    assert model.agent.config == ours.config and bits(model.agent) == bits(ours)
+
+
+def test_the_noises_draw_what_stable_baselines3s_do():
+    from stable_baselines3.common import noise
+
+    def drawn(kind, *more):
+        np.random.seed(0)
+        own = kind(np.float32([1, 0]), np.float32([0.5, 2]), *more)
+        return [own(), own(), own.reset() or own()]
+
+    ou = (OrnsteinUhlenbeckActionNoise, 2, 0.25, np.float32([3, 4]))
+    for kind, *more in [(NormalActionNoise,), ou]:
+        np.testing.assert_allclose(drawn(kind, *more), drawn(getattr(noise, kind.__name__), *more))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +91,7 @@ def test_an_ordinary_script_runs_and_logs_every_few_episodes(tmp_path, monkeypat
     env, noise = make_vec_env("Pendulum-v1", n_envs=2), NormalActionNoise([0], [0.5])
     model = TD3("MlpPolicy", env, action_noise=noise, verbose=1, **BRIEF | NARROW)
     model.learn(total_timesteps=1600).save("td3")
-    assert capsys.readouterr().out.count("rollout/ep_rew_mean") == 2
+    assert capsys.readouterr().out.count("ep_rew_mean") == 2
 
     loaded, observations = TD3.load("td3"), env.reset()
     assert (loaded.predict(observations)[0] == model.agent.predict(observations)[0]).all()
@@ -106,11 +110,12 @@ def test_a_model_is_saved_without_its_buffer_which_can_be_added_again(tmp_path):
     loaded = SAC.load(tmp_path / "sac", gamma=0.5)
     loaded.load_replay_buffer(tmp_path / "sac")
     loaded.set_env(Counter())
-    ours = rollick.load(tmp_path / "sac.replay.safetensors", Counter(), gamma=0.5)
-    assert bits(loaded.learn(50).agent) == bits(ours.learn(50)) != bits(model.agent)
+    whole = SAC.load(tmp_path / "sac.replay.safetensors", Counter(), gamma=0.5)
+    assert loaded.replay_buffer.size() == whole.replay_buffer.size() > 90
+    assert bits(loaded.learn(50).agent) == bits(whole.learn(50).agent) != bits(model.agent)
 
     with pytest.raises(ConfigError, match="holds no replay buffer"):
-        model.load_replay_buffer(tmp_path / "sac.safetensors")
+        model.load_replay_buffer(tmp_path / "sac.zip")
     with pytest.raises(ConfigError, match=r"another step.*SAC\.load"):
         loaded.load_replay_buffer(tmp_path / "sac")
 
@@ -121,16 +126,10 @@ def test_a_model_is_saved_without_its_buffer_which_can_be_added_again(tmp_path):
         (DQN, {"policy_kwargs": {"net_arch": {"pi": [8], "qf": [8]}}}, "is a list"),
         (DQN, {"replay_buffer_class": Tanh}, "only replay_buffer_class=None"),
         (TD3, {"policy_kwargs": {"net_arch": {"pi": [8], "vf": [8]}}}, "qf="),
-        (TD3, {"policy_kwargs": {"n_critics": 3}}, "TD3 and SAC have two"),
-        (DDPG, {"policy_kwargs": {"n_critics": 2}}, "policy_delay=1"),
-        (TD3, {"policy_kwargs": {"optimizer_class": Tanh}}, "declare"),
-        (TD3, {"action_noise": NormalActionNoise([1], [1])}, "centred on 0"),
-        (TD3, {"action_noise": NormalActionNoise([0, 0], [1, 2])}, "one deviation"),
-        (TD3, {"action_noise": OrnsteinUhlenbeckActionNoise(0, 1, initial_noise=1)}, "from 0"),
-        (TD3, {"action_noise": Tanh()}, "import NormalActionNoise"),
+        (TD3, {"policy_kwargs": {"optimizer_class": Tanh}}, "use Adam"),
+        (TD3, {"action_noise": Tanh()}, "such as a NormalActionNoise"),
         (TD3, {"action_noise": NormalActionNoise(0, 1), "noise": "ou"}, "one of them"),
         (SAC, {"policy_kwargs": {"log_std_init": -3}}, "without use_sde"),
-        (SAC, {"use_sde": True, "use_sde_at_warmup": True}, "use_sde_at_warmup=False"),
     ],
 )
 def test_what_cannot_be_translated_is_refused_with_rollicks_way(model_class, arguments, advice):

@@ -96,6 +96,8 @@ class Archive:
                     and "numpy" not in value.named.module
                 ):
                     value = _schedule(value, base64.b64decode(self._data[key][PICKLED]))
+                else:
+                    ensure(type(value) is not dict, "it is a table")
                 settings[key] = Reader().read(value)
         return {key: value for key, value in settings.items() if value is not None}
 

@@ -12,11 +12,12 @@ from rollick._spaces import is_continuous
 from rollick.errors import ConfigError
 from rollick.sb3 import _files, _zoo
 from rollick.sb3._archive import Archive, read_vec_normalize
+from rollick.sb3._library import Named
 from rollick.sb3._noise import as_table
 from rollick.sb3._normalization import Normalization
 from rollick.sb3._off_policy import DDPG, DQN, SAC, TD3
 from rollick.sb3._on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
-from rollick.sb3._policies import policy_name
+from rollick.sb3._policies import DECLARED_ACTIVATIONS, policy_name
 from rollick.sb3._saving import SavedModel
 from rollick.sb3._translation import without_idle
 
@@ -81,6 +82,13 @@ def _config(kind: type[SavedModel], entry: dict[str, Any], env_id: str) -> str:
     policy_kwargs = settings.pop("policy_kwargs", None) or {}
     if not isinstance(policy_kwargs, dict):
         raise ConfigError(f"policy_kwargs must be a dict, not {policy_kwargs!r}")
+
+    function = policy_kwargs.get("activation_fn")
+    if isinstance(function, Named) and function.name.lower() not in DECLARED_ACTIVATIONS:
+        raise ConfigError(
+            f"a config's activation is {' or '.join(DECLARED_ACTIVATIONS)}, and not "
+            f"{function.name}; train with RL Zoo itself, with rollick.sb3's classes"
+        )
 
     factory = EnvFactory.by_id(env_id, settings.get("env_kwargs") or {}, settings.get("atari"))
     is_gaussian = is_continuous(factory.spaces["action"]) and not kind._is_replayed

@@ -89,7 +89,6 @@ class VecEnvCopies(LocalCopies):
         if self._options.time_limit:
             raise ConfigError("max_episode_steps cannot be added to this VecEnv; limit its copies")
         self._marker, self._taken = None, Transition(*self.env.step(actions))
-        self.after_step()
         return self._taken
 
     def step(self) -> list[Report]:
@@ -114,6 +113,7 @@ class VecEnvCopies(LocalCopies):
             reports += self._end_episode(copy, infos[copy])
             latest[copy] = self._reset_infos()[copy] if self._takes_masks else {}
         self._observe(new_obs, latest)
+        self.after_step()
         return reports
 
     def call(self, functions: Sequence[Call | None]) -> list[Any]:

@@ -132,7 +132,7 @@ class Engine:
         self.needs_reset = False
         training.trainer.count_from(max(self.num_timesteps, 0))
         training.trainer.bypass_normalizer(self._normalization is not None and not self.is_replayed)
-        if copies := self.copies:
+        if self.is_replayed and (copies := self.copies):
             copies.after_step = self.supply_statistics
         self.supply_statistics()
 

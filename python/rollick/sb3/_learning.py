@@ -140,6 +140,7 @@ class Learning:
                 logs.dump(iteration)
 
         engine.supply_schedules(self._model._current_progress_remaining)
+        engine.supply_statistics()
         self._advance(Stage.ACT)
         logs.has_news = True
         if not engine.is_replayed:
@@ -169,14 +170,14 @@ class Learning:
 
     def _cut_short(self) -> None:
         if self._training.stage != Stage.BEGIN:
+            self._engine.supply_statistics()
             self._training.cut_short()
             self._follow_update()
 
     def _follow_update(self) -> None:
         trainer = self._training.trainer
         if self._engine.is_replayed and self._logs.is_read:
-            # The next update clears the statistics.
-            _ = self._logs.logger
+            self._logs.record_training()
         if self._bar:
             self._bar.show(trainer.metrics())
         if trainer.finished:

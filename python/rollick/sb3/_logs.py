@@ -58,7 +58,7 @@ class Logs:
         self.has_news = False
         """Whether the agent has trained since the logger was last told its statistics."""
         self._logger: Any = None
-        self._episodes_seen = 0
+        self._episodes_seen = self._updates_seen = 0
 
     @property
     def is_read(self) -> bool:
@@ -69,18 +69,18 @@ class Logs:
     def logger(self) -> Any:
         if not self.is_read:
             self._logger = _logger(prints=False, folder=None)
-        logger = self.custom_logger or self._logger
         if self.has_news:
-            self.has_news = False
-            self._record_training(logger)
-        return logger
+            self.record_training()
+        return self.custom_logger or self._logger
 
     def start(
         self, verbose: int, root: str | PathLike[str] | None, name: str, is_new: bool
     ) -> None:
         """As `learn` begins. With a `root`, the agent gets a run folder below it."""
         self.start_time, self.steps_at_start = time.time_ns(), self._engine.num_timesteps
-        self._episodes_seen, self.has_news = self._engine.agent._trainer().episodes, False
+        trainer = self._engine.agent._trainer()
+        self._episodes_seen, self.has_news = trainer.episodes, False
+        self._updates_seen = self._updates_in(trainer.metrics())
         if is_new:
             self.episodes = 0
             self.ep_info_buffer.clear()
@@ -109,6 +109,23 @@ class Logs:
             passes = min(passes, int(trainer.metrics()["train/gradient_steps"]) // batches + 1)
         self.n_updates += passes
 
+    def record_training(self) -> None:
+        """Tells the logger the statistics, which the next update clears."""
+        logger, self.has_news = self.custom_logger or self._logger, False
+        metrics = self._engine.agent._trainer().metrics()
+        if (rate := metrics.get("train/critic_learning_rate")) is not None:
+            metrics.setdefault("train/learning_rate", rate)
+        earlier, self._updates_seen = self._updates_seen, self._updates_in(metrics)
+        has_trained = earlier != self._updates_seen
+
+        for key, value in metrics.items():
+            is_only_there = key == "rollout/success_rate" and not self._engine.copies
+            is_stale = key.startswith("train/") and not has_trained
+            if is_only_there or not (is_stale or LEFT_OUT.fullmatch(key)):
+                logger.record(key, value)
+        if has_trained:
+            logger.record("train/n_updates", self._updates_seen, exclude="tensorboard")
+
     def dump(self, iteration: int = 0) -> None:
         self.has_news |= self._engine.is_replayed
         logger, steps = self.logger, self._engine.num_timesteps
@@ -134,14 +151,8 @@ class Logs:
         recent = trainer.recent_episodes()[-count:]
         return [{"episode": {"r": total, "l": length, "t": seconds}} for total, length in recent]
 
-    def _record_training(self, logger: Any) -> None:
-        metrics = self._engine.agent._trainer().metrics()
-        for key, value in metrics.items():
-            is_only_there = key == "rollout/success_rate" and not self._engine.copies
-            if is_only_there or not LEFT_OUT.fullmatch(key):
-                logger.record(key, value)
-        if count := int(metrics.get("train/n_updates", self.n_updates)):
-            logger.record("train/n_updates", count, exclude="tensorboard")
+    def _updates_in(self, metrics: Mapping[str, Any]) -> int:
+        return int(metrics.get("train/n_updates", self.n_updates))
 
     def _start_folder(self, root: Path, name: str, is_new: bool) -> Path | None:
         """The folder for the logger's events, or None if the agent writes them."""

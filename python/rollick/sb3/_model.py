@@ -101,6 +101,7 @@ class Model:
     def agent(self) -> rollick.Agent:
         """The Rollick agent. It takes raw observations, also behind a `VecNormalize`."""
         self._sync()
+        self._engine.supply_statistics()
         return self._engine.agent
 
     def learn(
@@ -162,7 +163,8 @@ class Model:
             _refuse_reset_pair(observation)
         deterministic = deterministic or self._is_deterministic
         observation = self._in_order(observation)
-        action, state = self.agent._act(
+        self._sync()
+        action, state = self._engine.agent._act(
             observation, state, episode_start, deterministic, action_masks, is_normalized=True
         )
         return np.asarray(action) if isinstance(action, np.generic) else action, state

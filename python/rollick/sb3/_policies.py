@@ -204,7 +204,7 @@ def _layers(actor: Any, critic: Any, function: Any) -> tuple[dict[str, Any], dic
     module, name = Named.of(function)
     is_class = callable(function) or isinstance(function, Named)
     may_compute = hasattr(function, "forward") or isinstance(function, Named)
-    is_users = may_compute and not module.startswith("torch.nn.")
+    is_users = may_compute and not f"{module}.".startswith("torch.nn.")
     if not (is_class and (actor or critic)) or (
         name.lower() in DECLARED_ACTIVATIONS and not is_users
     ):

@@ -110,7 +110,9 @@ class Weights:
     def _trained_by(
         self, name: str, order: Iterable[str], state_dict: Any
     ) -> Iterator[tuple[int, Link]]:
-        """PyTorch numbers an optimiser's parameters in order, a shared one once, and no buffer."""
+        """PyTorch numbers an optimiser's parameters in order, a shared one once, and no buffer.
+
+        Where buffers cannot be told from the parameters that it leaves alone, there are none."""
         ours, prefix = self.optimizers[name]
         named = [self.links[own] for own in order if own.startswith(prefix) and own in self.links]
         every = list({id(link): link for link in named}.values())

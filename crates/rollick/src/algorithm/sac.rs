@@ -94,6 +94,7 @@ impl OffPolicyAlgorithm for Sac {
             let (_, log_prob) = online.sample(batch.now, batch.noise);
             let entropy = -log_prob.batch_mean();
             Loss::unnamed(log_alpha_change.read() * (entropy - target_entropy))
+                .with_statistic("ent_coef_loss", alpha().log() * (entropy - target_entropy))
                 .with_statistic("entropy", entropy)
                 .with_statistic("ent_coef", alpha())
         });
