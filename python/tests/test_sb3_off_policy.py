@@ -116,8 +116,8 @@ def test_a_model_is_saved_without_its_buffer_which_can_be_added_again(tmp_path):
 
     with pytest.raises(ConfigError, match="holds no replay buffer"):
         model.load_replay_buffer(tmp_path / "sac.zip")
-    with pytest.raises(ConfigError, match=r"another step.*SAC\.load"):
-        loaded.load_replay_buffer(tmp_path / "sac")
+    with pytest.raises(ConfigError, match="buffer_size"):
+        SAC.load(tmp_path / "sac", buffer_size=99).load_replay_buffer(tmp_path / "sac")
 
 
 @pytest.mark.parametrize(
