@@ -209,7 +209,7 @@ def _layers(actor: Any, critic: Any, function: Any) -> tuple[dict[str, Any], dic
         name.lower() in DECLARED_ACTIVATIONS and not is_users
     ):
         # Rollick refuses an activation that no layer would use.
-        activation = {"activation": name} if actor or critic else {}
+        activation = {"activation": name.lower()} if actor or critic else {}
         return {"hidden": actor} | activation, {} if critic == actor else {"hidden": critic}
 
     function = resolved(function)
