@@ -34,7 +34,6 @@ const IN_CONTEXT: &[(&str, &[&str])] = &[
     (
         "optimizer={weight_decay=0.1}",
         &[
-            "optimizer=none",
             "optimizer.kind=adamw",
             "optimizer.eps=0.01",
             "optimizer.betas=[0.5, 0.9]",
