@@ -22,7 +22,7 @@ pub type FindModule<'a> = &'a dyn Fn(&ModuleRequest) -> Result<Module>;
 /// A translated module.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// Those that its [`Role`] lists. Each takes all of the module's parameters and buffers.
+    /// Those that its `Role` lists. Each takes all of the module's parameters and buffers.
     pub functions: Vec<Arc<Function>>,
     /// How many of those are trained. They come first.
     pub trained: usize,
