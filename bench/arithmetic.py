@@ -10,7 +10,12 @@ from pathlib import Path
 
 from harness import Workload
 
-INPUTS_AND_OUTPUTS = {"CartPole-v1": (4, 2), "Pendulum-v1": (3, 1), "HalfCheetah-v5": (17, 6)}
+INPUTS_AND_OUTPUTS = {
+    "CartPole-v1": (4, 2),
+    "Pendulum-v1": (3, 1),
+    "HalfCheetah-v5": (17, 6),
+    "Inventory": (19, 15),
+}
 SHARED_NETWORKS = {
     "MinAtar/Breakout-v1": [8 * 8 * 16 * 36, 1024 * 128, 128 * 4],
     "PongNoFrameskip-v4": [20 * 20 * 32 * 256, 9 * 9 * 64 * 512, 7 * 7 * 64 * 576, 3136 * 512],

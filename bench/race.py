@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import fields
+from itertools import repeat
 from pathlib import Path
 from statistics import median
 from subprocess import PIPE
@@ -21,15 +22,23 @@ from typing import Any
 import arithmetic
 import chart
 import peer_rollick
-from harness import WORKLOADS, Measurement
+from harness import NAP_SECONDS, WORKLOADS, Measurement
 
 ROOT = Path(__file__).resolve().parent.parent
 HOME = Path(os.environ.get("ROLLICK_PEERS", Path(tempfile.gettempdir(), "rollick-peers")))
-ENVIRONMENTS = {"sb3": "", "sbx": "", "rejax": "rejax", "gymnax": "rejax", "rltools": "rltools"}
+PYTHONS = {
+    **dict.fromkeys(["sb3", "sbx"], HOME / "bin/python"),
+    **dict.fromkeys(["rejax", "gymnax"], HOME / "rejax/bin/python"),
+    "rltools": HOME / "rltools/bin/python",
+    **dict.fromkeys(["package", "bare"], ROOT / ".venv/bin/python"),
+}
 RIVALS = {
     "ppo-mujoco": ["sb3", "sbx"],
+    "mujoco-wide": ["sb3", "sb3:subproc", "sb3:envpool", "sbx:envpool"],
+    "inventory": ["sb3", "sb3:subproc"],
+    **{name: [] for name, workload in WORKLOADS.items() if workload.source},
     "ppo-minatar": ["sb3", "gymnax"],
-    "ppo-atari": ["sb3"],
+    "ppo-atari": ["sb3", "sb3:subproc", "sb3:envpool"],
     "ppo-lstm": ["sb3"],
     "trpo": ["sb3"],
     "ddpg-64": ["sbx"],
@@ -43,7 +52,9 @@ GOALS = {
     "ppo-mujoco": 5,
     "ppo-lstm": 35,
     "ppo-minatar": 2,
-    "ppo-atari": 2,
+    "ppo-atari": 2.5,
+    "mujoco-wide": 3,
+    "inventory": 20,
     "trpo": 20,
     "sac-64": 2,
     "td3-64": 2,
@@ -51,16 +62,25 @@ GOALS = {
     "td3-256": 1.1,
     "solve": 20,
 }
+CEILINGS = {
+    "compiled-small": ("package:native", 0.9),
+    "compiled-wide": ("package:native", 0.9),
+    "gymnasium-small": ("bare", 0.75),
+    "mujoco-wide": ("bare", 0.8),
+    "cluster": ("ideal", 0.8),
+}
+"""What a workload can hardly outrun, and the share of that rate which is the aim."""
+IDEAL = Measurement(WORKLOADS["cluster"].envs / NAP_SECONDS, 0, 0)
+"""Every copy sleeps at once, and nothing else takes any time."""
 THREADS = (1, 2)
-BINARY, PACKAGE = ROOT / "target/release/rollick", ROOT / ".venv/bin/rollick"
-NEED_PYTHON = ("ppo-mujoco", "ppo-atari")
+BINARY = ROOT / "target/release/rollick"
+NEED_PYTHON = ("ppo-mujoco", "ppo-atari", "inventory", *CEILINGS)
 
 
 def peer_turns(peer: str, script: str, *arguments: str) -> Generator[Any]:
     """The records that a peer's script prints. It sleeps between one and the next."""
-    python = HOME / ENVIRONMENTS[peer] / "bin/python"
-    if not python.exists():
-        raise SystemExit(f"{python} is missing; run bench/install")
+    if not (python := PYTHONS[peer]).exists():
+        raise SystemExit(f"{python} is missing; run bench/install and scripts/test")
 
     command = [python, ROOT / "bench" / script, *arguments]
     with (
@@ -79,12 +99,16 @@ def peer_turns(peer: str, script: str, *arguments: str) -> Generator[Any]:
 def turns(
     name: str, workload: str, threads: int, args: argparse.Namespace
 ) -> Generator[Measurement]:
-    if name == "rollick":
-        command = args.rollick or str(PACKAGE if workload in NEED_PYTHON else BINARY)
+    if name == "ideal":
+        yield from repeat(IDEAL)
+    if name == "rollick" and workload not in NEED_PYTHON:
+        command = args.rollick or str(BINARY)
         yield from peer_rollick.turns(command, WORKLOADS[workload], args.seconds, threads)
-        return
+
+    peer, _, variant = name.replace("rollick", "package").partition(":")
     flags = [workload, f"--seconds={args.seconds}", f"--threads={threads}"]
-    with closing(peer_turns(name, f"peer_{name}.py", *flags)) as records:
+    flags += [f"--variant={variant}"] if variant else []
+    with closing(peer_turns(peer, f"peer_{peer}.py", *flags)) as records:
         for record in records:
             yield Measurement(*(record[field.name] for field in fields(Measurement)))
 
@@ -93,6 +117,7 @@ def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
     """Prints a row for each contestant, and returns its median rate at its better thread count."""
     names = [
         *(args.peer or RIVALS.get(workload, USUAL_RIVALS)),
+        *CEILINGS.get(workload, ())[:1],
         *([] if args.peers_only else ["rollick"]),
     ]
     runs: defaultdict[tuple[str, int], list[Measurement]] = defaultdict(list)
@@ -154,12 +179,16 @@ def race_to_solve(args: argparse.Namespace) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "goals", nargs="*", default=GOALS, metavar="WORKLOAD[=RATIO]", help="a missed ratio fails"
+        "goals",
+        nargs="*",
+        default=GOALS | CEILINGS,
+        metavar="WORKLOAD[=RATIO]",
+        help="a missed ratio fails",
     )
-    parser.add_argument("--rollick", help="the command to time; by default this checkout's")
+    parser.add_argument("--rollick", help="the binary to time; by default this checkout's")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draws the ratios")
     parser.add_argument(
-        "--peer", action="append", choices=ENVIRONMENTS, help="instead of the fastest peers"
+        "--peer", action="append", metavar="NAME[:VARIANT]", help="instead of the fastest peers"
     )
     parser.add_argument("--peers-only", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
@@ -171,16 +200,23 @@ def main() -> None:
         parser.error(
             f"unknown workload {unknown.pop()}; choose from {', '.join(WORKLOADS)} and solve"
         )
-    if not args.rollick and not args.peers_only:
-        if not PACKAGE.exists() and any(workload in NEED_PYTHON for workload, _ in goals):
-            parser.error(f"{PACKAGE} is missing; run scripts/test, or give --rollick")
+    needs_binary = any(workload not in NEED_PYTHON for workload, _ in goals)
+    if needs_binary and not args.rollick and not args.peers_only:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
 
     missed, ratios = [], {}
     for workload, given in goals:
         speeds = race_to_solve(args) if workload == "solve" else race(workload, args)
-        if not args.peers_only:
-            ratio = ratios[workload] = speeds.pop("rollick") / max(speeds.values())
+        if args.peers_only:
+            continue
+        ours = speeds.pop("rollick")
+        if workload in CEILINGS:
+            name, wanted = CEILINGS[workload]
+            print(f"\n{workload}: {(share := ours / speeds.pop(name)):.0%} of {name}", flush=True)
+            if share < wanted:
+                missed.append(f"{workload} {share:.0%} < {wanted:.0%}")
+        if speeds:
+            ratio = ratios[workload] = ours / max(speeds.values())
             print(f"\n{workload}: {ratio:.2f} times the fastest peer", flush=True)
             wanted = float(given or GOALS.get(workload, 0))
             if ratio < wanted:

@@ -20,6 +20,7 @@ BUDGETS = {
     "ppo/LunarLander-v3": 500_000,
     "ppo/Hopper-v5": 300_000,
     "ppo/HalfCheetah-v5": 300_000,
+    "ppo/Walker2d-v5": 300_000,
     "ppo/MinAtar/Breakout-v1": 1_000_000,
     "ppo/CartPoleNoVel-v1": 100_000,
     "trpo/Hopper-v5": 300_000,
@@ -27,6 +28,8 @@ BUDGETS = {
     "sac/HalfCheetah-v5": 30_000,
     "td3/HalfCheetah-v5": 30_000,
 }
+LOCOMOTION = ("ppo/Hopper-v5", "ppo/HalfCheetah-v5", "ppo/Walker2d-v5")
+"""Their recipes are tuned for Rollick's costs, so the contest keeps to the peer's own defaults."""
 EPISODE_SEEDS = range(50_000, 50_030)
 LONGEST_EPISODE = 10_000
 
@@ -43,7 +46,11 @@ class Trained:
 
 
 def config(task: str) -> Config:
-    """The task's recipe, at the task's budget."""
+    """The task's settings, at the task's budget."""
+    if task in LOCOMOTION:
+        env = {"id": task[4:], "n_envs": 8, "normalize_obs": True, "normalize_reward": True}
+        algo, network = {"name": "ppo", "n_steps": 256}, {"log_std_init": -1}
+        return {"steps": BUDGETS[task], "env": env, "algo": algo, "network": network}
     recipe = tomllib.loads((ROOT / "recipes" / f"{task}.toml").read_text())
     return recipe | {"steps": BUDGETS[task]}
 

@@ -8,6 +8,7 @@ True
 
 from rollick import _core, _envs
 from rollick._agent import Agent
+from rollick._compiled import CompiledEnv
 from rollick._envs import make_env
 from rollick._evaluation import Evaluation
 from rollick._imitation import BC
@@ -33,6 +34,7 @@ __all__ = [
     "TRPO",
     "VPG",
     "Agent",
+    "CompiledEnv",
     "ConfigError",
     "Estimate",
     "Evaluation",

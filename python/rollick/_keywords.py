@@ -36,8 +36,10 @@ class RunKeywords(TypedDict, total=False):
     """For each task, keywords for the environment; or else, with no first argument, its own."""
     n_envs: int
     """Copies of the environment; more than one needs an id or a function."""
-    workers: int
-    """Processes that share the copies. It never changes a result."""
+    workers: int | None
+    """Processes that share the copies; by default chosen by timing. It never changes a result."""
+    cluster: Any
+    """A Dask client or its scheduler's address, on whose workers the copies step."""
     worker_timeout: float
     replay_limit: int
     source: str

@@ -189,6 +189,14 @@ class Layout:
             return self.leaves[0].reader(numbers)
         return partial(self.split, numbers)
 
+    def choices(self) -> tuple[list[Any], int] | None:
+        """Each value of a small `Discrete` in its own type, and the first as a number."""
+        leaf = self._description.get("leaf")
+        if not leaf or leaf["shape"] or "choice" not in leaf["kind"] or self.mask_width > 4_096:
+            return None
+        [start] = leaf["kind"]["choice"]["starts"]
+        return list(np.arange(start, start + self.mask_width).astype(leaf["dtype"])), start
+
     def assemble(self, parts: Sequence[Array]) -> Any:
         """A new value from each leaf's `[..., size]` numbers."""
         values = {

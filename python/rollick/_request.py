@@ -25,7 +25,7 @@ from rollick.errors import ConfigError
 _KEYS = _core.config_keys()
 TABLES = {table for table, _ in _KEYS if table}
 SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")}
-SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out"}
+SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out", "cluster"}
 """The keywords, but for those that a user may want as labels."""
 TABLE_OF_KEY = {key: table for table, key in _KEYS if table in ("", "env")}
 SCHEDULES = (
@@ -109,7 +109,8 @@ class Request:
         has_objects = ours.training or ours.evaluation or ours.tasks
         if has_objects and not table.keys() & {"id", "source", "kwargs"}:
             request.settings.set("env", {"id": "given", "source": "given"})
-        if ":" in table.get("id", "") and self.is_stored and "eval.env.id" not in self.changed:
+        is_named = not self.is_stored or "eval.env.id" in self.changed
+        if _core.names_code(table.get("id", "")) and not is_named:
             raise ConfigError(
                 f"eval.env.id is stored as {table['id']!r}, which would import a module; if you "
                 "trust that module, name the id yourself, with env="
@@ -132,6 +133,7 @@ class Request:
 
         self.out = keywords.pop("out", None)
         eval_env = keywords.pop("eval_env", None)
+        self.environments.cluster = keywords.pop("cluster", self.environments.cluster)
 
         if isinstance(environment, str):
             self._name_environment(environment)
@@ -280,7 +282,9 @@ class Request:
             raise ConfigError("eval_env cannot be combined with eval.env, or with eval=None")
 
         self.settings.remove("eval.env")
-        if isinstance(eval_env, str) and ":" not in eval_env and not is_overridden(eval_env):
+        if isinstance(eval_env, str) and not (
+            _core.names_code(eval_env) or is_overridden(eval_env)
+        ):
             self.set("eval.env", {"id": eval_env})
         else:
             self.environments.evaluation = EnvFactory.of(eval_env)

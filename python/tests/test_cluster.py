@@ -5,11 +5,15 @@ import signal
 import socket
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 from commands import as_json, assert_same_run, finish, run, start, wait_until
+from probes import QUICK, bits
+from rollick import PPO, TrainingError
+from rollick._envs import cluster
 
 TRAIN = "train --env Pendulum-v1"
 
@@ -19,10 +23,8 @@ def client(tmp_path_factory):
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     disk = tmp_path_factory.mktemp("workers")
     with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, local_directory=disk, **loopback
-        ) as cluster,
-        Client(cluster) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=disk, **loopback) as local,
+        Client(local) as client,
     ):
         yield client
 
@@ -110,3 +112,65 @@ def test_an_address_without_a_scheduler_is_refused(tmp_path):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert "cannot reach" in run(tmp_path, f"{TRAIN} --cluster {address}", status=2)[1]
     assert not (tmp_path / "runs").exists()
+
+
+def test_one_runs_copies_step_on_the_cluster_and_resume_there(client, tmp_path):
+    train = "train --env LunarLander-v3 --steps 900 --set env.n_envs=3 --set algo.n_steps=100"
+    train += " --set algo.batch_size=100"
+    run(tmp_path, f"{train} --until 300 --out away {on(client)}")
+    run(tmp_path, f"resume away {on(client)}")
+    run(tmp_path, f"{train} --out alone")
+    assert_same_run(tmp_path / "away", tmp_path / "alone")
+
+
+def walker(is_replayable=True):
+    """A class that is sent by value, as a script's own is."""
+
+    class Walker(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(-99, 99, (1,))
+        action_space = gymnasium.spaces.Discrete(3)
+        wind = 0
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.place = self.np_random.normal(size=1) if is_replayable else np.random.rand(1)
+            return self.place, {}
+
+        def step(self, action):
+            self.place = self.place + action - 1 + self.wind
+            return self.place, -abs(self.place[0]), False, False, {}
+
+        def action_masks(self):
+            return [self.place[0] > 0, True, True]
+
+        def process(self):
+            return os.getpid()
+
+    return Walker
+
+
+def kill_a_worker(agent, client):
+    client.wait_for_workers(2)
+    os.kill(agent.env_method("process", indices=0)[0], signal.SIGKILL)
+
+
+def test_a_lost_workers_copies_are_rebuilt_with_the_same_bits(client, monkeypatch, capsys):
+    def train(interrupt, **keywords):
+        with PPO(walker(), n_envs=3, max_episode_steps=25, **QUICK | keywords) as agent:
+            agent.set_attr("wind", 0.25)
+            interrupt(agent.learn(96))
+            interrupt(agent.learn(192))
+            return bits(agent.learn(96))
+
+    # The first loss comes before any snapshot, and the second after one.
+    monkeypatch.setattr(cluster, "STEPS_BETWEEN_SNAPSHOTS", 60)
+    away = train(lambda agent: kill_a_worker(agent, client), cluster=client)
+    assert capsys.readouterr().err.count("its copies are rebuilt") >= 2
+    assert away == train(lambda agent: None)
+
+
+def test_copies_that_cannot_be_rebuilt_end_training(client):
+    with PPO(walker(is_replayable=False), n_envs=2, cluster=client, **QUICK) as agent:
+        kill_a_worker(agent.learn(64), client)
+        with pytest.raises(TrainingError, match="was lost, and a replay did not bring its copies"):
+            agent.learn(64)

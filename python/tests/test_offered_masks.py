@@ -86,7 +86,7 @@ def transitions(given, **settings):
     """For each copy at each step: its outcome, its count and mask, and its final mask."""
     factory, config = EnvFactory.of(given), rollick._core.Settings()
     config.set("env", {"id": "given", "source": "given", "n_envs": factory.count} | settings)
-    copies = Environments(factory).for_training(config.resolve(), False, None)
+    copies = Environments(factory).for_training(config.resolve() | {"threads": 1}, False, None)
     buffers, rows = copies.buffers, []
 
     copies.reset(list(range(buffers.count)))

@@ -84,7 +84,7 @@ pub struct Train {
 
 impl Train {
     pub fn is_a_batch(&self) -> bool {
-        self.seeds.is_some() || !self.grid.is_empty() || self.parallelism.cluster.is_some()
+        self.seeds.is_some() || !self.grid.is_empty() || self.parallelism.jobs.is_some()
     }
 }
 
@@ -94,7 +94,7 @@ pub struct Parallelism {
     /// Runs at a time [default: one for each thread].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4_096))]
     pub jobs: Option<u16>,
-    /// Send the runs to this Dask scheduler, and bring their folders back.
+    /// Send the runs to this Dask scheduler, or a single run's Python environments.
     #[arg(long, value_name = "ADDRESS")]
     pub cluster: Option<String>,
 }
@@ -138,6 +138,9 @@ pub struct Resume {
     /// The run's own id, to confirm one that imports a module.
     #[arg(long, value_name = "ID")]
     pub env: Option<String>,
+    /// Step the Python environments on this Dask scheduler's workers.
+    #[arg(long, value_name = "ADDRESS")]
+    pub cluster: Option<String>,
     #[command(flatten)]
     pub run_flags: RunFlags,
 }

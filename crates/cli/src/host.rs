@@ -20,6 +20,9 @@ pub trait Host {
     /// Connects to a cluster's scheduler.
     fn cluster(&self, address: &str) -> Result<Box<dyn Cluster>>;
 
+    /// Makes the environments' training copies live on a cluster's workers.
+    fn step_copies_on(&mut self, address: &str) -> Result<()>;
+
     /// The means to open a study, if the host has them.
     fn studies(&self) -> Result<OpenStudy>;
 
@@ -91,6 +94,10 @@ impl Host for Binary {
 
     fn cluster(&self, _: &str) -> Result<Box<dyn Cluster>> {
         Err(needs_python("--cluster", "cluster"))
+    }
+
+    fn step_copies_on(&mut self, address: &str) -> Result<()> {
+        self.cluster(address).map(drop)
     }
 
     fn studies(&self) -> Result<OpenStudy> {

@@ -26,7 +26,7 @@ use rollick::Result;
 pub use arguments::Import;
 pub use host::{Binary, Cluster, Host, OpenStudy, Study, Trial, TrialEnd};
 
-use arguments::{Command, Record};
+use arguments::{Command, Record, Train};
 use status::Status;
 
 /// Runs one command, whose first argument is the program's name, and returns its exit status.
@@ -52,9 +52,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, host: &mut dyn Host) -
 fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
     console::reserve_standard_output();
     match command {
-        Command::Train(arguments) if arguments.is_a_batch() => batch::train(arguments, host),
-        Command::Train(arguments) => train::train(arguments, host.environments()),
-        Command::Resume(arguments) => train::resume(arguments, host.environments()),
+        Command::Train(arguments) => train(arguments, host),
+        Command::Resume(arguments) => {
+            arguments.cluster.iter().try_for_each(|address| host.step_copies_on(address))?;
+            train::resume(arguments, host.environments())
+        }
         Command::Eval(arguments) => eval::eval(arguments, None, host.environments()),
         Command::Play(arguments) => play::play(arguments, host.environments()),
         Command::Record(Record { eval, out }) => eval::eval(eval, Some(out), host.environments()),
@@ -66,4 +68,19 @@ fn execute(command: Command, host: &mut dyn Host) -> Result<Status> {
         Command::List { what } => console::print_result(list::list(what)),
         Command::Schema => console::print_result(format_args!("{:#}", rollick::config::schema())),
     }
+}
+
+/// A cluster gets whole runs, unless there is just one and its environment is Python's.
+fn train(arguments: Train, host: &mut dyn Host) -> Result<Status> {
+    if arguments.is_a_batch() {
+        return batch::train(arguments, host);
+    }
+    if let Some(address) = &arguments.parallelism.cluster {
+        let env = arguments.task.settings(&arguments.run_flags.changes, &[])?.resolve()?.env;
+        if env.native().is_some() || env.is_library() {
+            return batch::train(arguments, host);
+        }
+        host.step_copies_on(address)?;
+    }
+    train::train(arguments, host.environments())
 }

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
+use rollick::config::EnvConfig;
 use rollick::{Agent, Config, Design, Environments, Error, Finish, Result};
 use serde_json::json;
 
@@ -125,7 +126,7 @@ fn resume_command(config: &Config, folder: &Path) -> String {
     let mut command = format!("rollick resume {}", console::shell_quote(folder.display()));
     let eval_id = config.eval.as_ref().and_then(|eval| eval.env.as_ref()?.id.as_ref());
     for (flag, id) in [("--env ", Some(&config.env.id)), ("--set eval.env.id=", eval_id)] {
-        if let Some(id) = id.filter(|id| id.contains(':')) {
+        if let Some(id) = id.filter(|id| EnvConfig::names_code(id)) {
             command += &format!(" {flag}{}", console::shell_quote(id));
         }
     }

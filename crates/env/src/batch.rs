@@ -130,6 +130,18 @@ impl Batch {
         self.observation(copy).copy_from(other);
     }
 
+    /// Gives the copies from `first` on the observations of a smaller batch, with their masks.
+    pub(crate) fn put_all(&mut self, first: usize, part: &Self) {
+        for (values, given) in self.leaves.iter_mut().zip(&part.leaves) {
+            let given = given.as_bytes();
+            let start = first * given.len() / part.copies;
+            values.as_bytes_mut()[start..][..given.len()].copy_from_slice(given);
+        }
+        if self.masks().or(part.masks()).is_some() {
+            part.views().for_each(|view| self.put_mask(first + view.copy, view));
+        }
+    }
+
     /// Gives one copy another observation's mask. If that has none, everything is allowed.
     #[doc(hidden)]
     pub fn put_mask(&mut self, copy: usize, other: View<'_>) {
@@ -249,10 +261,18 @@ impl<'a> View<'a> {
 impl Observation<'_> {
     /// Takes the numbers of an observation of the same space, without its mask.
     pub fn copy_from(&mut self, other: View<'_>) {
-        for (leaf, values) in self.batch.leaves.iter_mut().enumerate() {
-            let bytes = other.bytes(leaf);
-            values.as_bytes_mut()[self.copy * bytes.len()..][..bytes.len()].copy_from_slice(bytes);
-        }
+        self.leaves().enumerate().for_each(|(leaf, own)| own.copy_from_slice(other.bytes(leaf)));
+    }
+
+    /// Each leaf's numbers as they lie in memory, whatever their type.
+    #[inline]
+    pub(crate) fn leaves(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        let (copy, copies) = (self.copy, self.batch.copies);
+        self.batch.leaves.iter_mut().map(move |values| {
+            let bytes = values.as_bytes_mut();
+            let size = bytes.len() / copies;
+            &mut bytes[copy * size..][..size]
+        })
     }
 
     /// The same observation, to lend to a simulation that this one wraps.

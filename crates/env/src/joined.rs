@@ -2,7 +2,7 @@
 
 use rollick_state::State;
 
-use crate::{Batch, EnvError, Report, Restored, Spaces, Step, VectorEnv};
+use crate::{Batch, EnvError, Restored, Spaces, Step, VectorEnv};
 
 /// The copies of each part in turn. All parts have spaces that suit the first one's.
 pub struct Joined(Vec<(Box<dyn VectorEnv>, Step)>);
@@ -31,7 +31,7 @@ impl VectorEnv for Joined {
         let mut first = 0;
         for (env, own) in &mut self.0 {
             env.reset(&seeds[first..][..env.copies()], &mut own.observations)?;
-            own.observations.views().for_each(|view| observations.put(first + view.copy, view));
+            observations.put_all(first, &own.observations);
             first += env.copies();
         }
         Ok(())
@@ -43,17 +43,7 @@ impl VectorEnv for Joined {
         for (env, own) in &mut self.0 {
             let copies = first..first + env.copies();
             env.step(&actions[width * copies.start..width * copies.end], own)?;
-
-            step.rewards[copies.clone()].copy_from_slice(&own.rewards);
-            step.outcomes[copies.clone()].copy_from_slice(&own.outcomes);
-            for (copy, outcome) in own.outcomes.iter().enumerate() {
-                step.observations.put(first + copy, own.observations.view(copy));
-                if outcome.is_ending() {
-                    step.final_observations.put(first + copy, own.final_observations.view(copy));
-                }
-            }
-            let renumber = |report: Report| Report { copy: first + report.copy, ..report };
-            step.reports.extend(own.reports.drain(..).map(renumber));
+            step.put(first, own);
             first = copies.end;
         }
         Ok(())

@@ -25,7 +25,7 @@ pub struct Native {
     make: Make,
 }
 
-type Make = fn(&[u32], usize, Option<u64>) -> Box<dyn VectorEnv>;
+type Make = fn(&[u32], usize, Option<u64>, usize) -> Box<dyn VectorEnv>;
 
 /// A whole number that a native environment is made with.
 #[derive(Clone, Copy, Debug)]
@@ -53,9 +53,9 @@ macro_rules! native {
             is_in_gymnasium: false,
             settings: &[$(NativeSetting { name: stringify!($name), default: $default, bounds: $bounds }),*],
             symmetry: None,
-            make: |values, copies, time_limit| {
+            make: |values, copies, time_limit, threads| {
                 let &[$($name),*] = values else { panic!("each setting takes one value") };
-                Box::new(Copies::new($simulation, copies, time_limit))
+                Box::new(Copies::new($simulation, copies, time_limit).on_threads(threads))
             },
         }
     };
@@ -147,7 +147,7 @@ impl Native {
     /// Copies of the environment, with its own time limit unless another is given.
     pub fn make(&self, copies: usize, time_limit: Option<u64>) -> Box<dyn VectorEnv> {
         let defaults: Vec<_> = self.settings.iter().map(|setting| setting.default).collect();
-        self.make_with(&defaults, copies, time_limit)
+        self.make_with(&defaults, copies, time_limit, 1)
     }
 
     /// Like [`Native::make`], with a value within the bounds of each of [`Native::settings`].
@@ -156,8 +156,9 @@ impl Native {
         values: &[u32],
         copies: usize,
         limit: Option<u64>,
+        threads: usize,
     ) -> Box<dyn VectorEnv> {
-        (self.make)(values, copies, limit.or(Some(self.time_limit)))
+        (self.make)(values, copies, limit.or(Some(self.time_limit)), threads)
     }
 
     const fn in_gymnasium(self) -> Self {

@@ -111,14 +111,32 @@ pub enum Restored {
 impl Step {
     /// Room for a step of `env`.
     pub fn new(env: &dyn VectorEnv) -> Self {
-        let observations = Batch::zeros(&env.spaces().observation, env.copies());
+        Self::zeros(env.spaces(), env.copies())
+    }
+
+    pub(crate) fn zeros(spaces: &Spaces, copies: usize) -> Self {
+        let observations = Batch::zeros(&spaces.observation, copies);
         Self {
             final_observations: observations.clone(),
             observations,
             reports: Vec::new(),
-            rewards: vec![0.0; env.copies()],
-            outcomes: vec![Outcome::Continued; env.copies()],
+            rewards: vec![0.0; copies],
+            outcomes: vec![Outcome::Continued; copies],
         }
+    }
+
+    /// Takes a step of the copies from `first` on, with its reports.
+    pub(crate) fn put(&mut self, first: usize, part: &mut Self) {
+        let copies = first..first + part.rewards.len();
+        self.rewards[copies.clone()].copy_from_slice(&part.rewards);
+        self.outcomes[copies].copy_from_slice(&part.outcomes);
+        self.observations.put_all(first, &part.observations);
+
+        for (copy, _) in part.outcomes.iter().enumerate().filter(|(_, own)| own.is_ending()) {
+            self.final_observations.put(first + copy, part.final_observations.view(copy));
+        }
+        let renumber = |report: Report| Report { copy: first + report.copy, ..report };
+        self.reports.extend(part.reports.drain(..).map(renumber));
     }
 }
 

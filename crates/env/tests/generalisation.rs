@@ -10,7 +10,7 @@ use rollick_env::{Batch, Joined, Native, Outcome, Simulation, Step, VectorEnv};
 use rollick_state::stream;
 
 fn make(id: &str, values: &[u32], copies: usize) -> (Box<dyn VectorEnv>, Step) {
-    let mut env = Native::find(id).unwrap().make_with(values, copies, None);
+    let mut env = Native::find(id).unwrap().make_with(values, copies, None, 1);
     let mut step = Step::new(&*env);
     env.reset(&Vec::from_iter(0..copies as u64), &mut step.observations).unwrap();
     (env, step)

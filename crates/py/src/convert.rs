@@ -2,8 +2,10 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBool, PyDict, PyInt, PyList};
 use rollick::Metrics;
+use rollick::env::Frame;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
@@ -53,6 +55,12 @@ pub fn row<'py>(py: Python<'py>, metrics: &Metrics) -> PyResult<Bound<'py, PyDic
     row.set_item("step", metrics.step)?;
     metrics.iter().try_for_each(|(key, value)| row.set_item(key, value))?;
     Ok(row)
+}
+
+/// From the width, the pixels, and the seconds for which to show them.
+pub fn frame(picture: &Bound<'_, PyAny>) -> PyResult<Frame> {
+    let (width, bytes, seconds): (_, PyBackedBytes, _) = picture.extract()?;
+    Ok(Frame { width, pixels: bytes.as_chunks().0.to_vec(), seconds })
 }
 
 pub fn deserialize<T: DeserializeOwned>(object: &Bound<'_, PyAny>) -> PyResult<T> {

@@ -112,7 +112,9 @@ impl VectorEnv for PythonCopies {
 
     fn restore(&mut self, state: &State<'_>) -> Result<Restored, EnvError> {
         let snapshots = (0..self.count).map(|copy| state.get::<u8>(&copy.to_string()));
-        let snapshots = snapshots.collect::<Result<Vec<_>, _>>()?;
+        let Ok(snapshots) = snapshots.collect::<Result<Vec<_>, _>>() else {
+            return Ok(Restored::No("the run was saved on another kind of environment".into()));
+        };
         self.call(|py, copies| {
             let snapshots: Vec<_> =
                 snapshots.iter().map(|snapshot| PyBytes::new(py, snapshot)).collect();
@@ -136,10 +138,9 @@ impl VectorEnv for PythonCopies {
 
     fn render(&mut self) -> Result<Option<Frame>, EnvError> {
         Python::attach(|py| {
-            let picture = self.copies.call_method0(py, "render").and_then(|own| own.extract(py));
-            let (width, bytes, seconds): (_, PyBackedBytes, _) =
-                picture.map_err(|exception| errors::from_python(py, exception))?;
-            Ok(Some(Frame { width, pixels: bytes.as_chunks().0.to_vec(), seconds }))
+            let picture = self.copies.bind(py).call_method0("render");
+            let frame = picture.and_then(|picture| convert::frame(&picture));
+            Ok(Some(frame.map_err(|exception| errors::from_python(py, exception))?))
         })
     }
 }

@@ -6,6 +6,7 @@ use rollick::env::{Spaces, VectorEnv};
 use rollick::network::{Module, ModuleRequest};
 use rollick::{Config, Environments, NativeEnvironments, Purpose, Result, Tracker};
 
+use crate::compiled::Compiled;
 use crate::copies::PythonCopies;
 use crate::function::Translated;
 use crate::interruptible::Interruptible;
@@ -15,6 +16,13 @@ use crate::{convert, errors};
 const IS_FORMAT_1: &str = "is_format_1";
 
 pub struct PythonEnvironments(pub Py<PyAny>);
+
+/// What Python answers when it is asked for copies.
+enum Made {
+    Python(Box<PythonCopies>),
+    Compiled(Py<Compiled>),
+    Nothing,
+}
 
 impl PythonEnvironments {
     fn ask<T>(&self, question: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Result<T> {
@@ -26,7 +34,9 @@ impl PythonEnvironments {
 
 /// Whether the native side makes this environment, or explains why it cannot be made.
 fn is_native(config: &EnvConfig) -> bool {
-    config.native().is_some() || matches!(config.source, Source::Native | Source::Given)
+    config.native().is_some()
+        || config.is_library()
+        || matches!(config.source, Source::Native | Source::Given)
 }
 
 impl Environments for PythonEnvironments {
@@ -41,7 +51,7 @@ impl Environments for PythonEnvironments {
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        let copies = self.ask(|python| {
+        let made = self.ask(|python| {
             let method = match purpose {
                 Purpose::Training => "for_training",
                 Purpose::Filming => "for_rendering",
@@ -49,17 +59,23 @@ impl Environments for PythonEnvironments {
             };
             let tables = convert::serialize(python.py(), config)?;
             tables.get_item("env")?.set_item(IS_FORMAT_1, config.env.is_format_1)?;
-            let copies =
+            tables.set_item("threads", config.thread_count())?;
+            let made =
                 python.call_method1(method, (tables, is_native(&config.env), config.env.task))?;
-            (!copies.is_none()).then(|| PythonCopies::new(&copies)).transpose()
+            Ok(match made.cast::<Compiled>() {
+                Ok(compiled) => Made::Compiled(compiled.clone().unbind()),
+                Err(_) if made.is_none() => Made::Nothing,
+                Err(_) => Made::Python(Box::new(PythonCopies::new(&made)?)),
+            })
         });
-        match (copies?, purpose) {
-            (Some(copies), _) => Ok(Box::new(copies)),
-            (None, Purpose::Evaluation(_)) => {
-                Ok(Box::new(Interruptible::new(NativeEnvironments.make(config, purpose)?)))
-            }
-            (None, _) => NativeEnvironments.make(config, purpose),
-        }
+
+        let env = match made? {
+            Made::Python(copies) => return Ok(copies),
+            Made::Compiled(compiled) => compiled.get().make(config, purpose)?,
+            Made::Nothing => NativeEnvironments.make(config, purpose)?,
+        };
+        let is_long = matches!(purpose, Purpose::Evaluation(_));
+        Ok(if is_long { Box::new(Interruptible::new(env)) } else { env })
     }
 
     fn wandb(&mut self, config: &Config) -> Result<Tracker> {

@@ -45,6 +45,10 @@ impl Host for PythonHost {
         Ok(Box::new(Object(cluster?)))
     }
 
+    fn step_copies_on(&mut self, address: &str) -> Result<()> {
+        self.host.with(|host| host.getattr("environments")?.setattr("cluster", address))
+    }
+
     fn studies(&self) -> Result<OpenStudy> {
         let open = Object(self.host.with(|host| Ok(host.call_method0("studies")?.unbind()))?);
         Ok(Box::new(move |file, space, seed| {

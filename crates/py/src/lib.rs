@@ -1,5 +1,6 @@
 //! `rollick._core`: glue between the Python package and the library. `_core.pyi` describes it.
 
+mod compiled;
 mod convert;
 mod copies;
 mod environments;
@@ -9,12 +10,14 @@ mod host;
 mod interruptible;
 mod leaves;
 mod native;
+mod physics;
 mod policy;
 mod results;
 mod saved;
 mod settings;
 mod standalone;
 mod statistics;
+mod stepping;
 mod trainer;
 
 use pyo3::prelude::*;
@@ -28,18 +31,31 @@ mod _core {
     use crate::host::PythonHost;
     #[pymodule_export]
     use crate::{
+        compiled::{Compiled, CompiledCopy},
         function::Function,
         native::{NativeEnv, native_envs},
+        physics::Physics,
         policy::{Policy, Random},
         results::{estimate, read_metrics},
         saved::Saved,
         settings::{Settings, config_keys},
         standalone::{Novelty, Regressor},
+        stepping::{Episode, Stepper},
         trainer::{Stage, Trainer},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn names_code(env_id: &str) -> bool {
+        rollick::config::EnvConfig::names_code(env_id)
+    }
+
+    #[pyfunction]
+    fn is_library(env_id: &str) -> bool {
+        rollick::env::is_library(env_id)
+    }
 
     #[pyfunction]
     fn run_command(arguments: Vec<OsString>, host: &Bound<'_, PyAny>) -> PyResult<u8> {

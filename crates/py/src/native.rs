@@ -28,7 +28,7 @@ impl NativeEnv {
         let mut config = EnvConfig::default();
         config.kwargs = convert::deserialize(kwargs)?;
         // Gymnasium adds the time limit, as a wrapper.
-        let env = native.make_with(&config.values_for(&native).or_raise()?, 1, Some(u64::MAX));
+        let env = native.make_with(&config.values_for(&native).or_raise()?, 1, Some(u64::MAX), 1);
         Ok(Self { step: Step::new(&*env), env: Mutex::new(env) })
     }
 

@@ -50,7 +50,9 @@ mod train;
 /// Spaces, observations, and the traits for writing an environment.
 pub mod env {
     #[doc(hidden)]
-    pub use rollick_env::Native;
+    pub use rollick_env::{
+        Arrays, Code, Compiled, Dynamics, Functions, Generator, Layout, Native, is_library,
+    };
     pub use rollick_env::{
         Batch, Canvas, Colour, Copies, DType, EnvError, Frame, Kind, Leaf, Observation, Outcome,
         Point, Report, Restored, Simulation, Space, Spaces, Step, Transition, Values, VectorEnv,

@@ -22,10 +22,10 @@ import distributed
 
 from rollick._command.launch import launch_command
 from rollick._core import VERSION
-from rollick.errors import ConfigError, TrainingError
+from rollick._dask import connect, ensure_version
+from rollick.errors import TrainingError
 
 CHECKPOINT = "checkpoint.safetensors"
-CONNECT_SECONDS = 10
 MOMENT = 0.25
 """The seconds between looks at whether a job is still wanted."""
 PRINTED_BYTES = 1 << 16
@@ -36,17 +36,7 @@ _stopping: set[object] = set()
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        # Given no address, Dask would start a cluster of its own.
-        if ":" not in address:
-            raise ConfigError(
-                f"--cluster takes an address such as tcp://host:8786, not {address!r}"
-            )
-        try:
-            self._client = distributed.Client(
-                address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError, TypeError) as error:
-            raise ConfigError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        self._client = connect(address)
         if not self.width():
             print("The cluster has no workers yet; the runs will wait for some.", file=sys.stderr)
 
@@ -101,9 +91,7 @@ def stop(key: str, dask_worker: distributed.Worker) -> bool:
 
 def train(spec: str, earlier: bytes, version: str) -> tuple[str, bytes]:
     """On a worker: does a job, and returns the end of what it printed and the files it wrote."""
-    if version != VERSION:
-        raise ConfigError(f"a worker has Rollick {VERSION}; install {version} on all of them")
-
+    ensure_version(version)
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     with (

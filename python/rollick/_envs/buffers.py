@@ -52,10 +52,10 @@ class Buffers:
             *leaves,
         ]
         lengths = [-(-count * size * np.dtype(dtype).itemsize // 8) * 8 for size, dtype in parts]
-        block, starts = allocate(sum(lengths)), np.cumsum([0, *lengths[:-1]])
+        self.block, starts = allocate(sum(lengths)), np.cumsum([0, *lengths[:-1]])
 
         arrays: list[Array] = [
-            np.frombuffer(block, dtype, count * size, start)
+            np.frombuffer(self.block, dtype, count * size, start)
             for (size, dtype), start in zip(parts, starts, strict=True)
         ]
         self.rewards, self.outcomes, self.actions = arrays[:3]
@@ -65,6 +65,18 @@ class Buffers:
         self.observations = arrays[6 : 6 + len(leaves)]
         self.final_observations = arrays[6 + len(leaves) :]
         self.masks[:] = self.final_masks[:] = 1
+
+    def rows(self, array: Array, copies: slice) -> Array:
+        """Some copies' part of one of the arrays."""
+        size = len(array) // self.count
+        return array[copies.start * size : copies.stop * size]
+
+    def results(self, copies: slice) -> list[Array]:
+        """All that a step of some copies writes."""
+        arrays = [self.rewards, self.outcomes, self.masks, self.final_masks]
+        return [
+            self.rows(own, copies) for own in arrays + self.observations + self.final_observations
+        ]
 
     def shaped(self, arrays: Sequence[Array]) -> list[Array]:
         """Views of observations as `[copy, *shape]`."""

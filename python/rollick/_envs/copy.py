@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rollick._core import Episode
 from rollick._envs import sharing, statistics
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
 from rollick._envs.layers import Env, attributes, changed, generator_state, time_limits
@@ -44,9 +45,7 @@ class Copy:
         self.first_attributes = attributes(env) if options.replay_limit else {}
         self._episode_attributes: set[str] | None = None
         """The attributes that a reset puts back, once one has shown that."""
-        self.actions = bytearray()
-        self.age = 0
-        self.total_reward = 0.0
+        self.episode = Episode(options.replay_limit)
         self.reporter = Reporter(index, options.info_keys)
         self.final_info: Any = None
         """That of the last step of the latest episode that ended."""
@@ -57,8 +56,7 @@ class Copy:
         finals = [view[index, ...] for view in buffers.shaped(buffers.final_observations)]
         self._targets = list(zip(leaves, self.observation, strict=True))
         self._final_targets = list(zip(leaves, finals, strict=True))
-        self._read_action = buffers.action_layout.reader(self.action)
-        self._action_bytes = self.action.data.cast("B")
+        self.read_action = buffers.action_layout.reader(self.action)
         # A memoryview sets one number in a fraction of the time that NumPy takes.
         self._rewards: Any = buffers.rewards.data
         self._outcomes = buffers.outcomes.data
@@ -67,6 +65,10 @@ class Copy:
         self._final_mask = MaskSlot(buffers, buffers.final_masks, index)
         self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
         self._mask_method = mask_method(env) if self._takes_masks else None
+        self.needs_every_step = bool(
+            self._mask_method or self.reporter.summed or options.is_scoring
+        )
+        """Whether `take` has more to do on a usual step than the core's `Stepper` does."""
 
     def reset(self, seed: int | None) -> None:
         if seed is None:
@@ -76,14 +78,14 @@ class Copy:
             sharing.take(self.env, self)
         if self.statistics:
             self.statistics = statistics.read(self.env)
-        shows_attributes = self._episode_attributes is None and self.age > 0
+        shows_attributes = self._episode_attributes is None and self.episode.age > 0
         before = attributes(self.env) if shows_attributes and not self.options.is_scoring else None
         self.forget_episode()
 
         try:
             result = self.env.reset(seed=seed)
         except (TypeError, ValueError) as error:
-            self._explain(error)
+            self.explain(error)
             raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise TrainingError(
@@ -95,7 +97,7 @@ class Copy:
             self._episode_attributes = set(changed(before, attributes(self.env)))
 
     def forget_episode(self) -> None:
-        self.actions, self.age, self.total_reward = bytearray(), 0, 0.0
+        self.episode = Episode(self.options.replay_limit)
         self.reporter.totals = {}
 
     def change_marker(self) -> object:
@@ -106,23 +108,30 @@ class Copy:
         return sharing.is_taken_by(self.env, self), ages, generator, state
 
     def step(self) -> list[Report]:
-        """Takes the action in the buffers, and starts a new episode if this one ends."""
-        if self.age < self.options.replay_limit:
-            self.actions += self._action_bytes
+        """Takes the action in the buffers."""
+        self.episode.record(self.action)
         try:
-            observation, reward, terminated, truncated, info = self.env.step(self._read_action())
+            result = self.env.step(self.read_action())
         except ValueError as error:
-            self._explain(error)
+            self.explain(error)
+            raise
+        return self.take(result)
+
+    def take(self, result: Any) -> list[Report]:
+        """Takes what a step returned, and starts a new episode if this one has ended."""
+        try:
+            observation, reward, terminated, truncated, info = result
+        except ValueError as error:
+            self.explain(error)
             raise
 
         is_number = isinstance(reward, (float, int))
         reward = float(reward) if is_number else as_number(reward, self.index, "its reward")
         self._rewards[self.index] = reward
-        self.total_reward += reward
-        self.age += 1
+        self.episode.count(reward)
         if self.reporter.summed:
             self.reporter.add(info)
-        if not (terminated or truncated or self.age == self.options.time_limit):
+        if not (terminated or truncated or self.episode.age == self.options.time_limit):
             self._outcomes[self.index] = CONTINUED
             self._write(observation, self._targets)
             if self._takes_masks and (self._mask_method or info or self.mask.is_set):
@@ -158,12 +167,13 @@ class Copy:
             for leaf, target in targets:
                 target[...] = leaf.take(observation)
         except MismatchError as mismatch:
-            where = f"at step {self.age} of an episode" if self.age else "on reset"
+            age = self.episode.age
+            where = f"at step {age} of an episode" if age else "on reset"
             raise TrainingError(
                 f"environment copy {self.index} gave {mismatch}, {where}; see its observation_space"
             ) from None
 
-    def _explain(self, error: Exception) -> None:
+    def explain(self, error: BaseException) -> None:
         """Recognises the old API by the error that it causes, here or in any wrapper."""
         if "expected 5, got 4" in str(error):
             raise TrainingError(

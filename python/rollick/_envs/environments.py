@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
-from rollick._envs import suites
+from rollick import _core
+from rollick._envs import placement, suites
 from rollick._envs.buffers import Buffers, Copies, SteppedAhead
 from rollick._envs.calls import Call
 from rollick._envs.copy import Options
 from rollick._envs.factory import EnvFactory
 from rollick._envs.gymnasium_ids import is_only_native, make_keywords
-from rollick._envs.layers import Env, step_limits
+from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
-from rollick._envs.rendering import MODE, RenderedCopy
-from rollick._envs.reports import InfoKeys
+from rollick._envs.rendering import RenderedCopy
 from rollick._envs.vector import VectorCopies
 from rollick._layout import Array
 from rollick._modules import Modules
+from rollick._pictures import MODE
 from rollick._spaces import Description
 from rollick._wandb import WandbRun
 from rollick.errors import ConfigError
@@ -42,15 +43,17 @@ class Environments:
     ) -> None:
         self.training, self.evaluation = training, evaluation
         self._import_folder = import_folder
+        self.cluster: Any = None
+        """A Dask client or its scheduler's address, if the training copies live on its workers."""
         self.modules = Modules(import_folder)
         self.tasks: list[EnvFactory] = []
         """An environment for each task, if they were given as objects."""
         self._by_id: dict[str, EnvFactory] = {}
         self._made: list[tuple[EnvFactory, Copies]] = []
         self.training_copies: list[Copies] = []
-        """For each task, unless the environment is a native one."""
-        self._stepped: list[SteppedAhead] = []
-        self._trackers = ExitStack()
+        """For each task, unless the engine steps the environment itself."""
+        self._stepped: list[SteppedAhead | None] = []
+        self._opened = ExitStack()
         self._scoring_copies: list[LocalCopies | VectorCopies] = []
 
     @property
@@ -62,6 +65,7 @@ class Environments:
         """The same factories, with none of the copies."""
         other = Environments(self.training, self.evaluation)
         other.tasks, other._by_id, other.modules = self.tasks, self._by_id, self.modules
+        other.cluster = self.cluster
         return other
 
     def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
@@ -70,57 +74,26 @@ class Environments:
 
     def for_training(
         self, config: dict[str, Any], is_native: bool, task: int | None
-    ) -> SteppedAhead | None:
-        env = config["env"]
+    ) -> SteppedAhead | _core.Compiled | None:
         if not task:
             self.training_copies, self._stepped = [], []
-        if not (factory := self._factory(env, is_native, task)):
+        if not (factory := self._factory(config["env"], is_native, task)):
+            self._leave_to_the_engine()
             return None
-        self.training_copies.append(self._for_training(factory, env, config["log"]))
-        self._stepped.append(SteppedAhead(self.training_copies[-1]))
-        return self._stepped[-1]
-
-    def _for_training(
-        self, factory: EnvFactory, env: dict[str, Any], log: dict[str, Any]
-    ) -> Copies:
-        count, limit = env["n_envs"], env.get("max_episode_steps")
-        if factory.count not in (None, count):
-            raise ConfigError(
-                f"env.n_envs is {count}, but {factory.count} were given; pass a function that "
-                "makes a copy"
-            )
-        if factory.is_borrowed and env["workers"]:
-            raise ConfigError("env.workers needs an id, or a function that makes the environment")
-        if factory.vector and limit:
-            raise ConfigError(
-                "env.max_episode_steps cannot be added to a ready VectorEnv; limit its copies"
-            )
-        if limit and any(own < limit for own in factory.inspect(step_limits)):
-            raise ConfigError(
-                f"env.max_episode_steps is {limit}, but the environment has a shorter "
-                "TimeLimit of its own"
-            )
-
-        keys = InfoKeys(log["info_keys"], log["info_sums"], log["info_means"])
-        options = Options(limit, env["replay_limit"], keys, env["action_masks"])
-        if copies := factory.own_copies(options):
+        copies = placement.training_copies(factory, config, self.cluster, self._opened)
+        if isinstance(copies, _core.Compiled):
+            self._leave_to_the_engine()
             return copies
-        if not env["workers"]:
-            return self._in_process(factory, [] if factory.vector else factory.envs(count), options)
 
-        # Imported here because few programs need it, and it is slow to import.
-        from rollick._envs.pool import WorkerPool
-        from rollick._envs.workers import WorkerCopies
-
-        pool = WorkerPool(factory.makers(count), env["workers"])
-        workers = WorkerCopies(pool, factory.spaces, options, env["worker_timeout"])
-        self._made.append((factory, workers))
-        factory.discard_sample()
-        return workers
+        if not factory.is_borrowed:
+            self._made.append((factory, copies))
+        self.training_copies.append(copies)
+        self._stepped.append(SteppedAhead(copies))
+        return self._stepped[-1]
 
     def for_evaluation(
         self, config: dict[str, Any], is_native: bool, task: int | None
-    ) -> Copies | None:
+    ) -> Copies | _core.Compiled | None:
         own = config.get("eval", {}).get("env", {})
         if stands_for_an_object(own):
             factory = self.evaluation
@@ -141,12 +114,13 @@ class Environments:
             factory = EnvFactory.by_id(factory.env_id, {}, config["env"]["atari"])
 
         envs = [] if factory.vector else [factory.env_for_scoring()]
-        local = [copies for copies in self.training_copies if isinstance(copies, LocalCopies)]
+        limit = None if self.evaluation else config["env"].get("max_episode_steps")
+        if compiled := placement.compiled(envs, limit):
+            return compiled
+
+        local = [getattr(copies, "envs", ()) for copies in self.training_copies]
         shares_copy = any(
-            env.unwrapped is own.unwrapped
-            for env in envs
-            for copies in local
-            for own in copies.envs
+            env.unwrapped is own.unwrapped for env in envs for each in local for own in each
         )
         shares_vector = (
             factory.vector
@@ -159,41 +133,42 @@ class Environments:
                 "that makes new ones"
             )
 
-        limit = None if self.evaluation else config["env"].get("max_episode_steps")
         options = Options(limit, action_masks=config["env"]["action_masks"], is_scoring=True)
         self._scoring_copies.append(self._in_process(factory, envs, options))
         return self._scoring_copies[-1]
 
     def for_rendering(
         self, config: dict[str, Any], is_native: bool, task: int | None
-    ) -> Copies | None:
+    ) -> Copies | _core.Compiled | None:
         env = config["env"]
         rendering = env | {"kwargs": env.get("kwargs", {}) | {"render_mode": MODE}}
         if not (factory := self._factory(rendering, is_native, task)):
             return None
 
-        limit = env.get("max_episode_steps")
+        made, limit = factory.env_for_scoring(), env.get("max_episode_steps")
+        if compiled := placement.compiled([made], limit):
+            return compiled
         options = Options(limit, action_masks=env["action_masks"], is_scoring=True)
-        buffers = Buffers(factory.spaces, 1)
-        copy = RenderedCopy(factory.env_for_scoring(), buffers, options)
+        copy = RenderedCopy(made, Buffers(factory.spaces, 1), options)
         self._made.append((factory, copy))
         return copy
 
     def wandb(self, config: dict[str, Any]) -> WandbRun:
-        return self._trackers.enter_context(closing(WandbRun(config)))
+        return self._opened.enter_context(closing(WandbRun(config)))
 
     def step(self, actions: Array) -> None:
         """Steps the training copies, before the core asks."""
         size = len(actions) // max(len(self._stepped), 1)
         for task, copies in enumerate(self._stepped):
-            copies.step_ahead(actions[task * size : (task + 1) * size])
+            if copies is not None:
+                copies.step_ahead(actions[task * size : (task + 1) * size])
 
     def call_each(self, functions: Sequence[Call | None]) -> list[Any]:
         """What each function makes of its training copy."""
-        if not self.training_copies:
+        if None in self._stepped:
             raise ConfigError(
-                "a native environment has no Python copies to reach; for Gymnasium's version of "
-                'it, pass source="gymnasium"'
+                "a native or compiled environment has no Python copies to reach; for Gymnasium's "
+                'version of a native one, pass source="gymnasium"'
             )
         size = len(functions) // len(self.training_copies)
         return [
@@ -216,12 +191,17 @@ class Environments:
             copies.release()
         while self._made:
             self._made.pop()[1].close()
-        self._trackers.close()
+        self._opened.close()
 
     def close_made_from_ids(self) -> None:
         """What a user's function returned may still be in use, so it stays open."""
         self._made = [(factory, copies) for factory, copies in self._made if factory.is_by_id]
         self.close()
+
+    def _leave_to_the_engine(self) -> None:
+        if self.cluster is not None:
+            raise ConfigError("a cluster takes Python environments, not native or compiled ones")
+        self._stepped.append(None)
 
     def _in_process(
         self, factory: EnvFactory, envs: list[Env], options: Options

@@ -12,6 +12,7 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollick import _spaces
+from rollick._compiled import CompiledEnv, MachineCodeEnv
 from rollick._digest import digest, is_filled
 from rollick._envs.buffers import Copies
 from rollick._envs.copy import Options
@@ -39,6 +40,8 @@ class EnvFactory:
             return given
         if isinstance(given, str):
             return EnvFactory.by_id(given, {})
+        if isinstance(given, MachineCodeEnv):
+            return EnvFactory([given.another], None)
         if type(given) is SyncVectorEnv:
             # Stepping its copies ourselves makes them replayable, whatever the autoreset mode.
             return EnvFactory(given.envs, given.num_envs)
@@ -84,7 +87,10 @@ class EnvFactory:
     def digest(self) -> int:
         """Tells it from other objects with the same label."""
         objects = [part for part in self.parts[1:] if isinstance(part, gymnasium.Env)]
-        return digest([self.inspect(settings_digest), *map(settings_digest, objects)])
+        digests = [self.inspect(settings_digest), *map(settings_digest, objects)]
+        if isinstance(own := self.inspect(lambda env: env.unwrapped), CompiledEnv):
+            digests += map(digest, [*own.source.functions(), own.code.time_limit])
+        return digest(digests)
 
     def inspect(self, question: Callable[[Any], Answer]) -> Answer:
         """Asks about the first copy. One that is made for this is kept, so none is made in vain."""

@@ -25,7 +25,7 @@ def make_env(env_id: str, /, **kwargs: Any) -> Env:
     It leaves out frame stacking and normalisation, which are part of the policy.
 
     Args:
-        env_id: A native id, a Gymnasium one, `module:Class` or `file.py:Class`.
+        env_id: A native id, a Gymnasium one, `module:Name`, `file.py:Name` or a library.
         kwargs: As in `env.kwargs`, and also `max_episode_steps` and `atari` as in `[env]`.
     """
     is_native = env_id.lower() in NATIVE_IDS and not is_overridden(env_id)

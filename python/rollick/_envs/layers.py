@@ -15,7 +15,8 @@ from rollick._digest import digest
 Env: TypeAlias = gymnasium.Env[Any, Any]
 Vector: TypeAlias = VectorEnv[Any, Any, Any]
 
-BOOKKEEPING = (TimeLimit, OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics)
+ADDED_BY_MAKE = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
+BOOKKEEPING = (*ADDED_BY_MAKE, RecordEpisodeStatistics)
 """Wrappers of which only the episode's age can affect what the agent is given."""
 
 _NOT_STATE = {"spec", "_cached_spec", "_saved_kwargs", "_np_random", "_np_random_seed"}
@@ -37,6 +38,13 @@ def active_layers(env: Any) -> list[Any]:
         if type(layer) not in BOOKKEEPING
         and type(layer).__module__ != "stable_baselines3.common.monitor"
     ]
+
+
+def is_bare(env: Env) -> bool:
+    """Whether it has only the wrappers that `gymnasium.make` adds, and no replaced method."""
+    every = list(layers(env))
+    is_patched = any(callable(value) for layer in every for value in vars(layer).values())
+    return all(type(layer) in ADDED_BY_MAKE for layer in every[:-1]) and not is_patched
 
 
 def time_limits(env: Any) -> list[TimeLimit[Any, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from rollick import _spaces
+from rollick import _core, _spaces
 from rollick._envs import snapshot, statistics
 from rollick._envs.buffers import Buffers, InexactResume, Report
 from rollick._envs.calls import Call, call_each
@@ -33,6 +33,15 @@ class LocalCopies:
 
         self.buffers, self.envs, self._is_scoring = buffers, list(envs), options.is_scoring
         self._copies = [Copy(env, index, buffers, options) for index, env in enumerate(envs, first)]
+        self._time_limit, self._slice = options.time_limit, slice(first, first + len(envs))
+        self._stepper = _stepper(buffers, self._slice)
+        is_simple = (
+            "leaf" in buffers.spaces["observation"] and buffers.observation_layout.leaves[0].shape
+        )
+        self._are_usual = bool(is_simple and envs) and not any(
+            own.needs_every_step for own in self._copies
+        )
+        self._has_masks = buffers.has_masks.data
         self._is_running = False
         self._marker: list[object] | None = None
         self._last_snapshots: list[bytes] | None = None
@@ -47,6 +56,8 @@ class LocalCopies:
 
     def step(self) -> list[Report]:
         self._marker = self._last_snapshots = None
+        if self._are_usual and not self._has_masks[0]:
+            return self._stepper.step(self._copies, self._time_limit)
         reports = []
         for copy in self._copies:
             reports += copy.step()
@@ -95,3 +106,10 @@ class LocalCopies:
             self._last_snapshots = [b""] * len(self.envs) if self.were_used() else self.save()
         for env in self.envs:
             env.close()
+
+
+def _stepper(buffers: Buffers, copies: slice) -> _core.Stepper:
+    arrays = buffers.actions, buffers.rewards, buffers.outcomes, buffers.observations[0]
+    actions, rewards, outcomes, observations = (buffers.rows(own, copies) for own in arrays)
+    shape, choices = buffers.observation_layout.leaves[0].shape, buffers.action_layout.choices()
+    return _core.Stepper(actions, rewards, outcomes, observations, shape, choices)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -21,15 +20,12 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
-import cloudpickle
-
+from rollick._envs.buffers import Buffers
 from rollick._envs.layers import Env
+from rollick._envs.shards import Shards, describe
+from rollick._spaces import Description
 from rollick.errors import ConfigError, TrainingError
 
-STARTUP_SECONDS = 120.0
-"""Importing a simulator may take longer than any step should."""
-CALL_SECONDS = 1e6
-"""A call that the user makes has no time limit."""
 EXIT_SECONDS = 2.0
 
 
@@ -41,18 +37,11 @@ class Worker:
     connection: Connection
 
 
-class WorkerPool:
-    """Workers start when they are first needed, and again after a failure."""
-
+class WorkerPool(Shards):
     def __init__(self, makers: Sequence[Callable[[], Env]], workers: int) -> None:
         if os.name != "posix":
             raise ConfigError("env.workers needs Linux or macOS; set it to 0")
-        self.count = len(makers)
-        self.shards = [
-            slice(self.count * i // workers, self.count * (i + 1) // workers)
-            for i in range(workers)
-        ]
-        self._makers = self._pickled(makers, "the function that makes the environment")
+        super().__init__(makers, workers)
 
         self._workers: list[Worker] = []
         with tempfile.TemporaryFile() as file:
@@ -64,27 +53,17 @@ class WorkerPool:
     def is_running(self) -> bool:
         return bool(self._workers)
 
-    def call(self, functions: Sequence[Callable[[Env], Any] | None]) -> list[Any]:
-        """What each function makes of its environment. None leaves that one alone."""
-        calls = self._pickled(functions, "this call")
-        self.start()
-        answers = self.ask([("call", shard) for shard in calls], CALL_SECONDS)
-        for answer in answers:
-            if isinstance(answer, Exception):
-                raise answer
-        return [own for answer in answers for own in answer]
-
     def close(self) -> None:
         _stop(self._workers, EXIT_SECONDS, os.getpid())
 
-    def map_memory(self, size: int) -> mmap.mmap:
+    def buffers(self, spaces: Description) -> Buffers:
+        return Buffers(spaces, self.count, self._map_memory)
+
+    def _map_memory(self, size: int) -> mmap.mmap:
         os.ftruncate(self._memory, size)
         return mmap.mmap(self._memory, size)
 
-    def start(self, seconds: float = STARTUP_SECONDS) -> None:
-        if self._workers:
-            return
-
+    def _launch(self) -> None:
         for number, shard in enumerate(self.shards):
             ours, theirs = Pipe()
             with theirs:
@@ -101,10 +80,8 @@ class WorkerPool:
                     | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 )
             self._workers.append(Worker(number, shard, process, ours))
-        self.ask([("start", shard) for shard in self._makers], seconds)
 
     def ask(self, commands: Sequence[tuple[Any, ...]], seconds: float) -> list[Any]:
-        """Sends each worker its command, and gathers the answers. Any failure ends all workers."""
         if not self._workers:
             raise TrainingError("the workers have been closed")
 
@@ -132,19 +109,9 @@ class WorkerPool:
             raise
         return [answers[number] for number in sorted(answers)]
 
-    def _pickled(self, each: Sequence[Any], what: str) -> list[bytes]:
-        try:
-            return [cloudpickle.dumps(each[shard]) for shard in self.shards]
-        except (pickle.PicklingError, TypeError) as error:
-            raise ConfigError(f"{what} cannot be sent to a worker: {error}") from error
-
 
 def _name(worker: Worker) -> str:
-    first, last = worker.shard.start, worker.shard.stop - 1
-    return (
-        f"worker {worker.number} "
-        f"({f'copy {first}' if first == last else f'copies {first} to {last}'})"
-    )
+    return f"worker {worker.number} ({describe(worker.shard)})"
 
 
 def _receive(worker: Worker) -> Any:

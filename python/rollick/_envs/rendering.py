@@ -12,9 +12,9 @@ from rollick._envs.buffers import Buffers
 from rollick._envs.copy import Options
 from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
+from rollick._pictures import MODE, Picture, to_picture
 from rollick.errors import ConfigError
 
-MODE = "rgb_array"
 USUAL_FRAME_RATE = 30
 
 
@@ -23,18 +23,11 @@ class RenderedCopy(LocalCopies):
         self._recorder = _FrameRecorder(env)
         super().__init__([self._recorder], buffers, options)
 
-    def render(self) -> tuple[int, bytes, float]:
-        """The width, the pixels, and the seconds for which to show them."""
+    def render(self) -> Picture:
         picture = self._recorder.pictures.popleft()
         if isinstance(picture, Exception):
             raise ConfigError(f"the environment cannot render: {picture!r}") from picture
-        if picture.ndim != 3 or picture.shape[2] < 3:
-            raise ConfigError(f"the environment's render gives no picture in the mode {MODE!r}")
-        if picture.dtype.kind == "f" and picture.max(initial=0) <= 1:
-            picture = np.round(picture * 255)
-
-        rate = self._recorder.metadata.get("render_fps") or USUAL_FRAME_RATE
-        return picture.shape[1], picture[..., :3].clip(0, 255).astype(np.uint8).tobytes(), 1 / rate
+        return to_picture(picture, self._recorder.metadata.get("render_fps") or USUAL_FRAME_RATE)
 
 
 class _FrameRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -36,14 +36,14 @@ def save(copy: Copy) -> bytes:
     """A line of JSON, then the hooks' bytes or the actions."""
     header = {
         "seed": copy.seed,
-        "age": copy.age,
-        "return": copy.total_reward,
+        "age": copy.episode.age,
+        "return": copy.episode.total_reward,
         "now": generator_state(copy.env),
     }
     if (body := _save_state(copy.env)) is not None:
         header["kind"] = "hooks"
         header |= {"totals": copy.reporter.totals} if copy.reporter.totals else {}
-    elif 0 < copy.options.replay_limit >= copy.age:
+    elif 0 < copy.options.replay_limit >= copy.episode.age:
         arrays = {name: array for own in copy.statistics for name, array in own.items()}
         header |= {
             "kind": "replay",
@@ -52,7 +52,7 @@ def save(copy: Copy) -> bytes:
             "observation": _checksum(copy),
             "attributes": changed(copy.first_attributes, attributes(copy.env)),
         }
-        body = bytes(copy.actions)
+        body = copy.episode.actions
     else:
         header["kind"], body = "nothing", b""
     return _json(header).encode() + b"\n" + body
@@ -77,11 +77,11 @@ def _restore(copy: Copy, header: dict[str, Any], body: bytes) -> str | None:
     if header["kind"] == "hooks" and hasattr(outermost, "restore_state"):
         copy.reset(header["seed"])
         outermost.restore_state(body)
-        copy.age, copy.total_reward = header["age"], header["return"]
+        copy.episode.age, copy.episode.total_reward = header["age"], header["return"]
         copy.reporter.totals = header.get("totals", {})
         _set_generator(copy.env, header["now"])
         for time_limit in time_limits(copy.env):
-            time_limit._elapsed_steps = copy.age
+            time_limit._elapsed_steps = copy.episode.age
         return None
 
     if header["kind"] == "hooks":
@@ -117,10 +117,10 @@ def _replay(copy: Copy, header: dict[str, Any], actions: bytes) -> bool:
     ):
         copy.action[:] = action
         copy.step()
-        if copy.age != age:
+        if copy.episode.age != age:
             return False
 
-    now = [_checksum(copy), copy.total_reward, generator_state(copy.env)]
+    now = [_checksum(copy), copy.episode.total_reward, generator_state(copy.env)]
     return _json(now) == _json([header["observation"], header["return"], header["now"]])
 
 

@@ -4,61 +4,29 @@ from __future__ import annotations
 
 import mmap
 import os
-import pickle
 import signal
 import sys
 import threading
 import traceback
 from multiprocessing.connection import Connection
-from typing import Any
 
-from rollick._envs.buffers import Buffers
-from rollick._envs.calls import call_each
-from rollick._envs.copy import Options
-from rollick._envs.layers import Env
-from rollick._envs.local import LocalCopies
-from rollick._spaces import Description
-
-
-class Shard:
-    """A command names one of these methods, or else one of the attached copies'."""
-
-    def __init__(self, memory: int) -> None:
-        self._memory = memory
-        self.envs: list[Env] = []
-        self.copies: LocalCopies | None = None
-
-    def start(self, makers: bytes) -> None:
-        self.envs = [make() for make in pickle.loads(makers)]
-
-    def attach(self, spaces: Description, count: int, options: Options, first: int) -> None:
-        buffers = Buffers(spaces, count, lambda size: mmap.mmap(self._memory, size))
-        self.copies = LocalCopies(self.envs, buffers, options, first)
-
-    def call(self, calls: bytes) -> list[Any] | Exception:
-        """Each environment's answer. An exception is one too, so that the worker lives on."""
-        try:
-            return call_each(pickle.loads(calls), self.envs)
-        except Exception as error:
-            return error
+from rollick._envs.shard import Shard
 
 
 def serve(connection: Connection, memory: int) -> None:
-    shard = Shard(memory)
+    shard = Shard(lambda size: mmap.mmap(memory, size))
     while True:
         try:
-            command, *arguments = connection.recv()
+            command = connection.recv()
         except (EOFError, ConnectionError):
             break
 
+        answer = shard.run(*command)
         try:
-            method = getattr(shard if hasattr(shard, command) else shard.copies, command)
-            connection.send((method(*arguments), None))
+            connection.send(answer)
         except Exception:
             connection.send((None, traceback.format_exc()))
-
-    for env in shard.envs:
-        env.close()
+    shard.close()
 
 
 def exit_with_parent() -> None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from rollick._envs.buffers import Buffers, InexactResume, Report
+from rollick._envs.buffers import InexactResume, Report
 from rollick._envs.calls import Call
 from rollick._envs.copy import Options
-from rollick._envs.pool import STARTUP_SECONDS, WorkerPool
+from rollick._envs.shards import STARTUP_SECONDS, Shards
 from rollick._envs.statistics import Statistics, pooled
 from rollick._spaces import Description
 from rollick.errors import TrainingError
@@ -18,11 +18,9 @@ from rollick.errors import TrainingError
 class WorkerCopies:
     """What was last known of the copies outlives the workers, so that the agent can still save."""
 
-    def __init__(
-        self, pool: WorkerPool, spaces: Description, options: Options, timeout: float
-    ) -> None:
+    def __init__(self, pool: Shards, spaces: Description, options: Options, timeout: float) -> None:
         self.pool, self._options, self._timeout = pool, options, timeout
-        self.buffers = Buffers(spaces, pool.count, pool.map_memory)
+        self.buffers = pool.buffers(spaces)
         self._last_snapshots: list[bytes] | None = None
         self._statistics: Statistics = {}
 

@@ -70,9 +70,9 @@ def vec_env_like(agent: Agent) -> Any:
         makers = [maker_of(table["id"], make_keywords(table), table["atari"])] * count
     else:
         makers = factory.makers(count)
-    if table["workers"]:
+    if table.get("workers"):
         return SubprocVecEnv([partial(_summed_up, make) for make in makers])
-    match environments.training_copies:
+    match [getattr(own, "copies", own) for own in environments.training_copies]:
         case [LocalCopies(envs=envs)] if factory:
             return vectorized(envs)
     return vectorized([own if isinstance(own, gymnasium.Env) else own() for own in makers])

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use rollick::env::is_library;
 use rollick::{Error, Result, Settings};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -20,7 +21,10 @@ impl Inputs {
     pub fn of(settings: &Settings, known: &Checksums) -> Self {
         let text = |key| settings.get(key)?.as_str();
         let data = ["algo.dataset", "advice.teacher", "start_from"].map(text);
-        let code = ["env.id", "eval.env.id"].map(|key| Some(text(key)?.rsplit_once(':')?.0));
+        let code = ["env.id", "eval.env.id"].map(|key| match text(key)? {
+            library if is_library(library) => Some(library),
+            id => Some(id.rsplit_once(':')?.0),
+        });
         let paths = data.into_iter().chain(code).flatten();
         Self(paths.filter_map(|path| Some((path.to_owned(), known.of(path).ok()?))).collect())
     }

@@ -3,11 +3,12 @@
 //! Each link has unit length, mass and moment of inertia, with its centre of mass at the middle.
 
 use std::array;
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
 use rand::RngExt;
 use rollick_state::Random;
 
+use super::angles::{cos, sin, sin_cos, wrap};
 use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 9.8;
@@ -34,14 +35,14 @@ impl Simulation for Acrobot {
         [(); 4].map(|()| random.random_range(-0.1f32..0.1).into())
     }
 
+    #[inline(always)]
     fn step(&self, joints: &mut Joints, action: &[f32], _: &mut Random) -> Transition {
         let [shoulder, elbow, shoulder_spin, elbow_spin] =
             runge_kutta(*joints, f64::from(action[0]) - 1.0);
-        let wrap = |angle: f64| (angle + PI).rem_euclid(TAU) - PI;
         let cap = |spin: f64, joint: usize| spin.clamp(-MAX_SPINS[joint], MAX_SPINS[joint]);
         *joints = [wrap(shoulder), wrap(elbow), cap(shoulder_spin, 0), cap(elbow_spin, 1)];
 
-        let terminated = -shoulder.cos() - (shoulder + elbow).cos() > 1.0;
+        let terminated = -cos(shoulder) - cos(shoulder + elbow) > 1.0;
         Transition { reward: if terminated { 0.0 } else { -1.0 }, terminated }
     }
 
@@ -51,7 +52,7 @@ impl Simulation for Acrobot {
         mut observation: Observation<'_>,
     ) {
         let seen =
-            [shoulder.cos(), shoulder.sin(), elbow.cos(), elbow.sin(), shoulder_spin, elbow_spin];
+            [cos(shoulder), sin(shoulder), cos(elbow), sin(elbow), shoulder_spin, elbow_spin];
         observation.floats(0).copy_from_slice(&seen.map(|x| x as f32));
     }
 
@@ -69,6 +70,7 @@ impl Simulation for Acrobot {
 }
 
 /// One fourth-order step.
+#[inline(always)]
 fn runge_kutta(joints: Joints, torque: f64) -> Joints {
     let after = |time: f64, rates: Joints| array::from_fn(|i| joints[i] + time * rates[i]);
     let first = rates(joints, torque);
@@ -79,12 +81,13 @@ fn runge_kutta(joints: Joints, torque: f64) -> Joints {
 }
 
 /// Solves the equations of motion, `mass matrix × accelerations = forces`.
+#[inline(always)]
 fn rates([shoulder, elbow, shoulder_spin, elbow_spin]: Joints, torque: f64) -> Joints {
-    let (sin, cos) = elbow.sin_cos();
-    let (at_shoulder, coupling, at_elbow) = (3.5 + cos, 1.25 + 0.5 * cos, 1.25);
+    let lower_weight = 0.5 * GRAVITY * sin(shoulder + elbow);
+    let upper_weight = 1.5 * GRAVITY * sin(shoulder);
 
-    let lower_weight = 0.5 * GRAVITY * (shoulder + elbow).sin();
-    let upper_weight = 1.5 * GRAVITY * shoulder.sin();
+    let (sin, cos) = sin_cos(elbow);
+    let (at_shoulder, coupling, at_elbow) = (3.5 + cos, 1.25 + 0.5 * cos, 1.25);
     let shoulder_force =
         sin * elbow_spin * (0.5 * elbow_spin + shoulder_spin) - upper_weight - lower_weight;
     let elbow_force = torque - 0.5 * sin * shoulder_spin * shoulder_spin - lower_weight;

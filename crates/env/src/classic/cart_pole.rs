@@ -3,6 +3,7 @@
 use rand::RngExt;
 use rollick_state::Random;
 
+use super::angles::sin_cos;
 use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 9.8;
@@ -32,10 +33,11 @@ impl Simulation for CartPole {
         [(); 4].map(|()| random.random_range(-0.05..0.05))
     }
 
+    #[inline(always)]
     fn step(&self, state: &mut [f64; 4], action: &[f32], _: &mut Random) -> Transition {
         let [_, velocity, angle, spin] = *state;
         let force = if action[0] == 1.0 { FORCE } else { -FORCE };
-        let (sin, cos) = angle.sin_cos();
+        let (sin, cos) = sin_cos(angle);
 
         let push = (force + POLE_MASS * HALF_LENGTH * spin * spin * sin) / TOTAL_MASS;
         let inertia = HALF_LENGTH * (4.0 / 3.0 - POLE_MASS * cos * cos / TOTAL_MASS);
@@ -47,7 +49,7 @@ impl Simulation for CartPole {
         }
         Transition {
             reward: 1.0,
-            terminated: state[0].abs() > MAX_POSITION || state[2].abs() > MAX_ANGLE,
+            terminated: (state[0].abs() > MAX_POSITION) | (state[2].abs() > MAX_ANGLE),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The classic control tasks, with Gymnasium's dynamics, spaces and rewards.
 
 mod acrobot;
+mod angles;
 mod cart_pole;
 mod mountain_car;
 mod no_velocity;

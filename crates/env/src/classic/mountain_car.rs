@@ -3,6 +3,7 @@
 use rand::RngExt;
 use rollick_state::Random;
 
+use super::angles::cos;
 use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const LEFT_WALL: f64 = -1.2;
@@ -34,6 +35,7 @@ impl Simulation for MountainCar {
         at_rest(random)
     }
 
+    #[inline(always)]
     fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
         drive(car, 0.001 * (f64::from(action[0]) - 1.0));
         Transition { reward: -1.0, terminated: has_passed(car, FLAG) }
@@ -59,6 +61,7 @@ impl Simulation for MountainCarContinuous {
         at_rest(random)
     }
 
+    #[inline(always)]
     fn step(&self, car: &mut Car, action: &[f32], _: &mut Random) -> Transition {
         let throttle = f64::from(action[0]);
         drive(car, 0.0015 * throttle.clamp(-1.0, 1.0));
@@ -86,9 +89,9 @@ fn at_rest(random: &mut Random) -> Car {
     [random.random_range(-0.6..-0.4), 0.0]
 }
 
+#[inline(always)]
 fn drive([position, velocity]: &mut Car, force: f64) {
-    *velocity =
-        (*velocity + force - GRAVITY * (3.0 * *position).cos()).clamp(-MAX_SPEED, MAX_SPEED);
+    *velocity = (*velocity + force - GRAVITY * cos(3.0 * *position)).clamp(-MAX_SPEED, MAX_SPEED);
     *position = (*position + *velocity).clamp(LEFT_WALL, RIGHT_END);
     if *position == LEFT_WALL {
         *velocity = velocity.max(0.0);

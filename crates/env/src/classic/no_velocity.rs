@@ -34,6 +34,7 @@ impl<S: Simulation> Simulation for NoVelocity<S> {
         self.task.start(random)
     }
 
+    #[inline(always)]
     fn step(&self, state: &mut S::State, action: &[f32], random: &mut Random) -> Transition {
         self.task.step(state, action, random)
     }

@@ -1,10 +1,11 @@
 //! A rod of unit mass and length, with a motor too weak to lift it directly.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
 use rand::RngExt;
 use rollick_state::Random;
 
+use super::angles::{sin, sin_cos, wrap};
 use crate::{Canvas, Observation, Simulation, Space, Spaces, Transition};
 
 const GRAVITY: f64 = 10.0;
@@ -31,19 +32,20 @@ impl Simulation for Pendulum {
         [random.random_range(-PI..PI), random.random_range(-1.0..1.0)]
     }
 
+    #[inline(always)]
     fn step(&self, [angle, spin]: &mut [f64; 2], action: &[f32], _: &mut Random) -> Transition {
         let torque = f64::from(action[0].clamp(-MAX_TORQUE, MAX_TORQUE));
-        let from_upright = (*angle + PI).rem_euclid(TAU) - PI;
-        let cost = from_upright.powi(2) + 0.1 * spin.powi(2) + 0.001 * torque.powi(2);
+        let cost = wrap(*angle).powi(2) + 0.1 * spin.powi(2) + 0.001 * torque.powi(2);
 
-        *spin += TIME_STEP * (1.5 * GRAVITY * angle.sin() + 3.0 * torque);
+        *spin += TIME_STEP * (1.5 * GRAVITY * sin(*angle) + 3.0 * torque);
         *spin = spin.clamp((-MAX_SPIN).into(), MAX_SPIN.into());
         *angle += TIME_STEP * *spin;
         Transition { reward: -cost, terminated: false }
     }
 
     fn observe(&self, &[angle, spin]: &[f64; 2], mut observation: Observation<'_>) {
-        observation.floats(0).copy_from_slice(&[angle.cos(), angle.sin(), spin].map(|x| x as f32));
+        let (sin, cos) = sin_cos(angle);
+        observation.floats(0).copy_from_slice(&[cos, sin, spin].map(|x| x as f32));
     }
 
     fn draw(&self, &[angle, _]: &[f64; 2]) -> Option<Canvas> {

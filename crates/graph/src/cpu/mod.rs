@@ -17,7 +17,6 @@ mod kernels;
 mod level;
 mod memory;
 mod plan;
-mod pool;
 mod row;
 mod run;
 mod state;

@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
 
 use pulp::{Scalar, Simd, WithSimd};
+use rollick_pool::Pool;
 
 use super::batch::Batch;
 use super::block::Block;
 use super::memory::{Buffer, chunk_len, padded};
 use super::plan::{Instruction, MAX_SHARDS, Place, Routine};
-use super::pool::Pool;
 use super::{Cpu, kernels, row};
 use crate::profiler::Profiler;
 use crate::{Op, Program, Rows};
@@ -57,7 +57,7 @@ impl WithSimd for Run<'_> {
             let mut rest = &mut partial_sums[..];
             for routine in &stage.routines {
                 let own = rest.split_off_mut(..shards_of(routine)).expect("a buffer for each task");
-                add_partial_sums(simd, routine, own, shared, pool, profiler);
+                add_partial_sums(simd, routine, own, shared, *pool, profiler);
             }
             for instruction in &stage.shared {
                 let compute = || compute_shared(simd, instruction, batch.row_count, shared);
@@ -76,7 +76,7 @@ fn add_partial_sums<S: Simd>(
     routine: &Routine,
     partial_sums: &mut [Mutex<Buffer>],
     shared: &mut [f32],
-    pool: &mut Pool,
+    pool: Pool,
     profiler: &Profiler,
 ) {
     let mut buffers: [&[f32]; MAX_SHARDS] = Default::default();

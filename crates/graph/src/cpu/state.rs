@@ -2,10 +2,11 @@
 
 use std::sync::Mutex;
 
+use rollick_pool::Pool;
+
 use super::SimdLevel;
 use super::memory::{Buffer, MAX_LANES, Table};
 use super::plan::{Plan, Requirements};
-use super::pool::Pool;
 use crate::Blueprint;
 use crate::layout::Layout;
 use crate::optimizer::OptimizerEntry;

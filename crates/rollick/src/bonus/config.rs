@@ -159,15 +159,6 @@ settings! {
         #[serde(skip)]
         make: Code<Make> = Code::default(),
     }
-    sized {}
-    common {
-        weight: 1.0,
-        normalize: Off,
-        clip: f64::INFINITY,
-        value_head: false,
-        warm_up: 0,
-        every_steps: 1_024,
-    }
 }
 
 impl Method for OwnBonus {

@@ -28,15 +28,6 @@ settings! {
         /// Passes over each update's transitions.
         pub n_epochs: usize = 1 => repeats,
     }
-    sized {}
-    common {
-        weight: 1.0,
-        normalize: Off,
-        clip: f64::INFINITY,
-        value_head: false,
-        warm_up: 0,
-        every_steps: 1_024,
-    }
 }
 
 struct Translated {

@@ -9,6 +9,21 @@ pub const DEFAULT_GAMMA: f64 = 0.99;
 /// Defines a bonus's table. Its own keys come with a default and perhaps a check, and `sized` ones
 /// with a default for each [`ObservationKind`](crate::network::ObservationKind). The common keys follow.
 macro_rules! settings {
+    // A user's bonus, whose scores are taken as they are.
+    ($(#[$doc:meta])* pub struct $name:ident $own:tt) => {
+        settings! {
+            $(#[$doc])* pub struct $name $own
+            sized {}
+            common {
+                weight: 1.0,
+                normalize: Off,
+                clip: f64::INFINITY,
+                value_head: false,
+                warm_up: 0,
+                every_steps: 1_024,
+            }
+        }
+    };
     (
         $(#[$doc:meta])*
         pub struct $name:ident {

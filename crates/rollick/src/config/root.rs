@@ -202,7 +202,9 @@ impl Config {
         })
     }
 
-    pub(crate) fn thread_count(&self) -> usize {
+    /// The threads to compute on.
+    #[doc(hidden)]
+    pub fn thread_count(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
         self.threads.unwrap_or_else(cores)
     }

@@ -55,7 +55,7 @@ impl Policy {
     pub fn with_eval_env_of(&self, path: &Path, changes: Settings) -> Result<Settings> {
         let text = |key| changes.get(key).and_then(|value| value.as_str());
         let repeats_id =
-            text("env.id").is_some_and(|id| id.contains(':') && self.env().is_called(id));
+            text("env.id").is_some_and(|id| EnvConfig::names_code(id) && self.env().is_called(id));
         let chooses = |key: &String| {
             ["env.id", "env.source", "env.kwargs", "env.tasks", "env.max_episode_steps"]
                 .iter()
@@ -70,7 +70,7 @@ impl Policy {
         match (stored.id.as_deref(), text("eval.env.id")) {
             (None, Some(_)) => stored = EvalEnvConfig::default(),
             (Some(id), None) if text("eval.env").is_none() => check::that(
-                !id.contains(':') || repeats_id && self.env().is_called(id),
+                !EnvConfig::names_code(id) || repeats_id && self.env().is_called(id),
                 "eval.env.id",
                 format_args!(
                     "is stored as {id:?}, which would import a module; if you trust that module, \

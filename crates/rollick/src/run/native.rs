@@ -1,31 +1,42 @@
-//! Environments that are written in Rust: the built-in ones, and a program's own.
+//! Environments that the engine steps itself: built-in ones, a program's own, and compiled ones.
 
-use rollick_env::{Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
+use std::path::Path;
+
+use rollick_env::{Compiled, Copies, Native, Simulation, Spaces, Unmasked, VectorEnv};
 
 use super::environments::{Environments, Purpose};
 use crate::config::{Config, EvalEnvConfig};
 use crate::settings::{EnvConfig, Source, check, suggestion};
-use crate::{Error, Result};
+use crate::{Error, Result, machine};
 
 impl Purpose {
-    /// How many copies to make of an environment written in Rust, which are cheap.
-    fn copies(self, config: &Config) -> Result<usize> {
-        if self == Self::Training {
-            check::unused(&config.log.of_info(), "here: only Python environments have an info")?;
-        }
-        Ok(match self {
+    /// How many copies to make of such an environment. They are cheap.
+    fn copies(self, config: &Config) -> usize {
+        match self {
             Self::Training => config.env.n_envs,
             Self::Evaluation(episodes) => episodes.min(64),
             Self::Filming => 1,
-        })
+        }
+    }
+
+    /// Refuses the keys of `[log]` that only a Python environment's `info` has.
+    fn ensure_no_info(self, config: &Config) -> Result<()> {
+        let keys =
+            config.log.of_info().map(|(key, is_set)| (key, is_set && self == Self::Training));
+        check::unused(&keys, "here: only Python environments have an info")
     }
 }
 
-/// The built-in environments, by `env.id`.
+/// The built-in environments and shared libraries, by `env.id`.
 #[derive(Clone, Copy, Debug)]
 pub struct NativeEnvironments;
 
 impl NativeEnvironments {
+    fn load(config: &EnvConfig) -> Result<Compiled> {
+        check::that(config.kwargs.is_empty(), "env.kwargs", "are not taken by a shared library")?;
+        Compiled::load(Path::new(&config.id)).map_err(|problem| Error::setting("env.id", problem))
+    }
+
     fn find(config: &EnvConfig) -> Result<Native> {
         const PYTHON: &str = "Gymnasium's environments come with the Python package";
         let only_native = Native::find(&config.id).is_some_and(|native| !native.is_in_gymnasium);
@@ -63,9 +74,13 @@ impl NativeEnvironments {
 
 impl Environments for NativeEnvironments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
+        if config.is_library() {
+            return Self::load(config)?.spaces(config);
+        }
+
         let native = Self::find(config)?;
         config.ensure_no_plumbing()?;
-        Ok(native.make_with(&config.values_for(&native)?, 1, None).spaces().clone())
+        Ok(native.make_with(&config.values_for(&native)?, 1, None, 1).spaces().clone())
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
@@ -77,9 +92,14 @@ impl Environments for NativeEnvironments {
              eval.env.id, or set eval.env to \"none\" to score on the training environment",
         )?;
 
+        if config.env.is_library() {
+            return Self::load(&config.env)?.make(config, purpose);
+        }
+
         let native = Self::find(&config.env)?;
+        purpose.ensure_no_info(config)?;
         let (values, limit) = (config.env.values_for(&native)?, config.env.max_episode_steps);
-        let env = native.make_with(&values, purpose.copies(config)?, limit);
+        let env = native.make_with(&values, purpose.copies(config), limit, config.thread_count());
         Ok(with_or_without_masks(env, &config.env))
     }
 }
@@ -131,8 +151,34 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
-        let env =
-            Copies::new(self.0.clone(), purpose.copies(config)?, config.env.max_episode_steps);
+        purpose.ensure_no_info(config)?;
+        let env = Copies::new(self.0.clone(), purpose.copies(config), config.env.max_episode_steps);
+        Ok(with_or_without_masks(Box::new(env.on_threads(config.thread_count())), &config.env))
+    }
+}
+
+impl Environments for Compiled {
+    fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
+        config.ensure_no_plumbing()?;
+        Ok(self.layout().spaces.clone())
+    }
+
+    fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
+        let (layout, copies) = (self.layout(), purpose.copies(config));
+        if purpose == Purpose::Training {
+            config.env.ensure_no_plumbing()?;
+            let [_, totals @ ..] = config.log.of_info();
+            check::unused(&totals, "on a compiled environment; keep the total in its state")?;
+            let is_missing = |key: &&String| layout.values.iter().all(|(name, _)| name != *key);
+            if let Some(key) = config.log.info_keys.iter().find(is_missing) {
+                let problem = format_args!("has {key:?}, which this compiled environment lacks");
+                return Err(Error::setting("log.info_keys", problem));
+            }
+        }
+        machine::ensure_fits(copies as u128 * layout.state_size as u128, "env.n_envs")?;
+
+        let limit = config.env.max_episode_steps.or(self.time_limit);
+        let env = Copies::new(self.clone(), copies, limit).on_threads(config.thread_count());
         Ok(with_or_without_masks(Box::new(env), &config.env))
     }
 }

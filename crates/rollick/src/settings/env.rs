@@ -1,6 +1,6 @@
 //! The `[env]` table.
 
-use rollick_env::{Native, NativeSetting};
+use rollick_env::{Native, NativeSetting, is_library};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
@@ -17,7 +17,7 @@ const MAX_TASKS: usize = 1_024;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EnvConfig {
-    /// A native environment's id, a Gymnasium one, `module:Class` or `file.py:Class`.
+    /// A native environment's id, a Gymnasium one, `module:Name`, `file.py:Name` or a shared library.
     pub id: String,
     /// Whose version of the id to use.
     pub source: Source,
@@ -65,8 +65,8 @@ pub struct EnvConfig {
     /// The bound on a normalised reward.
     pub clip_reward: f64,
     /// Processes that share the copies of a Python environment; 0 steps them in this one. It never
-    /// changes a result.
-    pub workers: usize,
+    /// changes a result. By default, it is chosen by timing the environment.
+    pub workers: Option<usize>,
     /// The seconds that a worker may take to answer before it counts as hung.
     pub worker_timeout: f64,
     /// The most steps of an open episode that resuming a Python environment may replay. 0 never
@@ -114,7 +114,7 @@ impl Default for EnvConfig {
             normalize_reward: false,
             clip_reward: 10.0,
             frame_stack: 1,
-            workers: 0,
+            workers: None,
             worker_timeout: 300.0,
             replay_limit: 100_000,
             is_format_1: false,
@@ -130,6 +130,18 @@ impl EnvConfig {
         Native::find(&self.id)
             .filter(|_| matches!(self.source, Source::Auto | Source::Native))
             .filter(|native| !(native.is_in_gymnasium && has_keywords))
+    }
+
+    /// Whether these settings select a shared library.
+    #[doc(hidden)]
+    pub fn is_library(&self) -> bool {
+        is_library(&self.id) && matches!(self.source, Source::Auto | Source::Native)
+    }
+
+    /// Whether making the environment with this id runs code that the id names.
+    #[doc(hidden)]
+    pub fn names_code(id: &str) -> bool {
+        id.contains(':') || is_library(id)
     }
 
     /// Fills in the defaults that depend on the id. `is_set` says whether the user gave a key.
@@ -203,7 +215,7 @@ impl EnvConfig {
 
     /// Refuses an id that was read from a saved file, if making it would import a module.
     pub(crate) fn ensure_imports_nothing(&self) -> Result<()> {
-        let (id, imports) = (&self.id, self.id.contains(':') && self.source != Source::Given);
+        let (id, imports) = (&self.id, Self::names_code(&self.id) && self.source != Source::Given);
         let problem = format!(
             "is stored as {id:?}, which would import a module; if you trust that module, name the id \
              yourself, with --env or env="
@@ -211,11 +223,14 @@ impl EnvConfig {
         check::that(!imports, "env.id", problem)
     }
 
-    /// Refuses the settings that an environment written in Rust has no use for.
+    /// Refuses the settings that an environment which the engine steps itself has no use for.
     pub(crate) fn ensure_no_plumbing(&self) -> Result<()> {
-        let problem = "applies to Python environments only; for Gymnasium's version of a native one, set env.source = \"gymnasium\"";
-        check::that(self.workers == 0, "env.workers", problem)?;
-        check::that(self.replay_limit == Self::default().replay_limit, "env.replay_limit", problem)
+        let problem = "applies to Python environments only, and native and compiled ones use threads; \
+                       for Gymnasium's version of a native one, set env.source = \"gymnasium\"";
+        let default = Self::default();
+        check::that(self.workers.unwrap_or(0) == 0, "env.workers", problem)?;
+        check::that(self.worker_timeout == default.worker_timeout, "env.worker_timeout", problem)?;
+        check::that(self.replay_limit == default.replay_limit, "env.replay_limit", problem)
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -246,14 +261,14 @@ impl EnvConfig {
 
         let default = Self::default();
         check::that(
-            self.workers <= self.n_envs.min(1_024),
+            self.workers.unwrap_or(0) <= self.n_envs.min(1_024),
             "env.workers",
             "must not exceed env.n_envs, or 1024",
         )?;
         check::within("env.worker_timeout", self.worker_timeout, 0.001..=1e6)?;
         check::within("env.replay_limit", self.replay_limit, 0..=check::MAX_COUNT)?;
         check::that(
-            self.workers > 0 || self.worker_timeout == default.worker_timeout,
+            self.workers != Some(0) || self.worker_timeout == default.worker_timeout,
             "env.worker_timeout",
             "has no effect unless env.workers is above 0",
         )?;
@@ -287,7 +302,7 @@ impl EnvConfig {
             tasks: Vec::new(),
             task: Some(task),
             n_envs: self.n_envs.div_ceil(count),
-            workers: self.workers / count,
+            workers: self.workers.map(|workers| workers / count),
             ..self.clone()
         };
         if count == 0 {
@@ -334,7 +349,8 @@ impl EnvConfig {
     pub(crate) fn validate_tasks(&self) -> Result<()> {
         let count = self.tasks.len();
         check::that(count <= MAX_TASKS, "env.tasks", format_args!("holds at most {MAX_TASKS}"))?;
-        for (key, value) in [("env.n_envs", self.n_envs), ("env.workers", self.workers)] {
+        let workers = self.workers.unwrap_or(0);
+        for (key, value) in [("env.n_envs", self.n_envs), ("env.workers", workers)] {
             let problem = format!("must be a multiple of {count}: each task gets an equal share");
             check::that(value.is_multiple_of(count.max(1)), key, problem)?;
         }
@@ -347,10 +363,12 @@ impl EnvConfig {
     }
 }
 
-/// `module:Class` for `folder/module.py:Class`, and any other id as it is.
+/// `module:Class` for `folder/module.py:Class`, a library's name, and any other id as it is.
 pub(crate) fn without_folder(id: &str) -> String {
+    let last_part = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
     match id.rsplit_once(".py:") {
-        Some((file, name)) => format!("{}:{name}", file.rsplit(['/', '\\']).next().unwrap_or(file)),
+        Some((file, name)) => format!("{}:{name}", last_part(file)),
+        None if is_library(id) => last_part(id),
         None => id.to_owned(),
     }
 }

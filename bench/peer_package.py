@@ -1,0 +1,46 @@
+"""Rollick's Python package, with a run folder, under the same stopwatch as the peers."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from harness import FOREVER, WORKLOADS, Meter, Workload, main
+from peer_rollick import config
+
+ROOT = Path(__file__).resolve().parent.parent
+IDS = {
+    "compiled": f"{ROOT}/bench/compiled_cart_pole.py:env",
+    "Inventory": f"{ROOT}/examples/inventory.py:shop",
+    "sleepy": f"{ROOT}/bench/tasks.py:sleepy",
+}
+CLUSTER = {"n_workers": 4, "threads_per_worker": 8}
+
+
+def train(w: Workload, meter: Meter, variant: str) -> None:
+    import rollick
+
+    keywords: dict[str, Any] = {"steps": FOREVER}
+    env_id = None if variant == "native" else IDS.get(w.source or w.env)
+    with ExitStack() as stack:
+        if w.source == "gymnasium":
+            keywords["source"] = "gymnasium"
+        if w.source == "sleepy":
+            from distributed import LocalCluster
+
+            loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+            cluster = stack.enter_context(LocalCluster(**CLUSTER, **loopback))
+            keywords["cluster"] = cluster.scheduler_address
+
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        (file := folder / "workload.toml").write_text(config(w))
+        agent = stack.enter_context(
+            rollick.from_config(file, env_id, out=folder / "run", **keywords)
+        )
+        agent.learn(callback=lambda metrics: meter.tick(int(metrics["step"])))
+
+
+if __name__ == "__main__":
+    main("rollick", WORKLOADS, train, ("default", "native"))

@@ -1,0 +1,250 @@
+//! A thread pool for parallel steps that last tens of microseconds.
+//!
+//! The calling thread works too, and takes every task that no worker has claimed. A step
+//! therefore never waits for a worker to wake, and training stays on the caller's thread,
+//! where Python environments and signal handlers need it.
+//!
+//! The workers belong to the calling thread. So networks and environments, which take turns on it,
+//! use the same ones, and no idle worker spins on a core that another needs.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+/// How long an idle worker stays awake: longer than the gaps between one update's steps.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1);
+const SPINS_BEFORE_YIELDING: u32 = 256;
+
+/// Receives a task's number and the number of the thread that runs it; the caller is thread 0.
+type Job<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+thread_local! {
+    static WORKERS: RefCell<Workers> = RefCell::default();
+}
+
+/// The right to use some of the calling thread's workers.
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    threads: u16,
+}
+
+#[derive(Default)]
+struct Workers {
+    queue: Arc<Queue>,
+    /// By their number, from 1. A thread that the system refuses costs only speed.
+    threads: Vec<Option<Thread>>,
+    /// The process in which they run.
+    process: u32,
+}
+
+#[derive(Default)]
+struct Queue {
+    job: AtomicPtr<Job<'static>>,
+    /// An [`Unclaimed`].
+    unclaimed: AtomicU64,
+    unfinished: AtomicUsize,
+    panicked: AtomicBool,
+    closed: AtomicBool,
+}
+
+/// The tasks `first..end`, for threads numbered below `threads`. The caller claims from the front
+/// and workers from the back, so a task tends to return to the core that has its data.
+#[derive(Clone, Copy)]
+struct Unclaimed {
+    threads: u16,
+    first: u16,
+    end: u16,
+}
+
+impl Pool {
+    /// A pool of up to `threads` threads, the caller included. They start when first needed.
+    pub fn new(threads: usize) -> Self {
+        let process = std::process::id();
+        WORKERS.with_borrow_mut(|workers| {
+            // A forked process has none of its parent's threads.
+            if workers.process != process {
+                *workers = Workers { queue: Arc::default(), threads: Vec::new(), process };
+            }
+        });
+        Self { threads: threads.clamp(1, u16::MAX.into()) as u16 }
+    }
+
+    /// The most threads that work at once.
+    pub fn threads(self) -> usize {
+        self.threads.into()
+    }
+
+    /// Runs tasks `0..tasks`, and returns when all have finished.
+    pub fn run(self, tasks: usize, job: Job<'_>) {
+        let end = u16::try_from(tasks).expect("a step has a handful of tasks");
+        match self.threads.min(end) {
+            ..=1 => (0..tasks).for_each(|task| job(task, 0)),
+            threads => WORKERS
+                .with_borrow_mut(|workers| workers.run(Unclaimed { threads, first: 0, end }, job)),
+        }
+    }
+
+    /// Gives each item to `job` on some thread, and returns when all are done.
+    pub fn for_each<I>(self, items: I, job: impl Fn(I::Item) + Sync)
+    where
+        I: ExactSizeIterator + Send,
+    {
+        let tasks = items.len();
+        if tasks < 2 || self.threads == 1 {
+            return items.for_each(job);
+        }
+
+        let items = Mutex::new(items);
+        self.run(tasks, &|_, _| {
+            let item = items.lock().unwrap_or_else(PoisonError::into_inner).next();
+            job(item.expect("an item for each task"));
+        });
+    }
+}
+
+impl Workers {
+    fn run(&mut self, tasks: Unclaimed, job: Job<'_>) {
+        let needed = usize::from(tasks.threads) - 1;
+        for number in self.threads.len() + 1..=needed {
+            let queue = Arc::clone(&self.queue);
+            let builder = thread::Builder::new().name(format!("rollick-{number}"));
+            let started = builder.spawn(move || queue.serve(number));
+            self.threads.push(started.ok().map(|handle| handle.thread().clone()));
+        }
+
+        let queue = &*self.queue;
+        queue.job.store((&raw const job).cast_mut().cast(), Relaxed);
+        queue.unfinished.store(tasks.end.into(), Relaxed);
+        queue.unclaimed.store(tasks.pack(), Release);
+        self.threads[..needed].iter().flatten().for_each(Thread::unpark);
+
+        while queue.try_task(0) {}
+        let mut spins = 0;
+        while queue.unfinished.load(Acquire) > 0 {
+            pause(&mut spins);
+        }
+        assert!(!queue.panicked.swap(false, Relaxed), "a parallel task panicked");
+    }
+}
+
+impl Drop for Workers {
+    /// Workers are told to leave but not joined, because a forked process has none to wait for.
+    fn drop(&mut self) {
+        self.queue.closed.store(true, Release);
+        self.threads.iter().flatten().for_each(Thread::unpark);
+    }
+}
+
+impl Unclaimed {
+    fn pack(self) -> u64 {
+        u64::from(self.threads) << 32 | u64::from(self.first) << 16 | u64::from(self.end)
+    }
+
+    fn unpack(packed: u64) -> Self {
+        Self { threads: (packed >> 32) as u16, first: (packed >> 16) as u16, end: packed as u16 }
+    }
+
+    /// The task that a thread would take, and the rest.
+    fn claim(self, thread: usize) -> Option<(u16, Self)> {
+        let Self { threads, first, end } = self;
+        (first < end && thread < threads.into()).then(|| match thread {
+            0 => (first, Self { first: first + 1, ..self }),
+            _ => (end - 1, Self { end: end - 1, ..self }),
+        })
+    }
+}
+
+impl Queue {
+    fn serve(&self, thread: usize) {
+        let (mut spins, mut idle_since) = (0, Instant::now());
+        while !self.closed.load(Acquire) {
+            if self.try_task(thread) {
+                (spins, idle_since) = (0, Instant::now());
+            } else if pause(&mut spins) && idle_since.elapsed() > IDLE_TIMEOUT {
+                thread::park();
+                idle_since = Instant::now();
+            }
+        }
+    }
+
+    /// Runs one task, unless all are claimed.
+    fn try_task(&self, thread: usize) -> bool {
+        let claim = |packed| Unclaimed::unpack(packed).claim(thread);
+        let rest = |packed| claim(packed).map(|(_, rest)| rest.pack());
+        let before = self.unclaimed.fetch_update(AcqRel, Acquire, rest);
+        let Some((task, _)) = before.ok().and_then(claim) else { return false };
+
+        // SAFETY: the claim succeeded, so it saw `run` publish this job, and `run` neither returns
+        // nor unwinds, and so keeps the job alive, until the task is counted as finished below.
+        let job = unsafe { *self.job.load(Relaxed) };
+        if panic::catch_unwind(AssertUnwindSafe(|| job(task.into(), thread))).is_err() {
+            self.panicked.store(true, Relaxed);
+        }
+        self.unfinished.fetch_sub(1, Release);
+        true
+    }
+}
+
+/// Waits a moment. Now and then it offers the core to other threads, and says so.
+fn pause(spins: &mut u32) -> bool {
+    *spins = (*spins + 1) % SPINS_BEFORE_YIELDING;
+    match *spins {
+        0 => thread::yield_now(),
+        _ => std::hint::spin_loop(),
+    }
+    *spins == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_task_runs_once_before_run_returns() {
+        let pool = Pool::new(4);
+        for round in 0..2_000 {
+            let runs: Vec<_> = (0..round % 9).map(|_| AtomicUsize::new(0)).collect();
+            pool.run(runs.len(), &|task, _| _ = runs[task].fetch_add(1, Relaxed));
+            assert!(runs.iter().all(|count| count.load(Relaxed) == 1));
+        }
+    }
+
+    #[test]
+    fn a_sleeping_worker_wakes_for_work() {
+        let pool = Pool::new(2);
+        pool.run(2, &|_, _| {});
+        thread::sleep(20 * IDLE_TIMEOUT);
+
+        // Neither task can finish until both have started.
+        let both = std::sync::Barrier::new(2);
+        let threads = AtomicUsize::new(0);
+        pool.run(2, &|_, thread| {
+            both.wait();
+            threads.fetch_or(1 << thread, Relaxed);
+        });
+        assert_eq!(threads.into_inner(), 0b11);
+    }
+
+    #[test]
+    fn a_pool_keeps_to_its_threads_beside_a_larger_one() {
+        let (large, small) = (Pool::new(4), Pool::new(2));
+        for _ in 0..200 {
+            large.run(8, &|_, _| thread::yield_now());
+            small.run(8, &|_, thread| {
+                thread::yield_now();
+                assert!(thread < 2);
+            });
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "a parallel task panicked")]
+    fn a_panic_in_a_task_reaches_the_caller() {
+        Pool::new(2).run(4, &|task, _| assert_ne!(task, 3));
+    }
+}
