@@ -16,7 +16,8 @@ IDS = {
     "Inventory": f"{ROOT}/examples/inventory.py:shop",
     "sleepy": f"{ROOT}/bench/tasks.py:sleepy",
 }
-CLUSTER = {"n_workers": 4, "threads_per_worker": 8}
+CLUSTER = {"n_workers": 2, "threads_per_worker": 16}
+"""A process for each core, and a thread for each copy."""
 
 
 def train(w: Workload, meter: Meter, variant: str) -> None:
@@ -28,11 +29,11 @@ def train(w: Workload, meter: Meter, variant: str) -> None:
         if w.source == "gymnasium":
             keywords["source"] = "gymnasium"
         if w.source == "sleepy":
-            from distributed import LocalCluster
+            from distributed import Client, LocalCluster
 
             loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
             cluster = stack.enter_context(LocalCluster(**CLUSTER, **loopback))
-            keywords["cluster"] = cluster.scheduler_address
+            keywords["cluster"] = stack.enter_context(Client(cluster, direct_to_workers=True))
 
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (file := folder / "workload.toml").write_text(config(w))

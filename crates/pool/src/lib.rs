@@ -65,7 +65,7 @@ impl Pool {
     /// A pool of up to `threads` threads, the caller included. They start when first needed.
     pub fn new(threads: usize) -> Self {
         let process = std::process::id();
-        WORKERS.with_borrow_mut(|workers| {
+        Workers::unless_busy(|workers| {
             // A forked process has none of its parent's threads.
             if workers.process != process {
                 *workers = Workers { queue: Arc::default(), threads: Vec::new(), process };
@@ -82,10 +82,9 @@ impl Pool {
     /// Runs tasks `0..tasks`, and returns when all have finished.
     pub fn run(self, tasks: usize, job: Job<'_>) {
         let end = u16::try_from(tasks).expect("a step has a handful of tasks");
-        match self.threads.min(end) {
-            ..=1 => (0..tasks).for_each(|task| job(task, 0)),
-            threads => WORKERS
-                .with_borrow_mut(|workers| workers.run(Unclaimed { threads, first: 0, end }, job)),
+        let all = Unclaimed { threads: self.threads.min(end), first: 0, end };
+        if all.threads < 2 || !Workers::unless_busy(|workers| workers.run(all, job)) {
+            (0..tasks).for_each(|task| job(task, 0));
         }
     }
 
@@ -108,6 +107,11 @@ impl Pool {
 }
 
 impl Workers {
+    /// Uses this thread's workers, and says whether it could. Within a task, it cannot.
+    fn unless_busy(work: impl FnOnce(&mut Self)) -> bool {
+        WORKERS.with(|workers| workers.try_borrow_mut().map(|mut own| work(&mut own)).is_ok())
+    }
+
     fn run(&mut self, tasks: Unclaimed, job: Job<'_>) {
         let needed = usize::from(tasks.threads) - 1;
         for number in self.threads.len() + 1..=needed {
@@ -240,6 +244,13 @@ mod tests {
                 assert!(thread < 2);
             });
         }
+    }
+
+    #[test]
+    fn a_task_may_use_a_pool_too() {
+        let runs = AtomicUsize::new(0);
+        Pool::new(2).run(4, &|_, _| Pool::new(2).run(3, &|_, _| _ = runs.fetch_add(1, Relaxed)));
+        assert_eq!(runs.into_inner(), 12);
     }
 
     #[test]

@@ -40,7 +40,11 @@ class ShardActor:
         """Takes a request for each shard. As bytes, Dask passes them on without a look inside."""
         pairs = zip(self._shards, pickle.loads(requests), strict=True)
         futures = [thread.submit(_serve, shard, rows, own) for (thread, shard, rows), own in pairs]
-        return pickle.dumps(await asyncio.gather(*map(asyncio.wrap_future, futures)))
+        # Waiting for the last one first, the event loop usually wakes only once.
+        for future in reversed(futures):
+            if not future.done():
+                await asyncio.wrap_future(future)
+        return pickle.dumps([future.result() for future in futures])
 
 
 def _serve(shard: Shard, copies: slice, request: Request) -> Reply:

@@ -59,7 +59,8 @@ class AdaptiveCopies:
         started = time.perf_counter()
         reports = self.copies.step()
         saved = (time.perf_counter() - started) * (1 - 1 / self._count) - ROUND_TRIP_SECONDS
-        self._saving = max(self._saving + saved, 0.0)
+        # One long pause, such as for a first import, says nothing of the steps to come.
+        self._saving = max(self._saving + min(saved, STARTUP_SECONDS / 8), 0.0)
         return reports
 
     def reset(self, seeds: Sequence[int]) -> None:

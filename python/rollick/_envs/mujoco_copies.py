@@ -151,7 +151,7 @@ def _are_alike(envs: Sequence[Env]) -> bool:
 
     def settings(env: Any) -> str:
         game, model = env.unwrapped, env.unwrapped.model
-        sizes = model.nq, model.nv, model.nu, model.nbody, model.nsite, model.names
+        sizes = model.nq, model.nv, model.nu, model.nbody, model.nsite, hash(model.names)
         return repr(
             [sizes, game.frame_skip, game.dt, step_limits(env), *map(vars(game).get, keywords)]
         )
