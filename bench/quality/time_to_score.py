@@ -43,7 +43,12 @@ def main() -> None:
     for task in args.tasks:
         ours = [run_recipe(task, seed) for seed in range(FIRST_SEED, FIRST_SEED + args.seeds)]
         seconds, theirs = median(run["seconds"] for run in ours), peer_seconds(task)
-        cells = [f"`{task}`", spread(results("sb3", task)), f"{theirs:.0f}", f"{ours[0]['steps']:,}"]
+        cells = [
+            f"`{task}`",
+            spread(results("sb3", task)),
+            f"{theirs:.0f}",
+            f"{ours[0]['steps']:,}",
+        ]
         cells += [spread(ours), f"{seconds:.1f}", f"{seconds / theirs:.2f}"]
         print("|", " | ".join(cells), "|", flush=True)
 

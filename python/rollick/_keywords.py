@@ -27,6 +27,8 @@ class RunKeywords(TypedDict, total=False):
     """Threads to compute on. It never changes a result."""
     device: str
     """`"cpu"`, `"gpu"` or `"gpu:NAME"`. A GPU needs a build with the `gpu` feature."""
+    precision: Literal["float32", "bfloat16"]
+    """`"bfloat16"` trains wide networks faster, on processors with AVX-512 BF16."""
     out: str | PathLike[str] | None
     """A run folder for logs and checkpoints. Without it nothing is written to disk."""
     start_from: str | PathLike[str] | None

@@ -66,10 +66,10 @@ impl<D: Dynamics> Copies<D> {
         Self {
             spaces: dynamics.spaces(),
             states: vec![D::Word::zeroed(); copies * dynamics.words()],
-            rules: Rules { dynamics, time_limit },
             ages: vec![0; copies],
             streams: vec![Random::seed_from_u64(0); copies],
-            first_copys_ending: Vec::new(),
+            first_copys_ending: Vec::with_capacity(dynamics.words()),
+            rules: Rules { dynamics, time_limit },
             pool: Pool::new(1),
             shards: Vec::new(),
             work: (Duration::MAX, 0),

@@ -1,5 +1,10 @@
 //! Time limits, restarts and snapshots of native copies.
 
+use std::sync::Mutex;
+use std::thread::ThreadId;
+use std::time::Duration;
+
+use rand::RngExt;
 use rollick_env::{
     Copies, Native, Observation, Outcome, Simulation, Space, Spaces, Step, Transition, VectorEnv,
 };
@@ -69,4 +74,56 @@ fn every_native_environment_continues_exactly_from_a_snapshot() {
             );
         }
     }
+}
+
+/// Slow enough to be shared among threads, with masks, reports and endings of both kinds.
+#[derive(Clone)]
+struct Dice;
+
+impl Simulation for Dice {
+    type State = u32;
+
+    fn spaces(&self) -> Spaces {
+        Spaces { observation: Space::discrete(6), action: Space::discrete(2) }
+    }
+
+    fn start(&self, random: &mut Random) -> u32 {
+        random.random_range(0..6)
+    }
+
+    fn step(&self, face: &mut u32, action: &[f32], random: &mut Random) -> Transition {
+        std::thread::sleep(Duration::from_micros(20));
+        THREADS.lock().unwrap().push(std::thread::current().id());
+        *face = self.start(random);
+        Transition { reward: f64::from(action[0]) + f64::from(*face), terminated: *face == 0 }
+    }
+
+    fn observe(&self, &face: &u32, mut observation: Observation<'_>) {
+        observation.floats(0)[0] = face as f32;
+        if face == 5 {
+            observation.mask(2)[0] = 0;
+        }
+    }
+
+    fn report(&self, &face: &u32, report: &mut dyn FnMut(&str, f64)) {
+        report("face", face.into());
+    }
+}
+
+static THREADS: Mutex<Vec<ThreadId>> = Mutex::new(Vec::new());
+
+#[test]
+fn slow_copies_move_to_threads_and_step_as_before() {
+    let mut runs = [1, 3].map(|threads| {
+        let mut env = Copies::new(Dice, 13, Some(4)).on_threads(threads);
+        let mut step = Step::new(&env);
+        env.reset(&Vec::from_iter(0..13), &mut step.observations).unwrap();
+        (env, step)
+    });
+    let actions: Vec<_> = (0..13).map(|copy| (copy % 2) as f32).collect();
+    for _ in 0..100 {
+        runs.iter_mut().for_each(|(env, step)| env.step(&actions, step).unwrap());
+        assert_eq!(runs[0].1, runs[1].1);
+    }
+    assert!(THREADS.lock().unwrap().iter().any(|&id| id != std::thread::current().id()));
 }

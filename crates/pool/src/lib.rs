@@ -8,13 +8,17 @@
 //! use the same ones, and no idle worker spins on a core that another needs.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+mod tuner;
+
+use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+pub use tuner::Tuner;
 
 /// How long an idle worker stays awake: longer than the gaps between one update's steps.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1);
@@ -25,6 +29,7 @@ type Job<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 thread_local! {
     static WORKERS: RefCell<Workers> = RefCell::default();
+    static WORKS_ALONE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The right to use some of the calling thread's workers.
@@ -62,6 +67,11 @@ struct Unclaimed {
 }
 
 impl Pool {
+    /// Makes every pool of the calling thread leave its workers asleep, or use them again.
+    pub fn work_alone(is_alone: bool) {
+        WORKS_ALONE.set(is_alone);
+    }
+
     /// A pool of up to `threads` threads, the caller included. They start when first needed.
     pub fn new(threads: usize) -> Self {
         let process = std::process::id();
@@ -83,7 +93,10 @@ impl Pool {
     pub fn run(self, tasks: usize, job: Job<'_>) {
         let end = u16::try_from(tasks).expect("a step has a handful of tasks");
         let all = Unclaimed { threads: self.threads.min(end), first: 0, end };
-        if all.threads < 2 || !Workers::unless_busy(|workers| workers.run(all, job)) {
+        if all.threads < 2
+            || WORKS_ALONE.get()
+            || !Workers::unless_busy(|workers| workers.run(all, job))
+        {
             (0..tasks).for_each(|task| job(task, 0));
         }
     }

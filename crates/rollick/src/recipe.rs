@@ -41,6 +41,7 @@ impl Recipe {
         "ppo" / "InvertedPendulum-v5",
         "ppo" / "Hopper-v5",
         "ppo" / "HalfCheetah-v5",
+        "ppo" / "Walker2d-v5",
         "ppo" / "MinAtar/Breakout-v1",
         "ppo" / "MiniGrid-MultiRoom-N4-S5-v1",
         "a2c" / "CartPole-v1",

@@ -139,8 +139,8 @@ impl<T> List<T> {
     fn entries(&self) -> Result<&[T], String> {
         match *self {
             Self(_, 0) => Ok(&[]),
-            // SAFETY: `rollick.h` has a count beside each list, and the library is still loaded.
             Self(first, count @ ..=MAX_ENTRIES) if !first.is_null() => {
+                // SAFETY: `rollick.h` has a count beside each list, and the library is still loaded.
                 Ok(unsafe { slice::from_raw_parts(first, count) })
             }
             Self(_, count) => {

@@ -63,6 +63,11 @@ impl<S: Simd> Tiles<'_, S> {
         self.steps * self.per_step
     }
 
+    #[inline]
+    pub fn sequences(&self) -> usize {
+        self.sequences.len()
+    }
+
     /// The row in each lane of a tile, or its position in the batch. Padding has [`NO_ROW`].
     #[inline(always)]
     pub fn rows(&self, tile: usize, by_position: bool) -> [u32; MAX_LANES] {

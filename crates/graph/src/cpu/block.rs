@@ -2,24 +2,13 @@
 
 use pulp::Simd;
 
-use super::batch::Tiles;
-use super::kernels::conv::Conv;
-use super::kernels::linear::{self, Matrix};
 use super::kernels::recurrence::Recurrence;
-use super::kernels::{Lines, Vectors, rows, table};
-use super::memory::Table;
+use super::kernels::{rows, table};
+use super::operands::Block;
 use super::plan::{Instruction, Place, Routine};
-use super::row;
+use super::{products, row};
 use crate::profiler::Profiler;
 use crate::{Cell, Op};
-
-pub struct Block<'a, S: Simd> {
-    pub simd: S,
-    pub shared: &'a [f32],
-    pub tables: &'a [Table],
-    pub tiles: Tiles<'a, S>,
-    pub arena: Vectors<'a, S>,
-}
 
 impl<'a, S: Simd> Block<'a, S> {
     /// Runs the routine, adding its sums over rows into `sums`.
@@ -35,13 +24,12 @@ impl<'a, S: Simd> Block<'a, S> {
     }
 
     fn execute(&self, instruction: &Instruction, sums: &mut [f32]) {
-        let Instruction { op, inputs, output, workspace } = instruction;
+        let Instruction { op, inputs, output, .. } = instruction;
         let simd = self.simd;
         let vectors = |which: usize| self.vectors(&inputs[which]);
         let lines = |which: usize| self.lines(&inputs[which]);
         let shared = |which: usize| &self.shared[inputs[which].range()];
-        let bias = |which: usize| (which < inputs.len()).then(|| shared(which));
-        let workspace = || self.vectors(workspace.as_ref().expect("planned with working memory"));
+        let workspace = || self.workspace(instruction);
 
         // Whatever padding has come to hold must stay out of a sum over rows.
         if !output.shape.is_batched() {
@@ -56,44 +44,18 @@ impl<'a, S: Simd> Block<'a, S> {
             Op::Repeat => rows::repeat(simd, shared(0), self.vectors(output)),
             Op::SumRows => rows::sum(simd, vectors(0), &mut sums[output.range()]),
 
-            Op::Linear => linear::forward(
-                simd,
-                lines(0),
-                self.matrix(&inputs[1]),
-                bias(2),
-                self.lines(output),
-            ),
-            Op::LinearBack => {
-                linear::back(simd, lines(0), self.matrix(&inputs[1]), self.lines(output))
+            Op::Linear | Op::LinearBack | Op::Conv(_) | Op::ConvBack(_) => {
+                products::through_weights(self, instruction);
             }
-            Op::SumOuter => {
-                linear::sum_outer(simd, lines(0), lines(1), workspace(), &mut sums[output.range()])
-            }
-
-            Op::Conv(stride) => {
-                let conv = Conv::new(inputs[0].shape, inputs[1].shape, output.shape, stride);
-                conv.forward(simd, vectors(0), shared(1), bias(2), self.vectors(output));
-            }
-            Op::ConvBack(stride) => {
-                let conv = Conv::new(output.shape, inputs[1].shape, inputs[0].shape, stride);
-                conv.back(simd, vectors(0), shared(1), self.vectors(output));
-            }
-            Op::SumPatches(stride) => {
-                let conv = Conv::new(inputs[1].shape, output.shape, inputs[0].shape, stride);
-                conv.sum_patches(
-                    simd,
-                    vectors(0),
-                    vectors(1),
-                    workspace(),
-                    &mut sums[output.range()],
-                );
+            Op::SumOuter | Op::SumPatches(_) => {
+                products::sum_over_rows(self, instruction, &mut sums[output.range()]);
             }
 
             Op::Unroll(cell) => {
                 // Padding restarts the cell, so no gradient passes from it to an earlier step.
                 self.fill_padding(&inputs[3], 1.0);
                 let recurrence = self.recurrence(cell, &inputs[1], output);
-                recurrence.unroll(lines(0), bias(4), lines(2), vectors(3));
+                recurrence.unroll(lines(0), self.bias(instruction, 4), lines(2), vectors(3));
             }
             Op::RecurBack(cell) => {
                 let recurrence = self.recurrence(cell, &inputs[2], &inputs[1]);
@@ -108,20 +70,6 @@ impl<'a, S: Simd> Block<'a, S> {
         }
     }
 
-    fn vectors(&self, place: &Place) -> Vectors<'a, S> {
-        let tiles = self.tiles.count();
-        &self.arena[place.start * tiles..][..place.shape.size() * tiles]
-    }
-
-    /// A value as lines along its last axis.
-    fn lines(&self, place: &Place) -> Lines<'a, S> {
-        Lines::new(self.vectors(place), place.shape.width())
-    }
-
-    fn matrix(&self, place: &Place) -> Matrix<'a> {
-        Matrix { values: &self.shared[place.range()], width: place.shape.width() }
-    }
-
     fn recurrence(&self, cell: Cell, weight: &Place, history: &Place) -> Recurrence<'a, S> {
         Recurrence::new(self.simd, cell, self.matrix(weight), self.lines(history), &self.tiles)
     }
@@ -129,8 +77,7 @@ impl<'a, S: Simd> Block<'a, S> {
     /// Overwrites the lanes that hold no row. No row depends on them, so other readers are safe.
     fn fill_padding(&self, place: &Place, value: f32) {
         if !self.tiles.are_full() {
-            let by_tile = Lines::new(self.vectors(place), place.shape.size());
-            rows::fill_padding(self.simd, &self.tiles, by_tile, value);
+            rows::fill_padding(self.simd, &self.tiles, self.by_tile(place), value);
         }
     }
 }

@@ -12,6 +12,7 @@ impl Executor for Cpu {
 
     fn write(&mut self, variable: Variable, values: &[f32]) {
         self.shared[self.layout.range(variable)].copy_from_slice(values);
+        self.packed.invalidate(self.layout.range(variable));
     }
 
     fn read_rows(&self, column: Column, first_row: usize, values: &mut [f32]) {
@@ -29,11 +30,15 @@ impl Executor for Cpu {
     }
 
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> Norm {
+        for &group in &self.optimizers[optimizer.0].parameters {
+            self.packed.invalidate(self.layout.group(group));
+        }
         let level = self.level;
         Norm::known(level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate }))
     }
 
     fn blend(&mut self, target: Group, source: Group, rate: f32) {
+        self.packed.invalidate(self.layout.group(target));
         let level = self.level;
         level.dispatch(blend::Blend { cpu: self, target, source, rate });
     }

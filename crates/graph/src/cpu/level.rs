@@ -2,9 +2,14 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::kernels::bfloat16;
+
 /// An instruction set that this processor supports.
 #[derive(Clone, Copy, Debug)]
-pub struct SimdLevel(Level);
+pub struct SimdLevel {
+    level: Level,
+    is_bfloat16: bool,
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Level {
@@ -38,7 +43,7 @@ impl SimdLevel {
             #[cfg(target_arch = "aarch64")]
             pulp::aarch64::Neon::try_new().map(Level::Neon),
         ];
-        levels.into_iter().flatten().map(Self).collect()
+        levels.into_iter().flatten().map(|level| Self { level, is_bfloat16: false }).collect()
     }
 
     /// The widest supported level.
@@ -46,9 +51,21 @@ impl SimdLevel {
         Self::available().pop().expect("the scalar level is always available")
     }
 
+    /// The widest level, with wide layers multiplied in bfloat16, if the processor can do that.
+    pub fn bfloat16() -> Option<Self> {
+        let best = Self::best();
+        (best.lanes() == 16 && bfloat16::is_supported())
+            .then_some(Self { is_bfloat16: true, ..best })
+    }
+
+    /// Whether it is [`SimdLevel::bfloat16`].
+    pub fn is_bfloat16(self) -> bool {
+        self.is_bfloat16
+    }
+
     /// The usual name of the instruction set.
     pub fn name(self) -> &'static str {
-        match self.0 {
+        match self.level {
             Level::Scalar => "scalar",
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(_) => "AVX2",
@@ -85,7 +102,7 @@ impl SimdLevel {
             op.with_simd(simd)
         }
 
-        match self.0 {
+        match self.level {
             Level::Scalar => call(op, pulp::Scalar),
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(simd) => call(op, simd),

@@ -7,9 +7,9 @@ use pulp::{Scalar, Simd, WithSimd};
 use rollick_pool::Pool;
 
 use super::batch::Batch;
-use super::block::Block;
 use super::memory::{Buffer, chunk_len, padded};
-use super::plan::{Instruction, MAX_SHARDS, Place, Routine};
+use super::operands::Block;
+use super::plan::{Instruction, Kernel, MAX_SHARDS, Place, Routine, has_few_rows};
 use super::{Cpu, kernels, row};
 use crate::profiler::Profiler;
 use crate::{Op, Program, Rows};
@@ -26,10 +26,20 @@ impl WithSimd for Run<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Cpu { plans, shared, tables, partial_sums, arenas, pool, profiler, .. } = self.cpu;
+        let Cpu { plans, shared, packed, tables, partial_sums, arenas, pool, profiler, .. } =
+            self.cpu;
         let plan = &plans[self.program.0];
         let batch = Batch::new(self.rows, plan.max_sequences, plan.steps);
         let sequences = batch.sequences;
+
+        let has_few_rows = has_few_rows(sequences, S::F32_LANES);
+        for &kernel in &plan.kernels {
+            if let (Kernel::Paired(index), _) | (Kernel::MayHaveFewRows(index), true) =
+                (kernel, has_few_rows)
+            {
+                profiler.time("pack weights", || packed.refresh(simd, index, shared));
+            }
+        }
 
         for stage in &plan.stages {
             let shards_of = |routine: &Routine| routine.partition.shards(sequences);
@@ -44,7 +54,8 @@ impl WithSimd for Run<'_> {
                 profiler.time(PARTIAL_SUMS, || sums[..routine.sums_len].fill(0.0));
                 for block in routine.partition.blocks(shard, sequences) {
                     let (tiles, arena) = (batch.tiles(simd, block), arena.cells());
-                    Block { simd, shared, tables, tiles, arena }.run(routine, &mut sums, profiler);
+                    let block = Block { simd, shared, packed, tables, tiles, arena, has_few_rows };
+                    block.run(routine, &mut sums, profiler);
                 }
             };
 
@@ -68,6 +79,7 @@ impl WithSimd for Run<'_> {
         for (source, target) in &plan.assignments {
             profiler.time("assign", || shared.copy_within(source.clone(), *target));
         }
+        plan.assigned.iter().for_each(|variable| packed.invalidate(variable.clone()));
     }
 }
 

@@ -6,7 +6,8 @@ use rollick_pool::Pool;
 
 use super::SimdLevel;
 use super::memory::{Buffer, MAX_LANES, Table};
-use super::plan::{Plan, Requirements};
+use super::packed::PackedWeights;
+use super::plan::{Kernel, Packing, Plan, Requirements};
 use crate::Blueprint;
 use crate::layout::Layout;
 use crate::optimizer::OptimizerEntry;
@@ -20,6 +21,7 @@ pub struct Cpu {
     pub(super) optimizers: Vec<OptimizerEntry>,
     /// The variables, followed by room for a program's intermediate shared values.
     pub(super) shared: Buffer,
+    pub(super) packed: PackedWeights,
     pub(super) tables: Vec<Table>,
     /// One buffer for each task of a pass.
     pub(super) partial_sums: Vec<Mutex<Buffer>>,
@@ -38,7 +40,7 @@ impl Cpu {
     /// Like [`Cpu::new`], on a chosen instruction set.
     pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
         let layout = Layout::new(blueprint, MAX_LANES);
-        let plans = Plan::all(blueprint, &layout, level);
+        let (plans, packings) = Plan::all(blueprint, &layout, level);
         let required = Requirements::of(blueprint, &plans, &layout, threads);
         let buffer = |len| Mutex::new(Buffer::zeros(len));
 
@@ -48,6 +50,7 @@ impl Cpu {
             plans,
             optimizers: blueprint.optimizers.clone(),
             shared: Buffer::zeros(required.shared),
+            packed: PackedWeights::new(packings),
             tables: blueprint.columns.iter().map(Table::zeros).collect(),
             partial_sums: required.partial_sums.into_iter().map(buffer).collect(),
             arenas: (0..required.threads).map(|_| buffer(required.arena)).collect(),
@@ -56,11 +59,18 @@ impl Cpu {
         }
     }
 
+    /// Whether any product runs in bfloat16.
+    pub fn uses_bfloat16(&self) -> bool {
+        let mut kernels = self.plans.iter().flat_map(|plan| &plan.kernels);
+        kernels.any(|kernel| matches!(kernel, Kernel::Paired(_) | Kernel::PairedTiles))
+    }
+
     /// The memory that [`Cpu::new`] would allocate.
     pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
         let layout = Layout::new(blueprint, MAX_LANES);
-        let plans = Plan::all(blueprint, &layout, SimdLevel::best());
+        let (plans, packings) = Plan::all(blueprint, &layout, SimdLevel::best());
         let floats = Requirements::of(blueprint, &plans, &layout, threads).floats();
-        4 * floats + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
+        let packed = packings.iter().map(Packing::len).sum::<usize>() as u128;
+        4 * (floats + packed) + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
     }
 }

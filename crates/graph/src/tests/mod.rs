@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod harness;
+mod kernels;
 mod operations;
 mod reference;
 mod sequences;

@@ -1,4 +1,4 @@
-//! Where a run computes.
+//! Where a run computes, and how precisely.
 
 use std::fmt;
 
@@ -21,6 +21,25 @@ pub enum Device {
     Gpu,
     /// The first adapter whose name holds this text, in any letter case. It may be software.
     NamedGpu(String),
+}
+
+/// The numbers in which training multiplies matrices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Single precision throughout, which is the default.
+    #[default]
+    Float32,
+    /// Wide layers round their inputs and weights to bfloat16. All else stays in single precision.
+    BFloat16,
+}
+
+impl Precision {
+    pub(crate) fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Device {

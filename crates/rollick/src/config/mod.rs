@@ -12,7 +12,7 @@ mod schema;
 mod search;
 mod tune;
 
-pub use device::Device;
+pub use device::{Device, Precision};
 pub use root::Config;
 pub use run::{CheckpointConfig, EvalConfig, EvalEnvConfig, LogConfig, StopConfig, WandbConfig};
 #[doc(hidden)]

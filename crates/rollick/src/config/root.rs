@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::device::Device;
+use super::device::{Device, Precision};
 use super::run::{CheckpointConfig, EvalConfig, LogConfig, StopConfig};
 use super::tune::TuneConfig;
 use crate::Result;
@@ -31,10 +31,14 @@ pub struct Config {
     pub steps: u64,
     /// The seed from which every random stream is derived.
     pub seed: u64,
-    /// Threads to compute on; by default one for each core, up to 8. It never changes a result.
+    /// Threads to compute on; it never changes a result. By default, one for each core up to 8,
+    /// and only one for as long as that measures faster.
     pub threads: Option<usize>,
     /// Where to train: `cpu`; `gpu`; or `gpu:NAME` for the adapter with that text in its name.
     pub device: Device,
+    /// `bfloat16` trains wide networks faster, on processors with AVX-512 BF16.
+    #[serde(skip_serializing_if = "Precision::is_default")]
+    pub precision: Precision,
     /// A saved policy or run folder whose weights the run starts with. It also gives the network's
     /// settings, where they are left out.
     pub start_from: Option<String>,
@@ -86,6 +90,7 @@ impl Default for Config {
             seed: 0,
             threads: None,
             device: Device::Cpu,
+            precision: Precision::Float32,
             start_from: None,
             env: EnvConfig::default(),
             algo: Algo::default(),

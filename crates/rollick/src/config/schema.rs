@@ -38,7 +38,7 @@ pub fn keys() -> Vec<(String, String)> {
         let (advice, eval) = (Some(Default::default()), Some(Default::default()));
         let config = Config { algo, advice, eval, ..Config::default() };
         let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
-        // These are left out of a config while they are empty.
+        // These are left out of a config while they are empty, or at their default.
         top["env"]["kwargs"] = Value::Null;
         top["env"]["tasks"] = Value::Null;
         top["network"]["encoders"] = Value::Null;
@@ -47,6 +47,7 @@ pub fn keys() -> Vec<(String, String)> {
         top["optimizer"] = json!(OptimizerConfig::default());
         top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));
+        top.insert("precision".into(), Value::Null);
         top.insert("losses".into(), Value::Null);
         top.insert("noise".into(), json!(config.noise));
         top["regularizer"]["own"] = Value::Null;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rollick_graph::{Blueprint, Executor, Variable};
+use rollick_pool::Tuner;
 use rollick_state::State;
 
 use super::checkpoint_timer::CheckpointTimer;
@@ -69,6 +70,8 @@ pub struct Agent {
     pub(super) is_out_of_time: bool,
     /// What the update in progress does next.
     pub(super) stage: UpdateStage,
+    /// Chooses between one thread and all, unless the config sets their number.
+    pub(super) tuner: Option<Tuner>,
     /// When that update began, and at which step.
     pub(super) began: (Instant, u64),
     /// The program's own numbers for the row: the sum and the count under each key.
@@ -162,6 +165,7 @@ impl Agent {
             effort: (0, Duration::ZERO),
             is_out_of_time: false,
             stage: UpdateStage::Begin,
+            tuner: config.threads.is_none().then(Tuner::default),
             began: (Instant::now(), 0),
             recorded: BTreeMap::new(),
             tracker: config.log.wandb.as_ref().map(|_| environments.wandb(&config)).transpose()?,

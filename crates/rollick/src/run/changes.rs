@@ -37,6 +37,7 @@ pub const SHAPE_THE_REPLAY: &[&str] = &["env.n_envs", "algo.buffer_size"];
 /// The keys, or their starts, that decide what is learned. A teacher's file may move.
 pub const SHAPE_THE_LEARNING: &[&str] = &[
     "seed",
+    "precision",
     "env.",
     "algo.",
     "network.",

@@ -4,8 +4,9 @@ use std::fmt;
 
 use rollick_graph::{Blueprint, Cpu, Executor, Fault, SimdLevel};
 
-use crate::config::{Config, Device};
+use crate::config::{Config, Device, Precision};
 use crate::machine::Bytes;
+use crate::settings::check;
 use crate::{Error, Result};
 
 #[cfg(feature = "gpu")]
@@ -16,16 +17,24 @@ const SMALLER: &str =
 
 #[derive(Clone, Copy)]
 pub enum Hardware {
-    Cores(usize),
+    Cores(usize, SimdLevel),
     #[cfg(feature = "gpu")]
     Gpu(&'static Adapter),
 }
 
 impl Hardware {
     pub fn find(config: &Config) -> Result<Self> {
-        match &config.device {
-            Device::Cpu => Ok(Self::Cores(config.thread_count())),
-            device => Self::gpu(device).map_err(|reason| {
+        let refuse =
+            |why| Error::setting("precision", format_args!("is bfloat16, {why}; use float32"));
+        match (&config.device, config.precision) {
+            (Device::Cpu, Precision::Float32) => {
+                Ok(Self::Cores(config.thread_count(), SimdLevel::best()))
+            }
+            (Device::Cpu, Precision::BFloat16) => SimdLevel::bfloat16()
+                .map(|level| Self::Cores(config.thread_count(), level))
+                .ok_or_else(|| refuse("but this processor lacks AVX-512 BF16")),
+            (_, Precision::BFloat16) => Err(refuse("which only the CPU executor has")),
+            (device, _) => Self::gpu(device).map_err(|reason| {
                 Error::setting("device", format_args!("is {device}, but {reason}, or use cpu"))
             }),
         }
@@ -33,7 +42,12 @@ impl Hardware {
 
     pub fn executor(self, blueprint: &Blueprint) -> Result<Box<dyn Executor>> {
         Ok(match self {
-            Self::Cores(threads) => Box::new(Cpu::new(blueprint, threads)),
+            Self::Cores(threads, level) => {
+                let cpu = Cpu::with_level(blueprint, threads, level);
+                let problem = "has no effect: no layer has multiples of 32 inputs and outputs";
+                check::that(cpu.uses_bfloat16() == level.is_bfloat16(), "precision", problem)?;
+                Box::new(cpu)
+            }
             #[cfg(feature = "gpu")]
             Self::Gpu(adapter) => Box::new(Gpu::new(blueprint, adapter).map_err(explain)?),
         })
@@ -70,8 +84,8 @@ impl Hardware {
 impl fmt::Display for Hardware {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Cores(threads) => {
-                write!(f, "processor: {}, threads: {threads}", SimdLevel::best().name())
+            Self::Cores(threads, level) => {
+                write!(f, "processor: {}, threads: {threads}", level.name())
             }
             #[cfg(feature = "gpu")]
             Self::Gpu(adapter) => write!(f, "GPU: {}", adapter.name()),

@@ -3,6 +3,8 @@
 use std::mem::{replace, take};
 use std::time::Instant;
 
+use rollick_pool::Pool;
+
 use super::agent::{Agent, Finish};
 use super::folder::{BEST, RunFolder};
 use super::hardware::ensure_working;
@@ -43,7 +45,13 @@ impl Agent {
                 self.begin()?;
                 self.stage = self.run_stage(UpdateStage::Begin)?;
             }
-            UpdateStage::End => self.end()?,
+            UpdateStage::End => {
+                let (time, steps) =
+                    (self.began.0.elapsed(), self.steps().saturating_sub(self.began.1));
+                self.tuner.iter_mut().for_each(|tuner| tuner.record(time, steps as f64));
+                Pool::work_alone(false);
+                self.end()?;
+            }
             stage => self.stage = self.run_stage(stage)?,
         }
         Ok(self.stage)
@@ -84,6 +92,7 @@ impl Agent {
     fn begin(&mut self) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), RunFolder::relock)?;
         self.collector.timeline.resume();
+        Pool::work_alone(self.tuner.as_ref().is_some_and(|tuner| tuner.is_alone()));
         (self.began, self.evaluation, self.row) = ((Instant::now(), self.steps()), None, None);
         if take(&mut self.has_new_row) {
             self.recorded.clear();

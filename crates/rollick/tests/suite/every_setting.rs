@@ -180,6 +180,7 @@ const REFUSED_HERE: &[&str] = &[
 const TESTED_ELSEWHERE: &[&str] = &[
     "threads=",
     "device=",
+    "precision=",
     "checkpoint.every_seconds=",
     "env.action_masks=",
     "log.histograms=",

@@ -5,11 +5,12 @@
 
 use pulp::Simd;
 
+use super::few_rows::FewRows;
 use super::linear::{self, Matrix};
 use super::outer::Transposed;
 use super::product::{Initial, Product, Strided};
 use super::vector::floats;
-use super::{Lines, Vectors, rows};
+use super::{Epilogue, Lines, Multiplier, Vectors, rows};
 use crate::Shape;
 
 #[derive(Clone, Copy)]
@@ -44,19 +45,31 @@ impl Conv {
         }
     }
 
+    /// The same convolution of an input whose channels are paired.
+    pub fn of_paired_inputs(self) -> Self {
+        let sizes = [self.input_size, self.input_row, self.strip_width, self.strip_stride];
+        let [input_size, input_row, strip_width, strip_stride] = sizes.map(|size| size / 2);
+        Self { input_size, input_row, strip_width, strip_stride, ..self }
+    }
+
+    /// The same for the gradient of its output.
+    pub fn of_paired_outputs(self) -> Self {
+        Self { outputs: self.outputs / 2, ..self }
+    }
+
     pub fn forward<S: Simd>(
         self,
-        simd: S,
+        multiplier: impl Multiplier<S>,
         x: Vectors<S>,
         weight: &[f32],
         bias: Option<&[f32]>,
+        epilogue: Epilogue<Lines<S>>,
         y: Vectors<S>,
     ) {
         for (x, y) in self.output_rows::<S>(x, y) {
-            vectorized!(simd, {
+            multiply!(multiplier, {
                 let lanes = S::F32_LANES;
-                let product = Product {
-                    simd,
+                Product {
                     rows: self.outputs,
                     columns: self.output_width,
                     runs: self.kernel_height,
@@ -65,20 +78,44 @@ impl Conv {
                     vectors: Strided(x, [self.strip_stride, self.input_row]),
                     results: Strided(floats::<S>(y.vectors), [lanes, self.outputs * lanes]),
                     initial: bias.map_or(Initial::Zero, Initial::Bias),
-                };
-                product.compute();
+                    epilogue,
+                }
             });
         }
     }
 
+    pub fn forward_on_few_rows<S: Simd>(self, layer: FewRows<S>, x: Vectors<S>, y: Vectors<S>) {
+        for (x, y) in self.output_rows::<S>(x, y) {
+            for pixel in 0..y.count {
+                let (count, width, stride) = (self.kernel_height, self.strip_width, self.input_row);
+                let patch =
+                    Lines { vectors: &x[pixel * self.strip_stride..], count, width, stride };
+                layer.forward(patch, y.line(pixel));
+            }
+        }
+    }
+
     /// The input's gradient.
-    pub fn back<S: Simd>(self, simd: S, g: Vectors<S>, weight: &[f32], dx: Vectors<S>) {
-        rows::repeat(simd, &[0.0], dx);
+    pub fn back<S: Simd>(
+        self,
+        multiplier: impl Multiplier<S>,
+        g: Vectors<S>,
+        weight: &[f32],
+        dx: Vectors<S>,
+    ) {
+        rows::repeat(multiplier.simd(), &[0.0], dx);
         for (dx, g) in self.output_rows::<S>(dx, g) {
             for (kernel_row, values) in weight.chunks(self.weights_in_row()).enumerate() {
-                let weight = Matrix { values, width: self.outputs };
-                let strips = self.strips(dx, kernel_row);
-                linear::times_transpose(simd, g, weight, Initial::Results, strips);
+                let (weight, dx) =
+                    (Matrix { values, width: self.outputs }, self.strips(dx, kernel_row));
+                linear::times_transpose(
+                    multiplier,
+                    g,
+                    weight,
+                    Initial::Results,
+                    Epilogue::Nothing,
+                    dx,
+                );
             }
         }
     }
@@ -86,16 +123,17 @@ impl Conv {
     /// Adds the weight's gradient to `total`. `workspace` is as long as a row of output pixels.
     pub fn sum_patches<S: Simd>(
         self,
-        simd: S,
+        multiplier: impl Multiplier<S>,
         g: Vectors<S>,
         x: Vectors<S>,
         workspace: Vectors<S>,
         total: &mut [f32],
     ) {
+        let uses = self.kernel_height * self.strip_width;
         for (x, g) in self.output_rows::<S>(x, g) {
-            let g = Transposed::new(simd, g, workspace, self.kernel_height * self.strip_width);
+            let g = Transposed::new(multiplier.simd(), g, workspace, uses);
             for (kernel_row, total) in total.chunks_mut(self.weights_in_row()).enumerate() {
-                g.add_outer(self.strips(x, kernel_row), total);
+                g.add_outer(multiplier, self.strips(x, kernel_row), total);
             }
         }
     }

@@ -56,8 +56,8 @@ pub fn binary<S: Simd>(simd: S, op: Binary, a: Vectors<S>, b: Vectors<S>, out: V
         Binary::Max => map!(|a, b| a.at_least(b)),
         Binary::Less => map!(|a, b| a.less(b).select(1.0, 0.0)),
         Binary::Equal => map!(|a, b| a.equal(b).select(1.0, 0.0)),
-        Binary::TanhBack => map!(|g, y| g * (-y).mul_add(y, 1.0)),
-        Binary::ReluBack => map!(|g, y| y.greater(0.0).select(g, 0.0)),
+        Binary::TanhBack => map!(|g, y| math::tanh_back(g, y)),
+        Binary::ReluBack => map!(|g, y| math::relu_back(g, y)),
     }
 }
 

@@ -5,11 +5,11 @@ use pulp::Simd;
 use super::outer::Transposed;
 use super::product::{Initial, Product, Strided};
 use super::vector::floats;
-use super::{Lines, Vectors};
+use super::{Epilogue, Lines, Multiplier, Vectors};
 
 /// From this width on, a walk down a matrix meets a new page at almost every row, and the rows
 /// compete for a few sets of the cache.
-const WIDE: usize = 512;
+pub const WIDE: usize = 512;
 /// A piece of a wide matrix that fits in the first cache, and that every patch size divides.
 const PANEL_WIDTH: usize = 48;
 const PANEL_HEIGHT: usize = 128;
@@ -23,54 +23,80 @@ pub struct Matrix<'a> {
     pub width: usize,
 }
 
-/// `y = x Wᵀ + b`
-pub fn forward<S: Simd>(simd: S, x: Lines<S>, weight: Matrix, bias: Option<&[f32]>, y: Lines<S>) {
-    times_transpose(simd, x, weight, bias.map_or(Initial::Zero, Initial::Bias), y);
+/// `y = epilogue(x Wᵀ + b)`
+pub fn forward<S: Simd>(
+    multiplier: impl Multiplier<S>,
+    x: Lines<S>,
+    weight: Matrix,
+    bias: Option<&[f32]>,
+    epilogue: Epilogue<Lines<S>>,
+    y: Lines<S>,
+) {
+    times_transpose(multiplier, x, weight, bias.map_or(Initial::Zero, Initial::Bias), epilogue, y);
 }
 
-/// `dx = g W`
-pub fn back<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
+/// `dx = epilogue(g W)`. A matrix that is [`WIDE`] takes no epilogue.
+pub fn back<S: Simd>(
+    multiplier: impl Multiplier<S>,
+    g: Lines<S>,
+    weight: Matrix,
+    epilogue: Epilogue<Lines<S>>,
+    dx: Lines<S>,
+) {
     if weight.width < WIDE {
-        times(simd, g, weight, Initial::Zero, dx);
+        times(multiplier, g, weight, Initial::Zero, epilogue, dx);
     } else {
-        back_by_panels(simd, g, weight, dx);
+        back_by_panels(multiplier, g, weight, dx);
     }
 }
 
 /// `total += gᵀ x`, where `workspace` is as long as `x`.
 pub fn sum_outer<S: Simd>(
-    simd: S,
+    multiplier: impl Multiplier<S>,
     g: Lines<S>,
     x: Lines<S>,
     workspace: Vectors<S>,
     total: &mut [f32],
 ) {
-    let transposed = Transposed::new(simd, x, workspace, g.width);
+    let transposed = Transposed::new(multiplier.simd(), x, workspace, g.width);
     let height = if x.width < WIDE { g.width } else { BAND_HEIGHT };
     for (band, total) in total.chunks_mut(height * x.width).enumerate() {
         let first = band * height;
-        transposed.add_outer(g.part(first, height.min(g.width - first)), total);
+        transposed.add_outer(multiplier, g.part(first, height.min(g.width - first)), total);
     }
 }
 
-/// `y = initial + x Wᵀ`
+/// `y = epilogue(initial + x Wᵀ)`
 pub(super) fn times_transpose<S: Simd>(
-    simd: S,
+    multiplier: impl Multiplier<S>,
     x: Lines<S>,
-    weight: Matrix,
+    Matrix { values, width }: Matrix,
     initial: Initial,
+    epilogue: Epilogue<Lines<S>>,
     y: Lines<S>,
 ) {
-    vectorized!(simd, map_lines(simd, x, Strided(weight.values, [weight.width, 0, 1]), initial, y))
+    multiply!(multiplier, of_lines(x, Strided(values, [width, 0, 1]), initial, epilogue, y));
 }
 
-/// `y = initial + x W`
-fn times<S: Simd>(simd: S, x: Lines<S>, weight: Matrix, initial: Initial, y: Lines<S>) {
-    vectorized!(simd, map_lines(simd, x, Strided(weight.values, [1, 0, weight.width]), initial, y))
+/// `y = epilogue(initial + x W)`
+fn times<S: Simd>(
+    multiplier: impl Multiplier<S>,
+    x: Lines<S>,
+    Matrix { values, width }: Matrix,
+    initial: Initial,
+    epilogue: Epilogue<Lines<S>>,
+    y: Lines<S>,
+) {
+    multiply!(multiplier, of_lines(x, Strided(values, [1, 0, width]), initial, epilogue, y));
 }
 
 #[inline(never)]
-fn back_by_panels<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
+fn back_by_panels<S: Simd>(
+    multiplier: impl Multiplier<S>,
+    g: Lines<S>,
+    weight: Matrix,
+    dx: Lines<S>,
+) {
     let mut panel = [[0.0; PANEL_WIDTH]; PANEL_HEIGHT];
     for left in (0..dx.width).step_by(PANEL_WIDTH) {
         let dx = dx.part(left, PANEL_WIDTH.min(dx.width - left));
@@ -86,21 +112,21 @@ fn back_by_panels<S: Simd>(simd: S, g: Lines<S>, weight: Matrix, dx: Lines<S>) {
             }
 
             let packed = Matrix { values: panel.as_flattened(), width: PANEL_WIDTH };
-            times(simd, g, packed, if top == 0 { Initial::Zero } else { Initial::Results }, dx);
+            let initial = if top == 0 { Initial::Zero } else { Initial::Results };
+            times(multiplier, g, packed, initial, Epilogue::Nothing, dx);
         }
     }
 }
 
 #[inline(always)]
-fn map_lines<S: Simd>(
-    simd: S,
-    from: Lines<S>,
-    weights: Strided<f32, 3>,
-    initial: Initial,
-    to: Lines<S>,
-) {
-    let product = Product {
-        simd,
+fn of_lines<'a, S: Simd>(
+    from: Lines<'a, S>,
+    weights: Strided<'a, f32, 3>,
+    initial: Initial<'a>,
+    epilogue: Epilogue<Lines<'a, S>>,
+    to: Lines<'a, S>,
+) -> Product<'a, S, f32> {
+    Product {
         rows: to.width,
         columns: to.count,
         runs: 1,
@@ -109,6 +135,6 @@ fn map_lines<S: Simd>(
         vectors: Strided(from.vectors, [from.stride, 0]),
         results: Strided(floats::<S>(to.vectors), [S::F32_LANES, to.stride * S::F32_LANES]),
         initial,
-    };
-    product.compute();
+        epilogue,
+    }
 }

@@ -29,6 +29,17 @@ pub fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
     (x * above / below).at_most(1.0).at_least(-1.0)
 }
 
+/// A gradient `g`, passed back through a tanh whose result was `y`.
+#[inline(always)]
+pub fn tanh_back<S: Simd>(g: Vector<S>, y: Vector<S>) -> Vector<S> {
+    g * (-y).mul_add(y, 1.0)
+}
+
+#[inline(always)]
+pub fn relu_back<S: Simd>(g: Vector<S>, y: Vector<S>) -> Vector<S> {
+    y.greater(0.0).select(g, 0.0)
+}
+
 #[inline(always)]
 pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
     let x = x.at_most(89.0).at_least(-104.0);

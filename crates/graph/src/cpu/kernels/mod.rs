@@ -4,15 +4,19 @@
 mod vectorize;
 
 pub mod axis;
+pub mod bfloat16;
 pub mod conv;
 pub mod descent;
 pub mod elementwise;
+pub mod few_rows;
 pub mod image;
 pub mod linear;
 mod lines;
 mod math;
 pub mod matmul;
+mod multiplier;
 mod outer;
+pub mod pack;
 mod product;
 pub mod recurrence;
 pub mod rows;
@@ -22,4 +26,6 @@ mod transpose;
 mod vector;
 
 pub use lines::Lines;
+pub use multiplier::Multiplier;
+pub use product::Epilogue;
 pub use vector::Vectors;

@@ -6,7 +6,7 @@ use pulp::Simd;
 
 use super::product::{Initial, Product, Strided};
 use super::vector::{Vector, floats};
-use super::{Lines, Vectors, rows, transpose};
+use super::{Epilogue, Lines, Multiplier, Vectors, rows, transpose};
 
 /// The right factor of outer products, with a copy whose lanes are features rather than rows.
 #[derive(Clone, Copy)]
@@ -35,16 +35,15 @@ impl<'a, S: Simd> Transposed<'a, S> {
         Self { simd, original, copy: workspace, columns }
     }
 
-    /// `total += leftᵀ self`
-    pub fn add_outer(self, left: Lines<S>, total: &mut [f32]) {
+    /// `total += leftᵀ self`. Paired factors must have whole vectors of features on the right.
+    pub fn add_outer(self, multiplier: impl Multiplier<S>, left: Lines<S>, total: &mut [f32]) {
         let Self { simd, original: right, copy, columns } = self;
         let total = Cell::from_mut(total).as_slice_of_cells();
 
         if columns > 0 {
-            vectorized!(simd, {
+            multiply!(multiplier, {
                 let lanes = S::F32_LANES;
-                let product = Product {
-                    simd,
+                Product {
                     rows: left.width,
                     columns,
                     runs: right.count,
@@ -53,8 +52,8 @@ impl<'a, S: Simd> Transposed<'a, S> {
                     vectors: Strided(copy, [right.count * lanes, lanes]),
                     results: Strided(total, [right.width, lanes]),
                     initial: Initial::Results,
-                };
-                product.compute();
+                    epilogue: Epilogue::Nothing,
+                }
             });
         }
 

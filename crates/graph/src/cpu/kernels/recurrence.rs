@@ -11,7 +11,7 @@ use pulp::Simd;
 use super::linear::{self, Matrix};
 use super::math::{sigmoid, tanh};
 use super::vector::{Mask, Vector};
-use super::{Lines, Vectors};
+use super::{Epilogue, Lines, Vectors};
 use crate::Cell;
 use crate::cell::{History, PRE_ACTIVATIONS};
 use crate::cpu::batch::Tiles;
@@ -63,7 +63,7 @@ impl<'a, S: Simd> Recurrence<'a, S> {
             // The product waits where the slopes will go.
             let now = self.history.only(tiles.clone());
             let product = now.part(layout.slopes, self.cell.gates() * size);
-            linear::forward(simd, now.part(0, size), self.weight, None, product);
+            linear::forward(simd, now.part(0, size), self.weight, None, Epilogue::Nothing, product);
 
             for tile in tiles {
                 match bias {
@@ -102,7 +102,7 @@ impl<'a, S: Simd> Recurrence<'a, S> {
 
             if tiles.start > 0 {
                 let gates = out.only(tiles).part(0, self.cell.gates() * size);
-                linear::back(simd, gates, self.weight, carry.part(size, size));
+                linear::back(simd, gates, self.weight, Epilogue::Nothing, carry.part(size, size));
             }
         }
     }
@@ -141,7 +141,14 @@ impl<'a, S: Simd> Recurrence<'a, S> {
 
             if tiles.end < self.history.count {
                 let product = carry.part(size, gates * size);
-                linear::forward(simd, out.only(tiles), self.weight, None, product);
+                linear::forward(
+                    simd,
+                    out.only(tiles),
+                    self.weight,
+                    None,
+                    Epilogue::Nothing,
+                    product,
+                );
             }
         }
     }

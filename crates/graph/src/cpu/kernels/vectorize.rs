@@ -14,6 +14,17 @@ macro_rules! vectorized {
     };
 }
 
+/// Computes a [`Product`](super::product::Product) with the instructions of its multiplier. The
+/// kernel is compiled anew at each use, so strides that are constants there cost nothing.
+macro_rules! multiply {
+    ($multiplier:expr, $product:expr) => {
+        $multiplier.enabled(
+            #[inline(always)]
+            move || $product.compute($multiplier),
+        )
+    };
+}
+
 /// The bound makes `body` a plain `FnOnce`. Any other closure is called through a shim, which the
 /// compiler may leave out of line, without the instructions and fifty times slower.
 #[inline(always)]

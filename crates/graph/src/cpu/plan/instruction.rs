@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use super::packing::Kernel;
 use super::partition::{self, Partition};
-use crate::{Column, Op, Shape};
+use super::place::Place;
+use crate::cpu::kernels::Epilogue;
+use crate::{Column, Op};
 
 pub struct Stage {
     pub routines: Vec<Routine>,
@@ -29,19 +32,8 @@ pub struct Instruction {
     pub output: Place,
     /// Working memory, for the kernels that need some.
     pub workspace: Option<Place>,
-}
-
-/// A value's memory: floats into the shared buffer or, if batched, floats a row into the arena.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub start: usize,
-    pub shape: Shape,
-}
-
-impl Place {
-    pub fn range(&self) -> Range<usize> {
-        self.start..self.start + self.shape.size()
-    }
+    pub kernel: Kernel,
+    pub epilogue: Epilogue<Place>,
 }
 
 impl Stage {

@@ -1,13 +1,18 @@
 //! Turns a scheduled graph into instructions over fixed memory.
 
 mod arena;
+mod fusion;
 mod instruction;
+mod packing;
 mod partition;
+mod place;
 mod placement;
 mod program;
 mod requirements;
 
-pub use instruction::{Instruction, Place, Routine, Stage};
+pub use instruction::{Instruction, Routine, Stage};
+pub use packing::{Form, Kernel, Packing, has_few_rows};
 pub use partition::MAX_SHARDS;
+pub use place::Place;
 pub use program::Plan;
 pub use requirements::Requirements;

@@ -17,7 +17,7 @@ const HUGE_SEQUENCE: usize = 1 << 20;
 const SHARD_WORK: usize = 400_000;
 /// The floats in all of a branch's partial sums, beyond which it gets at most two shards.
 const PARTIAL_SUM_FLOATS: usize = 1 << 23;
-pub const MAX_SHARDS: usize = 8;
+pub const MAX_SHARDS: usize = 16;
 
 /// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
 /// networks on 64 rows have 2.3 million, and run no faster on two threads.

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 
 use super::arena::Arena;
+use super::fusion::{self, Fused};
+use super::packing::{Kernel, Packings};
 use super::partition::{self, Cost, Partition};
 use super::{Instruction, Place, Routine, Stage};
 use crate::blueprint::ProgramEntry;
-use crate::cpu::kernels::recurrence;
+use crate::cpu::kernels::{Epilogue, recurrence};
 use crate::cpu::memory::padded;
 use crate::layout::Layout;
 use crate::schedule::{self, Branch};
-use crate::{Graph, NodeId, Op, Shape, SimdLevel};
+use crate::{Graph, Node, NodeId, Op, Shape, SimdLevel};
 
 /// Where each shared node starts in the shared buffer, and how long the buffer must be.
 fn place_shared_values(graph: &Graph, layout: &Layout) -> (HashMap<NodeId, usize>, usize) {
@@ -51,10 +53,10 @@ impl<'a> Planner<'a> {
     }
 
     pub fn shared_place(&self, id: NodeId) -> Place {
-        Place { start: self.starts[&self.graph.owner(id)], shape: self.graph.nodes[id].shape }
+        Place::new(self.starts[&self.graph.owner(id)], self.graph.nodes[id].shape)
     }
 
-    pub fn stage(&self, stage: &schedule::Stage) -> Stage {
+    pub fn stage(&self, stage: &schedule::Stage, packings: &mut Packings) -> Stage {
         let instruction = |&id: &NodeId| {
             let node = &self.graph.nodes[id];
             (!node.is_view() && !matches!(node.op, Op::Variable(_))).then(|| Instruction {
@@ -62,31 +64,33 @@ impl<'a> Planner<'a> {
                 inputs: node.inputs.iter().map(|&input| self.shared_place(input)).collect(),
                 output: self.shared_place(id),
                 workspace: None,
+                kernel: Kernel::Usual,
+                epilogue: Epilogue::Nothing,
             })
         };
         Stage {
-            routines: stage.branches.iter().map(|branch| self.routine(branch)).collect(),
+            routines: stage.branches.iter().map(|branch| self.routine(branch, packings)).collect(),
             shared: stage.shared.iter().filter_map(instruction).collect(),
         }
     }
 
-    fn routine(&self, branch: &Branch) -> Routine {
-        let graph = self.graph;
-        let computed =
-            || branch.nodes.iter().map(|&id| (id, &graph.nodes[id])).filter(|(_, n)| !n.is_view());
+    fn routine(&self, branch: &Branch, packings: &mut Packings) -> Routine {
+        let (graph, work) = (self.graph, fusion::fuse(self.graph, branch));
+        let acts = self.steps == 1 && !graph.nodes.iter().any(Node::sums_rows);
 
         let mut last_use = HashMap::new();
-        for (id, node) in computed() {
-            last_use.extend(node.inputs.iter().map(|&input| (graph.owner(input), id)));
+        for own in &work {
+            last_use.extend(own.operands().map(|input| (graph.owner(input), own.id)));
         }
         last_use.extend(branch.stores.iter().map(|&(_, id)| (graph.owner(id), NodeId::MAX)));
 
         let mut arena = Arena::default();
         let (mut instructions, mut totals, mut sums_len) = (Vec::new(), Vec::new(), 0);
-        for (id, node) in computed() {
+        for own @ &Fused { id, node, epilogue } in &work {
             let inputs: Vec<_> =
                 node.inputs.iter().map(|&input| self.place(&arena, input)).collect();
-            let finished = node.inputs.iter().map(|&input| graph.owner(input));
+            let epilogue = epilogue.map(|operand| self.place(&arena, operand));
+            let finished = own.operands().map(|input| graph.owner(input));
             let finished: Vec<_> = finished.filter(|owner| last_use[owner] == id).collect();
 
             // An element-wise result may overwrite an operand that nothing else needs.
@@ -102,17 +106,18 @@ impl<'a> Planner<'a> {
             } else {
                 arena.allocate(id, node.shape.size())
             };
-            let workspace = workspace_width(&node.op, &inputs).map(|width| Place {
-                start: arena.temporary(width),
-                shape: Shape::new(true, &[width]),
-            });
+            let kernel = packings.kernel(graph, node, &inputs, acts);
+            let width = workspace_width(&node.op, &inputs) + paired_width(kernel, &inputs);
+            let workspace =
+                (width > 0).then(|| Place::new(arena.temporary(width), Shape::new(true, &[width])));
             arena.release(&finished);
 
-            let output = Place { start, shape: node.shape };
-            instructions.push(Instruction { op: node.op.clone(), inputs, output, workspace });
+            let (op, output) = (node.op.clone(), Place::new(start, node.shape));
+            instructions.push(Instruction { op, inputs, output, workspace, kernel, epilogue });
         }
 
-        let row_work = computed().map(|(_, node)| partition::row_work(graph, node)).sum();
+        let computed = branch.nodes.iter().map(|&id| &graph.nodes[id]).filter(|own| !own.is_view());
+        let row_work = computed.map(|node| partition::row_work(graph, node)).sum();
         let cost = Cost { row_work, arena_width: arena.width, sums_len };
         Routine {
             instructions,
@@ -131,7 +136,7 @@ impl<'a> Planner<'a> {
     fn place(&self, arena: &Arena, id: NodeId) -> Place {
         let shape = self.graph.nodes[id].shape;
         if shape.is_batched() {
-            Place { start: arena.start_of(self.graph.owner(id)), shape }
+            Place::new(arena.start_of(self.graph.owner(id)), shape)
         } else {
             self.shared_place(id)
         }
@@ -139,13 +144,22 @@ impl<'a> Planner<'a> {
 }
 
 /// The working memory that an operation's kernel needs, in floats for each row.
-fn workspace_width(op: &Op, inputs: &[Place]) -> Option<usize> {
+fn workspace_width(op: &Op, inputs: &[Place]) -> usize {
     match op {
-        Op::SumOuter => Some(inputs[1].shape.size()),
-        Op::SumPatches(_) => Some(inputs[0].shape.stride(0)),
+        Op::SumOuter => inputs[1].shape.size(),
+        Op::SumPatches(_) => inputs[0].shape.stride(0),
         Op::RecurBack(_) | Op::RecurTangent(_) => {
-            Some(recurrence::workspace_width(inputs[2].shape.width()))
+            recurrence::workspace_width(inputs[2].shape.width())
         }
-        _ => None,
+        _ => 0,
+    }
+}
+
+/// The room before that for operands in bfloat16. A lone tile has no other to share a vector with.
+fn paired_width(kernel: Kernel, inputs: &[Place]) -> usize {
+    match kernel {
+        Kernel::Paired(_) => inputs[0].shape.size() / 2,
+        Kernel::PairedTiles => inputs[0].shape.size() + inputs[1].shape.size(),
+        Kernel::Usual | Kernel::MayHaveFewRows(_) => 0,
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Stage;
+use super::packing::{Kernel, Packing, Packings};
 use super::placement::Planner;
 use crate::blueprint::ProgramEntry;
 use crate::layout::Layout;
@@ -15,25 +16,53 @@ pub struct Plan {
     pub stages: Vec<Stage>,
     /// Copies within the shared buffer, made last: a source and where it goes.
     pub assignments: Vec<(Range<usize>, usize)>,
+    /// The variables that it changes.
+    pub assigned: Vec<Range<usize>>,
+    /// Those of its products that are not the usual ones.
+    pub kernels: Vec<Kernel>,
     pub(super) shared_len: usize,
 }
 
 impl Plan {
-    pub fn all(blueprint: &Blueprint, layout: &Layout, level: SimdLevel) -> Vec<Self> {
-        blueprint.programs.iter().map(|program| Self::new(program, layout, level)).collect()
+    pub fn all(
+        blueprint: &Blueprint,
+        layout: &Layout,
+        level: SimdLevel,
+    ) -> (Vec<Self>, Vec<Packing>) {
+        let mut packings = Packings::new(blueprint, level);
+        let plan = |program| Self::new(program, layout, level, &mut packings);
+        (blueprint.programs.iter().map(plan).collect(), packings.all)
     }
 
-    fn new(program: &ProgramEntry, layout: &Layout, level: SimdLevel) -> Self {
+    fn new(
+        program: &ProgramEntry,
+        layout: &Layout,
+        level: SimdLevel,
+        packings: &mut Packings,
+    ) -> Self {
         let &ProgramEntry { ref graph, max_sequences, steps } = program;
         let planner = Planner::new(program, layout, level);
 
         let copies = graph.assignments.iter().map(|&(variable, id)| {
             (planner.shared_place(id).range(), layout.range(variable).start)
         });
+        let stages = schedule::stages(graph);
+        let stages: Vec<_> = stages.iter().map(|stage| planner.stage(stage, packings)).collect();
+        let instructions =
+            stages.iter().flat_map(|own| &own.routines).flat_map(|own| &own.instructions);
         Self {
             max_sequences,
             steps,
-            stages: schedule::stages(graph).iter().map(|stage| planner.stage(stage)).collect(),
+            kernels: instructions
+                .map(|own| own.kernel)
+                .filter(|&own| own != Kernel::Usual)
+                .collect(),
+            stages,
+            assigned: graph
+                .assignments
+                .iter()
+                .map(|&(variable, _)| layout.range(variable))
+                .collect(),
             assignments: copies.filter(|(source, target)| source.start != *target).collect(),
             shared_len: planner.shared_len,
         }
