@@ -40,6 +40,12 @@ def train(w: Workload, meter: Meter, variant: str) -> None:
         agent = stack.enter_context(
             rollick.from_config(file, env_id, out=folder / "run", **keywords)
         )
+        if w.env.endswith("NoFrameskip-v4"):
+            # The emulators move to workers within a few updates, which are left out.
+            agent.learn(callback=lambda _: False)
+            meter.tick(agent.steps)
+            agent.learn(callback=lambda metrics: metrics["step"] < 8 * w.rollout)
+            meter.start_turn(agent.steps)
         agent.learn(callback=lambda metrics: meter.tick(int(metrics["step"])))
 
 

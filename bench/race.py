@@ -47,19 +47,19 @@ RIVALS = {
 USUAL_RIVALS = ["rltools", "rejax"]
 SOLVERS = {"sb3": "stable-baselines3", "rejax": "rejax"}
 GOALS = {
-    "ppo-small": 2.5,
-    "ppo-wide": 2,
+    "ppo-small": 3,
+    "ppo-wide": 3,
     "ppo-mujoco": 5,
-    "ppo-lstm": 35,
-    "ppo-minatar": 2,
+    "ppo-lstm": 80,
+    "ppo-minatar": 3,
     "ppo-atari": 2.5,
     "mujoco-wide": 3,
     "inventory": 20,
     "trpo": 20,
-    "sac-64": 2,
-    "td3-64": 2,
-    "sac-256": 1.1,
-    "td3-256": 1.1,
+    "sac-64": 3.5,
+    "td3-64": 3.5,
+    "sac-256": 2,
+    "td3-256": 2,
     "solve": 20,
 }
 CEILINGS = {

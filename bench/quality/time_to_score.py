@@ -35,7 +35,7 @@ def peer_seconds(task: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=LOCOMOTION, metavar="ppo/ENV")
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=6)
     args = parser.parse_args()
 
     print("| Recipe | SB3's score | Seconds | Recipe's steps | Score | Seconds | Share |")

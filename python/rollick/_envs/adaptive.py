@@ -15,7 +15,7 @@ from rollick._envs.layers import Env, attributes
 from rollick._envs.local import LocalCopies
 from rollick._envs.pool import WorkerPool
 from rollick._envs.workers import WorkerCopies
-from rollick._references import Reference
+from rollick._references import MISSING, Reference
 from rollick._spaces import Description
 from rollick.errors import ConfigError, TrainingError
 
@@ -64,6 +64,10 @@ class AdaptiveCopies:
         return reports
 
     def reset(self, seeds: Sequence[int]) -> None:
+        if self._variables and not self._workers.pool.is_running:
+            # Workers that start again after a failure have the variables' first values.
+            self._workers.attach()
+            self._variables = [(name, own, MISSING) for name, own, _ in self._variables]
         self._send_changes()
         self.copies.reset(seeds)
 

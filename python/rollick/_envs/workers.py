@@ -25,14 +25,14 @@ class WorkerCopies:
         self._statistics: Statistics = {}
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self._attach()
+        self.attach()
         self.pool.ask([("reset", seeds[shard]) for shard in self.pool.shards], self._timeout)
 
     def step(self) -> list[Report]:
         return self._gather("step")
 
     def call(self, functions: Sequence[Call | None]) -> list[Any]:
-        self._attach()
+        self.attach()
         return self.pool.call(functions)
 
     def save(self) -> list[bytes]:
@@ -42,7 +42,7 @@ class WorkerCopies:
         return self._last_snapshots or [b""] * self.pool.count
 
     def restore(self, snapshots: Sequence[bytes]) -> InexactResume | None:
-        self._attach()
+        self.attach()
         # A replay is many steps in one command.
         seconds = max(self._timeout, STARTUP_SECONDS) * len(snapshots)
         commands = [("restore", snapshots[shard]) for shard in self.pool.shards]
@@ -71,7 +71,7 @@ class WorkerCopies:
         self.statistics()
         self.pool.close()
 
-    def _attach(self) -> None:
+    def attach(self) -> None:
         """Starts the workers, unless they are running."""
         pool, seconds = self.pool, max(self._timeout, STARTUP_SECONDS)
         if pool.is_running:
