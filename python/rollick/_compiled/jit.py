@@ -46,9 +46,9 @@ class Compiler:
             options = getattr(given, "targetoptions", {}) | {"boundscheck": self._check_bounds}
             options.pop("nopython", None)
 
-            cells = {id(cell): CellType(cell.cell_contents) for cell in plain.__closure__ or ()}
+            cells = tuple(CellType(cell.cell_contents) for cell in plain.__closure__ or ())
             code, names = plain.__code__, dict(plain.__globals__)
-            copy = FunctionType(code, names, None, plain.__defaults__, tuple(cells.values()))
+            copy = FunctionType(code, names, None, plain.__defaults__, cells)
             self._functions[given] = numba.njit(copy, **options)
             for reference in filter(_is_helper, list(references(copy))):
                 reference.set(self.function(reference.get()))
@@ -89,9 +89,8 @@ def _as_pointer(_: Any, address: Any) -> Any:
 def _is_helper(reference: Reference) -> bool:
     """A function that the code calls by its bare name, and that Numba has no version of itself."""
     value = reference.get()
-    is_plain = isinstance(value, FunctionType) and not value.__module__.startswith(
-        ("numpy", "numba")
-    )
+    package = str(getattr(value, "__module__", "")).partition(".")[0]
+    is_plain = isinstance(value, FunctionType) and package not in ("numpy", "numba")
     return isinstance(reference.owner, dict | CellType) and (is_plain or is_jitted(value))
 
 

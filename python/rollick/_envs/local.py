@@ -35,12 +35,10 @@ class LocalCopies:
         self._copies = [Copy(env, index, buffers, options) for index, env in enumerate(envs, first)]
         self._time_limit, self._slice = options.time_limit, slice(first, first + len(envs))
         self._stepper = _stepper(buffers, self._slice)
-        is_simple = (
-            "leaf" in buffers.spaces["observation"] and buffers.observation_layout.leaves[0].shape
-        )
-        self._are_usual = bool(is_simple and envs) and not any(
-            own.needs_every_step for own in self._copies
-        )
+        leaf = buffers.observation_layout.leaves[0]
+        is_array = bool(leaf.shape) and not leaf.path and leaf.dtype.kind != "b"
+        needs_python = any(copy.needs_every_step for copy in self._copies)
+        self._are_usual = is_array and not needs_python
         self._has_masks = buffers.has_masks.data
         self._is_running = False
         self._marker: list[object] | None = None

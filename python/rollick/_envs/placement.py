@@ -36,15 +36,16 @@ def training_copies(
         return copies
     if factory.vector:
         return VectorCopies(factory.vector, Buffers(factory.spaces, env["n_envs"]), options)
-    if (workers or cluster is not None) and not factory.inspect(_is_compiled):
+
+    is_away, threads = bool(workers) or cluster is not None, config["threads"]
+    envs = [] if is_away and not factory.inspect(_is_compiled) else factory.envs(env["n_envs"])
+    if code := compiled(envs, options.time_limit):
+        return code
+    if is_away:
         pool = _pool(factory, env, cluster, opened)
         copies = WorkerCopies(pool, factory.spaces, options, env["worker_timeout"])
         factory.discard_sample()
         return copies
-
-    envs, threads = factory.envs(env["n_envs"]), config["threads"]
-    if code := compiled(envs, options.time_limit):
-        return code
     if MujocoCopies.suit(envs, options):
         return MujocoCopies(envs, Buffers(factory.spaces, len(envs)), options, threads)
     if workers is None and (adaptive := _adaptive(factory, envs, env, options, threads)):
@@ -104,10 +105,9 @@ def _pool(factory: EnvFactory, env: dict[str, Any], cluster: Any, opened: ExitSt
     from rollick._dask import connect
     from rollick._envs.cluster import ClusterPool
 
-    client = (
-        opened.enter_context(closing(connect(cluster))) if isinstance(cluster, str) else cluster
-    )
-    return ClusterPool(makers, client, env.get("workers"), env["replay_limit"] > 0)
+    if isinstance(cluster, str):
+        cluster = opened.enter_context(closing(connect(cluster)))
+    return ClusterPool(makers, cluster, env.get("workers"), env["replay_limit"] > 0)
 
 
 def _adaptive(
