@@ -17,6 +17,7 @@ use rollick::{Config, Environments, Error, Purpose, Random};
 use crate::convert;
 use crate::errors::{self, ConfigError, OrRaise, Raised};
 use crate::leaves::{self, Leaves};
+use crate::single::{self, Picture};
 
 #[pyclass(module = "rollick._core", frozen)]
 pub struct Compiled {
@@ -125,10 +126,7 @@ impl CompiledCopy {
     }
 
     fn step(&mut self, action: Vec<f32>) -> PyResult<(f64, bool)> {
-        let space = &self.rules.layout().spaces.action;
-        if action.len() != space.size() || !space.admits(&action) {
-            return Err(ConfigError::new_err(format!("the action {action:?} is outside {space}")));
-        }
+        single::ensure_action_fits(&self.rules.layout().spaces.action, &action)?;
 
         let (mut rewards, mut outcomes) = ([0.0], [Outcome::Continued]);
         let stepped = self.rules.step(Arrays {
@@ -157,10 +155,10 @@ impl CompiledCopy {
         Ok((leaves::of(py, batch.view(0)), info))
     }
 
-    fn render<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyArray1<u8>>)> {
+    fn render<'py>(&self, py: Python<'py>) -> PyResult<Picture<'py>> {
         let frame = self.rules.draw(&self.state).map_err(Error::Environment).or_raise()?;
         let frame = frame.ok_or_else(|| ConfigError::new_err("this library draws no pictures"))?;
-        Ok((frame.width, PyArray1::from_slice(py, frame.pixels.as_flattened())))
+        Ok(single::picture(py, &frame))
     }
 }
 

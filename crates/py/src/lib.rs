@@ -15,6 +15,7 @@ mod policy;
 mod results;
 mod saved;
 mod settings;
+mod single;
 mod standalone;
 mod statistics;
 mod stepping;

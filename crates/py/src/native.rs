@@ -2,7 +2,6 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numpy::PyArray1;
 use pyo3::prelude::*;
 use rollick::Error;
 use rollick::config::EnvConfig;
@@ -11,6 +10,7 @@ use rollick::env::{Native, Step, VectorEnv};
 use crate::convert;
 use crate::errors::{ConfigError, OrRaise};
 use crate::leaves::{self, Leaves};
+use crate::single::{self, Picture};
 
 #[pyclass(module = "rollick._core")]
 pub struct NativeEnv {
@@ -49,10 +49,7 @@ impl NativeEnv {
         action: Vec<f32>,
     ) -> PyResult<(Leaves<'py>, f64, bool)> {
         let (env, step) = self.parts();
-        let space = &env.spaces().action;
-        if action.len() != space.size() || !space.admits(&action) {
-            return Err(ConfigError::new_err(format!("the action {action:?} is outside {space}")));
-        }
+        single::ensure_action_fits(&env.spaces().action, &action)?;
 
         env.step(&action, step).map_err(Error::Environment).or_raise()?;
         let terminated = step.outcomes[0].is_ending();
@@ -60,10 +57,10 @@ impl NativeEnv {
         Ok((leaves::of(py, observation.view(0)), step.rewards[0], terminated))
     }
 
-    fn render<'py>(&mut self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyArray1<u8>>)> {
+    fn render<'py>(&mut self, py: Python<'py>) -> PyResult<Picture<'py>> {
         let frame = self.parts().0.render().map_err(Error::Environment).or_raise()?;
         let frame = frame.expect("every native environment draws");
-        Ok((frame.width, PyArray1::from_slice(py, frame.pixels.as_flattened())))
+        Ok(single::picture(py, &frame))
     }
 }
 

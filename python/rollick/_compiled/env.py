@@ -11,29 +11,23 @@ import gymnasium
 
 from rollick import _core, _spaces
 from rollick._compiled.program import Function, Source
-from rollick._layout import Layout
+from rollick._core_env import CoreEnv
+from rollick._layout import Array
 from rollick.errors import ConfigError
 
 Self = TypeVar("Self", bound="MachineCodeEnv")
 
 
-class MachineCodeEnv(gymnasium.Env[Any, Any]):
+class MachineCodeEnv(CoreEnv):
     """One copy. Training takes its `code` instead, and steps that itself."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+    _kind = "compiled"
 
     def __init__(self, code: _core.Compiled, render_mode: str | None = None) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise ConfigError(f"a compiled environment renders as 'rgb_array', not {render_mode!r}")
-        self.code, self.render_mode = code, render_mode
+        super().__init__("a compiled environment", code.spaces, render_mode)
+        self.code = code
         self.origin: object = code
         """Equal for copies that run the same code."""
-
-        spaces = code.spaces
-        self.observation_space = _spaces.build(spaces["observation"])
-        self.action_space = _spaces.build(spaces["action"])
-        self._observations = Layout("obs", spaces["observation"])
-        self._actions = Layout("action", spaces["action"])
         self._copy: _core.CompiledCopy | None = None
         self._age = 0
 
@@ -46,11 +40,9 @@ class MachineCodeEnv(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        if options:
-            raise ConfigError(f"compiled environments take no reset options, but got {options}")
-        super().reset(seed=seed)
+        episode_seed = self._episode_seed(seed, options)
         self._copy, self._age = _core.CompiledCopy(self.code), 0
-        self._copy.reset(int(self.np_random.integers(2**63)))
+        self._copy.reset(episode_seed)
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -59,11 +51,8 @@ class MachineCodeEnv(gymnasium.Env[Any, Any]):
         observation, info = self._observe()
         return observation, reward, terminated, self._age == self.code.time_limit, info
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        width, pixels = self._started().render()
-        return pixels.reshape(-1, width, 3)
+    def _draw(self) -> tuple[int, Array]:
+        return self._started().render()
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         leaves, info = self._started().observe()

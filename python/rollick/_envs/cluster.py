@@ -31,8 +31,6 @@ MOMENT = 0.25
 ATTEMPTS = 3
 """A step that ends this many workers in turn is taken to be the cause."""
 
-CHANGE_NOTHING = ("save", "statistics_of_each")
-
 
 class WorkerLostError(Exception):
     pass
@@ -55,10 +53,11 @@ class Host:
         if command in WRITE_RESULTS:
             self.results = [reply.results for reply in replies]
         if command == "save":
-            requests = [Request(("restore", reply.answer)) for reply in replies]
-        if requests[0].command[0] in ("reset", "restore"):
+            command = "restore"
+            requests = [Request((command, reply.answer)) for reply in replies]
+        if command in ("reset", "restore"):
             self.journal = [own for own in self.journal if own[0].command[0] not in WRITE_RESULTS]
-        if requests[0].command[0] not in CHANGE_NOTHING:
+        if command != "statistics_of_each":
             self.journal.append(requests)
 
 

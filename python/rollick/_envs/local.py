@@ -33,8 +33,8 @@ class LocalCopies:
 
         self.buffers, self.envs, self._is_scoring = buffers, list(envs), options.is_scoring
         self._copies = [Copy(env, index, buffers, options) for index, env in enumerate(envs, first)]
-        self._time_limit, self._slice = options.time_limit, slice(first, first + len(envs))
-        self._stepper = _stepper(buffers, self._slice)
+        self._time_limit = options.time_limit
+        self._stepper = _stepper(buffers, slice(first, first + len(envs)))
         leaf = buffers.observation_layout.leaves[0]
         is_array = bool(leaf.shape) and not leaf.path and leaf.dtype.kind != "b"
         needs_python = any(copy.needs_every_step for copy in self._copies)

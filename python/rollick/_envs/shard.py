@@ -30,9 +30,8 @@ class Shard:
     def run(self, command: str, *arguments: Any) -> tuple[Any, str | None]:
         """The answer, or else a traceback."""
         try:
-            return getattr(self if hasattr(self, command) else self.copies, command)(
-                *arguments
-            ), None
+            method = getattr(self if hasattr(self, command) else self.copies, command)
+            return method(*arguments), None
         except Exception:
             return None, traceback.format_exc()
 
