@@ -210,14 +210,14 @@ impl Op {
     /// What [`Op::Standardize`] adds to the variance.
     pub const STANDARDIZE_EPSILON: f32 = 1e-5;
 
+    pub(crate) const ELEMENT_WISE: &str = "element-wise";
+
     /// The name under which this operation is timed.
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Column(_) => "gather",
             Self::Variable(_) | Self::Constant(_) | Self::RowCount => "constant",
-            Self::Unary(_) => "unary",
-            Self::Binary(_) => "binary",
-            Self::Select => "select",
+            Self::Unary(_) | Self::Binary(_) | Self::Select | Self::Repeat => Self::ELEMENT_WISE,
             Self::Reshape | Self::StopGradient => "view",
             Self::Expand(_) => "expand",
             Self::Reduce(..) => "reduce",
@@ -225,7 +225,6 @@ impl Op {
             Self::Concat => "concat",
             Self::SwapAxes => "swap axes",
             Self::Take(_) => "take",
-            Self::Repeat => "repeat",
             Self::SumRows => "sum rows",
             Self::Linear => "linear",
             Self::LinearBack => "linear back",

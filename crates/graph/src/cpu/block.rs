@@ -5,16 +5,19 @@ use pulp::Simd;
 use super::kernels::recurrence::Recurrence;
 use super::kernels::{rows, table};
 use super::operands::Block;
-use super::plan::{Instruction, Place, Routine};
-use super::{products, row};
+use super::plan::{Instruction, Place, Routine, Step};
+use super::{chain, products, row};
 use crate::profiler::Profiler;
 use crate::{Cell, Op};
 
 impl<'a, S: Simd> Block<'a, S> {
     /// Runs the routine, adding its sums over rows into `sums`.
     pub fn run(&self, routine: &Routine, sums: &mut [f32], profiler: &Profiler) {
-        for instruction in &routine.instructions {
-            profiler.time(instruction.op.kind(), || self.execute(instruction, sums));
+        for step in &routine.steps {
+            match step {
+                Step::Single(own) => profiler.time(own.op.kind(), || self.execute(own, sums)),
+                Step::Chain(own) => profiler.time(Op::ELEMENT_WISE, || chain::run(self, own)),
+            }
         }
         for (column, place) in &routine.stores {
             let floats = self.tables[column.id].floats();
@@ -28,7 +31,6 @@ impl<'a, S: Simd> Block<'a, S> {
         let simd = self.simd;
         let vectors = |which: usize| self.vectors(&inputs[which]);
         let lines = |which: usize| self.lines(&inputs[which]);
-        let shared = |which: usize| &self.shared[inputs[which].range()];
         let workspace = || self.workspace(instruction);
 
         // Whatever padding has come to hold must stay out of a sum over rows.
@@ -41,7 +43,6 @@ impl<'a, S: Simd> Block<'a, S> {
                 let table = &self.tables[column.id];
                 table::gather(simd, column, table, &self.tiles, self.vectors(output));
             }
-            Op::Repeat => rows::repeat(simd, shared(0), self.vectors(output)),
             Op::SumRows => rows::sum(simd, vectors(0), &mut sums[output.range()]),
 
             Op::Linear | Op::LinearBack | Op::Conv(_) | Op::ConvBack(_) => {

@@ -11,6 +11,7 @@
 mod batch;
 mod blend;
 mod block;
+mod chain;
 mod descend;
 mod executor;
 mod kernels;

@@ -14,6 +14,7 @@ pub fn compute<'a, S: Simd>(
 ) {
     let Instruction { op, inputs, output, .. } = instruction;
     let input = |which: usize| find(&inputs[which]);
+    let operand = |which: usize| elementwise::Operand::Vectors(input(which));
     let out = find(output);
     let slice = |start: usize| {
         axis::copy(simd, (&input(0)[start..], inputs[0].shape.width()), (out, output.shape.width()))
@@ -21,8 +22,8 @@ pub fn compute<'a, S: Simd>(
 
     match *op {
         Op::Unary(op) => elementwise::unary(simd, op, input(0), out),
-        Op::Binary(op) => elementwise::binary(simd, op, input(0), input(1), out),
-        Op::Select => elementwise::select(simd, input(0), input(1), input(2), out),
+        Op::Binary(op) => elementwise::binary(simd, op, [0, 1].map(operand), out),
+        Op::Select => elementwise::select(simd, [0, 1, 2].map(operand), out),
         Op::Expand(axis) => axis::expand(simd, axis::Axis::of(output.shape, axis), input(0), out),
         Op::Reduce(op, axis) => {
             axis::reduce(simd, op, axis::Axis::of(inputs[0].shape, axis), input(0), out)

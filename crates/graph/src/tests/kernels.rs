@@ -147,6 +147,38 @@ fn an_activation_has_the_same_bits_as_a_products_last_step() {
 }
 
 #[test]
+fn a_chain_gives_the_bits_of_its_operations_on_each_number() {
+    // Slices end within a line of 7, and the last one is short.
+    for (dims, level) in [[1, 7], [43, 7]]
+        .into_iter()
+        .flat_map(|dims| SimdLevel::available().into_iter().map(move |level| (dims, level)))
+    {
+        let mut blueprint = Blueprint::default();
+        let [input, early, late] = [(); 3].map(|()| blueprint.column(Element::F32, &dims, ROWS));
+        let gains = [0.5, -1.5, 2.0, 0.1, -0.3, 3.0, 1.0];
+        let program = blueprint.program(ROWS, |outputs| {
+            let scaled = (3.0 - input.read()) * Tensor::constant(&gains);
+            let kept = scaled.abs() / 7.0;
+            outputs.store(early, kept);
+            outputs.store(late, scaled.less(0.0).select(0.25, kept + scaled) - input.read());
+        });
+
+        let numbers: Vec<_> = (0..ROWS * dims[0] * 7).map(|i| (i as f32).sin() * 5.0).collect();
+        let mut cpu = Cpu::with_level(&blueprint, 2, level);
+        cpu.write_rows(input, 0, Values::F32(&numbers));
+        cpu.run(program, Rows::Range(0..ROWS));
+
+        let expected = numbers.iter().zip(gains.iter().cycle()).map(|(x, gain)| {
+            let scaled = (3.0 - x) * gain;
+            let kept = scaled.abs() / 7.0;
+            (kept, if scaled < 0.0 { 0.25 } else { kept + scaled } - x)
+        });
+        let found = read(&cpu, early, ROWS).into_iter().zip(read(&cpu, late, ROWS));
+        assert!(found.eq(expected), "{dims:?}, {}", level.name());
+    }
+}
+
+#[test]
 fn packed_weights_follow_every_kind_of_change() {
     for level in [Some(SimdLevel::best()), SimdLevel::bfloat16()].into_iter().flatten() {
         let mut blueprint = Blueprint::default();

@@ -6,7 +6,7 @@
 
 use pulp::Simd;
 
-use super::{Lines, Vectors};
+use super::{Lines, Multiplier, Vectors};
 
 /// Proof that the processor has the instructions, and that a vector has 16 lanes.
 #[derive(Clone, Copy)]
@@ -19,20 +19,14 @@ pub fn is_supported() -> bool {
     false
 }
 
-impl<S: Simd> Paired<S> {
-    pub fn new(simd: S) -> Self {
-        assert!(S::F32_LANES == 16 && is_supported(), "bfloat16 was planned without the means");
-        Self(simd)
-    }
-
+impl<S: Simd> Multiplier<S> for Paired<S> {
     #[inline(always)]
-    pub fn simd(self) -> S {
+    fn simd(self) -> S {
         self.0
     }
 
-    /// Like `vectorized!`, with these instructions too.
     #[inline(always)]
-    pub fn enabled(self, body: impl FnOnce()) {
+    fn enabled(self, body: impl FnOnce()) {
         if S::F32_LANES == 16 {
             // SAFETY: `new` has checked the processor.
             unsafe { instructions::enabled(body) }
@@ -41,9 +35,16 @@ impl<S: Simd> Paired<S> {
 
     /// `sum + a₀ b₀ + a₁ b₁` in each lane.
     #[inline(always)]
-    pub fn mul_add(self, a: S::f32s, b: S::f32s, sum: S::f32s) -> S::f32s {
+    fn mul_add(self, a: S::f32s, b: S::f32s, sum: S::f32s) -> S::f32s {
         // SAFETY: as above.
         unsafe { instructions::mul_add(a, b, sum) }
+    }
+}
+
+impl<S: Simd> Paired<S> {
+    pub fn new(simd: S) -> Self {
+        assert!(S::F32_LANES == 16 && is_supported(), "bfloat16 was planned without the means");
+        Self(simd)
     }
 
     /// Pairs each lane of `first` with the same one of `second`.

@@ -103,7 +103,7 @@ impl Conv {
         weight: &[f32],
         dx: Vectors<S>,
     ) {
-        rows::repeat(multiplier.simd(), &[0.0], dx);
+        rows::clear(multiplier.simd(), dx);
         for (dx, g) in self.output_rows::<S>(dx, g) {
             for (kernel_row, values) in weight.chunks(self.weights_in_row()).enumerate() {
                 let (weight, dx) =

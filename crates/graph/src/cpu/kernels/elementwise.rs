@@ -6,6 +6,42 @@ use super::vector::Vector;
 use super::{Vectors, math};
 use crate::{Binary, Unary};
 
+#[derive(Clone, Copy)]
+pub enum Operand<'a, S: Simd> {
+    Vectors(Vectors<'a, S>),
+    /// The same for every element.
+    Scalar(f32),
+}
+
+/// Sets each vector of `$out` to `$result`, in which each [`Operand`]'s name is its vector there.
+/// Every combination of their kinds gets a loop of its own.
+macro_rules! fill {
+    ($simd:ident, $out:ident, [$($operand:ident),*], $result:expr) => {
+        fill!($simd, $out, [$($operand),*], $result, [], [])
+    };
+    ($simd:ident, $out:ident, [$next:ident $(, $rest:ident)*], $result:expr,
+     [$($vectors:ident)*], [$($scalars:ident)*]) => {
+        match $next {
+            Operand::Vectors($next) => {
+                fill!($simd, $out, [$($rest),*], $result, [$($vectors)* $next], [$($scalars)*])
+            }
+            Operand::Scalar($next) => {
+                fill!($simd, $out, [$($rest),*], $result, [$($vectors)*], [$($scalars)* $next])
+            }
+        }
+    };
+    ($simd:ident, $out:ident, [], $result:expr, [$($vectors:ident)*], [$($scalars:ident)*]) => {
+        vectorized!($simd, {
+            $(let $scalars = Vector::splat($simd, $scalars);)*
+            $(let $vectors = &$vectors[..$out.len()];)*
+            for index in 0..$out.len() {
+                $(let $vectors = Vector::load($simd, &$vectors[index]);)*
+                $out[index].set($result.1);
+            }
+        })
+    };
+}
+
 pub fn unary<S: Simd>(simd: S, op: Unary, x: Vectors<S>, out: Vectors<S>) {
     macro_rules! map {
         (|$x:ident| $result:expr) => {
@@ -35,16 +71,12 @@ pub fn unary<S: Simd>(simd: S, op: Unary, x: Vectors<S>, out: Vectors<S>) {
     }
 }
 
-pub fn binary<S: Simd>(simd: S, op: Binary, a: Vectors<S>, b: Vectors<S>, out: Vectors<S>) {
+pub fn binary<S: Simd>(simd: S, op: Binary, [a, b]: [Operand<S>; 2], out: Vectors<S>) {
     macro_rules! map {
-        (|$a:ident, $b:ident| $result:expr) => {
-            vectorized!(simd, {
-                for ((out, a), b) in out.iter().zip(a).zip(b) {
-                    let ($a, $b) = (Vector(simd, a.get()), Vector(simd, b.get()));
-                    out.set($result.1);
-                }
-            })
-        };
+        (|$a:ident, $b:ident| $result:expr) => {{
+            let ($a, $b) = (a, b);
+            fill!(simd, out, [$a, $b], $result)
+        }};
     }
 
     match op {
@@ -61,17 +93,6 @@ pub fn binary<S: Simd>(simd: S, op: Binary, a: Vectors<S>, b: Vectors<S>, out: V
     }
 }
 
-pub fn select<S: Simd>(
-    simd: S,
-    condition: Vectors<S>,
-    if_true: Vectors<S>,
-    if_false: Vectors<S>,
-    out: Vectors<S>,
-) {
-    vectorized!(simd, {
-        for (((out, condition), a), b) in out.iter().zip(condition).zip(if_true).zip(if_false) {
-            let is_false = Vector(simd, condition.get()).equal(0.0);
-            out.set(is_false.select(Vector(simd, b.get()), Vector(simd, a.get())).1);
-        }
-    })
+pub fn select<S: Simd>(simd: S, [condition, if_true, if_false]: [Operand<S>; 3], out: Vectors<S>) {
+    fill!(simd, out, [condition, if_true, if_false], condition.equal(0.0).select(if_false, if_true))
 }

@@ -11,7 +11,7 @@ use crate::{Shape, Window};
 /// Surrounds images of shape `inner` with zeros.
 pub fn pad<S: Simd>(simd: S, border: usize, inner: Shape, x: Vectors<S>, out: Vectors<S>) {
     let frame = Frame::new(border, inner);
-    rows::repeat(simd, &[0.0], out);
+    rows::clear(simd, out);
     for (x, out) in x.chunks(inner.size()).zip(out.chunks(frame.outer_size)) {
         axis::copy(simd, (x, frame.inner_row), (&out[frame.corner..], frame.outer_row));
     }
@@ -95,7 +95,7 @@ impl Pool {
     }
 
     pub fn back<S: Simd>(self, simd: S, g: Vectors<S>, keys: Vectors<S>, out: Vectors<S>) {
-        rows::repeat(simd, &[0.0], out);
+        rows::clear(simd, out);
         vectorized!(simd, {
             for (pixel, g) in g.chunks(self.output.width()).enumerate() {
                 let patch = self.patch(pixel);

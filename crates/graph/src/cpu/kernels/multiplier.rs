@@ -1,8 +1,6 @@
-//! The two kinds of arithmetic in which a matrix product runs.
+//! The arithmetic in which a matrix product runs.
 
 use pulp::Simd;
-
-use super::bfloat16::Paired;
 
 /// How the product kernel multiplies.
 pub trait Multiplier<S: Simd>: Copy {
@@ -29,22 +27,5 @@ impl<S: Simd> Multiplier<S> for S {
     #[inline(always)]
     fn mul_add(self, a: S::f32s, b: S::f32s, sum: S::f32s) -> S::f32s {
         self.mul_add_e_f32s(a, b, sum)
-    }
-}
-
-impl<S: Simd> Multiplier<S> for Paired<S> {
-    #[inline(always)]
-    fn simd(self) -> S {
-        Paired::simd(self)
-    }
-
-    #[inline(always)]
-    fn enabled(self, body: impl FnOnce()) {
-        Paired::enabled(self, body);
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: S::f32s, b: S::f32s, sum: S::f32s) -> S::f32s {
-        Paired::mul_add(self, a, b, sum)
     }
 }

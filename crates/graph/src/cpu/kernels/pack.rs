@@ -6,7 +6,7 @@ use pulp::Simd;
 
 use super::bfloat16::Paired;
 use super::linear::Matrix;
-use super::transpose;
+use super::{Multiplier, transpose};
 use crate::cpu::memory::MAX_LANES;
 
 /// From `[input][output]` to `[column][input]` vectors, where a column is one vector of outputs.

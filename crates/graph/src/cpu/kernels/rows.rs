@@ -10,21 +10,27 @@ use crate::NO_ROW;
 use crate::cpu::batch::Tiles;
 use crate::cpu::memory::MAX_LANES;
 
-/// Fills `out` with `values`, over and over.
-pub fn repeat<S: Simd>(simd: S, values: &[f32], out: Vectors<S>) {
+/// Fills `out` with `values` over and over, leaving out the first `skipped` of that sequence.
+pub fn repeat<S: Simd>(simd: S, values: &[f32], skipped: usize, out: Vectors<S>) {
     vectorized!(simd, {
         if let &[value] = values {
             for out in out {
                 out.set(simd.splat_f32s(value));
             }
         } else {
-            for out in out.chunks(values.len()) {
-                for (out, &value) in out.iter().zip(values) {
+            let (mut next, mut rest) = (&values[skipped % values.len()..], out);
+            while !rest.is_empty() {
+                for (out, &value) in rest.iter().zip(next) {
                     out.set(simd.splat_f32s(value));
                 }
+                (next, rest) = (values, rest.get(next.len()..).unwrap_or_default());
             }
         }
     })
+}
+
+pub fn clear<S: Simd>(simd: S, out: Vectors<S>) {
+    repeat(simd, &[0.0], 0, out);
 }
 
 /// Adds every row of `x` to `totals`.

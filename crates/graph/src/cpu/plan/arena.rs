@@ -30,8 +30,8 @@ impl Arena {
         self.free.extend(ids.iter().filter_map(|id| self.taken.remove(id)));
     }
 
-    pub fn start_of(&self, id: NodeId) -> usize {
-        self.taken[&id].start
+    pub fn slot_of(&self, id: NodeId) -> Range<usize> {
+        self.taken[&id].clone()
     }
 
     fn free_slot(&mut self, len: usize) -> Range<usize> {

@@ -1,45 +1,82 @@
-//! Finds the activations, and their gradients, that a product can apply as its last step.
+//! Saves trips through memory. A product applies an activation as its last step, a repeated scalar
+//! is never written out, and neighbouring element-wise operations form a chain.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::cpu::kernels::{Epilogue, linear};
 use crate::schedule::Branch;
 use crate::{Binary, Graph, Node, NodeId, Op, Unary};
 
-/// A node that computes something, with the one that it takes along.
+/// A node that computes something, with the ones that it takes along.
 pub struct Fused<'a> {
     /// Whose value comes out.
     pub id: NodeId,
     pub node: &'a Node,
+    /// The node's inputs, or the scalars that they repeat.
+    pub inputs: Vec<NodeId>,
     pub epilogue: Epilogue<NodeId>,
 }
 
-impl Fused<'_> {
+impl<'a> Fused<'a> {
+    fn new(graph: &'a Graph, id: NodeId) -> Self {
+        let node = &graph.nodes[id];
+        let takes_scalars = matches!(node.op, Op::Binary(_) | Op::Select);
+        let input = |&id| repeated_scalar(graph, id).filter(|_| takes_scalars).unwrap_or(id);
+        let inputs = node.inputs.iter().map(input).collect();
+        Self { id, node, inputs, epilogue: Epilogue::Nothing }
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = NodeId> {
-        self.node.inputs.iter().copied().chain(self.epilogue.operand())
+        self.inputs.iter().copied().chain(self.epilogue.operand())
+    }
+
+    /// Whether each element of the result needs only the same element of each batched operand.
+    pub fn is_element_wise(&self) -> bool {
+        matches!(self.node.op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Repeat)
+    }
+
+    pub fn chains_with(&self, next: &Self) -> bool {
+        self.is_element_wise()
+            && next.is_element_wise()
+            && self.node.shape.size() == next.node.shape.size()
     }
 }
 
 /// The branch's work in order. A fused product waits for its epilogue's turn.
 pub fn fuse<'a>(graph: &'a Graph, branch: &Branch) -> Vec<Fused<'a>> {
+    let stored = || branch.stores.iter().map(|&(_, id)| id);
     let mut readers = HashMap::<NodeId, usize>::new();
     let inputs = branch.nodes.iter().flat_map(|&id| &graph.nodes[id].inputs);
-    for &id in inputs.chain(branch.stores.iter().map(|(_, id)| id)) {
+    for id in inputs.copied().chain(stored()) {
         *readers.entry(id).or_default() += 1;
     }
 
-    let mut work: Vec<Fused> = Vec::new();
-    for &id in branch.nodes.iter().filter(|&&id| !graph.nodes[id].is_view()) {
+    let mut needed: HashSet<_> = stored().map(|id| graph.owner(id)).collect();
+    let mut work = Vec::new();
+    for &id in branch.nodes.iter().rev() {
         let node = &graph.nodes[id];
-        match epilogue(graph, node).filter(|_| readers[&node.inputs[0]] == 1) {
-            Some(epilogue) => {
-                work.retain(|earlier| earlier.id != node.inputs[0]);
-                work.push(Fused { id, node: &graph.nodes[node.inputs[0]], epilogue });
-            }
-            None => work.push(Fused { id, node, epilogue: Epilogue::Nothing }),
+        if !needed.contains(&id) && !node.sums_rows() {
+            continue;
         }
+        let fused = match epilogue(graph, node).filter(|_| readers[&node.inputs[0]] == 1) {
+            Some(epilogue) => Fused { id, epilogue, ..Fused::new(graph, node.inputs[0]) },
+            None => Fused::new(graph, id),
+        };
+        needed.extend(fused.operands().map(|input| graph.owner(input)));
+        work.push(fused);
     }
+    work.reverse();
     work
+}
+
+/// The shared scalar that every element of a batched node is a copy of.
+fn repeated_scalar(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    let Node { op, inputs, .. } = &graph.nodes[graph.owner(id)];
+    match op {
+        Op::Repeat if graph.nodes[inputs[0]].shape.size() == 1 => Some(inputs[0]),
+        Op::Expand(_) => repeated_scalar(graph, inputs[0]),
+        _ => None,
+    }
 }
 
 fn epilogue(graph: &Graph, node: &Node) -> Option<Epilogue<NodeId>> {

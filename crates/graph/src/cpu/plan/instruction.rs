@@ -6,7 +6,7 @@ use super::packing::Kernel;
 use super::partition::{self, Partition};
 use super::place::Place;
 use crate::cpu::kernels::Epilogue;
-use crate::{Column, Op};
+use crate::{Column, Node, Op};
 
 pub struct Stage {
     pub routines: Vec<Routine>,
@@ -15,7 +15,7 @@ pub struct Stage {
 
 /// What one branch does to each block.
 pub struct Routine {
-    pub instructions: Vec<Instruction>,
+    pub steps: Vec<Step>,
     pub stores: Vec<(Column, Place)>,
     /// A range of each shard's partial sums, and where in the shared buffer its total goes.
     pub totals: Vec<(Range<usize>, usize)>,
@@ -23,6 +23,23 @@ pub struct Routine {
     pub partition: Partition,
     /// The arena's floats for each row.
     pub(super) arena_width: usize,
+}
+
+#[expect(clippy::large_enum_variant, reason = "most steps are the large one")]
+pub enum Step {
+    Single(Instruction),
+    Chain(Chain),
+}
+
+/// Element-wise instructions that all run on one slice of the elements, and then on the next. So
+/// what one passes to another stays in the first cache.
+pub struct Chain {
+    /// A value that nothing reads after the chain has room for only one slice. An operand that is
+    /// not batched is a scalar, or what is repeated.
+    pub instructions: Vec<Instruction>,
+    /// The elements in a row of each value, and in a slice.
+    pub size: usize,
+    pub slice: usize,
 }
 
 pub struct Instruction {
@@ -34,6 +51,22 @@ pub struct Instruction {
     pub workspace: Option<Place>,
     pub kernel: Kernel,
     pub epilogue: Epilogue<Place>,
+}
+
+impl Instruction {
+    pub fn new(node: &Node, inputs: Vec<Place>, output: Place) -> Self {
+        let (op, kernel, epilogue) = (node.op.clone(), Kernel::Usual, Epilogue::Nothing);
+        Self { op, inputs, output, workspace: None, kernel, epilogue }
+    }
+}
+
+impl Routine {
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Single(own) if own.kernel != Kernel::Usual => Some(own.kernel),
+            _ => None,
+        })
+    }
 }
 
 impl Stage {

@@ -10,7 +10,7 @@ mod placement;
 mod program;
 mod requirements;
 
-pub use instruction::{Instruction, Routine, Stage};
+pub use instruction::{Chain, Instruction, Routine, Stage, Step};
 pub use packing::{Form, Kernel, Packing, has_few_rows};
 pub use partition::MAX_SHARDS;
 pub use place::Place;

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use crate::blueprint::ProgramEntry;
 use crate::{Graph, Node, Op};
 
 /// Enough rows to fill the product kernel's registers, and few enough to stay in cache.
@@ -18,6 +19,10 @@ const SHARD_WORK: usize = 400_000;
 /// The floats in all of a branch's partial sums, beyond which it gets at most two shards.
 const PARTIAL_SUM_FLOATS: usize = 1 << 23;
 pub const MAX_SHARDS: usize = 16;
+/// A block of this many multiply-adds is a shard by itself, until there are [`ENOUGH_SHARDS`]. That
+/// costs one core about 2%, and lets twice as many work.
+const HEAVY_BLOCK: usize = 4_000_000;
+const ENOUGH_SHARDS: usize = 8;
 
 /// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
 /// networks on 64 rows have 2.3 million, and run no faster on two threads.
@@ -67,7 +72,9 @@ impl Partition {
     }
 
     pub fn shards(&self, sequences: usize) -> usize {
-        1 << (sequences / self.shard).clamp(1, self.max_shards).ilog2()
+        let is_heavy = self.sequence_work.saturating_mul(self.block) >= HEAVY_BLOCK;
+        let least = if is_heavy { (sequences / self.block).clamp(1, ENOUGH_SHARDS) } else { 1 };
+        1 << (sequences / self.shard).max(least).min(self.max_shards).ilog2()
     }
 
     /// The sequences in each of a shard's blocks.
@@ -81,6 +88,12 @@ impl Partition {
     pub fn largest_block(&self, sequences: usize) -> usize {
         sequences.min(self.block).next_multiple_of(self.tile)
     }
+}
+
+/// The elements in a slice of a chain, such that a few values of a block fit in the first cache.
+pub fn chain_slice(program: &ProgramEntry) -> usize {
+    const SLICE_FLOATS: usize = 1_024;
+    SLICE_FLOATS / program.max_sequences.saturating_mul(program.steps).clamp(8, BLOCK_ROWS)
 }
 
 /// Roughly the multiply-adds that a node spends on each row.
@@ -113,5 +126,14 @@ mod tests {
 
         assert_eq!([256, 4_096].map(|rows| partition.shards(rows)), [4, 4]);
         assert!(partition.blocks(1, 256).eq([64..96, 96..128]));
+    }
+
+    #[test]
+    fn a_wide_network_has_more_shards_of_a_small_batch_than_a_narrow_one() {
+        let shards = |weights: usize| {
+            let cost = Cost { row_work: 3 * weights, arena_width: 1_000, sums_len: weights };
+            [128, 256, 1_024].map(|rows| Partition::new(Cost { ..cost }, 1, 8).shards(rows))
+        };
+        assert_eq!([shards(64 * 64), shards(256 * 256)], [[1, 2, 8], [2, 4, 8]]);
     }
 }

@@ -6,9 +6,9 @@ use super::arena::Arena;
 use super::fusion::{self, Fused};
 use super::packing::{Kernel, Packings};
 use super::partition::{self, Cost, Partition};
-use super::{Instruction, Place, Routine, Stage};
+use super::{Chain, Instruction, Place, Routine, Stage, Step};
 use crate::blueprint::ProgramEntry;
-use crate::cpu::kernels::{Epilogue, recurrence};
+use crate::cpu::kernels::recurrence;
 use crate::cpu::memory::padded;
 use crate::layout::Layout;
 use crate::schedule::{self, Branch};
@@ -41,6 +41,8 @@ fn place_shared_values(graph: &Graph, layout: &Layout) -> (HashMap<NodeId, usize
 pub struct Planner<'a> {
     graph: &'a Graph,
     steps: usize,
+    /// The elements in a slice of a [`Chain`].
+    slice: usize,
     level: SimdLevel,
     starts: HashMap<NodeId, usize>,
     pub shared_len: usize,
@@ -49,7 +51,8 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(program: &'a ProgramEntry, layout: &Layout, level: SimdLevel) -> Self {
         let (starts, shared_len) = place_shared_values(&program.graph, layout);
-        Self { graph: &program.graph, steps: program.steps, level, starts, shared_len }
+        let (steps, slice) = (program.steps, partition::chain_slice(program));
+        Self { graph: &program.graph, steps, slice, level, starts, shared_len }
     }
 
     pub fn shared_place(&self, id: NodeId) -> Place {
@@ -59,13 +62,9 @@ impl<'a> Planner<'a> {
     pub fn stage(&self, stage: &schedule::Stage, packings: &mut Packings) -> Stage {
         let instruction = |&id: &NodeId| {
             let node = &self.graph.nodes[id];
-            (!node.is_view() && !matches!(node.op, Op::Variable(_))).then(|| Instruction {
-                op: node.op.clone(),
-                inputs: node.inputs.iter().map(|&input| self.shared_place(input)).collect(),
-                output: self.shared_place(id),
-                workspace: None,
-                kernel: Kernel::Usual,
-                epilogue: Epilogue::Nothing,
+            (!node.is_view() && !matches!(node.op, Op::Variable(_))).then(|| {
+                let inputs = node.inputs.iter().map(|&input| self.shared_place(input));
+                Instruction::new(node, inputs.collect(), self.shared_place(id))
             })
         };
         Stage {
@@ -83,21 +82,34 @@ impl<'a> Planner<'a> {
             last_use.extend(own.operands().map(|input| (graph.owner(input), own.id)));
         }
         last_use.extend(branch.stores.iter().map(|&(_, id)| (graph.owner(id), NodeId::MAX)));
+        let finished_by = |own: &Fused| -> Vec<_> {
+            let owners = own.operands().map(|input| graph.owner(input));
+            owners.filter(|owner| last_use[owner] == own.id).collect()
+        };
 
         let mut arena = Arena::default();
-        let (mut instructions, mut totals, mut sums_len) = (Vec::new(), Vec::new(), 0);
-        for own @ &Fused { id, node, epilogue } in &work {
-            let inputs: Vec<_> =
-                node.inputs.iter().map(|&input| self.place(&arena, input)).collect();
-            let epilogue = epilogue.map(|operand| self.place(&arena, operand));
-            let finished = own.operands().map(|input| graph.owner(input));
-            let finished: Vec<_> = finished.filter(|owner| last_use[owner] == id).collect();
-
-            // An element-wise result may overwrite an operand that nothing else needs.
-            if matches!(node.op, Op::Unary(_) | Op::Binary(_) | Op::Select) {
-                arena.release(&finished);
+        let (mut steps, mut totals, mut sums_len) = (Vec::new(), Vec::new(), 0);
+        for group in work.chunk_by(Fused::chains_with) {
+            let last @ &Fused { id, node, .. } = &group[group.len() - 1];
+            if last.is_element_wise() {
+                let (size, slice) = (node.shape.size(), self.slice.min(node.shape.size()));
+                let instructions = group.iter().map(|own| {
+                    let inputs = self.places(&arena, own);
+                    // The result may overwrite an operand that nothing else needs.
+                    arena.release(&finished_by(own));
+                    arena.allocate(own.id, if last_use[&own.id] > id { size } else { slice });
+                    Instruction::new(own.node, inputs, self.place(&arena, own.id))
+                });
+                steps.push(Step::Chain(Chain {
+                    instructions: instructions.collect(),
+                    size,
+                    slice,
+                }));
+                continue;
             }
 
+            let inputs = self.places(&arena, last);
+            let epilogue = last.epilogue.map(|operand| self.place(&arena, operand));
             let start = if node.sums_rows() {
                 let start = sums_len;
                 sums_len += padded(node.shape.size());
@@ -110,17 +122,17 @@ impl<'a> Planner<'a> {
             let width = workspace_width(&node.op, &inputs) + paired_width(kernel, &inputs);
             let workspace =
                 (width > 0).then(|| Place::new(arena.temporary(width), Shape::new(true, &[width])));
-            arena.release(&finished);
+            arena.release(&finished_by(last));
 
-            let (op, output) = (node.op.clone(), Place::new(start, node.shape));
-            instructions.push(Instruction { op, inputs, output, workspace, kernel, epilogue });
+            let plain = Instruction::new(node, inputs, Place::new(start, node.shape));
+            steps.push(Step::Single(Instruction { workspace, kernel, epilogue, ..plain }));
         }
 
         let computed = branch.nodes.iter().map(|&id| &graph.nodes[id]).filter(|own| !own.is_view());
         let row_work = computed.map(|node| partition::row_work(graph, node)).sum();
         let cost = Cost { row_work, arena_width: arena.width, sums_len };
         Routine {
-            instructions,
+            steps,
             stores: branch
                 .stores
                 .iter()
@@ -135,11 +147,16 @@ impl<'a> Planner<'a> {
 
     fn place(&self, arena: &Arena, id: NodeId) -> Place {
         let shape = self.graph.nodes[id].shape;
-        if shape.is_batched() {
-            Place::new(arena.start_of(self.graph.owner(id)), shape)
-        } else {
-            self.shared_place(id)
+        if !shape.is_batched() {
+            return self.shared_place(id);
         }
+        let slot = arena.slot_of(self.graph.owner(id));
+        let is_whole = slot.len() == shape.size();
+        Place::new(slot.start, if is_whole { shape } else { Shape::new(true, &[slot.len()]) })
+    }
+
+    fn places(&self, arena: &Arena, own: &Fused) -> Vec<Place> {
+        own.inputs.iter().map(|&input| self.place(arena, input)).collect()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Stage;
 use super::packing::{Kernel, Packing, Packings};
 use super::placement::Planner;
+use super::{Routine, Stage};
 use crate::blueprint::ProgramEntry;
 use crate::layout::Layout;
 use crate::{Blueprint, SimdLevel, schedule};
@@ -48,14 +48,13 @@ impl Plan {
         });
         let stages = schedule::stages(graph);
         let stages: Vec<_> = stages.iter().map(|stage| planner.stage(stage, packings)).collect();
-        let instructions =
-            stages.iter().flat_map(|own| &own.routines).flat_map(|own| &own.instructions);
         Self {
             max_sequences,
             steps,
-            kernels: instructions
-                .map(|own| own.kernel)
-                .filter(|&own| own != Kernel::Usual)
+            kernels: stages
+                .iter()
+                .flat_map(|own| &own.routines)
+                .flat_map(Routine::kernels)
                 .collect(),
             stages,
             assigned: graph
