@@ -2,12 +2,12 @@
 //!
 //! Rows are independent until something sums them, so a block of rows can run forward and
 //! backward on its own. When rows need such a sum (centred advantages need their mean), it takes
-//! an earlier pass. A later pass recomputes the row values that it needs, so none is ever kept
-//! for the whole batch.
+//! an earlier pass. A later pass recomputes the row values that it needs, but for those that the
+//! executor chooses to keep for the whole batch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::{Column, Graph, NodeId};
+use crate::{Column, Graph, Node, NodeId, Op};
 
 /// One pass over the batch, then the work on shared values that the pass makes possible.
 #[derive(Debug)]
@@ -22,26 +22,35 @@ pub(crate) struct Stage {
 pub(crate) struct Branch {
     pub nodes: BTreeSet<NodeId>,
     pub stores: Vec<(Column, NodeId)>,
+    /// Those of its nodes that it reads from where an earlier pass has kept them.
+    loads: BTreeMap<NodeId, Node>,
 }
 
-pub(crate) fn stages(graph: &Graph) -> Vec<Stage> {
+/// `keep` is asked about each node that a pass would compute again, and may give it a column.
+pub(crate) fn stages(graph: &Graph, mut keep: impl FnMut(NodeId) -> Option<Column>) -> Vec<Stage> {
     let passes_after = passes_after(graph);
     let earliest = passes_after.iter().copied().max().unwrap_or(0);
 
-    let stage = |remaining| {
-        let due = || (0..graph.nodes.len()).filter(|&id| passes_after[id] == remaining);
-        let sums = due().filter(|&id| graph.nodes[id].sums_rows());
-        let stores = if remaining == 0 { &graph.stores[..] } else { &[] };
+    let (mut stages, mut kept) = (Vec::<Stage>::new(), HashMap::new());
+    for remaining in (0..=earliest).rev() {
+        let mut load = |id| {
+            let mut earlier = stages.iter_mut().flat_map(|stage| &mut stage.branches);
+            let first = earlier.find(|branch| branch.nodes.contains(&id))?;
+            let keep = || keep(id).inspect(|&column| first.stores.push((column, id)));
+            *kept.entry(id).or_insert_with(keep)
+        };
 
-        let for_sums = sums.map(|id| Branch::leading_to(graph, id, None));
-        let for_stores =
-            stores.iter().map(|&(column, id)| Branch::leading_to(graph, id, Some(column)));
-        Stage {
-            branches: merge_overlapping(graph, for_sums.chain(for_stores)),
-            shared: due().filter(|&id| !graph.nodes[id].visits_rows()).collect(),
-        }
-    };
-    (0..=earliest).rev().map(stage).collect()
+        let due = || (0..graph.nodes.len()).filter(|&id| passes_after[id] == remaining);
+        let sums = due().filter(|&id| graph.nodes[id].sums_rows()).map(|id| (id, None));
+        let stores = if remaining == 0 { &graph.stores[..] } else { &[] };
+        let results = sums.chain(stores.iter().map(|&(column, id)| (id, Some(column))));
+        let parts = results.map(|(id, column)| Branch::leading_to(graph, id, column, &mut load));
+
+        let branches = merge_overlapping(graph, parts);
+        let shared = due().filter(|&id| !graph.nodes[id].visits_rows()).collect();
+        stages.push(Stage { branches, shared });
+    }
+    stages
 }
 
 /// How many passes must follow each node. Running everything that late puts a loss's statistics
@@ -59,13 +68,13 @@ fn passes_after(graph: &Graph) -> Vec<usize> {
 
 /// Joins the parts that share a product. Parts with no product at all join the first branch.
 fn merge_overlapping(graph: &Graph, parts: impl Iterator<Item = Branch>) -> Vec<Branch> {
-    let is_product = |id: &NodeId| graph.nodes[*id].is_product();
     let (costly, cheap): (Vec<_>, Vec<_>) =
-        parts.partition(|part| part.nodes.iter().any(is_product));
+        parts.partition(|part| part.products(graph).next().is_some());
 
     let mut branches: Vec<Branch> = Vec::new();
     for part in costly {
-        let overlaps = |other: &mut Branch| other.nodes.intersection(&part.nodes).any(is_product);
+        let overlaps =
+            |other: &mut Branch| part.products(graph).any(|id| other.nodes.contains(&id));
         let overlapping: Vec<_> = branches.extract_if(.., overlaps).collect();
         branches.push(overlapping.into_iter().fold(part, Branch::join));
     }
@@ -75,21 +84,42 @@ fn merge_overlapping(graph: &Graph, parts: impl Iterator<Item = Branch>) -> Vec<
 }
 
 impl Branch {
-    fn leading_to(graph: &Graph, result: NodeId, column: Option<Column>) -> Self {
-        let mut nodes = BTreeSet::new();
-        let mut pending = vec![result];
+    /// How this branch gets one of its nodes.
+    pub fn node<'a>(&'a self, graph: &'a Graph, id: NodeId) -> &'a Node {
+        self.loads.get(&id).unwrap_or(&graph.nodes[id])
+    }
+
+    fn leading_to(
+        graph: &Graph,
+        result: NodeId,
+        column: Option<Column>,
+        mut load: impl FnMut(NodeId) -> Option<Column>,
+    ) -> Self {
+        let stores = column.map(|column| (column, result)).into_iter().collect();
+        let (mut branch, mut pending) = (Self { stores, ..Self::default() }, vec![result]);
         while let Some(id) = pending.pop() {
-            if nodes.insert(id) {
-                let inputs = graph.nodes[id].inputs.iter();
-                pending.extend(inputs.filter(|&&input| graph.nodes[input].shape.is_batched()));
+            if !branch.nodes.insert(id) {
+                continue;
+            }
+            let Node { inputs, shape, .. } = &graph.nodes[id];
+            if let Some(column) = load(id) {
+                let read = Node { op: Op::Column(column), inputs: Vec::new(), shape: *shape };
+                branch.loads.insert(id, read);
+            } else {
+                pending.extend(inputs.iter().filter(|&&own| graph.nodes[own].shape.is_batched()));
             }
         }
-        Self { nodes, stores: column.map(|column| (column, result)).into_iter().collect() }
+        branch
+    }
+
+    fn products(&self, graph: &Graph) -> impl Iterator<Item = NodeId> {
+        self.nodes.iter().copied().filter(|&id| self.node(graph, id).is_product())
     }
 
     fn join(mut self, other: Self) -> Self {
         self.nodes.extend(other.nodes);
         self.stores.extend(other.stores);
+        self.loads.extend(other.loads);
         self
     }
 }
@@ -97,7 +127,7 @@ impl Branch {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Adam, Blueprint, Element, Op, Tensor};
+    use crate::{Adam, Blueprint, Element, Tensor};
 
     /// The number of branches with a product in each stage of a two-headed loss.
     fn product_branches(shared_torso: bool) -> (Vec<usize>, Graph) {
@@ -121,7 +151,7 @@ mod tests {
         let has_product =
             |branch: &&Branch| branch.nodes.iter().any(|&id| graph.nodes[id].is_product());
         let count = |stage: &Stage| stage.branches.iter().filter(has_product).count();
-        (stages(&graph).iter().map(count).filter(|&count| count > 0).collect(), graph)
+        (stages(&graph, |_| None).iter().map(count).filter(|&count| count > 0).collect(), graph)
     }
 
     #[test]

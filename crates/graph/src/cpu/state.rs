@@ -7,7 +7,7 @@ use rollick_pool::Pool;
 use super::SimdLevel;
 use super::memory::{Buffer, MAX_LANES, Table};
 use super::packed::PackedWeights;
-use super::plan::{Kernel, Packing, Plan, Requirements};
+use super::plan::{Kernel, Packing, Plan, Plans, Requirements};
 use crate::Blueprint;
 use crate::layout::Layout;
 use crate::optimizer::OptimizerEntry;
@@ -40,7 +40,7 @@ impl Cpu {
     /// Like [`Cpu::new`], on a chosen instruction set.
     pub fn with_level(blueprint: &Blueprint, threads: usize, level: SimdLevel) -> Self {
         let layout = Layout::new(blueprint, MAX_LANES);
-        let (plans, packings) = Plan::all(blueprint, &layout, level);
+        let Plans { plans, packings, columns } = Plans::new(blueprint, &layout, level);
         let required = Requirements::of(blueprint, &plans, &layout, threads);
         let buffer = |len| Mutex::new(Buffer::zeros(len));
 
@@ -51,7 +51,7 @@ impl Cpu {
             optimizers: blueprint.optimizers.clone(),
             shared: Buffer::zeros(required.shared),
             packed: PackedWeights::new(packings),
-            tables: blueprint.columns.iter().map(Table::zeros).collect(),
+            tables: columns.iter().map(Table::zeros).collect(),
             partial_sums: required.partial_sums.into_iter().map(buffer).collect(),
             arenas: (0..required.threads).map(|_| buffer(required.arena)).collect(),
             pool: Pool::new(required.threads),
@@ -68,9 +68,9 @@ impl Cpu {
     /// The memory that [`Cpu::new`] would allocate.
     pub fn planned_bytes(blueprint: &Blueprint, threads: usize) -> u128 {
         let layout = Layout::new(blueprint, MAX_LANES);
-        let (plans, packings) = Plan::all(blueprint, &layout, SimdLevel::best());
+        let Plans { plans, packings, columns } = Plans::new(blueprint, &layout, SimdLevel::best());
         let floats = Requirements::of(blueprint, &plans, &layout, threads).floats();
         let packed = packings.iter().map(Packing::len).sum::<usize>() as u128;
-        4 * (floats + packed) + blueprint.columns.iter().map(Table::bytes).sum::<u128>()
+        4 * (floats + packed) + columns.iter().map(Table::bytes).sum::<u128>()
     }
 }

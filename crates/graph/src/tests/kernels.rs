@@ -179,6 +179,34 @@ fn a_chain_gives_the_bits_of_its_operations_on_each_number() {
 }
 
 #[test]
+fn a_layer_that_is_kept_between_passes_has_the_bits_that_it_has_in_one() {
+    let mut blueprint = Blueprint::default();
+    let weight = blueprint.scratch(&[16, 64]);
+    let mean = blueprint.scratch(&[16]);
+    let input = blueprint.column(Element::F32, &[64], ROWS);
+    let [together, apart] = [(); 2].map(|()| blueprint.column(Element::F32, &[16], ROWS));
+    let layer = || input.read().linear(weight.read(), None).tanh();
+    let programs = [
+        blueprint.program(ROWS, |outputs| outputs.assign(mean, layer().batch_mean())),
+        blueprint.program(ROWS, |outputs| outputs.store(apart, layer() - mean.read())),
+    ];
+    let without = Cpu::planned_bytes(&blueprint, 1);
+    let centre =
+        blueprint.program(ROWS, |outputs| outputs.store(together, layer() - layer().batch_mean()));
+    assert!(Cpu::planned_bytes(&blueprint, 1) - without >= 4 * 16 * ROWS as u128, "none is kept");
+
+    let wave = |len: usize| Vec::from_iter((0..len).map(|i| 0.3 * (i as f32).sin()));
+    let mut cpu = Cpu::new(&blueprint, 2);
+    cpu.write(weight, &wave(16 * 64));
+    cpu.write_rows(input, 0, Values::F32(&wave(ROWS * 64)));
+    let rows = Vec::from_iter((0..ROWS as u32).rev().step_by(2));
+    programs.into_iter().chain([centre]).for_each(|own| cpu.run(own, Rows::Indices(&rows)));
+
+    let centred = read(&cpu, together, ROWS);
+    assert!(centred == read(&cpu, apart, ROWS) && centred[0] != 0.0);
+}
+
+#[test]
 fn packed_weights_follow_every_kind_of_change() {
     for level in [Some(SimdLevel::best()), SimdLevel::bfloat16()].into_iter().flatten() {
         let mut blueprint = Blueprint::default();

@@ -18,8 +18,7 @@ pub struct Fused<'a> {
 }
 
 impl<'a> Fused<'a> {
-    fn new(graph: &'a Graph, id: NodeId) -> Self {
-        let node = &graph.nodes[id];
+    fn new(graph: &Graph, id: NodeId, node: &'a Node) -> Self {
         let takes_scalars = matches!(node.op, Op::Binary(_) | Op::Select);
         let input = |&id| repeated_scalar(graph, id).filter(|_| takes_scalars).unwrap_or(id);
         let inputs = node.inputs.iter().map(input).collect();
@@ -43,10 +42,11 @@ impl<'a> Fused<'a> {
 }
 
 /// The branch's work in order. A fused product waits for its epilogue's turn.
-pub fn fuse<'a>(graph: &'a Graph, branch: &Branch) -> Vec<Fused<'a>> {
+pub fn fuse<'a>(graph: &'a Graph, branch: &'a Branch) -> Vec<Fused<'a>> {
+    let node_of = |id| branch.node(graph, id);
     let stored = || branch.stores.iter().map(|&(_, id)| id);
     let mut readers = HashMap::<NodeId, usize>::new();
-    let inputs = branch.nodes.iter().flat_map(|&id| &graph.nodes[id].inputs);
+    let inputs = branch.nodes.iter().flat_map(|&id| &node_of(id).inputs);
     for id in inputs.copied().chain(stored()) {
         *readers.entry(id).or_default() += 1;
     }
@@ -54,13 +54,13 @@ pub fn fuse<'a>(graph: &'a Graph, branch: &Branch) -> Vec<Fused<'a>> {
     let mut needed: HashSet<_> = stored().map(|id| graph.owner(id)).collect();
     let mut work = Vec::new();
     for &id in branch.nodes.iter().rev() {
-        let node = &graph.nodes[id];
+        let node = node_of(id);
         if !needed.contains(&id) && !node.sums_rows() {
             continue;
         }
-        let fused = match epilogue(graph, node).filter(|_| readers[&node.inputs[0]] == 1) {
-            Some(epilogue) => Fused { id, epilogue, ..Fused::new(graph, node.inputs[0]) },
-            None => Fused::new(graph, id),
+        let fused = match epilogue(graph, branch, node).filter(|_| readers[&node.inputs[0]] == 1) {
+            Some(epilogue) => Fused { epilogue, ..Fused::new(graph, id, node_of(node.inputs[0])) },
+            None => Fused::new(graph, id, node),
         };
         needed.extend(fused.operands().map(|input| graph.owner(input)));
         work.push(fused);
@@ -79,8 +79,8 @@ fn repeated_scalar(graph: &Graph, id: NodeId) -> Option<NodeId> {
     }
 }
 
-fn epilogue(graph: &Graph, node: &Node) -> Option<Epilogue<NodeId>> {
-    let product = &graph.nodes[*node.inputs.first()?];
+fn epilogue(graph: &Graph, branch: &Branch, node: &Node) -> Option<Epilogue<NodeId>> {
+    let product = branch.node(graph, *node.inputs.first()?);
     let is_narrow = product.shape.width() < linear::WIDE;
     Some(match (&product.op, &node.op) {
         (Op::Linear | Op::Conv(_), Op::Unary(Unary::Relu)) => Epilogue::Relu,

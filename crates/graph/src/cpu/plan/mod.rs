@@ -3,6 +3,7 @@
 mod arena;
 mod fusion;
 mod instruction;
+mod keeping;
 mod packing;
 mod partition;
 mod place;
@@ -14,5 +15,5 @@ pub use instruction::{Chain, Instruction, Routine, Stage, Step};
 pub use packing::{Form, Kernel, Packing, has_few_rows};
 pub use partition::MAX_SHARDS;
 pub use place::Place;
-pub use program::Plan;
+pub use program::{Plan, Plans};
 pub use requirements::Requirements;

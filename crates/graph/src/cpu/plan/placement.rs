@@ -128,7 +128,8 @@ impl<'a> Planner<'a> {
             steps.push(Step::Single(Instruction { workspace, kernel, epilogue, ..plain }));
         }
 
-        let computed = branch.nodes.iter().map(|&id| &graph.nodes[id]).filter(|own| !own.is_view());
+        let computed =
+            branch.nodes.iter().map(|&id| branch.node(graph, id)).filter(|own| !own.is_view());
         let row_work = computed.map(|node| partition::row_work(graph, node)).sum();
         let cost = Cost { row_work, arena_width: arena.width, sums_len };
         Routine {

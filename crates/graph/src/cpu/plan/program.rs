@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::packing::{Kernel, Packing, Packings};
 use super::placement::Planner;
-use super::{Routine, Stage};
+use super::{Routine, Stage, keeping};
 use crate::blueprint::ProgramEntry;
 use crate::layout::Layout;
-use crate::{Blueprint, SimdLevel, schedule};
+use crate::{Blueprint, Column, SimdLevel, schedule};
 
 pub struct Plan {
     pub max_sequences: usize,
@@ -23,22 +23,31 @@ pub struct Plan {
     pub(super) shared_len: usize,
 }
 
-impl Plan {
-    pub fn all(
-        blueprint: &Blueprint,
-        layout: &Layout,
-        level: SimdLevel,
-    ) -> (Vec<Self>, Vec<Packing>) {
-        let mut packings = Packings::new(blueprint, level);
-        let plan = |program| Self::new(program, layout, level, &mut packings);
-        (blueprint.programs.iter().map(plan).collect(), packings.all)
-    }
+/// The plan of each program, and what those add to the executor's memory.
+pub struct Plans {
+    pub plans: Vec<Plan>,
+    pub packings: Vec<Packing>,
+    /// The blueprint's, and then those that keep values between passes.
+    pub columns: Vec<Column>,
+}
 
+impl Plans {
+    pub fn new(blueprint: &Blueprint, layout: &Layout, level: SimdLevel) -> Self {
+        let mut packings = Packings::new(blueprint, level);
+        let mut columns = blueprint.columns.clone();
+        let plan = |program| Plan::new(program, layout, level, &mut packings, &mut columns);
+        let plans = blueprint.programs.iter().map(plan).collect();
+        Self { plans, packings: packings.all, columns }
+    }
+}
+
+impl Plan {
     fn new(
         program: &ProgramEntry,
         layout: &Layout,
         level: SimdLevel,
         packings: &mut Packings,
+        columns: &mut Vec<Column>,
     ) -> Self {
         let &ProgramEntry { ref graph, max_sequences, steps } = program;
         let planner = Planner::new(program, layout, level);
@@ -46,7 +55,7 @@ impl Plan {
         let copies = graph.assignments.iter().map(|&(variable, id)| {
             (planner.shared_place(id).range(), layout.range(variable).start)
         });
-        let stages = schedule::stages(graph);
+        let stages = schedule::stages(graph, |id| keeping::column_for(program, id, columns));
         let stages: Vec<_> = stages.iter().map(|stage| planner.stage(stage, packings)).collect();
         Self {
             max_sequences,

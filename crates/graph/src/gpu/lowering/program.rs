@@ -21,7 +21,7 @@ pub fn program(
     let mut lowering =
         Lowering { work, graph, map, blocks, steps: *steps, rows, arguments, arrays };
 
-    for stage in schedule::stages(graph) {
+    for stage in schedule::stages(graph, |_| None) {
         lowering.begin(Phase::ForEachBlock);
         let nodes: BTreeSet<_> = stage.branches.iter().flat_map(|branch| &branch.nodes).collect();
         nodes.into_iter().for_each(|&id| lowering.lower(id));
