@@ -12,8 +12,8 @@ import rollick
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/regularizers.md"
 MARKERS = "<!-- This table is written by scripts/combinations.py. -->\n\n", "\n<!-- Its end. -->"
-CONTINUOUS = ["sac", "td3", "ddpg", "rdpg", "naf"]
-ALGORITHMS = ["ppo", "a2c", "vpg", "trpo", "dqn", *CONTINUOUS, "bc"]
+CONTINUOUS = ["sac", "tqc", "crossq", "td7", "td3", "ddpg", "rdpg", "naf"]
+ALGORITHMS = ["ppo", "a2c", "vpg", "trpo", "pqn", "dqn", *CONTINUOUS, "bc"]
 COMPANIONS: dict[str, dict[str, Any]] = {
     "`network.memory`": {"network": {"memory": {"size": 2}}},
     "`network.heads`": {"network": {"heads": 2}},

@@ -13,8 +13,8 @@ from rollick._envs import make_env
 from rollick._evaluation import Evaluation
 from rollick._imitation import BC
 from rollick._loading import from_config, from_recipe, load
-from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3, OffPolicy
-from rollick._on_policy import A2C, PPO, TRPO, VPG
+from rollick._off_policy import DDPG, DQN, NAF, RDPG, SAC, TD3, TD7, TQC, CrossQ, OffPolicy
+from rollick._on_policy import A2C, PPO, PQN, TRPO, VPG
 from rollick._predictor import Predictor
 from rollick._results import Estimate, estimate, read_metrics
 from rollick._standalone import RND, Regressor
@@ -27,15 +27,19 @@ __all__ = [
     "DQN",
     "NAF",
     "PPO",
+    "PQN",
     "RDPG",
     "RND",
     "SAC",
     "TD3",
+    "TD7",
+    "TQC",
     "TRPO",
     "VPG",
     "Agent",
     "CompiledEnv",
     "ConfigError",
+    "CrossQ",
     "Estimate",
     "Evaluation",
     "OffPolicy",

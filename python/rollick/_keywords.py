@@ -50,6 +50,8 @@ class RunKeywords(TypedDict, total=False):
     max_episode_steps: int | None
     frame_stack: int
     action_masks: bool
+    global_state: bool
+    """Let the critic read `state()` of a PettingZoo environment."""
     atari: bool
     normalize_obs: bool
     normalize_leaves: Sequence[str] | None
@@ -106,7 +108,7 @@ class OnPolicyKeywords(RunKeywords, total=False):
 
 
 class OffPolicyKeywords(RunKeywords, total=False):
-    """What DQN, DDPG, TD3, SAC, NAF and RDPG all take."""
+    """What every algorithm with a replay buffer takes."""
 
     learning_rate: Schedule
     max_grad_norm: float
@@ -128,3 +130,5 @@ class OffPolicyKeywords(RunKeywords, total=False):
     """Replay transitions more often the larger their last error was."""
     prioritized_alpha: float
     prioritized_beta: Schedule
+    her: Table | None
+    """The `[her]` table, such as `{"n_sampled_goal": 4}`. It switches hindsight replay on."""

@@ -1,7 +1,7 @@
 """The off-policy algorithms, which learn from a replay buffer. A constructor applies no recipe.
 
 The first argument is an id, a `gymnasium.Env`, a function that makes one, a list of either, or a
-`gymnasium.vector.VectorEnv`. The keywords that all six share are `OffPolicyKeywords`.
+`gymnasium.vector.VectorEnv`. The keywords that all share are `OffPolicyKeywords`.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ class DQN(Agent, algo="dqn"):
         double: Let the trained network choose the action that the target network values.
         dueling: Split Q into a value and each action's advantage.
         noisy: Explore by learned noise in the dense layers, in place of random actions.
+        n_quantiles: Learn this many quantiles of each return, and act on their mean.
         common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
     """
 
@@ -45,6 +46,7 @@ class DQN(Agent, algo="dqn"):
         double: bool = DEFAULT,
         dueling: bool = DEFAULT,
         noisy: bool = DEFAULT,
+        n_quantiles: int | None = DEFAULT,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:
         self._construct(locals())
@@ -142,6 +144,102 @@ class SAC(Agent, algo="sac"):
         sde_follows_rollouts: bool = DEFAULT,
         use_sde_at_warmup: bool = DEFAULT,
         n_critics: int = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class TQC(Agent, algo="tqc"):
+    """SAC with truncated quantile critics, with sb3-contrib's settings and defaults.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        n_critics: The critics. A target pools their quantiles.
+        n_quantiles: The quantiles of the return that each critic gives.
+        top_quantiles_to_drop_per_net: How many of those a target leaves out, for each critic.
+        ent_coef: The entropy's weight: a number, "auto" to learn it from 1, or such as "auto_0.1".
+        target_entropy: What a learned weight aims for; "auto" is minus the number of actions.
+        target_update_interval: Gradient steps between updates of the target critics.
+        noise: Noise beside the policy's own; by default none.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        n_critics: int = DEFAULT,
+        n_quantiles: int = DEFAULT,
+        top_quantiles_to_drop_per_net: int = DEFAULT,
+        ent_coef: float | str = DEFAULT,
+        target_entropy: float | Literal["auto"] = DEFAULT,
+        target_update_interval: int = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class CrossQ(Agent, algo="crossq"):
+    """SAC with batch renormalisation and no target networks, with sb3-contrib's settings.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        n_critics: The critics. A target takes the smallest of their values.
+        policy_delay: The critics' steps for each step of the actor.
+        ent_coef: The entropy's weight: a number, "auto" to learn it from 1, or such as "auto_0.1".
+        target_entropy: What a learned weight aims for; "auto" is minus the number of actions.
+        batch_norm_momentum: How far each batch moves the running statistics to its own.
+        renorm_warmup_steps: A network's steps before its batches are corrected towards those.
+        noise: Noise beside the policy's own; by default none.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        n_critics: int = DEFAULT,
+        policy_delay: int = DEFAULT,
+        ent_coef: float | str = DEFAULT,
+        target_entropy: float | Literal["auto"] = DEFAULT,
+        batch_norm_momentum: float = DEFAULT,
+        renorm_warmup_steps: int = DEFAULT,
+        noise: Noise = DEFAULT,
+        **common: Unpack[OffPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class TD7(Agent, algo="td7"):
+    """TD3 on learned embeddings of states and actions, with loss-adjusted priorities.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        n_critics: The critics. A target takes the smallest of their values.
+        embedding_size: The numbers in an embedding, and in each layer of the encoders.
+        policy_delay: The critics' steps for each step of the actor.
+        target_policy_noise: The deviation of the noise on a target's action.
+        target_noise_clip: The limit of that noise.
+        target_update_interval: Gradient steps between updates of the targets and the encoders.
+        noise: How it explores; by default with Gaussian noise on its actions.
+        common: `learning_rate`, `buffer_size`, `network` and the rest of `OffPolicyKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        n_critics: int = DEFAULT,
+        embedding_size: int = DEFAULT,
+        policy_delay: int = DEFAULT,
+        target_policy_noise: float = DEFAULT,
+        target_noise_clip: float = DEFAULT,
+        target_update_interval: int = DEFAULT,
         noise: Noise = DEFAULT,
         **common: Unpack[OffPolicyKeywords],
     ) -> None:

@@ -1,7 +1,7 @@
 """The on-policy algorithms. A constructor applies no recipe.
 
 The first argument is an id, a `gymnasium.Env`, a function that makes one, a list of either, or a
-`gymnasium.vector.VectorEnv`. The keywords that all four share are `OnPolicyKeywords`.
+`gymnasium.vector.VectorEnv`. The keywords that the policy gradients share are `OnPolicyKeywords`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from rollick._agent import Agent
 from rollick._envs import EnvLike
-from rollick._keywords import OnPolicyKeywords, Schedule
+from rollick._keywords import OnPolicyKeywords, RunKeywords, Schedule
 from rollick._request import DEFAULT
 
 if TYPE_CHECKING:
@@ -139,5 +139,43 @@ class TRPO(Agent, algo="trpo"):
         n_critic_updates: int = DEFAULT,
         batch_size: int = DEFAULT,
         **common: Unpack[OnPolicyKeywords],
+    ) -> None:
+        self._construct(locals())
+
+
+class PQN(Agent, algo="pqn"):
+    """Q-learning on fresh rollouts, with layer normalisation and no replay or target network.
+
+    Args:
+        environment: An id, an environment, or a function that makes one.
+        learning_rate: Adam's step size.
+        n_steps: Steps that each copy takes between updates.
+        batch_size: Samples in each gradient step.
+        n_epochs: Passes over each rollout.
+        gamma: The discount.
+        q_lambda: How far targets trust sampled returns (1) over the next state's best Q (0).
+        max_grad_norm: The limit on the gradient's norm.
+        exploration_fraction: The share of the run over which the chance of a random action falls.
+        exploration_initial_eps: That chance at the start.
+        exploration_final_eps: That chance at the end.
+        common: `n_envs`, `network` and the rest of `RunKeywords`.
+    """
+
+    def __init__(
+        self,
+        environment: EnvLike | None = None,
+        /,
+        *,
+        learning_rate: Schedule = DEFAULT,
+        n_steps: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        n_epochs: int = DEFAULT,
+        gamma: float = DEFAULT,
+        q_lambda: float = DEFAULT,
+        max_grad_norm: float = DEFAULT,
+        exploration_fraction: float = DEFAULT,
+        exploration_initial_eps: float = DEFAULT,
+        exploration_final_eps: float = DEFAULT,
+        **common: Unpack[RunKeywords],
     ) -> None:
         self._construct(locals())

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rollick import _core, _spaces
 from rollick._envs import statistics
+from rollick._envs.team import as_with_state
 from rollick._layout import Array, Layout, MismatchError
 from rollick._masks import flatten_mask
 from rollick.errors import ConfigError, RollickWarning
@@ -40,6 +41,7 @@ class Predictor(ABC):
         self._actor_leaves = [leaf for leaf, is_read in leaves if is_read]
         self._stateless_calls = 0
         self._ignores_masks = False
+        self._has_global_state = policy.has_global_state
 
     @abstractmethod
     def _policy(self) -> _core.Policy:
@@ -240,6 +242,8 @@ class Predictor(ABC):
         acting: bool = False,
     ) -> tuple[tuple[int, ...], tuple[int, list[Array], Floats | None, Array | None]]:
         needed = self._actor_leaves if acting else self._observations.leaves
+        if self._has_global_state:
+            observation = as_with_state(observation)
         batch, leaves = self._observations.flatten(observation, needed)
         rows = batch[0] if batch else 1
         masks = self._masks(action_masks, batch)

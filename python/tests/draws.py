@@ -10,8 +10,9 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from noise import Noise, choices, parts
 
 ON_POLICY = ["ppo", "a2c", "vpg", "trpo"]
-CONTINUOUS = ["sac", "td3", "ddpg", "rdpg", "naf"]
-ALGORITHMS = [*ON_POLICY, "dqn", *CONTINUOUS, "bc"]
+CONTINUOUS = ["sac", "tqc", "crossq", "td7", "td3", "ddpg", "rdpg", "naf"]
+Q_LEARNING = ["pqn", "dqn"]
+ALGORITHMS = [*ON_POLICY, *Q_LEARNING, *CONTINUOUS, "bc"]
 
 CHOICES = [Discrete(2), Discrete(5), Discrete(3, start=-1, dtype=np.int8)]
 QUANTITIES = [
@@ -83,7 +84,18 @@ OPTIONS = {
     "a2c": {"use_rms_prop": [False]},
     "vpg": {"max_grad_norm": [0.5]},
     "trpo": {"sub_sampling_factor": [2]},
-    "dqn": {"double": [False], "dueling": [True], "noisy": [True], "tau": [0.1]},
+    "pqn": {"q_lambda": [0.0, 1.0], "exploration_final_eps": [0.0]},
+    "dqn": {
+        "double": [False],
+        "dueling": [True],
+        "noisy": [True],
+        "tau": [0.1],
+        "n_quantiles": [1, 5],
+    },
+    "tqc": {"n_critics": [1, 3], "n_quantiles": [4], "ent_coef": [0.1]},
+    "crossq": {"n_critics": [1, 3], "renorm_warmup_steps": [3], "policy_delay": [1]},
+    "td7": {"n_critics": [1, 3], "policy_delay": [3]},
+    "her": {"n_sampled_goal": [1], "goal_selection_strategy": ["final", "episode"]},
     "sac": {"ent_coef": [0.1], "use_sde": [True], "target_update_interval": [3]},
     "td3": {"policy_delay": [3]},
     "ddpg": {"critic_learning_rate": [3e-3]},
@@ -129,6 +141,13 @@ class Draw:
         self.random = random.Random(number)
         self.algorithm = self.pick(["ppo", "dqn", *ALGORITHMS])
         self.observations, self.actions = self.draw_observations(), self.draw_actions()
+        replays = self.algorithm in ["dqn", *CONTINUOUS]
+        self.has_goals = self.sometimes(0.2, fits=replays)
+        if self.has_goals:
+            goal = self.pick([Box(-1, 1, (2,)), MultiBinary(3)])
+            self.observations = Dict(
+                a=goal, achieved_goal=goal, desired_goal=goal, z=self.observations
+            )
         self.masked = bool(choices(self.actions)) and self.chance(0.4)
         self.images = [leaf for leaf in parts(self.observations) if leaf in SMALL_IMAGES + SCREENS]
         self.has_screen = any(image in SCREENS for image in self.images)
@@ -143,6 +162,9 @@ class Draw:
         self.set("algo", name=self.algorithm)
         self.task_count = 2 if self.sometimes(0.2, fits=self.is_on_policy) else 1
         self.draw_algorithm()
+        if self.has_goals:
+            self.set("her")
+            self.vary("her", "her")
         self.draw_network()
         self.draw_bonuses()
         self.draw_regularizers()
@@ -202,7 +224,7 @@ class Draw:
         return self.nest(lambda: self.pick(SCREENS if self.chance(0.05) else self.pick(kinds)))
 
     def draw_actions(self):
-        if self.algorithm == "dqn" and self.chance(0.95):
+        if self.algorithm in Q_LEARNING and self.chance(0.95):
             return self.pick(CHOICES)
         if self.algorithm in CONTINUOUS and self.chance(0.9):
             return self.pick(QUANTITIES)
@@ -218,7 +240,7 @@ class Draw:
                 self.set("env", frame_stack=2)
             if self.sometimes(0.3, fits=self.has_quantities):
                 self.set("env", normalize_obs=True)
-        elif name in ON_POLICY:
+        elif name in [*ON_POLICY, "pqn"]:
             horizon = -(-batch // copies) + self.pick([0, 7])
             self.settings["steps"] = horizon * copies * (3 if self.is_large else 5)
             self.set("algo", n_steps=horizon)
@@ -235,6 +257,9 @@ class Draw:
         self.vary("algo", name, use_sde=not self.has("noise"))
 
     def draw_on_policy(self, batch):
+        if self.algorithm == "pqn":
+            self.set("algo", batch_size=batch, n_epochs=2)
+            return
         passes = {"ppo": "n_epochs", "vpg": "n_critic_updates", "trpo": "n_critic_updates"}
         if self.algorithm in passes:
             self.set("algo", batch_size=batch, **{passes[self.algorithm]: 2})
@@ -259,6 +284,8 @@ class Draw:
             self.set("algo", baseline=self.pick(["head", "target", "zero"]))
         if self.algorithm == "dqn":
             self.set("algo", target_update_interval=31)
+        if self.algorithm == "td7":
+            self.set("algo", embedding_size=self.pick([3, 64]), target_update_interval=5)
         # This teacher knows nothing of masks.
         if not self.masked and self.sometimes(0.4, fits=self.algorithm == "dqn"):
             rules = ["early", "random", "state_novelty", "advice_novelty", "uncertainty"]
@@ -286,10 +313,14 @@ class Draw:
         if self.sometimes(0.3, fits=isinstance(self.observations, Dict)):
             self.set("network", **self.pick([{"keys": ["z"]}, {"encoders": {"a": DENSE}}]))
 
-        if self.algorithm == "rdpg" or self.sometimes(0.35, not self.has("algo.actor_critic")):
+        if self.chance(0.1):
+            self.set("network", layer_norm=True)
+
+        may_remember = self.algorithm != "td7" and not self.has("algo.actor_critic")
+        if self.algorithm == "rdpg" or self.sometimes(0.35, may_remember):
             self.set("network.memory", kind=self.pick(["lstm", "gru"]), size=self.pick([3, 16]))
             self.set("network.memory", sequence_length=self.pick([1, 4, 24]))
-        if self.sometimes(0.5, fits=self.algorithm not in ("bc", "dqn", "naf")):
+        if self.sometimes(0.5, fits=self.algorithm not in ("bc", "naf", *Q_LEARNING)):
             critics = ["copy", {"hidden": [5]}]
             critics += [{"memoryless": True}] * ("network.memory" in self.settings)
             if self.sometimes(1, fits=on_policy and not self.has("algo.n_critic_updates")):
@@ -319,9 +350,13 @@ class Draw:
                     self.set(f"bonus.{name}", encoder=CONVOLUTIONS)
 
     def draw_regularizers(self):
-        takes_all = self.algorithm in [*ON_POLICY, "dqn"]
+        takes_all = self.algorithm in [*ON_POLICY, *Q_LEARNING]
         unblendable = ["network.memory", "network.heads", "task_embedding", "algo.prioritized"]
-        needs = {"bottleneck": True, "randomize": self.images, "mixreg": not self.has(*unblendable)}
+        needs = {
+            "bottleneck": self.algorithm != "pqn",
+            "randomize": self.images,
+            "mixreg": not self.has(*unblendable, "algo.n_quantiles"),
+        }
         for name, is_met in needs.items():
             if self.sometimes(0.22, fits=takes_all and is_met):
                 self.set(f"regularizer.{name}", **{"size": 8} if name == "bottleneck" else {})
@@ -340,7 +375,7 @@ class Draw:
             maps["flip"] = self.pick(["horizontal", "vertical"])
         if self.actions in CHOICES:
             maps["action_order"] = list(reversed(range(self.actions.n)))
-            maps["loss"] = self.pick(["squared", "kl"] if self.algorithm != "dqn" else ["squared"])
+            maps["loss"] = self.pick(["squared"] + ["kl"] * (self.algorithm not in Q_LEARNING))
         else:
             maps["action_signs"] = [sign for leaf in parts(self.actions) for sign in mirrored(leaf)]
         return maps

@@ -72,6 +72,9 @@ class Noise(gymnasium.Env):
         observation, info = self.observe()
         return observation, float(reward), self.np_random.random() < 0.07, self.age == 19, info
 
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -np.abs(achieved_goal - desired_goal).sum(-1)
+
     def allows(self, action):
         values = chosen(self.action_space, action)
         offset = 0

@@ -3,7 +3,8 @@
 use rollick_state::State;
 
 use crate::{
-    Batch, EnvError, Kind, Leaf, Outcome, Restored, Space, Spaces, Step, Values, VectorEnv,
+    Batch, EnvError, GoalOutcomes, Kind, Leaf, Outcome, Restored, Space, Spaces, Step, Values,
+    VectorEnv,
 };
 
 /// Gives each leaf a first axis of frames, oldest first. An episode starts with its first
@@ -130,6 +131,14 @@ impl VectorEnv for FrameStack {
 
     fn adopt_statistics(&mut self, statistics: &State<'_>) -> Result<(), EnvError> {
         self.env.adopt_statistics(statistics)
+    }
+
+    fn goal_outcomes(
+        &mut self,
+        achieved: &Values,
+        desired: &Values,
+    ) -> Result<Option<GoalOutcomes>, EnvError> {
+        self.env.goal_outcomes(achieved, desired)
     }
 }
 

@@ -36,4 +36,4 @@ pub use simulation::{Simulation, Transition};
 pub use space::{DType, Kind, Leaf, Space, Spaces};
 pub use symmetry::Symmetry;
 pub use unmasked::Unmasked;
-pub use vector::{EnvError, Outcome, Report, Restored, Step, VectorEnv};
+pub use vector::{EnvError, GoalOutcomes, Outcome, Report, Restored, Step, VectorEnv};

@@ -2,7 +2,7 @@
 
 use rollick_state::State;
 
-use crate::{Batch, Frame, Spaces};
+use crate::{Batch, Frame, Spaces, Values};
 
 /// Whatever an environment raises. It reaches the caller of training unchanged.
 pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
@@ -38,11 +38,30 @@ pub trait VectorEnv: Send {
         Ok(())
     }
 
+    /// What steps would have given, had they achieved these goals while those were desired. Both
+    /// are leaves of one frame. Hindsight replay needs it.
+    fn goal_outcomes(
+        &mut self,
+        _achieved: &Values,
+        _desired: &Values,
+    ) -> Result<Option<GoalOutcomes>, EnvError> {
+        Ok(None)
+    }
+
     /// A picture of the first copy, if it has one. After an ending, it shows that episode's last
     /// moment.
     fn render(&mut self) -> Result<Option<Frame>, EnvError> {
         Ok(None)
     }
+}
+
+/// An answer for each pair of goals in [`VectorEnv::goal_outcomes`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct GoalOutcomes {
+    /// The rewards.
+    pub rewards: Vec<f32>,
+    /// Whether each step ends its episode. Without this, each ends as it really did.
+    pub terminated: Option<Vec<bool>>,
 }
 
 /// What one step of every copy produced. The caller owns and reuses it.

@@ -6,7 +6,8 @@ use pyo3::types::{PyBytes, PyList};
 use pyo3::{intern, pybacked::PyBackedBytes};
 use rollick::State;
 use rollick::env::{
-    Batch, EnvError, Frame, Outcome, Report, Restored, Spaces, Step, Values, VectorEnv,
+    Batch, EnvError, Frame, GoalOutcomes, Outcome, Report, Restored, Spaces, Step, Values,
+    VectorEnv,
 };
 
 use crate::errors::{self, Raised};
@@ -133,6 +134,22 @@ impl VectorEnv for PythonCopies {
     fn adopt_statistics(&mut self, state: &State<'_>) -> Result<(), EnvError> {
         self.call(|py, copies| {
             copies.call_method1("adopt_statistics", (statistics::to_python(py, state)?,)).map(drop)
+        })
+    }
+
+    fn goal_outcomes(
+        &mut self,
+        achieved: &Values,
+        desired: &Values,
+    ) -> Result<Option<GoalOutcomes>, EnvError> {
+        self.call(|py, copies| {
+            let [achieved, desired] = [achieved, desired].map(|values| match values {
+                Values::Bytes(bytes) => PyArray1::from_slice(py, bytes).into_any(),
+                Values::Floats(floats) => PyArray1::from_slice(py, floats).into_any(),
+            });
+            let answer = copies.call_method1("goal_outcomes", (achieved, desired))?;
+            let (rewards, terminated) = answer.extract()?;
+            Ok(Some(GoalOutcomes { rewards, terminated }))
         })
     }
 

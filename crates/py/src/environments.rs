@@ -30,6 +30,20 @@ impl PythonEnvironments {
             question(self.0.bind(py)).map_err(|exception| errors::from_python(py, exception))
         })
     }
+
+    /// Calls a method that takes an `[env]` table.
+    fn ask_about<T>(
+        &self,
+        method: &str,
+        config: &EnvConfig,
+        read: impl FnOnce(Bound<'_, PyAny>) -> PyResult<T>,
+    ) -> Result<T> {
+        self.ask(|python| {
+            let env = convert::serialize(python.py(), config)?;
+            env.set_item(IS_FORMAT_1, config.is_format_1)?;
+            read(python.call_method1(method, (env, is_native(config), config.task))?)
+        })
+    }
 }
 
 /// Whether the native side makes this environment, or explains why it cannot be made.
@@ -41,13 +55,14 @@ fn is_native(config: &EnvConfig) -> bool {
 
 impl Environments for PythonEnvironments {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
-        let spaces = self.ask(|python| {
-            let env = convert::serialize(python.py(), config)?;
-            env.set_item(IS_FORMAT_1, config.is_format_1)?;
-            let spaces = python.call_method1("spaces", (env, is_native(config), config.task))?;
+        let spaces = self.ask_about("spaces", config, |spaces| {
             (!spaces.is_none()).then(|| convert::deserialize(&spaces)).transpose()
         });
         spaces?.map_or_else(|| NativeEnvironments.spaces(config), Ok)
+    }
+
+    fn agents(&mut self, config: &EnvConfig) -> Result<usize> {
+        self.ask_about("agents", config, |agents| agents.extract())
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {

@@ -75,6 +75,11 @@ impl Policy {
     }
 
     #[getter]
+    fn has_global_state(&self) -> bool {
+        self.0.env().global_state
+    }
+
+    #[getter]
     fn takes_masks(&self) -> bool {
         self.0.env().action_masks && self.0.spaces().action.mask_width() > 0
     }

@@ -1,9 +1,9 @@
 //! Munchausen DQN (Vieillard et al. 2020), added from outside the crate:
 //! `cargo run --release -p rollick --example munchausen_dqn`
 
+use rollick::algorithm::EpsilonGreedy;
 use rollick::algorithm::off_policy::{
-    EpsilonGreedy, Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions,
-    Update,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update,
 };
 use rollick::config::{Algo, Dqn, Interval, Schedule};
 use rollick::graph::{Blueprint, Tensor};

@@ -23,8 +23,9 @@ pub struct Context<'a> {
 /// The algorithms that take the same add-ons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
-    OnPolicy,
-    DiscreteOffPolicy,
+    PolicyGradient,
+    /// A Q for each discrete action, in either loop.
+    QLearning,
     ContinuousOffPolicy,
     Imitation,
 }

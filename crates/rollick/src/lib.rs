@@ -54,9 +54,9 @@ pub mod env {
         Arrays, Code, Compiled, Dynamics, Functions, Generator, Layout, Native, is_library,
     };
     pub use rollick_env::{
-        Batch, Canvas, Colour, Copies, DType, EnvError, Frame, Kind, Leaf, Observation, Outcome,
-        Point, Report, Restored, Simulation, Space, Spaces, Step, Transition, Values, VectorEnv,
-        View,
+        Batch, Canvas, Colour, Copies, DType, EnvError, Frame, GoalOutcomes, Kind, Leaf,
+        Observation, Outcome, Point, Report, Restored, Simulation, Space, Spaces, Step, Transition,
+        Values, VectorEnv, View,
     };
 }
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rollick._envs.calls import Call
+from rollick._envs.goals import GoalRules, method_of_first
 from rollick._envs.statistics import Statistics
 from rollick._layout import Array, Layout
 from rollick._spaces import Description
@@ -123,8 +125,11 @@ class Copies(Protocol):
 class SteppedAhead:
     """Copies that Python may step before the core asks, so that they can use the agent."""
 
-    def __init__(self, copies: Copies) -> None:
+    def __init__(self, copies: Copies, has_goals: bool) -> None:
         self._copies = copies
+        if has_goals:
+            rules = GoalRules(copies.buffers.observation_layout, partial(method_of_first, copies))
+            self.goal_outcomes = rules.outcomes
         self._reports: list[Report] | None = None
 
     def step_ahead(self, actions: Array) -> None:

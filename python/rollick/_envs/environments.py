@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, TypeAlias
 
 from rollick import _core
 from rollick._envs import placement, suites
@@ -17,6 +17,7 @@ from rollick._envs.gymnasium_ids import is_only_native, make_keywords
 from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
 from rollick._envs.rendering import RenderedCopy
+from rollick._envs.team_copies import TeamCopies
 from rollick._envs.vector import VectorCopies
 from rollick._layout import Array
 from rollick._modules import Modules
@@ -24,6 +25,8 @@ from rollick._pictures import MODE
 from rollick._spaces import Description
 from rollick._wandb import WandbRun
 from rollick.errors import ConfigError
+
+InProcess: TypeAlias = LocalCopies | TeamCopies | VectorCopies
 
 
 class Environments:
@@ -54,7 +57,7 @@ class Environments:
         """For each task, unless the engine steps the environment itself."""
         self._stepped: list[SteppedAhead | None] = []
         self._opened = ExitStack()
-        self._scoring_copies: list[LocalCopies | VectorCopies] = []
+        self._scoring_copies: list[InProcess] = []
 
     @property
     def are_scoring(self) -> bool:
@@ -70,7 +73,15 @@ class Environments:
 
     def spaces(self, env: dict[str, Any], is_native: bool, task: int | None) -> Description | None:
         factory = self._factory(env, is_native, task)
+        if factory and factory.team:
+            return factory.team.spaces(env.get("global_state", False))
+        if factory and env.get("global_state"):
+            raise ConfigError("env.global_state has no effect without a PettingZoo environment")
         return factory.spaces if factory else None
+
+    def agents(self, env: dict[str, Any], is_native: bool, task: int | None) -> int:
+        factory = self._factory(env, is_native, task)
+        return len(factory.team.agents) if factory and factory.team else 1
 
     def for_training(
         self, config: dict[str, Any], is_native: bool, task: int | None
@@ -88,7 +99,7 @@ class Environments:
         if not factory.is_borrowed:
             self._made.append((factory, copies))
         self.training_copies.append(copies)
-        self._stepped.append(SteppedAhead(copies))
+        self._stepped.append(SteppedAhead(copies, "her" in config))
         return self._stepped[-1]
 
     def for_evaluation(
@@ -134,7 +145,7 @@ class Environments:
             )
 
         options = Options(limit, action_masks=config["env"]["action_masks"], is_scoring=True)
-        self._scoring_copies.append(self._in_process(factory, envs, options))
+        self._scoring_copies.append(self._in_process(factory, envs, options, config["env"]))
         return self._scoring_copies[-1]
 
     def for_rendering(
@@ -145,6 +156,8 @@ class Environments:
         if not (factory := self._factory(rendering, is_native, task)):
             return None
 
+        if factory.team:
+            raise ConfigError("a PettingZoo environment is not filmed; call its render() yourself")
         made, limit = factory.env_for_scoring(), env.get("max_episode_steps")
         if compiled := placement.compiled([made], limit):
             return compiled
@@ -204,10 +217,12 @@ class Environments:
         self._stepped.append(None)
 
     def _in_process(
-        self, factory: EnvFactory, envs: list[Env], options: Options
-    ) -> LocalCopies | VectorCopies:
-        copies: LocalCopies | VectorCopies
-        if factory.vector:
+        self, factory: EnvFactory, envs: list[Env], options: Options, env: dict[str, Any]
+    ) -> InProcess:
+        copies: InProcess
+        if factory.team:
+            copies = TeamCopies(envs, options, env.get("global_state", False))
+        elif factory.vector:
             copies = VectorCopies(
                 factory.vector, Buffers(factory.spaces, factory.vector.num_envs), options
             )

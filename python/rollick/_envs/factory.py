@@ -19,6 +19,7 @@ from rollick._envs.copy import Options
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._envs.layers import Env, Vector, active_layers, settings_digest
 from rollick._envs.suites.atari import Atari
+from rollick._envs.team import Team, as_team
 from rollick.errors import ConfigError
 
 Maker: TypeAlias = Callable[[], Env]
@@ -76,6 +77,11 @@ class EnvFactory:
         return any(isinstance(part, gymnasium.Env | VectorEnv) for part in self.parts)
 
     @cached_property
+    def team(self) -> Team | None:
+        """One of the copies, if this is a PettingZoo environment."""
+        return self.inspect(_team) or None
+
+    @cached_property
     def spaces(self) -> _spaces.Description:
         return self.inspect(_describe)
 
@@ -86,6 +92,8 @@ class EnvFactory:
 
     def digest(self) -> int:
         """Tells it from other objects with the same label."""
+        if team := self.team:
+            return digest([team.name, len(team.agents)])
         objects = [part for part in self.parts[1:] if isinstance(part, gymnasium.Env)]
         digests = [self.inspect(settings_digest), *map(settings_digest, objects)]
         if isinstance(own := self.inspect(lambda env: env.unwrapped), CompiledEnv):
@@ -109,7 +117,7 @@ class EnvFactory:
 
     def env_for_scoring(self) -> Env:
         """One more like the first, whatever has become of the variables that its function reads."""
-        _ = self.spaces
+        _ = self.spaces, self.team
         spare, self._spare = self._spare, None
         return _made(self._later) if spare is None else spare
 
@@ -131,9 +139,14 @@ def _describe(env: Any) -> _spaces.Description:
     )
 
 
+def _team(env: Any) -> Team | None:
+    return env.unwrapped if isinstance(env.unwrapped, Team) else None
+
+
 def _label(env: Any) -> dict[str, Any]:
     spec = env.unwrapped.spec
-    name = spec.id if spec else type(env.unwrapped).__name__
+    own_name = team.name if (team := _team(env)) else type(env.unwrapped).__name__
+    name = spec.id if spec else own_name
     return {"id": name, "source": "given", "atari": isinstance(active_layers(env)[0], Atari)}
 
 
@@ -162,7 +175,7 @@ def _made(part: Any) -> Env:
 
 
 def _checked(env: Any) -> Env:
-    if isinstance(env, gymnasium.Env):
+    if isinstance(env := as_team(env), gymnasium.Env):
         return env
 
     kind = f"{type(env).__module__}.{type(env).__name__}"

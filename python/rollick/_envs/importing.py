@@ -5,6 +5,8 @@ The name is a class, a function, a compiled environment, or an id that the modul
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rollick import _core
 from rollick._compiled import MachineCodeEnv
+from rollick._envs.team import as_team
 from rollick._importing import import_module
 
 
@@ -37,8 +40,14 @@ def resolve(env_id: str) -> str | EnvSpec:
         return _spec_of_compiled(name, named)
     if name in gymnasium.registry or not callable(named):
         return name
+    is_gymnasiums = isinstance(named, type) and issubclass(named, gymnasium.Env)
+    creator: Any = named if is_gymnasiums else partial(_made_by, named)
     # Rollick checks what the environment gives, and accepts more than Gymnasium's checker.
-    return EnvSpec(name, named, disable_env_checker=True)
+    return EnvSpec(name, creator, disable_env_checker=True)
+
+
+def _made_by(function: Callable[..., Any], **kwargs: Any) -> Any:
+    return as_team(function(**kwargs))
 
 
 def _spec_of_compiled(name: str, env: MachineCodeEnv) -> EnvSpec:

@@ -17,6 +17,7 @@ from rollick._envs.local import LocalCopies
 from rollick._envs.mujoco_copies import MujocoCopies
 from rollick._envs.reports import InfoKeys
 from rollick._envs.shards import Shards
+from rollick._envs.team_copies import TeamCopies
 from rollick._envs.vector import VectorCopies
 from rollick._envs.workers import WorkerCopies
 from rollick._extras import require
@@ -34,6 +35,8 @@ def training_copies(
 
     if copies := factory.own_copies(options):
         return copies
+    if factory.team:
+        return TeamCopies(factory.envs(env["n_envs"]), options, env.get("global_state", False))
     if factory.vector:
         return VectorCopies(factory.vector, Buffers(factory.spaces, env["n_envs"]), options)
 
@@ -79,6 +82,8 @@ def _refuse_misfits(factory: EnvFactory, env: dict[str, Any], cluster: Any) -> N
             f"env.n_envs is {count}, but {factory.count} were given; pass a function that "
             "makes a copy"
         )
+    if factory.team and (workers or cluster is not None):
+        raise ConfigError("a PettingZoo environment steps in this process, without workers")
     if factory.is_borrowed and (workers or cluster is not None):
         what = "env.workers" if workers else "a cluster"
         raise ConfigError(f"{what} needs an id, or a function that makes the environment")

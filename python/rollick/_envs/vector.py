@@ -21,6 +21,7 @@ from rollick._envs.buffers import (
 )
 from rollick._envs.calls import Call
 from rollick._envs.copy import OLD_API, Options
+from rollick._envs.goals import Method
 from rollick._envs.layers import Vector, attributes
 from rollick._envs.masks import MaskSlot, VectorMasks
 from rollick._envs.reports import Reporter
@@ -115,6 +116,13 @@ class VectorCopies:
             "the copies of a ready VectorEnv are its own; use its methods, such as call and "
             "set_attr, or pass a function that makes one copy"
         )
+
+    def method_of_first(self, name: str) -> Method | None:
+        own: Any = self._env.unwrapped
+        if not isinstance(own, SyncVectorEnv | AsyncVectorEnv):
+            return getattr(own, name, None)
+        has_it = own.call("has_wrapper_attr", name)[0]
+        return (lambda *arguments: own.call(name, *arguments)[0]) if has_it else None
 
     def save(self) -> list[bytes]:
         return [b""] * self.buffers.count

@@ -78,4 +78,5 @@ def _shaped(run: Run, name: str, flat: Tensor) -> Any:
         return actions.long() if is_whole else actions
     if name in ("legal", "next_legal"):
         return flat.bool()
+    # A target is several numbers where the critics give quantiles.
     return flat if name in VECTORS else flat.squeeze(1)

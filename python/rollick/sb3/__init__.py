@@ -10,6 +10,7 @@ from rollick.sb3._evaluation import evaluate_policy
 from rollick.sb3._noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from rollick.sb3._off_policy import DDPG, DQN, SAC, TD3
 from rollick.sb3._on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
+from rollick.sb3._replay_model import HerReplayBuffer
 from rollick.sb3._vec_env import DummyVecEnv, SubprocVecEnv, make_vec_env
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "TD3",
     "TRPO",
     "DummyVecEnv",
+    "HerReplayBuffer",
     "MaskablePPO",
     "NormalActionNoise",
     "OrnsteinUhlenbeckActionNoise",
@@ -46,8 +48,6 @@ _THEIRS = {
 
 def __getattr__(name: str) -> NoReturn:
     # An import statement would swallow an AttributeError's message.
-    if name == "HerReplayBuffer":
-        raise ImportError("rollick.sb3 has no HerReplayBuffer: Rollick does not relabel goals")
     for module in (module for module, names in _THEIRS.items() if name in names):
         raise ImportError(
             f"rollick.sb3 has no {name}; import it from stable_baselines3.common.{module}"

@@ -11,6 +11,7 @@ import numpy as np
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
 from rollick._envs.calls import Call
 from rollick._envs.copy import Options
+from rollick._envs.goals import Method
 from rollick._envs.layers import Env
 from rollick._envs.local import LocalCopies
 from rollick._envs.masks import KEY, METHOD, MaskSlot
@@ -120,6 +121,11 @@ class VecEnvCopies(LocalCopies):
         if not self.envs:
             raise ConfigError("reach these copies through the VecEnv, which model.get_env() gives")
         return super().call(functions)
+
+    def method_of_first(self, name: str) -> Method | None:
+        if self.env is None or not self.env.has_attr(name):
+            return None
+        return lambda *arguments: self.env.env_method(name, *arguments, indices=[0])[0]
 
     def save(self) -> list[bytes]:
         return [b""] * self.buffers.count

@@ -19,9 +19,14 @@ from rollick.sb3._saving import SavedModel
 from rollick.sb3._translation import without_fixed
 
 FIXED = {"replay_buffer_class": None, "replay_buffer_kwargs": None}
+FIXED_IN_HER = {"copy_info_dict": False, "handle_timeout_termination": True}
 USUAL_BUFFERS = ("ReplayBuffer", "DictReplayBuffer", "NStepReplayBuffer")
 SLOTS_FOR_A_TRANSITION = 3
 """Its observation, the last one of its episode, and the first one of the next."""
+
+
+class HerReplayBuffer:
+    """As `replay_buffer_class`, it switches hindsight replay on, as Stable-Baselines3's does."""
 
 
 class ReplayBuffer:
@@ -92,6 +97,9 @@ class ReplayModel(SavedModel):
         kind = Named.of(keywords.get("replay_buffer_class"))
         if kind.is_sb3s and kind.name in USUAL_BUFFERS:
             del keywords["replay_buffer_class"]
+        elif kind == Named.of(HerReplayBuffer) or (kind.is_sb3s and kind.name == "HerReplayBuffer"):
+            del keywords["replay_buffer_class"]
+            keywords["her"] = _her_table(keywords.pop("replay_buffer_kwargs", None) or {})
         keywords = without_fixed(keywords, FIXED)
 
         # Each observation is stored once either way.
@@ -99,3 +107,10 @@ class ReplayModel(SavedModel):
         if isinstance(size := keywords.get("buffer_size"), int | float) and size > 0:
             keywords["buffer_size"] = max(size, SLOTS_FOR_A_TRANSITION * keywords.get("n_envs", 1))
         return keywords
+
+
+def _her_table(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    table = without_fixed(arguments, FIXED_IN_HER)
+    if strategy := table.get("goal_selection_strategy"):
+        table["goal_selection_strategy"] = str(getattr(strategy, "name", strategy)).lower()
+    return table

@@ -1,11 +1,12 @@
-//! Deep Q-learning (Mnih et al. 2015), with Stable-Baselines3's settings, and double Q-learning
-//! (van Hasselt et al. 2016).
+//! Deep Q-learning (Mnih et al. 2015), with Stable-Baselines3's settings, double Q-learning
+//! (van Hasselt et al. 2016) and quantile regression (Dabney et al. 2018).
 
-use rollick_graph::{Blueprint, Tensor};
+use rollick_graph::Blueprint;
 
+use super::epsilon_greedy::EpsilonGreedy;
 use super::off_policy::{
-    EpsilonGreedy, Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions,
-    Update, settings,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update, huber,
+    settings,
 };
 use crate::network::{Activation, Model, NetworkDefaults, QNetwork};
 use crate::settings::{Interval, Schedule, check};
@@ -28,6 +29,8 @@ settings! {
         dueling: bool = false,
         /// Explore by learned noise in the dense layers, in place of random actions.
         noisy: bool = false,
+        /// Learn this many quantiles of each action's return, and act on their mean (QR-DQN).
+        n_quantiles: Option<usize> = None,
     }
     common {
         learning_rate: Schedule::Constant(1e-4),
@@ -40,22 +43,30 @@ settings! {
 
 impl OffPolicyAlgorithm for Dqn {
     fn network(&self) -> NetworkDefaults {
-        let model = Model::Q { dueling: self.dueling, noisy: self.noisy };
+        let Self { dueling, noisy, n_quantiles, .. } = *self;
+        let model = Model::Q { dueling, noisy, n_quantiles };
         NetworkDefaults { activation: Activation::Relu, ..NetworkDefaults::of(model) }
     }
 
     fn update<'a>(&'a self, networks: Networks<'a>, _: &mut Blueprint) -> Result<Update<'a>> {
         let (online, target) = networks.get::<QNetwork>()?;
 
-        let bellman_target = |batch: Transitions<'_>| {
-            let next_value = batch.next.value(|next| {
-                self.best_value(online.q_values(next), target.q_values(next), next.0.legal)
+        let bellman_target = move |batch: Transitions<'_>| {
+            let atoms = batch.next.value(|next| {
+                let chooser = if self.double { online } else { target };
+                target.quantiles(next, QNetwork::best(chooser.q_values(next), next.0.legal))
             });
-            batch.reward + batch.discount * next_value
+            let target = batch.reward.with_last_axis() + batch.discount.with_last_axis() * atoms;
+            if self.n_quantiles.is_some() { target } else { target.reshape(&[]) }
         };
         let q_learning = Step::new("critic", online.weights, |batch| {
-            let q = online.q_values(batch.now).gather(batch.action.reshape(&[]));
-            Loss::named("loss", batch.td_loss(&[q], huber)).with_statistic("q", q)
+            let action = batch.action.reshape(&[]);
+            let q = online.q_values(batch.now).gather(action);
+            let loss = match self.n_quantiles {
+                Some(_) => batch.quantile_loss(&[online.quantiles(batch.now, action)]),
+                None => batch.td_loss(&[q], huber),
+            };
+            Loss::named("loss", loss).with_statistic("q", q)
         });
 
         Ok(Update::new(bellman_target)
@@ -70,67 +81,27 @@ impl OffPolicyAlgorithm for Dqn {
 
     fn validate(&self, _: Context<'_>) -> Result<()> {
         check::count("algo.target_update_interval", self.target_update_interval)?;
-
-        let default = Self::default();
-        let exploration = [
-            ("algo.exploration_fraction", self.exploration_fraction, default.exploration_fraction),
-            (
-                "algo.exploration_initial_eps",
-                self.exploration_initial_eps,
-                default.exploration_initial_eps,
-            ),
-            (
-                "algo.exploration_final_eps",
-                self.exploration_final_eps,
-                default.exploration_final_eps,
-            ),
+        let [own, default] = [self, &Self::default()].map(|own| {
+            [own.exploration_fraction, own.exploration_initial_eps, own.exploration_final_eps]
+        });
+        let changes = [
+            ("algo.exploration_fraction", own[0] != default[0]),
+            ("algo.exploration_initial_eps", own[1] != default[1]),
+            ("algo.exploration_final_eps", own[2] != default[2]),
         ];
-        exploration.into_iter().try_for_each(|(key, value, default)| {
-            check::within(key, value, 0.0..=1.0)?;
-            check::that(
-                !self.noisy || value == default,
-                key,
-                "has no effect when algo.noisy is true",
-            )
-        })
+        match self.noisy {
+            true => check::unused(&changes, "when algo.noisy is true"),
+            false => self.epsilon().validate(),
+        }
     }
 }
 
 impl Dqn {
-    /// The target network's value of the best legal action. Both inputs are `[batch, actions]`.
-    fn best_value(&self, online: Tensor, target: Tensor, legal: Option<Tensor>) -> Tensor {
-        target.gather(QNetwork::best(if self.double { online } else { target }, legal))
-    }
-
     fn epsilon(&self) -> EpsilonGreedy {
         let (initial, last) = match self.noisy {
             true => (0.0, 0.0),
             false => (self.exploration_initial_eps, self.exploration_final_eps),
         };
         EpsilonGreedy { initial, last, fraction: self.exploration_fraction }
-    }
-}
-
-/// Squared within ±1, and linear beyond.
-fn huber(error: Tensor) -> Tensor {
-    let inner = error.clamp(-1.0, 1.0);
-    inner * (error - 0.5 * inner)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::network::tests::{assert_close, evaluate};
-
-    #[test]
-    fn double_q_learning_values_the_trained_networks_choice() {
-        for (double, expected) in [(true, 3.7), (false, 5.5)] {
-            let target: [f32; 1] = evaluate(|| {
-                let [trained, target] = [[1.0, 2.0], [5.0, 3.0]].map(|q| Tensor::constant(&q));
-                let value = Dqn { double, ..Dqn::default() }.best_value(trained, target, None);
-                (1.0 + 0.9 * value).flatten()
-            });
-            assert_close(&target, &[expected]);
-        }
     }
 }

@@ -16,14 +16,14 @@ pub enum Algorithm<'a> {
 }
 
 impl Algorithm<'_> {
-    /// Checks the settings that its loop reads, and then its own.
+    /// Checks its own settings, and those that its loop reads.
     pub fn validate(self, context: Context<'_>) -> Result<()> {
         match self {
             Self::OnPolicy(algorithm) => {
+                algorithm.validate(context)?;
                 let settings = algorithm.settings();
                 settings.validate(context)?;
-                algorithm.optimization().validate(&settings, context)?;
-                algorithm.validate(context)
+                algorithm.optimization().validate(&settings, context)
             }
             Self::OffPolicy(algorithm) => {
                 algorithm.settings().validate()?;
@@ -34,24 +34,20 @@ impl Algorithm<'_> {
     }
 
     pub fn network(self) -> NetworkDefaults {
-        let actor_critic = |use_sde, may_share_weights| NetworkDefaults {
-            may_share_weights,
-            ..NetworkDefaults::of(Model::ActorCritic { use_sde })
-        };
         match self {
-            Self::OnPolicy(algorithm) => actor_critic(
-                algorithm.settings().use_sde,
-                algorithm.optimization().critic.is_none(),
-            ),
+            Self::OnPolicy(algorithm) => algorithm.network(),
             Self::OffPolicy(algorithm) => algorithm.network(),
-            Self::Cloning(_) => actor_critic(false, true),
+            Self::Cloning(_) => NetworkDefaults {
+                may_share_weights: true,
+                ..NetworkDefaults::of(Model::ActorCritic { use_sde: false })
+            },
         }
     }
 
     pub fn family(self) -> Family {
         match (self, self.network().model) {
-            (Self::OnPolicy(_), _) => Family::OnPolicy,
-            (Self::OffPolicy(_), Model::Q { .. }) => Family::DiscreteOffPolicy,
+            (_, model) if model.values_choices() => Family::QLearning,
+            (Self::OnPolicy(_), _) => Family::PolicyGradient,
             (Self::OffPolicy(_), _) => Family::ContinuousOffPolicy,
             (Self::Cloning(_), _) => Family::Imitation,
         }

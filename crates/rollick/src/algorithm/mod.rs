@@ -7,6 +7,7 @@
 //! [`OffPolicyAlgorithm`](off_policy::OffPolicyAlgorithm), and hand it to a config with
 //! [`Algo::on_policy`] or [`Algo::off_policy`]. `examples/munchausen_dqn.rs` is a whole one.
 
+mod epsilon_greedy;
 mod kind;
 mod list;
 pub mod off_policy;
@@ -14,6 +15,7 @@ pub mod on_policy;
 mod own;
 mod table;
 
+pub use epsilon_greedy::EpsilonGreedy;
 pub use own::OwnAlgorithm;
 
 pub(crate) use kind::Algorithm;
@@ -24,8 +26,13 @@ list::algorithms! {
     a2c::A2c is OnPolicy: "Advantage actor-critic: one step on each short rollout",
     vpg::Vpg is OnPolicy: "Vanilla policy gradient: the simplest, with a baseline trained separately",
     trpo::Trpo is OnPolicy: "Trust region policy optimisation: natural-gradient steps of bounded KL",
+    pqn::Pqn is OnPolicy: "Parallelised Q network: Q-learning on fresh rollouts, for one discrete action",
     dqn::Dqn is OffPolicy: "Deep Q-learning: off-policy, for one discrete action",
     sac::Sac is OffPolicy: "Soft actor-critic: off-policy, for continuous actions",
+    tqc::Tqc is OffPolicy: "Truncated quantile critics: SAC with distributional critics",
+    #[serde(rename = "crossq")]
+    crossq::CrossQ is OffPolicy: "CrossQ: SAC with batch renormalisation and no target networks",
+    td7::Td7 is OffPolicy: "TD7: TD3 on learned embeddings of states and actions",
     td3::Td3 is OffPolicy: "Twin delayed DDPG: off-policy and deterministic, for continuous actions",
     ddpg::Ddpg is OffPolicy: "Deep deterministic policy gradient: TD3's simpler forerunner",
     rdpg::Rdpg is OffPolicy: "Recurrent DDPG, trained on whole episodes",

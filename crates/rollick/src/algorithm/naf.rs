@@ -201,7 +201,7 @@ impl Naf {
         // An episode waits in replay for the rest of its update.
         let least = context
             .env
-            .n_envs
+            .copies()
             .saturating_mul((self.actor_critic_episodes + 1) * (LONGEST_EPISODE + 64));
         let problem =
             format!("must be at least {least}, to hold the episodes of algo.actor_critic");

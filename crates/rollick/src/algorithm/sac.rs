@@ -3,8 +3,8 @@
 use rollick_graph::{Blueprint, Tensor};
 
 use super::off_policy::{
-    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, OwnNoise, Step, Transitions,
-    Update, settings, validate_own_rates,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, OwnNoise, Step, Temperature,
+    Transitions, Update, settings, validate_own_rates,
 };
 use crate::network::{
     Activation, ActorAndCritics, Model, NetworkDefaults, NoiseDefaults, NoiseKind,
@@ -62,21 +62,17 @@ impl OffPolicyAlgorithm for Sac {
         blueprint: &mut Blueprint,
     ) -> Result<Update<'a>> {
         let (online, target) = networks.get::<ActorAndCritics>()?;
-        let alpha_weights = blueprint.group("sac");
-        let log_alpha_change = blueprint.variable(alpha_weights, "log_alpha_change", &[]);
-        let alpha = move || match self.ent_coef {
-            Tuned::Fixed(alpha) => Tensor::from(alpha as f32),
-            Tuned::Auto(start) => start.unwrap_or(1.0) as f32 * log_alpha_change.read().exp(),
-        };
-        let target_entropy = match self.target_entropy {
-            Tuned::Fixed(entropy) => entropy as f32,
-            Tuned::Auto(_) => -(online.action_size() as f32),
-        };
+        let temperature = Temperature::declare(
+            blueprint,
+            self.ent_coef,
+            self.target_entropy,
+            online.action_size(),
+        );
 
         let bellman_target = move |batch: Transitions<'_>| {
             let soft_value = batch.next.value(|next| {
                 let (action, log_prob) = online.sample(next, batch.noise);
-                target.min_q(next, action) - alpha() * log_prob
+                target.min_q(next, action) - temperature.alpha() * log_prob
             });
             batch.reward + batch.discount * soft_value
         };
@@ -87,25 +83,17 @@ impl OffPolicyAlgorithm for Sac {
         });
         let actor = Step::new("actor", online.actor_weights, move |batch| {
             let (action, log_prob) = online.sample(batch.now, batch.noise);
-            let loss = alpha() * log_prob - online.min_q(batch.now, action);
+            let loss = temperature.alpha() * log_prob - online.min_q(batch.now, action);
             Loss::named("actor_loss", loss.batch_mean())
         });
-        let temperature = Step::new("alpha", alpha_weights, move |batch| {
-            let (_, log_prob) = online.sample(batch.now, batch.noise);
-            let entropy = -log_prob.batch_mean();
-            Loss::unnamed(log_alpha_change.read() * (entropy - target_entropy))
-                .with_statistic("ent_coef_loss", alpha().log() * (entropy - target_entropy))
-                .with_statistic("entropy", entropy)
-                .with_statistic("ent_coef", alpha())
-        });
+        let alpha = temperature.step(|batch| online.sample(batch.now, batch.noise).1);
 
-        let temperature = temperature.only_if(matches!(self.ent_coef, Tuned::Auto(_)));
         let interval = Every::GradientSteps(self.target_update_interval);
         Ok(Update::new(bellman_target)
             .step(critics.learning_rate(&self.critic_learning_rate))
-            .step(actor.learning_rate(&self.actor_learning_rate).together_with(temperature))
+            .step(actor.learning_rate(&self.actor_learning_rate).together_with(alpha))
             .polyak(target.critic_weights, online.critic_weights, interval)
-            .with_scalar("ent_coef", alpha))
+            .with_scalar("ent_coef", move || temperature.alpha()))
     }
 
     fn own_noise(&self) -> OwnNoise {
@@ -133,25 +121,6 @@ impl OffPolicyAlgorithm for Sac {
             ];
             check::unused(&changes, "unless algo.use_sde is true")?;
         }
-
-        match self.ent_coef {
-            Tuned::Fixed(weight) => check::non_negative("algo.ent_coef", weight)?,
-            Tuned::Auto(start) => {
-                check::within("algo.ent_coef", start.unwrap_or(1.0), 1e-20..=1e20)?
-            }
-        }
-        match self.target_entropy {
-            Tuned::Auto(start) => {
-                check::that(start.is_none(), "algo.target_entropy", "must be a number or \"auto\"")
-            }
-            Tuned::Fixed(entropy) => {
-                check::finite("algo.target_entropy", entropy)?;
-                check::that(
-                    !is_fixed,
-                    "algo.target_entropy",
-                    "has no effect when algo.ent_coef is a number",
-                )
-            }
-        }
+        Temperature::validate(self.ent_coef, self.target_entropy)
     }
 }

@@ -40,7 +40,7 @@ impl Bonuses {
         preprocessor: &Preprocessor,
         kind: LoopKind,
     ) -> Result<Self> {
-        let (copies, mut active) = (context.env.n_envs, Vec::new());
+        let (copies, mut active) = (context.env.copies(), Vec::new());
         let (rows_at_once, joint_rows) = match kind {
             LoopKind::Rollouts { rows, takes_joint_loss } => {
                 (rows, takes_joint_loss.then_some(rows))

@@ -93,7 +93,7 @@ impl Method for NovelD {
             true => Some(Distillation::declare(&self.rnd(), setup)?),
             false => self.refuse_network_settings(setup).map(|()| None)?,
         };
-        let visits = Visits::new(setup.context.env.n_envs, self.memory_size);
+        let visits = Visits::new(setup.context.env.copies(), self.memory_size);
         Ok(Box::new(NoveltyDifference { config: self.clone(), visits, novelty }))
     }
 }

@@ -153,7 +153,7 @@ impl CommonSettings {
         check::within(&key("warm_up"), self.warm_up, 0..=check::MAX_COUNT)?;
         rows(&key("every_steps"), self.every_steps)?;
 
-        let problem = "applies to on-policy algorithms; off-policy, one Q takes all rewards";
+        let problem = "applies to policy gradients; elsewhere, one Q takes all rewards";
         check::that(is_on_policy || !self.has_critic, &key("value_head"), problem)?;
         let discounts =
             (is_on_policy && self.prefers_critic) || self.normalize == Normalization::Discounted;

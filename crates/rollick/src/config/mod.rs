@@ -25,6 +25,7 @@ pub use crate::algorithm::Algo;
 pub use crate::algorithm::on_policy::{AdvantageScope, CriticTarget, EntropyEstimate, EntropyMode};
 pub use crate::algorithm::tables::*;
 pub use crate::bonus::tables::*;
+pub use crate::experience::GoalSelection;
 pub use crate::learning::{OptimizerConfig, OptimizerKind};
 pub use crate::network::NafPolicy;
 pub use crate::network::config::{
@@ -35,5 +36,5 @@ pub use crate::regularizer::tables::*;
 #[doc(hidden)]
 pub use crate::settings::parse_count;
 pub use crate::settings::{EnvConfig, Interval, Schedule, Settings, Source, Supplied, Tuned};
-pub use crate::train::off_policy::{AdviceConfig, AskRule};
+pub use crate::train::off_policy::{AdviceConfig, AskRule, HerConfig};
 pub use crate::train::on_policy::TaskEmbedding;

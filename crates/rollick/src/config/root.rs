@@ -18,7 +18,7 @@ use crate::learning::OptimizerConfig;
 use crate::network::{AddOns, Model, NetworkConfig, NoiseConfig, PolicySpec};
 use crate::regularizer::RegularizerConfig;
 use crate::settings::{EnvConfig, Settings, check};
-use crate::train::off_policy::AdviceConfig;
+use crate::train::off_policy::{AdviceConfig, HerConfig};
 use crate::train::on_policy::TaskEmbedding;
 
 /// Every setting of a run.
@@ -68,6 +68,9 @@ pub struct Config {
     pub task_embedding: Option<TaskEmbedding>,
     /// A teacher for DQN. It is on when this table is present.
     pub advice: Option<AdviceConfig>,
+    /// Hindsight replay, for an off-policy algorithm on a task with goals. It is on when this table
+    /// is present.
+    pub her: Option<HerConfig>,
     /// Periodic evaluation, which keeps the best policy. It is on when this table is present.
     pub eval: Option<EvalConfig>,
     /// Reasons to finish before `steps`, checked after each update.
@@ -102,6 +105,7 @@ impl Default for Config {
             losses: BTreeMap::new(),
             task_embedding: None,
             advice: None,
+            her: None,
             eval: None,
             stop: StopConfig::default(),
             log: LogConfig::default(),

@@ -38,13 +38,18 @@ impl Config {
         algorithm.validate(context)?;
         self.check_algorithm()?;
         self.check_optimizer()?;
-        self.bonus.validate(context.family == Family::OnPolicy)?;
+        self.bonus.validate(context.family == Family::PolicyGradient)?;
         self.regularizer.validate(context)?;
         self.check_mixreg(algorithm)?;
         self.check_bottleneck(algorithm)?;
         self.task_embedding.as_ref().map_or(Ok(()), |embedding| embedding.validate(context))?;
         self.advice.as_ref().map_or(Ok(()), |advice| advice.validate(context))?;
-        self.check_advice(algorithm)
+        self.check_advice(algorithm)?;
+
+        let is_sound = self.her.is_none() || matches!(algorithm, Algorithm::OffPolicy(_));
+        let problem = format!("needs replay, which {} lacks; use dqn, sac or tqc", context.algo);
+        check::that(is_sound, "her", problem)?;
+        self.her.map_or(Ok(()), |her| her.validate(context))
     }
 
     /// The settings in other tables that an algorithm rules out.
@@ -59,8 +64,19 @@ impl Config {
                 let changes = [
                     ("regularizer", !self.regularizer.is_unset()),
                     ("losses", !self.losses.is_empty()),
+                    ("her", self.her.is_some()),
                 ];
                 check::unused(&changes, "when algo.q_learning is false")
+            }
+            Algo::Pqn(_) => {
+                let of_policy =
+                    ["policy", "entropy"].iter().any(|&own| self.losses.contains_key(own));
+                let changes = [
+                    ("regularizer.bottleneck", self.regularizer.bottleneck.is_some()),
+                    ("losses.policy or losses.entropy", of_policy),
+                ];
+                check::unused(&changes, "on pqn, which has no policy loss")?;
+                check::that(self.advice.is_none(), "advice", "is for dqn, not for pqn")
             }
             Algo::ModuleAlgorithm(_) => check::that(
                 self.regularizer.is_unset(),
@@ -109,6 +125,10 @@ impl Config {
         let conflicts = [
             ("network.memory: a blend has no history", self.network.memory.is_some()),
             ("network.heads: a blend has no one head", self.network.heads > 1),
+            (
+                "algo.n_quantiles: a blend of returns has other quantiles",
+                matches!(algorithm.network().model, Model::Q { n_quantiles: Some(_), .. }),
+            ),
             ("losses: a blend is no transition", !self.losses.is_empty()),
             ("task_embedding: a blend has no one task", self.task_embedding.is_some()),
             (

@@ -10,6 +10,7 @@ use super::tune::TuneConfig;
 use crate::algorithm::Algo;
 use crate::bonus::tables::ModuleBonus;
 use crate::learning::OptimizerConfig;
+use crate::train::off_policy::HerConfig;
 use crate::train::on_policy::TaskEmbedding;
 
 /// The JSON Schema of a config file.
@@ -41,9 +42,11 @@ pub fn keys() -> Vec<(String, String)> {
         // These are left out of a config while they are empty, or at their default.
         top["env"]["kwargs"] = Value::Null;
         top["env"]["tasks"] = Value::Null;
+        top["env"]["global_state"] = Value::Null;
         top["network"]["encoders"] = Value::Null;
         top["network"]["output"] = Value::Null;
         top["task_embedding"] = json!(TaskEmbedding::default());
+        top["her"] = json!(HerConfig::default());
         top["optimizer"] = json!(OptimizerConfig::default());
         top["tune"] = json!(TuneConfig::default());
         top.insert("regularizer".into(), json!(config.regularizer));

@@ -20,6 +20,8 @@ pub use episodes::Episode;
 pub use memories::Memories;
 pub use moments::Moments;
 pub use normalizer::ObservationStatistics;
-pub use replay::{Minibatch, REPLAY, Replay, ReplayShape, Stretch, Unrolled};
+pub use replay::{
+    GoalSelection, Minibatch, REPLAY, Relabelling, Replay, ReplayShape, Stretch, Unrolled,
+};
 pub use scale::ScaleProbe;
 pub use shaping::RewardShaping;

@@ -15,7 +15,7 @@ use super::filters::Filters;
 use super::inputs::{Encoded, Inputs};
 use super::interface::{Network, NetworkOutput, Question};
 use super::preprocessor::Preprocessor;
-use super::spec::PolicySpec;
+use super::spec::{Model, PolicySpec};
 use super::torso::{SideInputs, Torso};
 use crate::Result;
 use crate::settings::check;
@@ -29,6 +29,8 @@ pub struct ActorCritic {
     pub critic_weights: Group,
     /// Whether a value costs little beside an action, because the two share their work.
     pub shares_work: bool,
+    /// The chance of a random action, if the actor's outputs are Q.
+    pub epsilon: Option<Variable>,
     conditioning: Option<Conditioning>,
     heads: Vec<Head>,
     freezes_bias: bool,
@@ -62,6 +64,8 @@ pub struct Prediction<'a> {
     bottleneck: Option<Normal>,
     /// With a Q head, `[batch, actions]`.
     action_values: Option<Tensor>,
+    /// Whether those are the outputs, on which the policy is ε-greedy.
+    is_greedy: bool,
 }
 
 impl ActorCritic {
@@ -75,6 +79,11 @@ impl ActorCritic {
         check::that(config.action_bounds.is_none(), "network.action_bounds", problem)?;
         let one_encoder = [("network.critic.one_encoder", config.has_one_critic_encoder())];
         check::unused(&one_encoder, "on a single critic")?;
+
+        let is_greedy = spec.model == Model::EpsilonGreedy;
+        if is_greedy {
+            refuse_for_q_learning(spec)?;
+        }
 
         let (actor_weights, plan) = (builder.start_group(), config.actor());
         let encodings = &preprocessor.encodings[..];
@@ -128,20 +137,21 @@ impl ActorCritic {
         for (torso, output) in torsos.into_iter().zip(outputs) {
             let (name, first) =
                 (name("critic", heads.len()), heads.first().map(|head| &head.critic));
-            let critic = ValueHead::declare(
-                builder,
-                (&name, first),
-                config,
-                (encodings, task_width),
-                &torso,
-                values,
-            )?;
+            let inputs = (encodings, task_width);
+            let critic = match is_greedy {
+                true => ValueHead::OnFeatures(output),
+                false => {
+                    ValueHead::declare(builder, (&name, first), config, inputs, &torso, values)?
+                }
+            };
             heads.push(Head { torso, output, critic });
         }
 
         Ok(Self {
             shares_work: config.q_head
+                || is_greedy
                 || config.critic.as_ref().is_some_and(Critic::shares_weights),
+            epsilon: is_greedy.then(|| builder.statistic("epsilon", 1, 0.0)),
             has_q_head: config.q_head,
             freezes_bias: config.output.freeze_bias,
             filters: fixed_filters(builder, spec, &preprocessor)?,
@@ -199,16 +209,22 @@ impl ActorCritic {
         let pick = |part: usize| Condition::pick(condition, results.iter().map(|each| each[part]));
 
         let [features, outputs, values] = [0, 1, 2].map(pick);
-        let policy = self.actions.distribution(outputs, features, inputs.0.legal);
-        let value = match self.has_q_head {
-            true => (policy.parameters().exp() * values).sum(),
-            false => values.reshape(&[]),
+        let legal_values = || inputs.legal().select(values, f32::MIN);
+        let logits = self.epsilon.map_or(outputs, |epsilon| {
+            epsilon_greedy_logits(legal_values(), inputs.legal(), epsilon.read())
+        });
+        let policy = self.actions.distribution(logits, features, inputs.0.legal);
+        let value = match (self.epsilon, self.has_q_head) {
+            (Some(_), _) => legal_values().largest(),
+            (_, true) => (policy.parameters().exp() * values).sum(),
+            _ => values.reshape(&[]),
         };
         Prediction {
             states: (3..results[0].len()).map(pick).collect(),
             maps: (!maps.is_empty()).then(|| Condition::pick(condition, maps.into_iter())),
             bottleneck: self.heads[0].torso.extractor.bottleneck(&inputs.0.leaves),
-            action_values: self.has_q_head.then_some(values),
+            action_values: (self.has_q_head || self.epsilon.is_some()).then_some(values),
+            is_greedy: self.epsilon.is_some(),
             features,
             outputs,
             policy,
@@ -228,6 +244,26 @@ impl ActorCritic {
         let logits = total.max(f32::MIN_POSITIVE).log();
         Some(self.actions.with_parameters(logits.log_softmax()))
     }
+}
+
+/// log π, where π takes the best action but for a chance ε of any legal one.
+fn epsilon_greedy_logits(values: Tensor, legal: Tensor, epsilon: Tensor) -> Tensor {
+    // Even at ε = 1, the best action must be the mode.
+    let epsilon = epsilon.clamp(1e-30, 1.0 - 1e-4);
+    let is_best = values.argmax().one_hot(values.shape().size());
+    let choices = legal.broadcast_to(values.shape()).sum().with_last_axis();
+    ((1.0 - epsilon) * is_best + epsilon / choices).log()
+}
+
+fn refuse_for_q_learning(PolicySpec { spaces, network, algo, .. }: &PolicySpec) -> Result<()> {
+    let problem = format!("is {algo}, which needs one discrete action, not {}", spaces.action);
+    check::that(is_single_choice(&spaces.action), "algo.name", problem)?;
+    let changes = [
+        ("network.critic", network.critic != Some(Critic::Copy)),
+        ("network.q_head", network.q_head),
+        ("network.output", !network.output.is_unset()),
+    ];
+    check::unused(&changes, &format!("on {algo}, whose one network gives Q"))
 }
 
 fn fixed_filters(
@@ -317,8 +353,8 @@ impl Prediction<'_> {
     pub fn output(&self) -> NetworkOutput {
         NetworkOutput {
             features: self.features,
-            preferences: self.policy.expectation(),
-            values: Some(self.value.with_last_axis()),
+            preferences: if self.is_greedy { self.outputs } else { self.policy.expectation() },
+            values: (!self.is_greedy).then(|| self.value.with_last_axis()),
             bottleneck: self.bottleneck,
             embedding: self.latent.map(|(distribution, _)| distribution),
             states: self.states.clone(),

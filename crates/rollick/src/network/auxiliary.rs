@@ -108,7 +108,8 @@ impl Embedder {
         let layers = encoder.map_or_else(Vec::new, Encoder::layers);
         Layer::validate_all(&layers, &format!("{table}.encoder"))?;
 
-        let plan = EncoderPlan { table, keys: None, encoder, by_key: &BTreeMap::new() };
+        let by_key = &BTreeMap::new();
+        let plan = EncoderPlan { table, keys: None, encoder, by_key, layer_norm: false };
         let encoder = FeatureExtractor::declare(builder, name, &plan, &encodings.0, None)?;
         let encoded = encoder.output().iter().product();
         Ok(Self {

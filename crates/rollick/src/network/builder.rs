@@ -65,10 +65,13 @@ impl<'a> Builder<'a> {
     pub const TRAINED: &'static str = "policy";
     /// What the name of every weight of a target network starts with.
     pub const TARGET: &'static str = "target";
+    /// The same for a copy that is trained, and that the policy takes over from time to time.
+    pub const LATEST: &'static str = "policy.latest";
     /// How the names of an actor's weights start.
     pub const ACTOR: [&'static str; 3] = ["policy.actor", "policy.action", "policy.algorithm"];
-    /// How those of each critic start.
-    pub const CRITICS: [&'static str; 2] = ["policy.critic", "policy.twin"];
+    /// How those of each critic's weights start, and of its running statistics.
+    pub const CRITICS: [[&'static str; 2]; 2] =
+        [["policy.critic", "normalizer.critic"], ["policy.twin", "normalizer.twin"]];
 
     pub fn new(blueprint: &'a mut Blueprint) -> Self {
         Self::naming(blueprint, Self::TRAINED, "normalizer")
@@ -93,12 +96,13 @@ impl<'a> Builder<'a> {
         *self.group.insert(self.blueprint.group(self.prefix))
     }
 
-    /// Declares a target network. Its weights start as the trained ones of the same names do.
-    pub fn as_target<T>(&mut self, declare: impl FnOnce(&mut Self) -> T) -> T {
-        self.prefix = Self::TARGET;
-        let target = declare(self);
+    /// Declares a second copy of a network, under [`Self::TARGET`] or [`Self::LATEST`]. Its weights
+    /// start as the policy's of the same names do.
+    pub fn as_copy<T>(&mut self, prefix: &'a str, declare: impl FnOnce(&mut Self) -> T) -> T {
+        self.prefix = prefix;
+        let copy = declare(self);
         self.prefix = Self::TRAINED;
-        target
+        copy
     }
 
     /// Whether a target network is being declared, which never explores.
@@ -163,10 +167,11 @@ impl<'a> Builder<'a> {
     }
 
     /// A PyTorch module, with a variable for each of its parameters. `request` has the name that
-    /// a weight would. A target network gets the trained one's module.
+    /// a weight would. A second copy of a network gets the first one's module.
     pub fn module(&mut self, request: ModuleRequest) -> Result<DeclaredModule> {
         let name = request.name.clone();
-        let owner = if self.is_target() { Self::TRAINED } else { self.prefix };
+        let is_copy = [Self::TARGET, Self::LATEST].contains(&self.prefix);
+        let owner = if is_copy { Self::TRAINED } else { self.prefix };
         let request = ModuleRequest { name: format!("{owner}.{name}"), ..request };
         let module = match self.modules.named(&request.name) {
             Some(module) => module.clone(),

@@ -5,6 +5,8 @@ use std::ops::Range;
 use rollick_env::{Batch, Space, Values};
 use rollick_graph::{Blueprint, Column, Element, Executor, Tensor};
 
+use super::inputs::{Encoded, Inputs};
+
 /// A column for each leaf, in the leaf's own type.
 #[derive(Clone)]
 pub struct ObservationColumns {
@@ -55,6 +57,13 @@ impl ObservationColumns {
             }
         };
         executor.write_rows(column, first_row, rollick_graph::Values::U8(masks));
+    }
+
+    /// These observations as the ones after `now`, each met with what was remembered then.
+    pub fn following(&self, Encoded(now): &Encoded, states: Vec<Tensor>) -> Inputs {
+        let restart = Tensor::from(1.0).broadcast_to(now.restart.shape());
+        let (leaves, legal) = (self.read(), self.masks.map(Column::read));
+        Inputs { leaves, legal, states, restart, ..now.clone() }
     }
 
     /// A `[batch, numbers]` tensor for each leaf.

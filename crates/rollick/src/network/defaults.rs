@@ -3,7 +3,8 @@
 use rollick_env::{DType, Kind, Space};
 
 use super::config::{
-    Activation, Critic, Encoder, EncoderPlan, Layer, MemoryConfig, NetworkConfig, NoiseDefaults,
+    Activation, Critic, CriticConfig, Encoder, EncoderPlan, Layer, MemoryConfig, NetworkConfig,
+    NoiseDefaults,
 };
 use super::encoder::{is_among, lies_under};
 use super::image::Image;
@@ -26,6 +27,8 @@ pub struct NetworkDefaults {
     pub keeps_hidden_after_cnn: bool,
     /// The function after each of them.
     pub activation: Activation,
+    /// Whether layer normalisation comes before that function.
+    pub layer_norm: bool,
     /// The size of the memory that it has unless another is given.
     pub memory_size: Option<usize>,
     /// The steps that a gradient flows back through, if it has memory.
@@ -44,6 +47,7 @@ impl NetworkDefaults {
             hidden: &[64, 64],
             keeps_hidden_after_cnn: false,
             activation: Activation::Tanh,
+            layer_norm: false,
             memory_size: None,
             sequence_length: 16,
             noise: None,
@@ -104,7 +108,21 @@ impl NetworkConfig {
         if let Some(memory) = &mut self.memory {
             memory.sequence_length.get_or_insert(defaults.sequence_length);
         }
+        self.layer_norm = self.layer_norm.or(defaults.layer_norm.then_some(true));
         self.settle_activation(defaults)
+    }
+
+    /// For `env.global_state`: the actor reads an agent's observation, and the critic all there is.
+    pub(crate) fn hide_state_from_actor(&mut self, model: Model) -> Result<()> {
+        let has_critic = model.n_critics().is_some() || matches!(model, Model::ActorCritic { .. });
+        self.keys.get_or_insert(vec!["observation".into()]);
+        let critic = self.critic.get_or_insert(Critic::Custom(CriticConfig::default()));
+        check::that(
+            has_critic && matches!(critic, Critic::Custom(own) if !own.share_encoder),
+            "env.global_state",
+            "needs a critic apart from the actor: use ppo or sac, and leave network.critic unset or \
+             make it a table",
+        )
     }
 
     /// Whether a PyTorch module reads the leaf at `path`.

@@ -76,13 +76,15 @@ impl FeatureExtractor {
 
             let input = joined_dims(group.iter().map(|&leaf| &encodings[leaf].dims[..]));
             let (name, own) = (format!("{name}.{place}"), Some(under(place, group)));
-            let stack = Stack::declare(builder, &name, &setting, &encoder.layers(), &input, own)?;
+            let layers = plan.layers_of(&encoder);
+            let stack = Stack::declare(builder, &name, &setting, &layers, &input, own)?;
             are_bare &= encoder == Encoder::Mlp;
             branches.push((group.to_vec(), stack));
         }
 
         let input = joined_dims(branches.iter().map(|(_, stack)| &stack.output[..]));
-        let layers = plan.encoder.filter(|_| !is_cnn).map_or_else(Vec::new, Encoder::layers);
+        let layers =
+            plan.encoder.filter(|_| !is_cnn).map_or_else(Vec::new, |own| plan.layers_of(own));
         let (name, all) =
             (format!("{name}.encoder"), are_bare.then(|| under("obs".into(), &leaves)));
         let joint = Stack::declare(builder, &name, &setting, &layers, &input, all)?;

@@ -7,6 +7,7 @@
 mod actor_critic;
 mod attention;
 mod auxiliary;
+mod batch_norm;
 mod bounds;
 mod builder;
 mod columns;
@@ -57,6 +58,7 @@ pub(crate) use module::{Field, FindModule, Method, Modules, Role};
 pub(crate) use off_policy::{Actor, ModuleNetwork, OffPolicyNetwork, Weights};
 pub(crate) use spec::{AddOns, EmbeddingShape, LatentShape, MAX_DRAWS, PolicySpec};
 
+pub use batch_norm::TrainingPass;
 pub use config::NoiseDefaults;
 pub use defaults::NetworkDefaults;
 pub use distribution::Normal;
@@ -64,6 +66,6 @@ pub use inputs::{Encoded, Inputs};
 pub use interface::NetworkOutput;
 #[doc(hidden)]
 pub use module::{Module, ModuleRequest};
-pub use off_policy::{ActorAndCritics, Parabola, QNetwork, Quadratic};
+pub use off_policy::{ActorAndCritics, Parabola, QNetwork, Quadratic, Sale};
 pub use preprocessor::Preprocessor;
 pub use spec::{Model, NafPolicy};

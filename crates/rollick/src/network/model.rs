@@ -14,7 +14,7 @@ impl PolicySpec {
     pub fn declare(&self, builder: &mut Builder<'_>) -> Result<Arc<dyn Network>> {
         let preprocessor = Preprocessor::declare(builder, self)?;
         Ok(match self.model {
-            Model::ActorCritic { .. } => {
+            Model::ActorCritic { .. } | Model::EpsilonGreedy => {
                 Arc::new(ActorCritic::declare(builder, self, preprocessor)?)
             }
             _ => Arc::new(self.declare_off_policy(builder, preprocessor)?),
@@ -27,15 +27,19 @@ impl PolicySpec {
         preprocessor: Preprocessor,
     ) -> Result<Arc<dyn OffPolicyNetwork>> {
         Ok(match self.model {
-            Model::Q { dueling, noisy } => {
+            Model::Q { dueling, noisy, .. } => {
                 Arc::new(QNetwork::declare(builder, self, preprocessor, dueling, noisy)?)
             }
-            Model::Deterministic { .. } | Model::Squashed { .. } => {
+            Model::Deterministic { .. }
+            | Model::Squashed { .. }
+            | Model::Quantiles { .. }
+            | Model::Renormalized { .. }
+            | Model::Sale { .. } => {
                 Arc::new(ActorAndCritics::declare(builder, self, preprocessor)?)
             }
             Model::Quadratic { .. } => Arc::new(Quadratic::declare(builder, self, preprocessor)?),
             Model::Module => Arc::new(ModuleNetwork::declare(builder, self, preprocessor)?),
-            Model::ActorCritic { .. } => {
+            Model::ActorCritic { .. } | Model::EpsilonGreedy => {
                 let problem = format!("is {}, whose network is for on-policy learning", self.algo);
                 return Err(Error::setting("algo.name", problem));
             }

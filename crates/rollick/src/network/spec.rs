@@ -4,11 +4,12 @@ use rollick_env::Spaces;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::config::{Activation, Layer, NetworkConfig, NoiseConfig};
+use super::config::{Activation, Layer, NetworkConfig, NoiseConfig, TorsoVariant};
 use crate::Result;
 use crate::settings::{EnvConfig, check};
 
 pub const MAX_DRAWS: usize = 100;
+const MAX_QUANTILES: usize = 256;
 
 /// Everything about a policy but its numbers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,8 +45,10 @@ impl PolicySpec {
 pub enum Model {
     /// A distribution over actions, and V.
     ActorCritic { use_sde: bool },
-    /// A Q for each discrete action.
-    Q { dueling: bool, noisy: bool },
+    /// A Q for each discrete action, as an ε-greedy policy whose V is the largest Q.
+    EpsilonGreedy,
+    /// A Q for each discrete action, or quantiles of its return.
+    Q { dueling: bool, noisy: bool, n_quantiles: Option<usize> },
     /// An action, and critics of actions.
     Deterministic {
         #[serde(alias = "twin", deserialize_with = "count_or_twin")]
@@ -57,6 +60,12 @@ pub enum Model {
         #[serde(default = "twins")]
         n_critics: usize,
     },
+    /// A squashed Gaussian, and critics that give quantiles of an action's return.
+    Quantiles { n_critics: usize, n_quantiles: usize },
+    /// A squashed Gaussian, and critics of actions, with batch renormalisation before each layer.
+    Renormalized { n_critics: usize },
+    /// An action, and critics of actions, which also read learned embeddings.
+    Sale { n_critics: usize, embedding_size: usize },
     /// A Q that is quadratic in the action.
     Quadratic { policy: NafPolicy, temperature: f64, has_baseline: bool, learns_q: bool },
     /// A PyTorch module that acts, and has its own losses. It is the network's `encoder`.
@@ -67,6 +76,54 @@ pub enum Model {
 impl Model {
     pub(crate) fn uses_sde(self) -> bool {
         matches!(self, Self::ActorCritic { use_sde: true } | Self::Squashed { use_sde: true, .. })
+    }
+
+    pub(crate) fn is_squashed(self) -> bool {
+        matches!(self, Self::Squashed { .. } | Self::Quantiles { .. } | Self::Renormalized { .. })
+    }
+
+    /// Whether it has a Q for each discrete action.
+    pub(crate) fn values_choices(self) -> bool {
+        matches!(self, Self::Q { .. } | Self::EpsilonGreedy)
+    }
+
+    /// Whether off-policy training declares a second copy of it. A module holds its own targets.
+    pub(crate) fn has_target(self) -> bool {
+        !matches!(self, Self::Renormalized { .. } | Self::Module)
+    }
+
+    /// The critics of actions.
+    pub(crate) fn n_critics(self) -> Option<usize> {
+        match self {
+            Self::Deterministic { n_critics }
+            | Self::Squashed { n_critics, .. }
+            | Self::Quantiles { n_critics, .. }
+            | Self::Renormalized { n_critics }
+            | Self::Sale { n_critics, .. } => Some(n_critics),
+            _ => None,
+        }
+    }
+
+    /// Of a torso that, in [`Model::Sale`], reads this many embeddings.
+    pub(crate) fn torso_variant(self, embeddings: usize) -> TorsoVariant {
+        match self {
+            Self::Renormalized { .. } => TorsoVariant::Renormalized,
+            Self::Sale { embedding_size, .. } => {
+                TorsoVariant::Embedded { size: embedding_size, count: embeddings }
+            }
+            _ => TorsoVariant::Plain,
+        }
+    }
+
+    /// The numbers that stand for one action's value.
+    pub(crate) fn n_quantiles(self) -> Result<usize> {
+        match self {
+            Self::Q { n_quantiles: Some(count), .. }
+            | Self::Quantiles { n_quantiles: count, .. } => {
+                check::within("algo.n_quantiles", count, 1..=MAX_QUANTILES).map(|()| count)
+            }
+            _ => Ok(1),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::f64::consts::SQRT_2;
 use rollick_graph::{Tensor, Variable};
 
 use super::attention::SelfAttention;
+use super::batch_norm::{BatchNorm, TrainingPass};
 use super::builder::{Builder, Start};
 use super::config::{Convolution, Layer};
 use super::dense::Dense;
@@ -30,6 +31,7 @@ enum Stage {
     Attention(Box<SelfAttention>),
     Module(Method),
     LayerNorm { gain: Variable, bias: Variable },
+    BatchNorm(BatchNorm),
     Relu,
     Tanh,
     Elu,
@@ -94,6 +96,22 @@ impl Stack {
         Ok(stack)
     }
 
+    /// Adds batch renormalisation before each dense layer, and at the end.
+    pub fn renormalized(mut self, builder: &mut Builder<'_>, name: &str) -> Self {
+        let mut names = (0..).map(|number| format!("{name}.norm{number}"));
+        let mut norm = |width| {
+            Stage::BatchNorm(BatchNorm::declare(builder, &names.next().expect("no end"), width))
+        };
+        for stage in std::mem::take(&mut self.stages) {
+            if let Stage::Linear(dense) = &stage {
+                self.stages.push(norm(dense.weight.shape().dims()[1]));
+            }
+            self.stages.push(stage);
+        }
+        self.stages.push(norm(self.width()));
+        self
+    }
+
     pub fn width(&self) -> usize {
         self.output.iter().product()
     }
@@ -115,6 +133,14 @@ impl Stack {
         }
         maps.extend(last_map);
         x
+    }
+
+    /// The result for each part. All of them together are the batch that is normalised.
+    pub fn train(&self, parts: Vec<Tensor>, pass: &mut TrainingPass) -> Vec<Tensor> {
+        self.stages.iter().fold(parts, |parts, stage| match stage {
+            Stage::BatchNorm(norm) => norm.train(&parts, pass),
+            _ => parts.into_iter().map(|x| stage.forward(x)).collect(),
+        })
     }
 }
 
@@ -180,6 +206,7 @@ impl Stage {
             Self::Attention(ref attention) => attention.forward(x),
             Self::Module(ref module) => module.call(None, |_, _| x),
             Self::LayerNorm { gain, bias } => x.layer_norm(gain.read(), bias.read()),
+            Self::BatchNorm(norm) => norm.forward(x),
             Self::Relu => x.relu(),
             Self::Tanh => x.tanh(),
             Self::Elu => x.relu() + (x.min(0.0).exp() - 1.0),

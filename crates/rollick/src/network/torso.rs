@@ -2,8 +2,9 @@
 
 use rollick_graph::Tensor;
 
+use super::batch_norm::TrainingPass;
 use super::builder::Builder;
-use super::config::TorsoPlan;
+use super::config::{TorsoPlan, TorsoVariant};
 use super::dense::Dense;
 use super::encoder::{FeatureExtractor, join, widened};
 use super::inputs::Encoded;
@@ -17,6 +18,8 @@ pub struct Torso {
     pub extractor: FeatureExtractor,
     /// The cell, and which of the network's states is its own.
     memory: Option<(Recurrent, usize)>,
+    /// What comes before the layers, if embeddings join there.
+    projection: Option<Dense>,
     layers: Stack,
 }
 
@@ -27,11 +30,13 @@ pub struct SideInputs<T> {
     pub before_memory: T,
     /// Such as the action that a critic values.
     pub after_memory: T,
+    /// What joins after the projection of [`TorsoVariant::Embedded`]. Its width is the variant's.
+    pub embeddings: Option<Tensor>,
 }
 
 impl<T: Default> SideInputs<T> {
     pub fn before_memory(input: T) -> Self {
-        Self { before_memory: input, after_memory: T::default() }
+        Self { before_memory: input, ..Self::default() }
     }
 }
 
@@ -74,9 +79,19 @@ impl Torso {
             (cell, state)
         });
 
-        let (key, input) = (format!("{}.layers", plan.table), widened(&input, side.after_memory));
-        let layers = Stack::declare(builder, name, &key, &plan.layers, &input, None)?;
-        Ok(Self { extractor, memory, layers })
+        let (mut input, mut projection) = (widened(&input, side.after_memory), None);
+        if let TorsoVariant::Embedded { size, count } = plan.variant {
+            let name = format!("{name}.projection");
+            projection = Some(builder.dense(&name, input.iter().product(), size, 1.0));
+            input = vec![(1 + count) * size];
+        }
+
+        let key = format!("{}.layers", plan.table);
+        let mut layers = Stack::declare(builder, name, &key, &plan.layers, &input, None)?;
+        if let TorsoVariant::Renormalized = plan.variant {
+            layers = layers.renormalized(builder, name);
+        }
+        Ok(Self { extractor, memory, projection, layers })
     }
 
     pub fn width(&self) -> usize {
@@ -94,10 +109,25 @@ impl Torso {
 
     /// Its dense layers outside the memory.
     pub fn dense_layers(&mut self) -> impl Iterator<Item = &mut Dense> {
-        self.extractor.dense_layers().chain(self.layers.dense_layers())
+        self.extractor.dense_layers().chain(&mut self.projection).chain(self.layers.dense_layers())
     }
 
-    pub fn forward(
+    pub fn forward(&self, inputs: &Encoded, side: SideInputs<Option<Tensor>>) -> Activations {
+        let Activations { features, mut maps, state } = self.before_layers(inputs, side);
+        Activations { features: self.layers.forward(features, &mut maps).flatten(), maps, state }
+    }
+
+    /// The last hidden layer for each part of a batch that is normalised as one.
+    pub fn train(
+        &self,
+        parts: &[(&Encoded, SideInputs<Option<Tensor>>)],
+        pass: &mut TrainingPass,
+    ) -> Vec<Tensor> {
+        let parts = parts.iter().map(|&(inputs, side)| self.before_layers(inputs, side).features);
+        self.layers.train(parts.collect(), pass)
+    }
+
+    fn before_layers(
         &self,
         Encoded(inputs): &Encoded,
         side: SideInputs<Option<Tensor>>,
@@ -111,7 +141,16 @@ impl Torso {
             let (output, next) = cell.forward(x, inputs.states[*index], inputs.restart);
             (x, state) = (output, Some(next));
         }
-        x = self.layers.forward(joined(x, side.after_memory), &mut maps);
-        Activations { features: x.flatten(), maps, state }
+        x = joined(x, side.after_memory);
+        if let Some(projection) = &self.projection {
+            x = joined(avg_l1_norm(projection.forward(x)), side.embeddings);
+        }
+        Activations { features: x, maps, state }
     }
+}
+
+/// Scales each row so that its numbers have a mean size of 1 (Fujimoto et al. 2023, equation 5).
+pub fn avg_l1_norm(x: Tensor) -> Tensor {
+    let mean = x.abs().sum() / x.shape().size() as f32;
+    x * (1.0 / mean.max(1e-8)).with_last_axis()
 }

@@ -8,8 +8,7 @@ use rollick_graph::{Blueprint, Column, Element, Program, Tensor};
 use super::memory::MemoryLayout;
 use crate::Result;
 use crate::network::{
-    Builder, FindModule, Model, Modules, Network, ObservationColumns, PolicySpec, Question,
-    permuted,
+    Builder, FindModule, Modules, Network, ObservationColumns, PolicySpec, Question, permuted,
 };
 
 /// Larger batches are taken in turns of this many rows, or fewer if the rows are long.
@@ -115,7 +114,7 @@ impl PolicyDesign {
         let mut query = |argument, answer, question: &dyn Fn() -> Question| {
             trace(&whole, observations.masks, argument, answer, question)
         };
-        let values_actions = matches!(spec.model, Model::Q { .. }) || spec.network.q_head;
+        let values_actions = spec.model.values_choices() || spec.network.q_head;
         Ok(Self {
             act: query(None, actions, &|| Question::Act),
             sample: query(Some(noise), actions, &|| Question::Sample(noise.read())),

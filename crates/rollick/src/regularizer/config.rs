@@ -65,7 +65,7 @@ type Make = dyn Fn(&mut Setup<'_>) -> Box<dyn Regularizer> + Send + Sync;
 
 impl Method for OwnRegularizer {
     fn families(&self) -> &'static [Family] {
-        &[Family::OnPolicy, Family::DiscreteOffPolicy, Family::ContinuousOffPolicy]
+        &[Family::PolicyGradient, Family::QLearning, Family::ContinuousOffPolicy]
     }
 
     fn validate(&self, _: Context<'_>) -> Result<()> {

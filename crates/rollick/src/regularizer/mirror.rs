@@ -32,7 +32,7 @@ impl MirrorLoss {
 
 impl Method for Mirror {
     fn families(&self) -> &'static [Family] {
-        &[Family::OnPolicy, Family::DiscreteOffPolicy, Family::ContinuousOffPolicy]
+        &[Family::PolicyGradient, Family::QLearning, Family::ContinuousOffPolicy]
     }
 
     fn validate(&self, context: Context<'_>) -> Result<()> {
@@ -40,14 +40,15 @@ impl Method for Mirror {
         check::non_negative(&key("policy_weight"), self.policy_weight)?;
         check::non_negative(&key("value_weight"), self.value_weight)?;
 
-        let has_probabilities = family == Family::OnPolicy || self.loss == MirrorLoss::Squared;
+        let has_probabilities =
+            family == Family::PolicyGradient || self.loss == MirrorLoss::Squared;
         check::that(
             has_probabilities,
             &key("loss"),
             "cannot be \"kl\" for an off-policy algorithm",
         )?;
-        let is_idle = family == Family::DiscreteOffPolicy
-            && self.value_weight != Self::default().value_weight;
+        let is_idle =
+            family == Family::QLearning && self.value_weight != Self::default().value_weight;
         check::that(
             !is_idle,
             &key("value_weight"),

@@ -50,7 +50,7 @@ pub enum Stage {
 pub(crate) trait Method {
     /// The algorithms that it makes sense for.
     fn families(&self) -> &'static [Family] {
-        &[Family::OnPolicy, Family::DiscreteOffPolicy]
+        &[Family::PolicyGradient, Family::QLearning]
     }
 
     fn validate(&self, context: Context<'_>) -> Result<()>;

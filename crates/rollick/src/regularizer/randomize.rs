@@ -40,7 +40,7 @@ impl Default for Randomize {
 impl Randomize {
     /// Whether the algorithm and the network allow `eval_draws`.
     pub(crate) fn can_average(context: Context<'_>) -> bool {
-        context.family == Family::OnPolicy && context.network.memory.is_none()
+        context.family == Family::PolicyGradient && context.network.memory.is_none()
     }
 
     pub(super) fn settle(&mut self, can_average: bool) {

@@ -55,7 +55,7 @@ impl Design {
         check::that(!has_transition_mode(&config), "bonus.drop_bottleneck.mode", problem)?;
 
         let initial_policy = InitialPolicy::of(&mut config)?;
-        let (spaces, hardware) = survey(&config, environments)?;
+        let (spaces, hardware) = survey(&mut config, environments)?;
 
         // A saved policy brings its own graphs, and no code is imported on its word.
         let saved = initial_policy.as_ref().map(|InitialPolicy(policy)| policy);
@@ -82,10 +82,10 @@ impl Design {
     /// Reads no other file, so that a saved run opens whatever has become of those that it names.
     pub(super) fn of_saved(
         saved: &Saved,
-        config: Config,
+        mut config: Config,
         environments: &mut dyn Environments,
     ) -> Result<Self> {
-        let (spaces, hardware) = survey(&config, environments)?;
+        let (spaces, hardware) = survey(&mut config, environments)?;
         let (ours, state) = (&saved.spec().spaces, saved.state());
         if !ours.suit(&spaces) {
             let problem = format_args!("it is for {ours}, but the environment has {spaces}");
@@ -103,6 +103,9 @@ impl Design {
         spaces.observation.validate("obs").map_err(Error::Input)?;
         let algorithm = config.algo.algorithm()?;
         let (defaults, family) = (algorithm.network(), algorithm.family());
+        if config.env.global_state {
+            config.network.hide_state_from_actor(defaults.model)?;
+        }
         config.network.settle(&spaces.observation, &defaults)?;
         let mut choices =
             Vec::from_iter(choose_scaling_by_bounds(&mut config, &spaces.observation));
@@ -111,7 +114,7 @@ impl Design {
         }
         config.noise.settle(defaults.noise, config.algo.name())?;
         let observations = ObservationKind::of(&spaces.observation, &config.network);
-        config.bonus.settle(observations, family == Family::OnPolicy);
+        config.bonus.settle(observations, family == Family::PolicyGradient);
         let can_average =
             Randomize::can_average(config.context()?) && is_single_choice(&spaces.action);
         config.regularizer.settle(&config.env, observations, can_average);
@@ -173,7 +176,7 @@ impl Design {
         let numbers_in_a_copy =
             4 * input.size() + self.policy.network.noise_width() + spaces.action.size();
         let copies =
-            self.config.env.n_envs as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
+            self.config.env.copies() as u128 * (BYTES_IN_A_COPY + 4 * numbers_in_a_copy as u128);
         // Saving holds the weights and Adam's two moments twice over.
         let saving = 2 * 3 * 4 * self.parameter_count() as u128;
 
@@ -200,11 +203,13 @@ impl fmt::Display for Design {
     }
 }
 
-/// Checks what needs no spaces, and then finds those and the hardware.
-fn survey(config: &Config, environments: &mut dyn Environments) -> Result<(Spaces, Hardware)> {
+/// Checks what needs no spaces, and then finds those, the agents and the hardware.
+fn survey(config: &mut Config, environments: &mut dyn Environments) -> Result<(Spaces, Hardware)> {
     config.validate()?;
     let hardware = Hardware::find(config)?;
-    Ok((spaces_of_tasks(environments, &config.env)?, hardware))
+    let spaces = spaces_of_tasks(environments, &config.env)?;
+    config.env.agents = environments.agents(&config.env.by_task()[0])?;
+    config.validate().map(|()| (spaces, hardware))
 }
 
 /// The loop that runs the config's algorithm, with the add-ons that are switched on.
@@ -224,7 +229,7 @@ fn declare_learner(
             Box::new(OnPolicy::declare(algorithm, plan, add_ons, builder)?)
         }
         Algorithm::OffPolicy(algorithm) => {
-            let add_ons = off_policy::AddOnConfig { advice: advice.as_ref() };
+            let add_ons = off_policy::AddOnConfig { advice: advice.as_ref(), her: config.her };
             Box::new(OffPolicy::declare(algorithm, plan, add_ons, builder)?)
         }
         Algorithm::Cloning(bc) => Box::new(Cloning::declare(bc, plan, builder)?),

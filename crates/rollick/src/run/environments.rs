@@ -14,6 +14,12 @@ pub trait Environments {
     /// The spaces of one copy. They come first, so that memory is planned before any is used.
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces>;
 
+    /// The agents that act in one environment. They share the policy, and each counts as a copy.
+    #[doc(hidden)]
+    fn agents(&mut self, _config: &EnvConfig) -> Result<usize> {
+        Ok(1)
+    }
+
     /// New copies of the environment.
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>>;
 
@@ -66,7 +72,7 @@ pub(crate) fn training_copies(
     let make = |env| environments.make(&Config { env, ..config.clone() }, Purpose::Training);
     let mut parts = config.env.by_task().into_iter().map(make).collect::<Result<Vec<_>>>()?;
     let mut env = if parts.len() == 1 { parts.remove(0) } else { Box::new(Joined::new(parts)) };
-    assert_eq!(env.copies(), config.env.n_envs, "training needs exactly n_envs copies");
+    assert_eq!(env.copies(), config.env.copies(), "training needs exactly n_envs copies");
 
     if let Some(interval) = config.env.reward_delay {
         env = Box::new(DelayedReward::new(env, interval));

@@ -34,14 +34,16 @@ impl InitialPolicy {
             .map_err(|error| Error::setting(KEY, format_args!("is unusable: {error}")))?;
 
         let (spec, model) = (&policy.design.spec, config.algo.algorithm()?.network().model);
-        let scores_choices = |model| matches!(model, Model::ActorCritic { .. } | Model::Q { .. });
+        let scores_choices =
+            |model: Model| model.values_choices() || matches!(model, Model::ActorCritic { .. });
         check::that(
             discriminant(&spec.model) == discriminant(&model)
+                || spec.model.is_squashed() && model.is_squashed()
                 || scores_choices(spec.model) && scores_choices(model),
             KEY,
             format_args!(
                 "is a {} policy, whose outputs mean something else to {}; bc and the on-policy \
-                 algorithms start each other, and ddpg, td3 and rdpg do",
+                 algorithms start each other, as do ddpg, td3 and rdpg, and sac and tqc",
                 spec.algo,
                 config.algo.name()
             ),
@@ -58,7 +60,7 @@ impl InitialPolicy {
             inherit!(network: NetworkConfig; hidden layers);
         }
         inherit!(network: NetworkConfig; encoder encoders keys channels pixels memory activation);
-        inherit!(network: NetworkConfig; heads action_bounds scale_actions);
+        inherit!(network: NetworkConfig; layer_norm heads action_bounds scale_actions);
         config.network.output.inherit(&spec.network.output);
         inherit!(env: EnvConfig; frame_stack normalize_obs normalize_leaves clip_obs);
         config.env.chooses_scaling = false;
@@ -95,9 +97,12 @@ impl InitialPolicy {
             return Err(Error::setting(KEY, problem));
         }
 
-        let mut parts = [&Builder::ACTOR[..], &["normalizer.obs"]].concat();
+        let mut parts =
+            [&Builder::ACTOR[..], &[Builder::LATEST, "normalizer.obs", "normalizer.actor"]]
+                .concat();
         if old.has_critic && old.network.critic == new.network.critic {
-            parts.extend(Builder::CRITICS.into_iter().filter(|part| misfit(part).is_none()));
+            let fitting = Builder::CRITICS.into_iter().filter(|[part, _]| misfit(part).is_none());
+            parts.extend(fitting.flatten());
         }
         let taken =
             theirs.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part)));

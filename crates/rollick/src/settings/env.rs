@@ -35,6 +35,13 @@ pub struct EnvConfig {
     pub task: Option<usize>,
     /// Copies of the environment that step together; by default one for each task.
     pub n_envs: usize,
+    /// The agents in each of those, once the environment has been asked.
+    #[serde(skip)]
+    pub(crate) agents: usize,
+    /// Give each agent of a PettingZoo environment `{observation, state}`, of which only the critic
+    /// reads `env.state()`. With PPO, that is MAPPO.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub global_state: bool,
     /// The steps after which an episode is truncated, in place of the environment's own limit.
     pub max_episode_steps: Option<u64>,
     /// Take only legal actions when the environment offers masks; false ignores its masks.
@@ -102,6 +109,8 @@ impl Default for EnvConfig {
             tasks: Vec::new(),
             task: None,
             n_envs: 1,
+            agents: 1,
+            global_state: false,
             max_episode_steps: None,
             action_masks: true,
             atari: false,
@@ -130,6 +139,11 @@ impl EnvConfig {
         Native::find(&self.id)
             .filter(|_| matches!(self.source, Source::Auto | Source::Native))
             .filter(|native| !(native.is_in_gymnasium && has_keywords))
+    }
+
+    /// What training steps side by side: each agent of each environment.
+    pub fn copies(&self) -> usize {
+        self.n_envs.saturating_mul(self.agents)
     }
 
     /// Whether these settings select a shared library.
@@ -181,7 +195,15 @@ impl EnvConfig {
     pub(crate) fn without_plumbing(&self) -> Self {
         let Self { workers, worker_timeout, replay_limit, chooses_scaling, .. } = Self::default();
         let id = without_folder(&self.id);
-        Self { id, workers, worker_timeout, replay_limit, chooses_scaling, ..self.clone() }
+        Self {
+            id,
+            workers,
+            worker_timeout,
+            replay_limit,
+            chooses_scaling,
+            agents: 1,
+            ..self.clone()
+        }
     }
 
     /// Whether episodes that were left open here can go on under `other`. An object's id is only a
@@ -230,7 +252,11 @@ impl EnvConfig {
         let default = Self::default();
         check::that(self.workers.unwrap_or(0) == 0, "env.workers", problem)?;
         check::that(self.worker_timeout == default.worker_timeout, "env.worker_timeout", problem)?;
-        check::that(self.replay_limit == default.replay_limit, "env.replay_limit", problem)
+        check::that(self.replay_limit == default.replay_limit, "env.replay_limit", problem)?;
+        check::unused(
+            &[("env.global_state", self.global_state)],
+            "without a PettingZoo environment",
+        )
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

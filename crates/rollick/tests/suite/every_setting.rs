@@ -125,6 +125,7 @@ const CHANGE_THE_WEIGHTS: &[&str] = &[
     "network.layers=['layer_norm']; network.hidden=none",
     "network.hidden=[8, 4]",
     "network.activation=relu",
+    "network.layer_norm=true",
     "network.orthogonal=false",
     "network.critic={hidden=[3]}",
     "network.heads=2",
@@ -169,6 +170,7 @@ const REFUSED_HERE: &[&str] = &[
     "log.info_means=['x']",
     "log.wandb={}",
     "env.atari=true",
+    "env.global_state=true",
     "eval.task=0",
     "network.keys=['x']",
     "network.encoders={x='mlp'}",
@@ -190,6 +192,9 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "losses=",
     "algo.module=",
     "stop.patience=",
+    "algo.q_lambda=",
+    "her.n_sampled_goal=",
+    "her.goal_selection_strategy=",
     "algo.dataset=",
     "algo.validation=",
     "algo.class_weights=",
@@ -311,14 +316,16 @@ fn with_every_algorithm_a_setting_changes_something_or_is_refused_by_name() {
         algo={name='bc', dataset='tests/stored/demonstrations.npz'}";
     let on_policy = ["ppo", "a2c", "vpg", "trpo"].map(|algo| format!("{BASE}; algo.name={algo}"));
 
+    let pqn = "env={id='CartPole-v1', reward_delay=2}; algo.name=pqn; network.hidden=[8]";
+
     let mut found = Vec::new();
-    for base in off_policy.iter().map(String::as_str).chain([cloning]) {
+    for base in off_policy.iter().map(String::as_str).chain([cloning, pqn]) {
         let lists = [CHANGE_THE_WEIGHTS, CHANGE_ONLY_THE_FILES, REFUSED_HERE, off_policy::COMMON];
         // Another environment would not fit the algorithm, or the demonstrations.
         let changes = lists.into_iter().flatten().filter(|change| !change.starts_with("env.id"));
         found.extend(ignored(&format!("{base}; {watched}"), changes));
     }
-    for base in on_policy.iter().chain(&off_policy) {
+    for base in on_policy.iter().chain(&off_policy).chain([&format!("{pqn}; {watched}")]) {
         for (context, changes) in OF_ADD_ONS {
             found.extend(ignored(&format!("{base}; {context}"), *changes));
         }

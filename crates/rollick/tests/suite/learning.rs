@@ -8,6 +8,9 @@ use crate::{trained, trained_on};
 const CART_POLE: &str = "env.id=CartPole-v1; env.max_episode_steps=500; env.n_envs=8; algo.n_steps=128;
     algo.batch_size=256; algo.n_epochs=4; algo.learning_rate=1e-3; steps=100k; eval={every_steps=1e6}";
 
+/// With these, nine seeds in ten solve CartPole, so the median does not hang on how a processor rounds.
+const STEADY: &str = "algo.gamma=0.98; algo.gae_lambda=0.8; algo.learning_rate={linear=[2e-3, 0]}";
+
 fn median(mut measure: impl FnMut(String) -> f64) -> f64 {
     let mut values = [0, 1, 2, 3, 4].map(|seed| measure(format!("{CART_POLE}; seed={seed}")));
     values.sort_by(f64::total_cmp);
@@ -20,7 +23,7 @@ fn score(agent: Agent) -> f64 {
 
 #[test]
 fn ppo_solves_cart_pole_where_a_frozen_policy_stays_random() {
-    assert!(median(|settings| score(trained(&settings))) >= 475.0);
+    assert!(median(|settings| score(trained(&format!("{settings}; {STEADY}")))) >= 475.0);
 
     let frozen = median(|settings| {
         trained(&format!("{settings}; steps=5k; algo.learning_rate=0")).mean_return().unwrap()

@@ -44,8 +44,11 @@ struct Taxed {
     prioritized: bool,
 }
 
-const TAXED: Taxed =
-    Taxed { model: Model::Q { dueling: false, noisy: false }, period: 1, prioritized: false };
+const TAXED: Taxed = Taxed {
+    model: Model::Q { dueling: false, noisy: false, n_quantiles: None },
+    period: 1,
+    prioritized: false,
+};
 
 impl OffPolicyAlgorithm for Taxed {
     fn settings(&self) -> OffPolicySettings {

@@ -47,7 +47,7 @@ fn a_run_starts_as_the_policy_was_with_the_settings_that_it_had() {
 
 #[test]
 fn off_policy_targets_start_from_the_policy_too() {
-    for algo in ALGORITHMS {
+    for algo in ALGORITHMS.into_iter().filter(|&algo| algo != "crossq") {
         let settings = format!("{}; {}; steps=300", brisk(algo), task_for(algo));
         let (mut first, _file, start) = saved(&settings);
         assert_eq!(

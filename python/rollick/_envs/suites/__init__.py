@@ -33,6 +33,8 @@ def _register(env_id: str) -> None:
         _require("ale_py", "atari", env_id)
     elif _name(env_id).startswith("MiniGrid-"):
         _require("minigrid", "minigrid", env_id)
+    elif _name(env_id).startswith("Fetch"):
+        _require("gymnasium_robotics", "robotics", env_id)
     elif _name(env_id).startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
         _require("minatar.gym", "minatar", env_id).register_envs()
 

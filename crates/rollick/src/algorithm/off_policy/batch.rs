@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use rollick_graph::Tensor;
+use rollick_graph::{Tensor, Variable};
 
 use crate::network::Encoded;
 
@@ -26,15 +26,21 @@ pub struct Transitions<'a> {
     pub noise: Tensor,
 }
 
-type Value<'a> = &'a dyn Fn(&Encoded) -> Tensor;
+/// Applies a function to the next observations.
+pub type NextValue<'a> = &'a mut dyn FnMut(&dyn Fn(&Encoded) -> Tensor) -> Tensor;
 
 /// The observations that a target bootstraps from.
-pub struct Next<'a>(pub(crate) &'a mut dyn FnMut(Value<'_>) -> Tensor);
+pub struct Next<'a> {
+    /// Each in its transition's row. Only a target that needs both together should read these:
+    /// [`Next::value`] runs once for all steps, and a memory then reads each sequence afresh.
+    pub inputs: &'a Encoded,
+    pub(crate) value: NextValue<'a>,
+}
 
 impl Next<'_> {
-    /// One number for each of them, as `value` computes it.
+    /// A number for each of them, or several, as `value` computes it.
     pub fn value(self, value: impl Fn(&Encoded) -> Tensor) -> Tensor {
-        self.0(&value)
+        (self.value)(&value)
     }
 }
 
@@ -44,6 +50,8 @@ pub struct ReplayBatch<'a> {
     pub now: &'a Encoded,
     /// Those actions, before any clipping.
     pub action: Tensor,
+    /// The observations that the target bootstraps from.
+    pub next: &'a Encoded,
     /// The Bellman target. No gradient flows through it.
     pub target: Tensor,
     /// A unit normal for each number of an action, drawn anew for each minibatch.
@@ -59,15 +67,49 @@ impl ReplayBatch<'_> {
     /// the mean is weighted, and the errors become the new priorities.
     #[track_caller]
     pub fn td_loss(&self, estimates: &[Tensor], loss: impl Fn(Tensor) -> Tensor) -> Tensor {
-        let total = |measure: &dyn Fn(Tensor) -> Tensor| {
-            let each = estimates.iter().map(|&estimate| measure(estimate - self.target));
-            each.reduce(|sum, term| sum + term).expect("at least one estimate")
-        };
-        self.errors.set(Some(total(&Tensor::abs) / estimates.len() as f32));
+        let errors = || estimates.iter().map(|&estimate| estimate - self.target);
+        self.prioritize_by(sum(errors().map(Tensor::abs)) / estimates.len() as f32);
+        self.weighted_mean(sum(errors().map(loss)))
+    }
 
-        let losses = total(&loss);
+    /// Like [`ReplayBatch::td_loss`], for estimates that are `[batch, quantiles]` and a target that
+    /// is `[batch, atoms]`. It is the quantile Huber loss (Dabney et al. 2018, equation 10), summed
+    /// over the quantiles and averaged over the atoms.
+    #[track_caller]
+    pub fn quantile_loss(&self, estimates: &[Tensor]) -> Tensor {
+        let mean = |x: Tensor| x.sum() / x.shape().size() as f32;
+        let errors = estimates.iter().map(|&own| (mean(own) - mean(self.target)).abs());
+        self.prioritize_by(sum(errors) / estimates.len() as f32);
+
+        let levels = estimates.iter().flat_map(|own| {
+            let count = own.shape().size();
+            (0..count).map(move |index| (index as f32 + 0.5) / count as f32)
+        });
+        let levels = Tensor::constant(&Vec::from_iter(levels));
+        let errors = self.target.with_last_axis() - Tensor::concat(estimates);
+        let weights = (levels - errors.less(0.0)).abs();
+        self.weighted_mean(mean((weights * huber(errors)).sum()))
+    }
+
+    /// With prioritised replay, makes these the samples' new priorities.
+    pub fn prioritize_by(&self, priorities: Tensor) {
+        self.errors.set(Some(priorities));
+    }
+
+    fn weighted_mean(&self, losses: Tensor) -> Tensor {
         self.weights.map_or(losses, |weights| weights * losses).batch_mean()
     }
+}
+
+/// Half the square within ±1, and linear beyond.
+pub fn huber(error: Tensor) -> Tensor {
+    // The gradient through `inner` would be zero, but not free.
+    let inner = error.clamp(-1.0, 1.0).stop_gradient();
+    inner * (error - 0.5 * inner)
+}
+
+fn sum(terms: impl Iterator<Item = Tensor>) -> Tensor {
+    terms.reduce(|sum, term| sum + term).expect("at least one estimate")
 }
 
 /// Every step of the latest episodes.
@@ -86,6 +128,8 @@ pub struct Loss {
     /// The name of the whole, if it has one.
     pub(crate) name: Option<&'static str>,
     pub(crate) statistics: Vec<(&'static str, Tensor)>,
+    pub(crate) assignments: Vec<(Variable, Tensor)>,
+    pub(crate) range: Option<(Variable, Tensor)>,
 }
 
 impl Loss {
@@ -96,7 +140,7 @@ impl Loss {
 
     /// A loss whose value says nothing of interest.
     pub fn unnamed(value: Tensor) -> Self {
-        Self { value, name: None, statistics: Vec::new() }
+        Self { value, name: None, statistics: Vec::new(), assignments: Vec::new(), range: None }
     }
 
     /// Names another tensor, whose mean over the batch is a metric.
@@ -104,6 +148,16 @@ impl Loss {
         let mean = if value.shape().is_batched() { value.batch_mean() } else { value };
         self.statistics.push((name, mean));
         self
+    }
+
+    /// Gives variables new values whenever the step is taken, as running statistics need.
+    pub fn assigning(self, assignments: Vec<(Variable, Tensor)>) -> Self {
+        Self { assignments, ..self }
+    }
+
+    /// Makes the step widen `range`, which is `[least, greatest]`, to take in each row's value.
+    pub fn widening(self, range: Variable, values: Tensor) -> Self {
+        Self { range: Some((range, values)), ..self }
     }
 
     pub(crate) fn metrics(&self) -> impl Iterator<Item = (String, Tensor)> {

@@ -2,18 +2,20 @@
 
 mod batch;
 mod settings;
+mod temperature;
 mod update;
 
 use std::any::{Any, type_name};
 
 use rollick_graph::Blueprint;
 
-pub use batch::{Loss, Next, ReplayBatch, Transitions};
+pub use batch::{Loss, Next, ReplayBatch, Transitions, huber};
 pub use settings::OffPolicySettings;
-pub use update::{EpsilonGreedy, Every, Step, Update};
+pub use update::{Every, Step, Update};
 
-pub(crate) use batch::EpisodeBatch;
+pub(crate) use batch::{EpisodeBatch, NextValue};
 pub(super) use settings::{settings, validate_own_rates};
+pub(super) use temperature::Temperature;
 pub(crate) use update::{EpisodeLoss, Episodes, LONGEST_EPISODE, Part, TargetNetwork};
 
 use crate::network::{NetworkDefaults, OffPolicyNetwork};
@@ -61,7 +63,7 @@ pub struct OwnNoise {
     pub is_for_warm_up: bool,
 }
 
-/// The network that is trained, and its target network.
+/// The network that is trained, and its target network. A model that has none is its own.
 #[derive(Clone, Copy)]
 pub struct Networks<'a> {
     pub(crate) online: &'a dyn OffPolicyNetwork,

@@ -1,8 +1,9 @@
 //! An off-policy algorithm's description of one update.
 
-use rollick_graph::{Group, Tensor};
+use rollick_graph::{Adam, Group, Tensor};
 
 use super::batch::{EpisodeBatch, Loss, ReplayBatch, Transitions};
+use crate::algorithm::epsilon_greedy::EpsilonGreedy;
 use crate::network::Method;
 use crate::settings::Schedule;
 
@@ -39,6 +40,7 @@ pub struct Part<'a> {
     pub method: Option<Method>,
     pub learning_rate: Option<Schedule>,
     pub max_grad_norm: Option<f64>,
+    pub adam_betas: (f64, f64),
     pub is_enabled: bool,
 }
 
@@ -58,17 +60,6 @@ pub enum Every {
     GradientSteps(u64),
     /// After this many steps of the environment, over all copies.
     EnvSteps(u64),
-}
-
-/// The chance of a random discrete action, which falls in a straight line and then stays.
-#[derive(Clone, Copy, Debug)]
-pub struct EpsilonGreedy {
-    /// The chance at the start.
-    pub initial: f64,
-    /// The chance at the end.
-    pub last: f64,
-    /// The share of the run over which it falls.
-    pub fraction: f64,
 }
 
 /// Steps of Adam on whole episodes, as they end. The target networks move after each.
@@ -106,6 +97,13 @@ impl<'a> Update<'a> {
     /// Moves `target` towards `online`, by the share `tau` of the way.
     pub fn polyak(mut self, target: Group, online: Group, every: Every) -> Self {
         self.target_networks.push(TargetNetwork { weights: target, online, every, tau: None });
+        self
+    }
+
+    /// Gives `target` the values of `source`, whatever `tau` is.
+    pub fn copy(mut self, target: Group, source: Group, every: Every) -> Self {
+        let tau = Some(1.0);
+        self.target_networks.push(TargetNetwork { weights: target, online: source, every, tau });
         self
     }
 
@@ -154,6 +152,7 @@ impl<'a> Step<'a> {
             method: None,
             learning_rate: None,
             max_grad_norm: None,
+            adam_betas: Adam::default().betas,
             is_enabled: true,
         };
         Self { parts: vec![part], period: 1 }
@@ -162,6 +161,12 @@ impl<'a> Step<'a> {
     /// Gives it the setting `algo.NAME_learning_rate`, in place of `algo.learning_rate`.
     pub fn learning_rate(mut self, rate: &Option<Schedule>) -> Self {
         self.parts[0].learning_rate.clone_from(rate);
+        self
+    }
+
+    /// Gives its Adam these decay rates, unless there is an `[optimizer]` table.
+    pub fn adam_betas(mut self, betas: (f64, f64)) -> Self {
+        self.parts[0].adam_betas = betas;
         self
     }
 
@@ -180,15 +185,5 @@ impl<'a> Step<'a> {
     pub fn together_with(mut self, other: Self) -> Self {
         self.parts.extend(other.parts);
         self
-    }
-}
-
-impl EpsilonGreedy {
-    /// The chance when `remaining` of the run is left.
-    pub(crate) fn at(self, remaining: f64) -> f64 {
-        match (1.0 - remaining) / self.fraction {
-            share @ ..1.0 => self.initial + share * (self.last - self.initial),
-            _ => self.last,
-        }
     }
 }

@@ -14,6 +14,7 @@ pub(crate) use entropy::Entropy;
 pub(crate) use optimization::PolicyUpdate;
 pub(super) use settings::{refuse_for_linear_critic, settings};
 
+use crate::network::{Model, NetworkDefaults};
 use crate::{Context, Result};
 
 /// An algorithm for a stochastic policy and a critic of states.
@@ -21,9 +22,17 @@ pub trait OnPolicyAlgorithm: Send + Sync {
     /// How rollouts are collected, and turned into advantages.
     fn settings(&self) -> OnPolicySettings;
 
-    /// Refuses any of its own settings that cannot work. The others have been checked.
+    /// Refuses any of its own settings that cannot work.
     fn validate(&self, _context: Context<'_>) -> Result<()> {
         Ok(())
+    }
+
+    /// The network that it trains.
+    fn network(&self) -> NetworkDefaults {
+        NetworkDefaults {
+            may_share_weights: self.optimization().critic.is_none(),
+            ..NetworkDefaults::of(Model::ActorCritic { use_sde: self.settings().use_sde })
+        }
     }
 
     /// How the losses are minimised.

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{OnPolicySettings, TOO_FEW_TO_NORMALIZE};
+use crate::algorithm::epsilon_greedy::EpsilonGreedy;
 use crate::network::Critic;
 use crate::settings::{Schedule, check};
 use crate::{Context, Result};
@@ -15,6 +16,7 @@ pub struct Optimization {
     /// Without this, the policy's optimiser trains a critic that is a network.
     pub(crate) critic: Option<SeparateCritic>,
     pub(crate) schedules: Vec<(&'static str, Schedule)>,
+    pub(crate) epsilon: Option<EpsilonGreedy>,
 }
 
 pub enum PolicyUpdate {
@@ -117,6 +119,11 @@ impl Optimization {
         self
     }
 
+    /// How [`Model::EpsilonGreedy`](crate::network::Model::EpsilonGreedy) explores.
+    pub fn epsilon_greedy(self, epsilon: EpsilonGreedy) -> Self {
+        Self { epsilon: Some(epsilon), ..self }
+    }
+
     /// The passes over a rollout, if the policy takes a step on each minibatch.
     pub(crate) fn minibatches(&self) -> Option<Epochs> {
         match self.policy {
@@ -142,13 +149,13 @@ impl Optimization {
                 epochs.iter().try_for_each(|epochs| epochs.validate(settings))
             }
             PolicyUpdate::NaturalGradient(region) => {
-                region.validate(settings.n_steps * context.env.n_envs)
+                region.validate(settings.n_steps * context.env.copies())
             }
         }
     }
 
     fn of(policy: PolicyUpdate) -> Self {
-        Self { policy, critic: None, schedules: Vec::new() }
+        Self { policy, critic: None, schedules: Vec::new(), epsilon: None }
     }
 }
 

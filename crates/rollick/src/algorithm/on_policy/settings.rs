@@ -91,11 +91,11 @@ impl OnPolicySettings {
         check::sde_period(self.use_sde, self.sde_sample_freq)?;
 
         // Rows are numbered by `u32`.
-        let rows = self.n_steps as u128 * context.env.n_envs as u128;
+        let rows = self.n_steps as u128 * context.env.copies() as u128;
         check::that(rows > 1 || !self.normalize_advantage, "algo.n_steps", TOO_FEW_TO_NORMALIZE)?;
         check::that(
             rows <= 1 << 30,
-            if context.env.n_envs > self.n_steps { "env.n_envs" } else { "algo.n_steps" },
+            if context.env.copies() > self.n_steps { "env.n_envs" } else { "algo.n_steps" },
             format_args!(
                 "is too large to fit in memory: env.n_envs × algo.n_steps is {rows}, and at most 2^30"
             ),

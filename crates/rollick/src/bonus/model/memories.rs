@@ -77,7 +77,7 @@ impl EpisodeMemories {
         embed: impl FnOnce(&[Tensor]) -> Tensor,
         compare: impl FnOnce(Tensor, Tensor) -> Tensor,
     ) -> Self {
-        let (space, copies) = (setup.spaces().observation, setup.context.env.n_envs);
+        let (space, copies) = (setup.spaces().observation, setup.context.env.copies());
         let (input, blueprint) =
             (ObservationInput::declare(setup, normalizer, ROWS.0), setup.blueprint());
         let pair = [(); 2].map(|()| blueprint.column(Element::F32, &[plan.width], ROWS.1));

@@ -6,13 +6,13 @@ use super::buffer::{Place, Replay};
 use super::minibatch::Minibatch;
 use super::ring::Slot;
 use super::shape::ReplayShape;
-use super::slot::Exit;
+use super::slot::{Exit, Header};
 
 /// An n-step return, but for the value at its end.
-struct Lookahead<'a> {
-    reward: f32,
-    discount: f32,
-    steps: usize,
+pub(super) struct Lookahead<'a> {
+    pub reward: f32,
+    pub discount: f32,
+    pub steps: usize,
     end: Slot<'a>,
 }
 
@@ -88,27 +88,31 @@ impl Replay {
         weight: f32,
         out: &mut Minibatch,
     ) -> Lookahead<'a> {
-        let ahead = self.look_ahead(slot);
+        let ahead = self.look_ahead(slot, |_, own| (own.reward, own.exit == Exit::Terminal));
         self.copy_action(slot, row, &mut out.actions);
         out.rewards[row] = ahead.reward;
         out.discounts[row] = ahead.discount;
+        out.rewarded_steps[row] = ahead.steps;
         out.weights[row] = weight;
         ahead
     }
 
-    /// Follows up to n transitions, stopping at the episode's last or newest observation.
+    /// Follows up to n transitions, stopping at a termination or at the episode's last or newest
+    /// observation. `outcome` gives the reward so many steps on, and whether that step terminates.
     #[inline]
-    fn look_ahead<'a>(&self, slot: Slot<'a>) -> Lookahead<'a> {
+    pub(super) fn look_ahead<'a>(
+        &self,
+        slot: Slot<'a>,
+        outcome: impl Fn(usize, Header) -> (f32, bool),
+    ) -> Lookahead<'a> {
         let mut ahead = Lookahead { reward: 0.0, discount: 1.0, steps: 0, end: slot };
-        while ahead.steps < self.shape.n_steps {
-            let header = ahead.end.header();
-            let gamma = match header.exit {
-                Exit::None => break,
-                Exit::Onward => self.shape.gamma,
-                Exit::Terminal => 0.0,
-            };
-            ahead.reward += ahead.discount * header.reward;
-            ahead.discount *= gamma;
+        let mut has_ended = false;
+        while ahead.steps < self.shape.n_steps && !has_ended && ahead.end.header().has_transition()
+        {
+            let reward;
+            (reward, has_ended) = outcome(ahead.steps, ahead.end.header());
+            ahead.reward += ahead.discount * reward;
+            ahead.discount *= if has_ended { 0.0 } else { self.shape.gamma };
             ahead.steps += 1;
             ahead.end = ahead.end.next();
         }

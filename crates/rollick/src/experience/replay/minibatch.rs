@@ -36,6 +36,8 @@ pub struct Minibatch {
 
     /// Each sequence's first slot and importance weight.
     pub(super) draws: Vec<(Place, f32)>,
+    /// By input row, the k of its rewards.
+    pub(super) rewarded_steps: Vec<usize>,
     /// The slot that each input row shows.
     pub(super) sources: Vec<Option<Place>>,
 }
@@ -51,6 +53,7 @@ impl Minibatch {
         self.rewards.resize(rows, 0.0);
         self.discounts.resize(rows, 0.0);
         self.bootstrap_rows.resize(rows, 0);
+        self.rewarded_steps.resize(rows, 0);
         self.weights.resize(rows, 1.0);
 
         if shape.has_memory() {

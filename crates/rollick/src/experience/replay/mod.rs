@@ -8,6 +8,7 @@
 
 mod buffer;
 mod gather;
+mod goals;
 mod minibatch;
 mod priorities;
 mod ring;
@@ -22,6 +23,7 @@ mod tests;
 mod unroll;
 
 pub use buffer::Replay;
+pub use goals::{GoalSelection, Relabelling};
 pub use minibatch::Minibatch;
 pub use saving::REPLAY;
 pub use shape::ReplayShape;

@@ -144,6 +144,25 @@ impl<'a> Slot<'a> {
         Self { index: self.ring.wrap(self.index + 1), ..self }
     }
 
+    /// A later slot of its episode, at most [`Slot::steps_left`] steps away.
+    pub fn ahead(self, steps: usize) -> Self {
+        Self { index: self.ring.wrap(self.index + steps), ..self }
+    }
+
+    /// The transitions from here to its episode's last observation, or to the newest.
+    pub fn steps_left(self) -> usize {
+        // A later episode's slots are younger than their distance from here.
+        let (age, newer) = (self.header().age as usize, self.ring.len - 1 - self.depth());
+        let is_within =
+            |steps| steps <= newer && self.ahead(steps).header().age as usize == age + steps;
+
+        let bits = (0..).find(|bit| !is_within(1 << bit)).expect("the ring ends");
+        let longer = |steps: usize, bit: u32| {
+            if is_within(steps | 1 << bit) { steps | 1 << bit } else { steps }
+        };
+        (0..bits).rev().fold(0, longer)
+    }
+
     /// An older slot, at most [`Slot::depth`] steps away.
     #[inline]
     pub fn back(self, steps: usize) -> Self {

@@ -50,6 +50,12 @@ impl ReplayShape {
         sequences.saturating_mul(if self.has_memory() { self.target_length() } else { 2 })
     }
 
+    /// The input rows of one of those sequences.
+    pub(super) fn rows_of(&self, sequence: usize, sequences: usize) -> impl Iterator<Item = usize> {
+        let own = sequence * self.target_length()..(sequence + 1) * self.target_length();
+        own.chain((!self.has_memory()).then_some(sequences + sequence))
+    }
+
     pub(super) fn has_memory(&self) -> bool {
         self.state_width > 0
     }

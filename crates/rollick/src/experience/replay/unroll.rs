@@ -29,25 +29,25 @@ impl Replay {
     pub fn unroll(&self, minibatch: &Minibatch, out: &mut Unrolled) {
         let rows = valid(&minibatch.rows);
         let starts = rows.filter_map(|row| Some((row, minibatch.sources[row]?)));
-        self.unroll_from(starts, self.shape.n_steps, out);
+        self.unroll_from(starts, |row| minibatch.rewarded_steps[row], out);
     }
 
     /// Every transition of a stretch.
     pub fn unroll_stretch(&self, stretch: &Stretch, out: &mut Unrolled) {
         let starts = stretch.slots.iter().map(|&number| self.place(number as usize));
-        self.unroll_from(starts.enumerate(), 1, out);
+        self.unroll_from(starts.enumerate(), |_| 1, out);
     }
 
     fn unroll_from(
         &self,
         starts: impl Iterator<Item = (usize, Place)>,
-        most: usize,
+        steps: impl Fn(usize) -> usize,
         out: &mut Unrolled,
     ) {
         out.steps.clear();
         for (row, start) in starts {
             let mut discount = 1.0;
-            for slot in self.slot(start).onwards().take(most) {
+            for slot in self.slot(start).onwards().take(steps(row)) {
                 let outcome = match slot.header().exit {
                     Exit::None => break,
                     Exit::Onward => Outcome::Continued,

@@ -148,6 +148,18 @@ impl Layer {
         self.window().is_some()
     }
 
+    /// The layers, perhaps with layer normalisation between each product and its activation.
+    pub(crate) fn normalized_if(layer_norm: bool, mut layers: Vec<Self>) -> Vec<Self> {
+        for index in (1..layers.len()).rev().filter(|_| layer_norm) {
+            if let [Self::Linear(_) | Self::Conv(_), Self::Relu | Self::Tanh | Self::Elu] =
+                layers[index - 1..=index]
+            {
+                layers.insert(index, Self::LayerNorm);
+            }
+        }
+        layers
+    }
+
     pub(crate) fn validate_all(layers: &[Self], key: &str) -> Result<()> {
         check::that(layers.len() <= MAX_LAYERS, key, "has too many layers")?;
         layers.iter().try_for_each(|layer| layer.validate(key))

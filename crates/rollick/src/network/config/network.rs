@@ -36,11 +36,15 @@ pub struct NetworkConfig {
     /// A recurrent layer after the encoder.
     pub memory: Option<MemoryConfig>,
     /// The widths of the hidden layers, after the encoder and memory. The default is `[64, 64]`,
-    /// but `[400, 300]` for DDPG and TD3, `[256, 256]` for SAC, `[200, 200]` for NAF and `[64]` for
-    /// RDPG. If a CNN reads all that the actor sees, it is none unless a critic reads actions.
+    /// but `[400, 300]` for DDPG and TD3, `[256, 256]` for SAC, TQC, CrossQ and TD7, `[200, 200]`
+    /// for NAF and `[64]` for RDPG. If a CNN reads all that the actor sees, it is none unless a critic reads actions.
     pub hidden: Option<Vec<usize>>,
-    /// The function after each hidden layer; by default tanh on-policy, and ReLU off-policy.
+    /// The function after each hidden layer; by default tanh for policy gradients and cloning, and
+    /// else ReLU.
     pub activation: Option<Activation>,
+    /// Put layer normalisation between each dense or convolutional layer and the activation that
+    /// follows it. By default only PQN does.
+    pub layer_norm: Option<bool>,
     /// A list of layers, in place of `hidden`.
     pub layers: Option<Vec<Layer>>,
     /// How the critic relates to the actor. By default a copy, but shared after a CNN if the
@@ -89,6 +93,20 @@ pub struct TorsoPlan<'a> {
     pub encoder: EncoderPlan<'a>,
     pub memory: Option<&'a MemoryConfig>,
     pub layers: Vec<Layer>,
+    pub variant: TorsoVariant,
+}
+
+/// What an algorithm adds to the hidden layers.
+#[derive(Clone, Copy)]
+pub enum TorsoVariant {
+    Plain,
+    /// Batch renormalisation before each dense layer, and before the head.
+    Renormalized,
+    /// Their input is first projected to `size` numbers, which `count` embeddings of that size join.
+    Embedded {
+        size: usize,
+        count: usize,
+    },
 }
 
 /// The settings of one torso's encoder.
@@ -98,6 +116,13 @@ pub struct EncoderPlan<'a> {
     pub keys: Option<&'a [String]>,
     pub encoder: Option<&'a Encoder>,
     pub by_key: &'a BTreeMap<String, Encoder>,
+    pub layer_norm: bool,
+}
+
+impl EncoderPlan<'_> {
+    pub fn layers_of(&self, encoder: &Encoder) -> Vec<Layer> {
+        Layer::normalized_if(self.layer_norm, encoder.layers())
+    }
 }
 
 impl Default for NetworkConfig {
@@ -111,6 +136,7 @@ impl Default for NetworkConfig {
             memory: None,
             hidden: None,
             activation: None,
+            layer_norm: None,
             layers: None,
             critic: None,
             q_head: false,
@@ -166,9 +192,12 @@ impl NetworkConfig {
             keys: self.keys.as_deref(),
             encoder: self.encoder.as_ref(),
             by_key: &self.encoders,
+            layer_norm: self.layer_norm == Some(true),
         };
         let layers = hidden_layers(self.hidden.as_deref(), self.activation, self.layers.as_ref());
-        TorsoPlan { table: "network", encoder, memory: self.memory.as_ref(), layers }
+        let layers = Layer::normalized_if(encoder.layer_norm, layers);
+        let (memory, variant) = (self.memory.as_ref(), TorsoVariant::Plain);
+        TorsoPlan { table: "network", encoder, memory, layers, variant }
     }
 
     /// A critic with layers of its own.
@@ -273,16 +302,19 @@ impl CriticConfig {
             keys: self.keys.as_deref(),
             encoder: self.encoder.as_ref().or(network.encoder.as_ref()),
             by_key: &network.encoders,
+            layer_norm: network.layer_norm == Some(true),
         };
         let (activation, listed) = (
             self.activation.or(network.activation),
             self.layers.as_ref().or(network.layers.as_ref()),
         );
+        let layers = hidden_layers(self.widths(network), activation, listed);
         TorsoPlan {
             table: "network.critic",
+            layers: Layer::normalized_if(encoder.layer_norm, layers),
             encoder,
             memory: network.memory.as_ref().filter(|_| !self.memoryless),
-            layers: hidden_layers(self.widths(network), activation, listed),
+            variant: TorsoVariant::Plain,
         }
     }
 }

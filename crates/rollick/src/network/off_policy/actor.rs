@@ -7,9 +7,11 @@ use rollick_state::Random;
 
 use super::noise::Noise;
 use super::range::ActionRange;
+use super::sale::Sale;
 use crate::Result;
+use crate::network::batch_norm::TrainingPass;
 use crate::network::builder::Builder;
-use crate::network::config::{Critic, NetworkConfig};
+use crate::network::config::{Critic, NetworkConfig, TorsoPlan};
 use crate::network::dense::{Dense, WeightNoise};
 use crate::network::encoder::FeatureExtractor;
 use crate::network::inputs::Encoded;
@@ -38,6 +40,8 @@ pub struct Actor {
     /// The share of the run that is done, if acting may depend on that.
     pub progress: Option<Variable>,
     pub(super) torso: Torso,
+    /// The encoders whose embeddings it reads, and that stay fixed for a time.
+    pub(super) sale: Option<Sale>,
     head: Option<Dense>,
     /// The same torso and head with noise on their weights.
     perturbed: Option<(Torso, Option<Dense>)>,
@@ -81,8 +85,10 @@ impl Actor {
         let is_continuous = matches!(range, ActionRange::Box { .. });
         let recalled = if is_continuous && config.memory.is_some() { range.width() } else { 0 };
 
-        let (weights, plan) = (builder.start_group(), config.actor());
         let (encodings, bottleneck) = (&preprocessor.encodings, spec.add_ons.bottleneck);
+        let sale = Sale::declare(builder, spec, encodings)?;
+        let plan = TorsoPlan { variant: spec.model.torso_variant(1), ..config.actor() };
+        let weights = builder.start_group();
         let extractor =
             FeatureExtractor::declare(builder, "actor", &plan.encoder, encodings, bottleneck)?;
         let (side, state) = (SideInputs::before_memory(recalled), usize::from(recalled > 0));
@@ -104,6 +110,7 @@ impl Actor {
             weights,
             recalled,
             torso,
+            sale,
         })
     }
 
@@ -151,10 +158,20 @@ impl Actor {
             (Some((torso, head)), Weights::Noisy) => (torso, head),
             _ => (&self.torso, &self.head),
         };
-        let activations =
-            torso.forward(inputs, SideInputs::before_memory(self.previous_action(inputs)));
+        let activations = torso.forward(inputs, self.side_inputs(inputs));
         let outputs = head.map_or(activations.features, |head| head.forward(activations.features));
         (activations, outputs)
+    }
+
+    /// The head's outputs, with the batch's own statistics.
+    pub(super) fn outputs_in_training(&self, inputs: &Encoded, pass: &mut TrainingPass) -> Tensor {
+        let features = self.torso.train(&[(inputs, self.side_inputs(inputs))], pass)[0];
+        self.head.map_or(features, |head| head.forward(features))
+    }
+
+    fn side_inputs(&self, inputs: &Encoded) -> SideInputs<Option<Tensor>> {
+        let embeddings = self.sale.as_ref().map(|sale| sale.state(inputs));
+        SideInputs { embeddings, ..SideInputs::before_memory(self.previous_action(inputs)) }
     }
 
     /// The numbers in the last hidden layer.

@@ -7,9 +7,11 @@ use rollick_graph::{Group, Tensor, Variable};
 use super::actor::{Actor, Weights, refuse_unused};
 use super::interface::OffPolicyNetwork;
 use super::range::ActionRange;
+use super::sale::Sale;
 use crate::Result;
+use crate::network::batch_norm::TrainingPass;
 use crate::network::builder::{Builder, Start};
-use crate::network::config::ACTION_HEAD_GAIN;
+use crate::network::config::{ACTION_HEAD_GAIN, Critic, Layer, TorsoPlan};
 use crate::network::dense::Dense;
 use crate::network::distribution::{HALF_LOG_TAU, state_dependent_log_std, state_dependent_noise};
 use crate::network::encoder::FeatureExtractor;
@@ -29,6 +31,7 @@ pub struct ActorAndCritics {
     actor: Actor,
     spread: Spread,
     critics: Vec<(Torso, Dense)>,
+    trained_encoders: Option<Sale>,
     /// The actor's weights.
     pub actor_weights: Group,
     /// The weights of all critics.
@@ -52,7 +55,7 @@ impl ActorAndCritics {
         preprocessor: Preprocessor,
     ) -> Result<Self> {
         let range = ActionRange::bounded(spec)?;
-        let (width, is_stochastic) = (range.width(), matches!(spec.model, Model::Squashed { .. }));
+        let (width, is_stochastic) = (range.width(), spec.model.is_squashed());
         refuse_unused(spec, true, is_stochastic)?;
 
         let outputs = if is_stochastic && !spec.model.uses_sde() { 2 * width } else { width };
@@ -68,7 +71,7 @@ impl ActorAndCritics {
                     dims[0] * dims[1],
                 )
             }
-            Model::Squashed { use_sde: false, .. } => {
+            _ if is_stochastic => {
                 check::within(
                     "network.log_std_init",
                     log_std(0.0),
@@ -80,11 +83,13 @@ impl ActorAndCritics {
         };
         actor.has_density = is_stochastic;
 
-        let (critic_weights, plan) = (builder.start_group(), spec.network.own_critic());
-        let (Model::Deterministic { n_critics } | Model::Squashed { n_critics, .. }) = spec.model
-        else {
-            unreachable!("a model with critics of actions")
-        };
+        let declare = |builder: &mut _| Sale::declare(builder, spec, &actor.preprocessor.encodings);
+        let trained_encoders =
+            if builder.is_target() { None } else { builder.as_copy(Builder::LATEST, declare)? };
+
+        let (critic_weights, plan) = (builder.start_group(), critic_plan(spec));
+        let n_critics = spec.model.n_critics().expect("a model with critics of actions");
+        let n_quantiles = spec.model.n_quantiles()?;
         check::within("algo.n_critics", n_critics, 1..=MAX_CRITICS)?;
         let is_idle = n_critics == 1 && spec.network.has_one_critic_encoder();
         check::unused(&[("network.critic.one_encoder", is_idle)], "on a single critic")?;
@@ -102,13 +107,20 @@ impl ActorAndCritics {
             };
             shared = spec.network.has_one_critic_encoder().then(|| extractor.clone());
             let before_memory = plan.memory.map_or(0, |_| actor.recalled);
-            let side = SideInputs { before_memory, after_memory: width };
+            let side = SideInputs { before_memory, after_memory: width, embeddings: None };
             let torso = Torso::declare(builder, name, &plan, extractor, side, state)?;
-            let head = builder.dense(&format!("{name}.head"), torso.width(), 1, 1.0);
+            let head = builder.dense(&format!("{name}.head"), torso.width(), n_quantiles, 1.0);
             Ok((torso, head))
         });
         let critics = critics.collect::<Result<_>>()?;
-        Ok(Self { actor_weights: actor.weights, actor, spread, critics, critic_weights })
+        Ok(Self {
+            actor_weights: actor.weights,
+            actor,
+            spread,
+            critics,
+            trained_encoders,
+            critic_weights,
+        })
     }
 
     /// The numbers in an action.
@@ -121,27 +133,95 @@ impl ActorAndCritics {
         self.mean(self.actor.outputs(inputs, Weights::Clean)).tanh()
     }
 
-    /// For [`Model::Squashed`], an action and its log-density, differentiably, from a unit normal
+    /// For a squashed Gaussian, an action and its log-density, differentiably, from a unit normal
     /// for each number.
     pub fn sample(&self, inputs: &Encoded, normal: Tensor) -> (Tensor, Tensor) {
-        let (mean, log_std) = self.gaussian(self.actor.outputs(inputs, Weights::Clean), inputs);
-        let unsquashed = mean + log_std.exp() * normal;
-        (unsquashed.tanh(), squashed_log_prob(unsquashed, normal, log_std))
+        self.sample_from(self.actor.outputs(inputs, Weights::Clean), inputs, normal)
+    }
+
+    /// The same for [`Model::Renormalized`], with the batch's own statistics.
+    pub fn sample_in_training(
+        &self,
+        inputs: &Encoded,
+        normal: Tensor,
+        pass: &mut TrainingPass,
+    ) -> (Tensor, Tensor) {
+        self.sample_from(self.actor.outputs_in_training(inputs, pass), inputs, normal)
+    }
+
+    /// Each critic's quantiles of an action's return, as `[batch, n]`. A plain critic has one.
+    pub fn quantiles(&self, inputs: &Encoded, action: Tensor) -> Vec<Tensor> {
+        let quantiles = |(torso, head): &(Torso, Dense)| {
+            head.forward(torso.forward(inputs, self.side_inputs(torso, inputs, action)).features)
+        };
+        self.critics.iter().map(quantiles).collect()
     }
 
     /// Each critic's value of an action, as `[batch]`.
     pub fn q_values(&self, inputs: &Encoded, action: Tensor) -> Vec<Tensor> {
-        let value = |(torso, head): &(Torso, Dense)| {
-            let before_memory = torso.state_width().and(self.actor.previous_action(inputs));
-            let side = SideInputs { before_memory, after_memory: Some(action) };
-            head.forward(torso.forward(inputs, side).features).reshape(&[])
+        let mean = |quantiles: Tensor| match quantiles.shape().size() {
+            1 => quantiles.reshape(&[]),
+            count => quantiles.sum() / count as f32,
         };
-        self.critics.iter().map(value).collect()
+        self.quantiles(inputs, action).into_iter().map(mean).collect()
+    }
+
+    /// The same for [`Model::Renormalized`], of pairs that together are the normalised batch.
+    pub fn q_values_in_training<const N: usize>(
+        &self,
+        pairs: [(&Encoded, Tensor); N],
+        pass: &mut TrainingPass,
+    ) -> [Vec<Tensor>; N] {
+        let mut values = [const { Vec::new() }; N];
+        for (torso, head) in &self.critics {
+            let parts = pairs.map(|(own, action)| (own, self.side_inputs(torso, own, action)));
+            for (values, features) in values.iter_mut().zip(torso.train(&parts, pass)) {
+                values.push(head.forward(features).reshape(&[]));
+            }
+        }
+        values
     }
 
     /// The smallest of [`ActorAndCritics::q_values`].
     pub fn min_q(&self, inputs: &Encoded, action: Tensor) -> Tensor {
         self.q_values(inputs, action).into_iter().reduce(Tensor::min).expect("a critic")
+    }
+
+    /// The mean of [`ActorAndCritics::q_values`].
+    pub fn mean_q(&self, inputs: &Encoded, action: Tensor) -> Tensor {
+        let total = self.q_values(inputs, action).into_iter().reduce(|sum, q| sum + q);
+        total.expect("a critic") / self.critics.len() as f32
+    }
+
+    /// For [`Model::Sale`], the encoders whose embeddings the actor and the critics read.
+    pub fn fixed_encoders(&self) -> &Sale {
+        self.actor.sale.as_ref().expect("a model with embeddings")
+    }
+
+    /// The encoders that are trained in their place, which a target network lacks.
+    pub fn trained_encoders(&self) -> &Sale {
+        self.trained_encoders.as_ref().expect("an online model with embeddings")
+    }
+
+    fn side_inputs(
+        &self,
+        critic: &Torso,
+        inputs: &Encoded,
+        action: Tensor,
+    ) -> SideInputs<Option<Tensor>> {
+        let embed =
+            |sale: &Sale| Tensor::concat(&[sale.state_action(inputs, action), sale.state(inputs)]);
+        SideInputs {
+            before_memory: critic.state_width().and(self.actor.previous_action(inputs)),
+            after_memory: Some(action),
+            embeddings: self.actor.sale.as_ref().map(embed),
+        }
+    }
+
+    fn sample_from(&self, head: Tensor, inputs: &Encoded, normal: Tensor) -> (Tensor, Tensor) {
+        let (mean, log_std) = self.gaussian(head, inputs);
+        let unsquashed = mean + log_std.exp() * normal;
+        (unsquashed.tanh(), squashed_log_prob(unsquashed, normal, log_std))
     }
 
     /// The mean before the tanh.
@@ -168,6 +248,15 @@ impl ActorAndCritics {
         };
         (self.mean(head), log_std)
     }
+}
+
+/// With embeddings, a critic that is a copy of the actor has ELUs in place of its ReLUs.
+fn critic_plan(spec: &PolicySpec) -> TorsoPlan<'_> {
+    let mut plan = TorsoPlan { variant: spec.model.torso_variant(2), ..spec.network.own_critic() };
+    if matches!((spec.model, &spec.network.critic), (Model::Sale { .. }, Some(Critic::Copy))) {
+        plan.layers.iter_mut().filter(|own| **own == Layer::Relu).for_each(|own| *own = Layer::Elu);
+    }
+    plan
 }
 
 /// The log-density of `tanh u`, where `u` lies `normal` deviations from its mean.

@@ -77,8 +77,8 @@ impl dyn OffPolicyNetwork {
     fn recurrent_states(&self, inputs: &Encoded, weights: Weights) -> Vec<Tensor> {
         // A critic's action joins after its memory, so any will do.
         let side = SideInputs {
-            before_memory: self.actor().previous_action(inputs),
             after_memory: Some(self.greedy(inputs)),
+            ..SideInputs::before_memory(self.actor().previous_action(inputs))
         };
         let with_memory = self.critics().into_iter().filter(|torso| torso.state_width().is_some());
         let of_critics = with_memory.filter_map(|torso| torso.forward(inputs, side).state);

@@ -10,6 +10,7 @@ mod noise;
 mod q;
 mod quadratic;
 mod range;
+mod sale;
 #[cfg(test)]
 mod tests;
 
@@ -19,3 +20,4 @@ pub use interface::OffPolicyNetwork;
 pub use module::ModuleNetwork;
 pub use q::QNetwork;
 pub use quadratic::{Parabola, Quadratic};
+pub use sale::Sale;

@@ -18,6 +18,7 @@ pub struct QNetwork {
     pub weights: Group,
     actor: Actor,
     is_dueling: bool,
+    n_quantiles: usize,
 }
 
 impl QNetwork {
@@ -33,24 +34,30 @@ impl QNetwork {
         let problem = "has no effect on discrete actions";
         check::that(spec.network.action_bounds.is_none(), "network.action_bounds", problem)?;
 
-        let count = range.choices();
+        let (count, n_quantiles) = (range.choices(), spec.model.n_quantiles()?);
         let mut actor = Actor::declare(
             builder,
             spec,
             preprocessor,
             range,
-            (count + usize::from(dueling), 1.0),
+            (n_quantiles * (count + usize::from(dueling)), 1.0),
         )?;
         actor.own_noise = 1 + count;
         if noisy {
             actor.add_noisy_layers(builder);
         }
-        Ok(Self { weights: actor.weights, actor, is_dueling: dueling })
+        Ok(Self { weights: actor.weights, actor, is_dueling: dueling, n_quantiles })
     }
 
     /// `[batch, actions]`, with the noise of any noisy layers.
     pub fn q_values(&self, inputs: &Encoded) -> Tensor {
-        self.combine(self.actor.outputs(inputs, Weights::Noisy))
+        self.values(inputs, Weights::Noisy)
+    }
+
+    /// The quantiles of one action's return, as `[batch, n]`. A plain network has one.
+    pub fn quantiles(&self, inputs: &Encoded, action: Tensor) -> Tensor {
+        let all = self.combine(self.actor.outputs(inputs, Weights::Noisy));
+        all.gather(action).reshape(&[self.n_quantiles])
     }
 
     /// The legal action with the largest value, as `[batch]`.
@@ -58,11 +65,32 @@ impl QNetwork {
         best_legal(values, legal).reshape(&[])
     }
 
-    /// With a dueling head, `Q = V + A − mean A` (Wang et al. 2016).
+    fn values(&self, inputs: &Encoded, weights: Weights) -> Tensor {
+        self.mean(self.combine(self.actor.outputs(inputs, weights)))
+    }
+
+    /// With a dueling head, `Q = V + A − mean A` (Wang et al. 2016), for each quantile.
     fn combine(&self, head: Tensor) -> Tensor {
-        let count = self.actor.range.choices();
+        let (head, count) = (self.by_quantile(head), self.actor.range.choices());
         let own = head.slice(0, count);
-        if self.is_dueling { head.slice(count, 1) + own - own.sum() / count as f32 } else { own }
+        let mean = || own.sum().with_last_axis() / count as f32;
+        if self.is_dueling { head.slice(count, 1) + own - mean() } else { own }
+    }
+
+    /// The head's outputs with a first axis for the quantiles, if there are several.
+    fn by_quantile(&self, head: Tensor) -> Tensor {
+        match self.n_quantiles {
+            1 => head,
+            count => head.reshape(&[count, head.shape().size() / count]),
+        }
+    }
+
+    /// The mean along that axis.
+    fn mean(&self, by_quantile: Tensor) -> Tensor {
+        match self.n_quantiles {
+            1 => by_quantile,
+            count => by_quantile.swap_axes().sum() / count as f32,
+        }
     }
 }
 
@@ -72,11 +100,11 @@ impl OffPolicyNetwork for QNetwork {
     }
 
     fn greedy(&self, inputs: &Encoded) -> Tensor {
-        best_legal(self.combine(self.actor.outputs(inputs, Weights::Clean)), inputs.0.legal)
+        best_legal(self.values(inputs, Weights::Clean), inputs.0.legal)
     }
 
     fn value(&self, inputs: &Encoded) -> Tensor {
-        let values = self.combine(self.actor.outputs(inputs, Weights::Clean));
+        let values = self.values(inputs, Weights::Clean);
         values.gather(Self::best(values, inputs.0.legal))
     }
 
@@ -85,7 +113,8 @@ impl OffPolicyNetwork for QNetwork {
     }
 
     fn uncertainty(&self, inputs: &Encoded) -> Tensor {
-        let (variances, count) = (self.actor.head_variances(inputs), self.actor.range.choices());
+        let variances = self.mean(self.by_quantile(self.actor.head_variances(inputs)));
+        let (variances, count) = (variances / self.n_quantiles as f32, self.actor.range.choices());
         let own = variances.slice(0, count).gather(self.greedy(inputs).reshape(&[]));
         if self.is_dueling { own + variances.slice(count, 1).reshape(&[]) } else { own }
     }

@@ -125,7 +125,7 @@ fn misfit(spec: &PolicySpec, needs: &str) -> Error {
     let space = &spec.spaces.action;
     let fitting = match (is_continuous(space), space.size() == 1 && space.width() > 1) {
         (true, _) => "sac, td3 or ppo",
-        (_, true) => "dqn or ppo",
+        (_, true) => "dqn, pqn or ppo",
         _ => "ppo",
     };
     let algo = &spec.algo;

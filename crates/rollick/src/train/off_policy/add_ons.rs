@@ -3,6 +3,7 @@
 use super::acting::Acting;
 use super::add_on::AddOn;
 use super::advice::{Advice, AdviceConfig};
+use super::hindsight::HerConfig;
 use crate::network::{Builder, OffPolicyNetwork};
 use crate::{Context, Result};
 
@@ -10,6 +11,7 @@ use crate::{Context, Result};
 #[derive(Clone, Copy)]
 pub struct AddOnConfig<'a> {
     pub advice: Option<&'a AdviceConfig>,
+    pub her: Option<HerConfig>,
 }
 
 impl AddOnConfig<'_> {

@@ -64,7 +64,7 @@ impl Advice {
                 let score = || network.uncertainty(&actor.preprocessor.encode(&acting.inputs()));
                 AskScore::Uncertainty(RowProgram::declare(
                     builder.blueprint,
-                    context.env.n_envs,
+                    context.env.copies(),
                     1,
                     score,
                 ))

@@ -1,6 +1,6 @@
 //! Gradient steps on whole episodes, as they end.
 
-use rollick_graph::{Blueprint, Column, Element, Executor, Program, Rows, Values};
+use rollick_graph::{Adam, Blueprint, Column, Element, Executor, Program, Rows, Values};
 use rollick_state::{State, StateError};
 
 use super::step::{Tracer, optimizer};
@@ -43,7 +43,14 @@ impl EpisodeStep {
     ) -> Self {
         let actor = network.actor();
         let (name, rows) = (format!("{}_optimizer", config.name), config.count * LONGEST_EPISODE);
-        let descent = optimizer(blueprint, &name, &[config.weights], (settings, table), None);
+        let descent = optimizer(
+            blueprint,
+            &name,
+            &[config.weights],
+            (settings, table),
+            None,
+            Adam::default().betas,
+        );
         let observations =
             ObservationColumns::declare(blueprint, &actor.preprocessor.input, 0, rows);
         let actions = blueprint.column(Element::F32, &[actor.range.width()], rows);

@@ -6,10 +6,16 @@ use rollick_graph::Tensor;
 
 use super::batch::BatchColumns;
 use crate::algorithm::off_policy::{ReplayBatch, Update};
-use crate::network::{ActorAndCritics, Encoded, Field, Inputs, Model, OffPolicyNetwork, Weights};
+use crate::network::{ActorAndCritics, Encoded, Field, Inputs, Model, OffPolicyNetwork};
 use crate::train::terms::Observations;
 
-pub fn offered(network: &dyn OffPolicyNetwork, model: Model, update: &Update<'_>) -> Vec<Field> {
+/// `atoms` are the numbers in a row's target.
+pub fn offered(
+    network: &dyn OffPolicyNetwork,
+    model: Model,
+    update: &Update<'_>,
+    atoms: usize,
+) -> Vec<Field> {
     let actor = network.actor();
     let (obs, action) = (actor.preprocessor.observed().size(), actor.range.width());
     let scalars = update.scalars.iter().map(|&(name, _)| name);
@@ -20,7 +26,7 @@ pub fn offered(network: &dyn OffPolicyNetwork, model: Model, update: &Update<'_>
     fields.push(Field::of("policy.mode", action, &[obs]));
     if model != Model::Module {
         fields.extend([
-            Field::new("target", 1),
+            Field::new("target", atoms),
             Field::new("features", actor.feature_width()),
             Field::of("policy.features", actor.feature_width(), &[obs]),
             Field::of("policy.value", 1, &[obs]),
@@ -30,7 +36,7 @@ pub fn offered(network: &dyn OffPolicyNetwork, model: Model, update: &Update<'_>
     fields.extend(actor.has_density.then(|| Field::of("policy.log_prob", 1, &[obs, action])));
     match model {
         Model::Q { .. } => fields.push(Field::of("policy.q_values", actor.range.choices(), &[obs])),
-        Model::Squashed { .. } => fields.extend([
+        _ if model.is_squashed() => fields.extend([
             Field::of("policy.sample", action, &[obs]),
             Field::of("policy.entropy", 1, &[obs]),
         ]),
@@ -54,9 +60,8 @@ impl<'a> Fields<'a> {
         columns: &'a BatchColumns,
         batch: &'a ReplayBatch<'a>,
     ) -> Self {
-        let states = network.states_after(batch.now, batch.action, Weights::Clean);
         let observations = Observations::new(&network.actor().preprocessor, batch.now)
-            .with_next(columns.next.as_ref(), states);
+            .with_next(Some(batch.next.clone()));
         Self { network, update, columns, batch, observations }
     }
 

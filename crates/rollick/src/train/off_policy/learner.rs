@@ -2,6 +2,7 @@
 //!
 //! Everything is decided by counters, so where one iteration ends and the next begins has no effect.
 
+use rollick_env::VectorEnv;
 use rollick_graph::Executor;
 use rollick_state::{Random, State, StateError, stream};
 
@@ -9,8 +10,10 @@ use super::acting::Acting;
 use super::add_on::AddOn;
 use super::add_ons::AddOnConfig;
 use super::batch::BatchColumns;
+use super::bootstrap::Bootstrap;
 use super::exploration::Exploration;
 use super::fields;
+use super::hindsight::Hindsight;
 use super::progress::Progress;
 use super::rewards::Rewards;
 use super::update::Updater;
@@ -19,10 +22,10 @@ use crate::algorithm::off_policy::{
 };
 use crate::experience::{Collector, REPLAY, Replay, ReplayShape, RewardShaping};
 use crate::log::{Histogram, Metrics, Phase};
-use crate::network::{Actor, Builder, Model, Network};
+use crate::network::{Actor, Builder, Network};
 use crate::regularizer::{self, Regularizers};
 use crate::settings::{Clock, Interval, check};
-use crate::train::terms::{Observations, Terms};
+use crate::train::terms::Terms;
 use crate::train::{Learner, Plan, Teacher, UpdateStage};
 use crate::{Context, Result};
 
@@ -36,6 +39,7 @@ pub struct OffPolicy {
     acting: Acting,
     exploration: Exploration,
     replay: Replay,
+    hindsight: Option<Hindsight>,
     batch: BatchColumns,
     updater: Updater,
     progress: Progress,
@@ -61,11 +65,9 @@ impl OffPolicy {
         let network =
             |builder: &mut Builder<'_>| spec.declare_off_policy(builder, preprocessor.clone());
         let online = network(builder)?;
-        // A module holds its own target networks.
-        let target = if spec.model == Model::Module {
-            online.clone()
-        } else {
-            builder.as_target(network)?
+        let target = match spec.model.has_target() {
+            true => builder.as_copy(Builder::TARGET, network)?,
+            false => online.clone(),
         };
         let (settings, actor) = (algorithm.settings(), online.actor().clone());
 
@@ -80,19 +82,24 @@ impl OffPolicy {
         let state_widths = regularizers.state_widths();
         let shape = replay_shape(&settings, context, &actor, &state_widths, sequences)?;
 
+        let hindsight =
+            add_ons.her.map(|her| Hindsight::new(her, &shape.observation)).transpose()?;
         let rewards = Rewards::declare(builder, plan, &settings, &actor)?;
         let acting =
-            Acting::declare(builder.blueprint, &*online, &regularizers, context.env.n_envs);
+            Acting::declare(builder.blueprint, &*online, &regularizers, context.env.copies());
         let add_ons = add_ons.declare(builder, context, &*online, &acting, rows)?;
 
         let blueprint = &mut *builder.blueprint;
-        let mut batch = BatchColumns::declare(blueprint, &actor, &shape, sequences, &state_widths);
+        let mut batch =
+            BatchColumns::declare(blueprint, online.clone(), &shape, sequences, &state_widths);
         let exploration =
             Exploration::declare(blueprint, &*online, &batch, &spec.noise, algorithm.own_noise());
         let networks = Networks { online: &*online, target: &*target };
         let update = &algorithm.update(networks, blueprint)?;
-        let mut terms =
-            Terms::declare(builder, plan, &fields::offered(&*online, spec.model, update), rows)?;
+        let bootstrap = Bootstrap::declare(blueprint, &batch, update);
+        let atoms = bootstrap.as_ref().map_or(1, Bootstrap::width);
+        let fields = fields::offered(&*online, spec.model, update, atoms);
+        let mut terms = Terms::declare(builder, plan, &fields, rows)?;
         for part in update.parts() {
             let Some(method) = part.method.clone() else { continue };
             terms.add(builder.blueprint, &part.name, method, None);
@@ -104,16 +111,13 @@ impl OffPolicy {
             "algo.gamma",
             problem,
         )?;
-        if terms.read_any(&Observations::OF_NEXT) {
-            batch.keep_next_observations(builder.blueprint);
-        }
 
         let updater = Updater::declare(
             builder.blueprint,
             update,
             &settings,
             networks,
-            &batch,
+            (&mut batch, bootstrap),
             (regularizers, terms),
             plan,
         )?;
@@ -132,6 +136,7 @@ impl OffPolicy {
             rewards,
             add_ons,
             exploration,
+            hindsight,
             batch,
             updater,
         })
@@ -245,7 +250,8 @@ impl OffPolicy {
         clock: &Clock,
     ) -> Result<UpdateStage> {
         if self.due > 0 {
-            (0..self.due).try_for_each(|_| self.gradient_step(executor, clock))?;
+            (0..self.due)
+                .try_for_each(|_| self.gradient_step(&mut *collector.env.env, executor, clock))?;
             collector.timeline.lap(Phase::Update);
         }
         Ok(self.act_or_end(clock))
@@ -258,18 +264,27 @@ impl OffPolicy {
     }
 
     /// Samples a minibatch, and learns from it.
-    fn gradient_step(&mut self, executor: &mut dyn Executor, clock: &Clock) -> Result<()> {
+    fn gradient_step(
+        &mut self,
+        env: &mut dyn VectorEnv,
+        executor: &mut dyn Executor,
+        clock: &Clock,
+    ) -> Result<()> {
         let batch = &mut self.batch;
         let beta = clock.read("algo.prioritized_beta", &self.settings.prioritized_beta)?;
         self.replay.sample(&mut self.streams[1], batch.sequences, beta, &mut batch.minibatch);
+        if let Some(hindsight) = &mut self.hindsight {
+            let sources = (&self.replay, &self.rewards.shaping);
+            hindsight.relabel(env, sources, &mut self.streams[1], &mut batch.minibatch)?;
+        }
         self.rewards.complete(executor, &self.replay, &mut batch.minibatch)?;
         for add_on in &mut self.add_ons {
             add_on.after_sampling(executor, &batch.minibatch)?;
         }
-        batch.load(executor);
 
         self.updater.learn(executor, batch, clock)?;
-        if let Some((minibatch, errors)) = batch.errors(executor) {
+        if let Some((_, errors)) = batch.priorities {
+            let (minibatch, errors) = batch.read(executor, errors);
             self.replay.update_priorities(minibatch, errors);
         }
 
@@ -418,7 +433,7 @@ fn replay_shape(
 ) -> Result<ReplayShape> {
     let shape = ReplayShape {
         capacity: settings.buffer_size,
-        copies: context.env.n_envs,
+        copies: context.env.copies(),
         observation: actor.preprocessor.spaces.observation.clone(),
         frame_stack: context.env.frame_stack,
         mask_width: actor.preprocessor.mask_width,

@@ -5,9 +5,11 @@ mod add_on;
 mod add_ons;
 mod advice;
 mod batch;
+mod bootstrap;
 mod episodes;
 mod exploration;
 mod fields;
+mod hindsight;
 mod input_columns;
 mod learner;
 mod progress;
@@ -17,4 +19,5 @@ mod update;
 
 pub use add_ons::AddOnConfig;
 pub use advice::{AdviceConfig, AskRule};
+pub use hindsight::HerConfig;
 pub use learner::OffPolicy;

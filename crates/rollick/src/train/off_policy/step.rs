@@ -1,12 +1,15 @@
 //! One of an algorithm's gradient steps, traced with what regularisers change and add.
 
-use rollick_graph::{Adam, Blueprint, Executor, Group, Outputs, Program, Tensor};
+use rollick_graph::{
+    Adam, Blueprint, Column, Element, Executor, Group, Outputs, Program, Tensor, Variable,
+};
 
 use super::batch::BatchColumns;
+use super::bootstrap::Bootstrap;
 use super::fields::Fields;
 use crate::Result;
 use crate::algorithm::off_policy::{Loss, OffPolicySettings, Part, ReplayBatch, Step, Update};
-use crate::learning::{Averages, OptimizerConfig, ScheduledOptimizer};
+use crate::learning::{Averages, OptimizerConfig, ScheduledOptimizer, valid};
 use crate::log::Metrics;
 use crate::network::{Builder, Inputs, OffPolicyNetwork};
 use crate::regularizer::{Penalties, Regularizers, Stage};
@@ -21,6 +24,7 @@ pub struct Tracer<'a> {
     pub optimizer: Option<OptimizerConfig>,
     pub network: &'a dyn OffPolicyNetwork,
     pub batch: &'a BatchColumns,
+    pub bootstrap: Option<&'a Bootstrap>,
     pub regularizers: &'a Regularizers,
     pub terms: &'a Terms,
 }
@@ -35,6 +39,8 @@ pub struct GradientStep {
     /// The metric of its step size, unless it is the actor's step, which has the plain names.
     rate_metric: Option<String>,
     averages: Averages,
+    /// A range that it widens, and where it stores the values for that.
+    range: Option<(Variable, Column)>,
 }
 
 /// What trains `weights`, on a step size of its own if it is given one.
@@ -44,13 +50,21 @@ pub fn optimizer(
     weights: &[Group],
     (settings, table): (&OffPolicySettings, Option<OptimizerConfig>),
     own_rate: Option<(&str, &Schedule)>,
+    betas: (f64, f64),
 ) -> ScheduledOptimizer {
     let schedule = own_rate.unwrap_or(("algo.learning_rate", &settings.learning_rate));
-    let adam = Adam { max_norm: settings.max_grad_norm, ..Adam::default() };
+    let adam = Adam { betas, max_norm: settings.max_grad_norm, ..Adam::default() };
     // An algorithm's own numbers, such as a temperature, are no network's weights.
-    let table = table.filter(|_| blueprint.group_name(weights[0]) == Some(Builder::TRAINED));
+    let is_network = |name: &str| name.starts_with(Builder::TRAINED);
+    let table = table.filter(|_| blueprint.group_name(weights[0]).is_some_and(is_network));
     let rule = OptimizerConfig::or(table, adam.into());
     ScheduledOptimizer::declare(blueprint, name, weights, rule, schedule)
+}
+
+/// The Bellman target, in a program over the transitions.
+pub fn target(batch: &BatchColumns, bootstrap: Option<&Bootstrap>, update: &Update<'_>) -> Tensor {
+    let following = || bootstrap.expect("it has asked before").read();
+    batch.trace_target(update, &mut |_| following()).stop_gradient()
 }
 
 impl GradientStep {
@@ -70,16 +84,29 @@ impl GradientStep {
             weights.extend(tracer.terms_of(part).filter_map(|term| term.weights));
             let max_grad_norm = part.max_grad_norm.unwrap_or(tracer.settings.max_grad_norm);
             let settings = OffPolicySettings { max_grad_norm, ..tracer.settings.clone() };
-            optimizer(blueprint, &name, &weights, (&settings, tracer.optimizer), own_rate)
+            optimizer(
+                blueprint,
+                &name,
+                &weights,
+                (&settings, tracer.optimizer),
+                own_rate,
+                part.adam_betas,
+            )
         };
         let optimizers: Vec<_> = parts.iter().map(optimizer_of).collect();
         let (mut averages, mut stores_errors) = (Averages::declare(blueprint), false);
+        let (ranged, mut range) = (blueprint.column(Element::F32, &[], batch.rows), None);
 
         let program = batch.program(blueprint, |outputs, inputs| {
             let mut statistics = Vec::new();
             for (part, descent) in parts.iter().zip(&optimizers) {
                 let (loss, errors) = tracer.loss(outputs, part, inputs, &mut statistics);
-                outputs.gradients(descent.optimizer, loss);
+                outputs.gradients(descent.optimizer, loss.value);
+                loss.assignments.into_iter().for_each(|(own, value)| outputs.assign(own, value));
+                if let Some((variable, values)) = loss.range {
+                    outputs.store(ranged, values);
+                    range = Some((variable, ranged));
+                }
                 if let Some(((_, column), errors)) =
                     batch.priorities.zip(errors).filter(|_| !stores_errors)
                 {
@@ -101,6 +128,7 @@ impl GradientStep {
             optimizers: optimizers.into_iter().zip(enabled).collect(),
             rate_metric: (Some(name) != actor).then(|| format!("train/{name}_learning_rate")),
             averages,
+            range,
         }
     }
 
@@ -108,7 +136,7 @@ impl GradientStep {
     pub fn take(
         &mut self,
         executor: &mut dyn Executor,
-        batch: &BatchColumns,
+        batch: &mut BatchColumns,
         number: u64,
         clock: &Clock,
     ) -> Result<()> {
@@ -116,6 +144,14 @@ impl GradientStep {
             return Ok(());
         }
         batch.run(executor, self.program);
+        if let Some((range, column)) = self.range {
+            let ((minibatch, values), mut ends) = (batch.read(executor, column), [0.0; 2]);
+            executor.read(range, &mut ends);
+            for value in valid(&minibatch.rows).map(|row| values[row]) {
+                ends = [ends[0].min(value), ends[1].max(value)];
+            }
+            executor.write(range, &ends);
+        }
         let mut enabled = self.optimizers.iter_mut().filter(|(_, is_enabled)| *is_enabled);
         enabled.try_for_each(|(optimizer, _)| optimizer.step(executor, clock))
     }
@@ -155,10 +191,11 @@ impl<'a> Tracer<'a> {
         part: &Part<'_>,
         inputs: &Inputs,
         statistics: &mut Vec<(String, Tensor)>,
-    ) -> (Tensor, Option<Tensor>) {
-        let [target] = self.regularizers.targets([self.batch.target(self.update)]);
+    ) -> (Loss, Option<Tensor>) {
+        let [target] = self.regularizers.targets([target(self.batch, self.bootstrap, self.update)]);
         let now = self.regularizers.encode(inputs, Stage::Training);
-        let batch = self.batch.replay_batch(&now, target);
+        let next = self.batch.next(&now);
+        let batch = self.batch.replay_batch([&now, &next], target);
         let (mut loss, penalties) = (self.own_loss(part, &batch), self.penalties(inputs));
         let mut added = Vec::new();
         for term in self.terms_of(part) {
@@ -169,14 +206,15 @@ impl<'a> Tracer<'a> {
         }
 
         if let Some((share, passes)) = self.regularizers.noisy_passes(inputs) {
-            let each = (passes.iter())
-                .map(|now| self.own_loss(part, &self.batch.replay_batch(now, target)).value);
+            let each = (passes.iter()).map(|now| {
+                self.own_loss(part, &self.batch.replay_batch([now, &next], target)).value
+            });
             let noisy = each.reduce(|sum, term| sum + term).expect("at least one draw");
             loss.value = (1.0 - share) * loss.value + share * (noisy / passes.len() as f32);
         }
         statistics.extend(loss.metrics());
         let total = added.into_iter().fold(loss.value, |sum, term| sum + term);
-        (penalties.added_to(total), batch.errors.get())
+        (Loss { value: penalties.added_to(total), ..loss }, batch.errors.get())
     }
 
     /// The algorithm's loss, or the one that replaces it. That is weighted as the algorithm's was.

@@ -1,15 +1,15 @@
 //! Running the update that an algorithm has declared.
 
-use rollick_graph::{Blueprint, Executor, Program, Variable};
+use rollick_graph::{Blueprint, Executor, Variable};
 use rollick_state::{Random, State, StateError, stream};
 
 use super::batch::BatchColumns;
+use super::bootstrap::Bootstrap;
 use super::episodes::EpisodeStep;
-use super::step::{GradientStep, Tracer};
+use super::step::{GradientStep, Tracer, target};
 use crate::Result;
-use crate::algorithm::off_policy::{
-    EpsilonGreedy, Every, Networks, OffPolicySettings, TargetNetwork, Update,
-};
+use crate::algorithm::EpsilonGreedy;
+use crate::algorithm::off_policy::{Every, Networks, OffPolicySettings, TargetNetwork, Update};
 use crate::experience::{Replay, Stretch};
 use crate::log::Metrics;
 use crate::network::Actor;
@@ -29,8 +29,7 @@ pub struct Updater {
     pub random: Random,
     /// The online one and the target.
     actors: [Actor; 2],
-    draws_noise: bool,
-    next_values: Option<Program>,
+    bootstrap: Option<Bootstrap>,
     steps: Vec<GradientStep>,
     episodes: Option<EpisodeStep>,
     targets: TargetNetworks,
@@ -49,8 +48,8 @@ impl Updater {
         blueprint: &mut Blueprint,
         update: &Update<'_>,
         settings: &OffPolicySettings,
-        Networks { online, target }: Networks<'_>,
-        batch: &BatchColumns,
+        networks @ Networks { online, .. }: Networks<'_>,
+        (batch, bootstrap): (&mut BatchColumns, Option<Bootstrap>),
         (mut regularizers, terms): (Regularizers, Terms),
         Plan { context, optimizer, .. }: Plan<'_>,
     ) -> Result<Self> {
@@ -58,13 +57,15 @@ impl Updater {
         let problem = "declares ε-greedy exploration, which needs a Q network";
         check::that(update.epsilon.is_none() || online.actor().epsilon.is_some(), "algo", problem)?;
 
-        regularizers.attach(blueprint, &|| batch.inputs.read(), &|| [batch.target(update)]);
+        let targets = || [target(batch, bootstrap.as_ref(), update)];
+        regularizers.attach(blueprint, &|| batch.inputs.read(), &targets);
         let tracer = Tracer {
             update,
             settings,
             optimizer,
             network: online,
             batch,
+            bootstrap: bootstrap.as_ref(),
             regularizers: &regularizers,
             terms: &terms,
         };
@@ -74,7 +75,6 @@ impl Updater {
             "algo",
             problem,
         )?;
-        let next_values = batch.next_values(blueprint, update);
         let steps =
             (0..update.steps.len()).map(|index| GradientStep::declare(blueprint, tracer, index));
         let steps: Vec<_> = steps.collect();
@@ -84,29 +84,30 @@ impl Updater {
             "has no effect unless one of the algorithm's losses is a td_loss",
         )?;
 
-        let mut programs = steps.iter().map(|step| step.program).chain(next_values);
-        let draws_noise = programs.any(|program| batch.noise_is_read_by(blueprint, program));
         let episodes = update
             .episodes
             .as_ref()
             .map(|(episodes, loss)| EpisodeStep::declare(blueprint, *episodes, loss, tracer));
+        let programs = steps.iter().map(|step| step.program);
+        for program in programs.chain(bootstrap.as_ref().map(|own| own.program)) {
+            batch.serve(blueprint, program);
+        }
         Ok(Self {
             gradient_steps: 0,
             samples_replay: update.parts().any(|part| part.is_enabled),
             random: stream(context.seed, "updates"),
-            actors: [online, target].map(|network| network.actor().clone()),
+            actors: [online, networks.target].map(|network| network.actor().clone()),
             targets: TargetNetworks::declare(blueprint, &update.target_networks, settings.tau),
             epsilon: update.epsilon.zip(online.actor().epsilon),
             regularizers,
             terms,
-            draws_noise,
-            next_values,
+            bootstrap,
             steps,
             episodes,
         })
     }
 
-    /// Learns from the minibatch that has been loaded.
+    /// Learns from the minibatch that has been sampled.
     pub fn learn(
         &mut self,
         executor: &mut dyn Executor,
@@ -115,10 +116,8 @@ impl Updater {
     ) -> Result<()> {
         self.gradient_steps += 1;
         self.actors.iter().for_each(|actor| actor.draw_factors(executor, &mut self.random));
-        if self.draws_noise {
-            batch.draw_noise(executor, &mut self.random);
-        }
-        batch.bootstrap(executor, self.next_values);
+        batch.load(executor, &mut self.random);
+        self.bootstrap.iter_mut().for_each(|own| own.run(executor, &batch.minibatch));
         self.regularizers.begin_round(executor);
         self.regularizers.before_learning(executor, &batch.minibatch.rows);
         self.terms.set_progress(executor, clock);

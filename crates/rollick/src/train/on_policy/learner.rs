@@ -11,6 +11,7 @@ use super::samples::{Coefficient, Samples};
 use super::trust_region::TrustRegionUpdate;
 use super::{Update, baseline};
 use crate::Result;
+use crate::algorithm::EpsilonGreedy;
 use crate::algorithm::on_policy::{OnPolicyAlgorithm, OnPolicySettings, PolicyUpdate};
 use crate::experience::{Collector, RewardShaping};
 use crate::learning::{OptimizerConfig, valid};
@@ -22,6 +23,7 @@ use crate::train::{Learner, Plan, UpdateStage};
 pub struct OnPolicy {
     settings: OnPolicySettings,
     scheduled: Vec<Scheduled>,
+    epsilon: Option<(EpsilonGreedy, Variable)>,
     actions: Actions,
     samples: Samples,
     update: Box<dyn Update>,
@@ -103,6 +105,7 @@ impl OnPolicy {
         });
         Ok(Self {
             scheduled: scheduled.collect(),
+            epsilon: optimization.epsilon.zip(network.epsilon),
             shaping: RewardShaping::new(plan.context.env, settings.gamma),
             action_random: stream(seed, "actions"),
             actions: network.actions.clone(),
@@ -123,6 +126,9 @@ impl OnPolicy {
     ) -> Result<()> {
         if self.samples.entropy.is_reward() {
             self.read_schedules(executor, clock)?;
+        }
+        if let Some((schedule, epsilon)) = self.epsilon {
+            executor.write(epsilon, &[schedule.at(clock.remaining) as f32]);
         }
         let Samples { rollout, bonuses, regularizers, .. } = &mut self.samples;
         regularizers.begin_round(executor);
@@ -271,6 +277,9 @@ impl Learner for OnPolicy {
         }
         if let Some((_, kl)) = self.kl {
             metrics.set("train/kl", executor.scalar(kl));
+        }
+        if let Some((_, epsilon)) = self.epsilon {
+            metrics.set("rollout/exploration_rate", executor.scalar(epsilon));
         }
         metrics.set("train/std", self.actions.mean_std(executor).unwrap_or(f64::NAN));
         metrics.set("train/explained_variance", self.samples.explained_variance());

@@ -97,9 +97,11 @@ impl<'a> Tracer<'a> {
         });
         let penalties = regularizers.penalties(&inputs, &|pass| network.predict(pass).output());
 
-        let next = samples.rollout.successors.as_ref().map(|own| &own.observations);
-        let observations = &Observations::new(&network.preprocessor, &encoded[1])
-            .with_next(next, trained.states.clone());
+        let next = samples.rollout.successors.as_ref().map(|own| {
+            let next = own.observations.following(&encoded[1], trained.states.clone());
+            network.preprocessor.encode(&next)
+        });
+        let observations = &Observations::new(&network.preprocessor, &encoded[1]).with_next(next);
         let term_on = |term: &Term, batch: &RolloutBatch<'_>| {
             let fields = Fields { network, rollout: &samples.rollout, observations, batch };
             term.of(|field, arguments| fields.read(field, arguments))

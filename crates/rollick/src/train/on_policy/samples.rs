@@ -64,7 +64,7 @@ impl Samples {
         let Plan { context, bonus, regularizer, .. } = plan;
         let (steps, entropy, seed) = (settings.n_steps, settings.entropy(), context.seed);
         let sequence_length = context.network.sequence_length().min(steps);
-        let shape = RolloutShape { steps, copies: context.env.n_envs, sequence_length };
+        let shape = RolloutShape { steps, copies: context.env.copies(), sequence_length };
 
         let ent_coef = match settings.ent_coef {
             Schedule::Constant(weight) => Coefficient::Constant(weight as f32),

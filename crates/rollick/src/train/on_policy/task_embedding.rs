@@ -80,8 +80,8 @@ impl Default for TaskEmbedding {
 impl TaskEmbedding {
     pub(crate) fn validate(&self, context: Context<'_>) -> Result<()> {
         let (key, algo) = (|name| format!("task_embedding.{name}"), context.algo);
-        let problem = format!("is for on-policy algorithms such as ppo and trpo, not for {algo}");
-        check::that(context.family == Family::OnPolicy, "task_embedding", problem)?;
+        let problem = format!("is for policy gradients such as ppo and trpo, not for {algo}");
+        check::that(context.family == Family::PolicyGradient, "task_embedding", problem)?;
         check::that(context.env.tasks.len() > 1, "task_embedding", "needs two or more env.tasks")?;
         check::that(
             context.network.heads == 1,

@@ -2,7 +2,7 @@
 
 use rollick_graph::Tensor;
 
-use crate::network::{Encoded, Field, Inputs, ObservationColumns, Preprocessor, is_single_choice};
+use crate::network::{Encoded, Field, Inputs, Preprocessor, is_single_choice};
 
 pub struct Observations<'a> {
     pub now: &'a Encoded,
@@ -11,8 +11,7 @@ pub struct Observations<'a> {
 }
 
 impl<'a> Observations<'a> {
-    /// The fields that need columns of next observations.
-    pub const OF_NEXT: [&'static str; 2] = ["next_obs", "next_legal"];
+    const OF_NEXT: [&'static str; 2] = ["next_obs", "next_legal"];
 
     /// What it offers besides `obs`.
     pub fn fields(preprocessor: &Preprocessor, has_next: bool) -> Vec<Field> {
@@ -27,19 +26,7 @@ impl<'a> Observations<'a> {
         Self { now, next: None, preprocessor }
     }
 
-    /// Adds the next observations, with what the network remembers as it meets each.
-    pub fn with_next(self, columns: Option<&ObservationColumns>, states: Vec<Tensor>) -> Self {
-        let next = columns.map(|columns| {
-            let restart = Tensor::from(1.0).broadcast_to(self.now.0.restart.shape());
-            let (leaves, legal) = (columns.read(), columns.masks.map(|masks| masks.read()));
-            self.preprocessor.encode(&Inputs {
-                leaves,
-                legal,
-                states,
-                restart,
-                ..self.now.0.clone()
-            })
-        });
+    pub fn with_next(self, next: Option<Encoded>) -> Self {
         Self { next, ..self }
     }
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 from torch.distributions import Normal
-from torch.nn.functional import smooth_l1_loss
+from torch.nn.functional import elu, linear, relu, smooth_l1_loss
 from torch.nn.utils import clip_grad_norm_
 from torch_network import Network
 
@@ -62,8 +62,29 @@ def episodes_of(steps, copy):
     return episodes
 
 
+def quantile_huber(estimates, targets):
+    """[batch, quantiles], each averaged over the targets."""
+    count = estimates.shape[1]
+    each = []
+    for index, estimate in enumerate(estimates.T):
+        errors = targets - estimate[:, None]
+        weights = torch.where(errors < 0, 1 - (index + 0.5) / count, (index + 0.5) / count)
+        each.append((weights * smooth_l1_loss(errors, 0 * errors, reduction="none")).mean(1))
+    return torch.stack(each, 1)
+
+
+def squashed_sample(head, normal):
+    gaussian = Normal(head[..., :2], head[..., 2:].clamp(-20, 2).exp())
+    u = gaussian.loc + gaussian.scale * normal
+    return u.tanh(), (gaussian.log_prob(u) - (1 - u.tanh() ** 2).log()).sum(-1)
+
+
+def dense(weights, name, x):
+    return linear(x, weights[f"policy.{name}.weight"], weights[f"policy.{name}.bias"])
+
+
 class Run:
-    def __init__(self, config, start, steps, slots, normals):
+    def __init__(self, config, start, steps, slots, normals, uniforms):
         self.algo, self.table = config["algo"], config["network"]
         self.config = config | {"algo": {"use_sde": False}}
         self.first = {
@@ -77,7 +98,12 @@ class Run:
         self.normals, self.logs = iter(normals), defaultdict(list)
 
         critics = [w for n, w in self.online.items() if n.split(".")[1] in ("critic", "twin")]
-        actor = [w for n, w in self.online.items() if n.split(".")[1] in ("actor", "action")]
+        actor = [
+            w
+            for n, w in self.online.items()
+            if n.split(".")[1] in ("actor", "action") and ".sale." not in n
+        ]
+        encoder = [w for n, w in self.online.items() if ".latest." in n]
         self.log_alpha = torch.tensor(0.0, requires_grad=True)
         self.optimizers = {
             part: torch.optim.Adam(
@@ -86,6 +112,7 @@ class Run:
             for part, weights in {
                 "actor": actor,
                 "critic": critics,
+                "encoder": encoder,
                 "alpha": [self.log_alpha],
             }.items()
             if weights
@@ -102,6 +129,7 @@ class Run:
                 for t in range(len(episode.seen))
             )
         }
+        self.stored, self.uniforms = list(stored.values()), iter(uniforms)
         tried = (stored[tuple(slot)] for slot in slots if tuple(slot) in stored)
         self.draws = ((e, t) for e, t in tried if t < len(e.rewards) and t % self.length == 0)
 
@@ -126,9 +154,9 @@ class Run:
                 x, state = network.remember(name, x, state)
 
         widths = self.table["hidden"] or []
-        dense = [step for n in widths for step in ({"linear": n}, self.table["activation"])]
+        layers = [step for n in widths for step in ({"linear": n}, self.table["activation"])]
         x = x if action is None else torch.cat([x, action], 1)
-        return network.layers(name, self.table["layers"] or dense, x)[0]
+        return network.layers(name, self.table["layers"] or layers, x)[0]
 
     def head(self, weights, name, at, action=None):
         features = self.features(weights, name, at, action)
@@ -193,16 +221,19 @@ class Run:
         online, target = self.noisy(self.online), self.noisy(self.target)
 
         def q(weights, at):
-            head = self.head(weights, "actor", at)
-            return head[3] + head[:3] - head[:3].mean() if self.algo["dueling"] else head
+            """[quantiles, actions]"""
+            head = self.head(weights, "actor", at).view(self.algo["n_quantiles"] or 1, -1)
+            advantages = head[:, :3] - head[:, :3].mean(1, keepdim=True)
+            return head[:, 3:] + advantages if self.algo["dueling"] else head
 
         def value(at):
-            chooser = q(online if self.algo["double"] else target, at)
+            chooser = q(online if self.algo["double"] else target, at).mean(0)
             best = chooser.masked_fill(at.episode.seen[at.t][1] == 0, -torch.inf).argmax()
-            return q(target, at)[best]
+            return q(target, at)[:, best]
 
-        pairs = self.regress(lambda at, action: q(online, at)[action], value)
-        self.descend("actor", smooth_l1_loss(*pairs), "loss")
+        pairs = self.regress(lambda at, action: q(online, at)[:, action], value)
+        loss = quantile_huber(*pairs).sum(1) if self.algo["n_quantiles"] else smooth_l1_loss(*pairs)
+        self.descend("actor", loss.mean(), "loss")
 
     def critics(self, weights, at, action):
         names = [name for name in ("critic", "twin") if f"policy.{name}.head.bias" in weights]
@@ -262,6 +293,34 @@ class Run:
         self.logs["ent_coef"].append(alpha)
         self.logs["entropy"].append(-log_prob.item())
 
+    def tqc(self, _):
+        noise, alpha = self.normal(2 * len(self.batch), 2), 0.5 * self.log_alpha.exp().item()
+
+        def soft_quantiles(critics, at):
+            action, log_prob = squashed_sample(self.head(self.online, "actor", at), noise[at.row])
+            return self.critics(critics, at, action[None]) - alpha * log_prob, log_prob
+
+        def value(at):
+            dropped = 2 * self.algo["top_quantiles_to_drop_per_net"]
+            return soft_quantiles(self.target, at)[0].sort().values[:-dropped]
+
+        quantiles, y = self.regress(lambda at, action: self.critics(self.online, at, action), value)
+        loss = torch.cat([quantile_huber(own, y) for own in quantiles.chunk(2, 1)]).mean()
+        self.descend("critic", loss, "critic_loss")
+
+        pairs = [soft_quantiles(self.online, at) for at, *_ in self.batch]
+        value, log_prob = (torch.stack(each).mean() for each in zip(*pairs, strict=True))
+        self.descend("actor", -value, "actor_loss")
+        self.descend("alpha", -self.log_alpha * (log_prob.detach() - 2))
+        self.move_targets()
+
+    def columns(self):
+        """The minibatch's observations, actions, rewards, discounts and next observations."""
+        now, rewards, discounts, later = zip(*self.batch, strict=True)
+        s, next_s = (torch.cat([at.episode.seen[at.t][0][0] for at in own]) for own in (now, later))
+        actions = torch.cat([at.episode.actions[at.t] for at in now])
+        return s, actions, torch.tensor(rewards), torch.tensor(discounts), next_s
+
     def naf(self, _):
         def q(at, action):
             head = self.head(self.online, "actor", at)
@@ -288,11 +347,135 @@ class Run:
         }
 
 
+class CrossQ(Run):
+    def __init__(self, **inputs):
+        super().__init__(**inputs)
+        self.statistics = defaultdict(lambda: (0, torch.tensor(1.0), 0))
+        for part in "actor", "critic":
+            self.optimizers[part].param_groups[0]["betas"] = 0.5, 0.999
+
+    def renormalize(self, name, x, is_training):
+        """Algorithm 1 of Ioffe 2017."""
+        mean, variance, batches = self.statistics[name]
+        deviation = (variance + 1e-3).sqrt()
+        normal = (x - mean) / deviation
+        if is_training:
+            own_mean, own_variance = x.mean(0), x.var(0, correction=0)
+            own_deviation = (own_variance + 1e-3).sqrt()
+            normal = (x - own_mean) / own_deviation
+            if batches > self.algo["renorm_warmup_steps"]:
+                r = (own_deviation / deviation).clamp(1 / 3, 3).detach()
+                normal = normal * r + ((own_mean - mean) / deviation).clamp(-5, 5).detach()
+            share = self.algo["batch_norm_momentum"]
+            mean = mean + share * (own_mean.detach() - mean)
+            variance = variance + share * (own_variance.detach() - variance)
+            self.statistics[name] = mean, variance, batches + 1
+        return self.online[f"policy.{name}.gain"] * normal + self.online[f"policy.{name}.bias"]
+
+    def network(self, name, x, is_training):
+        for number, layer in enumerate(["0", "1", "head"]):
+            x = self.renormalize(f"{name}.norm{number}", x.tanh() if number else x, is_training)
+            x = dense(self.online, f"{name}.{layer}", x)
+        return x
+
+    def q(self, s, a, is_training):
+        x = torch.cat([s, a], 1)
+        return torch.cat([self.network(name, x, is_training) for name in ("critic", "twin")], 1)
+
+    def crossq(self, number):
+        s, a, reward, discount, next_s = self.columns()
+        noise, alpha = self.normal(2 * len(s), 2)[: len(s)], 0.5 * self.log_alpha.exp().item()
+
+        with torch.no_grad():
+            next_a, log_prob = squashed_sample(self.network("actor", next_s, False), noise)
+        q, next_q = self.q(torch.cat([s, next_s]), torch.cat([a, next_a]), True).chunk(2)
+        y = reward + discount * (next_q.detach().amin(1) - alpha * log_prob)
+        self.descend("critic", 0.5 * (q - y[:, None]).square().mean(0).sum(), "critic_loss")
+
+        if number % self.algo["policy_delay"] == 0:
+            a, log_prob = squashed_sample(self.network("actor", s, True), noise)
+            loss = alpha * log_prob - self.q(s, a, False).amin(1)
+            self.descend("actor", loss.mean(), "actor_loss")
+            self.descend("alpha", -self.log_alpha * (log_prob.mean().detach() - 2))
+
+
+class Td7(Run):
+    def __init__(self, **inputs):
+        super().__init__(**inputs)
+        self.transitions = [(own, t) for own, t in self.stored if t < len(own.rewards)]
+        self.priorities, self.drawn = torch.ones(len(self.transitions)), []
+        self.draws = iter(self.draw, None)
+        self.seen = self.allowed = (0.0, 0.0)
+
+    def draw(self):
+        ends = (self.priorities**0.4).cumsum(0)
+        self.drawn.append(int((ends <= next(self.uniforms) * ends[-1]).sum()))
+        return self.transitions[self.drawn[-1]]
+
+    @staticmethod
+    def layers(weights, name, x, activation, last="head"):
+        for layer in "01":
+            x = activation(dense(weights, f"{name}.{layer}", x))
+        return dense(weights, f"{name}.{last}", x)
+
+    @staticmethod
+    def norm(x):
+        return x / x.abs().mean(1, keepdim=True)
+
+    def embed(self, weights, s, a=None, name="actor.sale"):
+        zs = self.norm(self.layers(weights, f"{name}.state", s, elu, "2"))
+        if a is None:
+            return zs
+        return self.layers(weights, f"{name}.action", torch.cat([zs, a], 1), elu, "2")
+
+    def policy(self, weights, s):
+        x = [self.norm(dense(weights, "actor.projection", s)), self.embed(weights, s)]
+        return self.layers(weights, "actor", torch.cat(x, 1), relu).tanh()
+
+    def q(self, weights, s, a):
+        each = []
+        for name in "critic", "twin":
+            x = self.norm(dense(weights, f"{name}.projection", torch.cat([s, a], 1)))
+            x = torch.cat([x, self.embed(weights, s, a), self.embed(weights, s)], 1)
+            each.append(self.layers(weights, name, x, elu))
+        return torch.cat(each, 1)
+
+    def td7(self, number):
+        s, a, reward, discount, next_s = self.columns()
+        online, noise = self.online, self.normal(2 * len(s), 2)[len(s) :]
+
+        latest = "latest.actor.sale"
+        error = self.embed(online, s, a, latest) - self.embed(online, next_s, None, latest).detach()
+        self.descend("encoder", error.square().mean(), "encoder_loss")
+
+        next_a = (self.policy(self.target, next_s) + (0.2 * noise).clamp(-0.5, 0.5)).clamp(-1, 1)
+        y = reward + discount * self.q(self.target, next_s, next_a).amin(1).clamp(*self.allowed)
+        self.seen = min(self.seen[0], y.min().item()), max(self.seen[1], y.max().item())
+        errors = (self.q(online, s, a) - y[:, None]).abs()
+        loss = torch.where(errors < 1, errors.square() / 2, errors - 0.5)
+        self.descend("critic", loss.sum(1).mean(), "critic_loss")
+        for index, error in zip(self.drawn[-len(s) :], errors.detach().amax(1), strict=True):
+            self.priorities[index] = error.clamp(min=1)
+
+        if number % 2 == 0:
+            self.descend("actor", -self.q(online, s, self.policy(online, s)).mean(), "actor_loss")
+        if number % self.algo["target_update_interval"] == 0:
+            self.target = {name: weight.detach().clone() for name, weight in online.items()}
+            self.allowed = self.seen
+            for name in filter(lambda name: ".latest." in name, online):
+                online[name.replace(".latest", "")].data.copy_(online[name])
+
+
+def results(inputs):
+    kind = {"crossq": CrossQ, "td7": Td7}.get(inputs["config"]["algo"]["name"], Run)
+    return kind(**inputs).results()
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         # The test writes its inputs before it compares anything, so it may fail here.
         command = ["cargo", "test", "-p", "rollick", "--test", "suite", "off_policy::reference"]
         subprocess.run(command, env=os.environ | {"UPDATE_INPUTS": folder}, check=False)
         files = sorted(Path(folder).iterdir())
-        cases = {file.stem: Run(**json.loads(file.read_text())).results() for file in files}
+        cases = {file.stem: results(json.loads(file.read_text())) for file in files}
     Path(__file__).with_name("replay_updates.json").write_text(json.dumps(cases) + "\n")

@@ -93,7 +93,9 @@ fn a_million_stacked_screens_plan_at_seven_gigabytes() {
         let replay = 10.0 * (large - small) as f64;
         assert!((7.05e9..7.15e9).contains(&replay), "{algo}: {replay}");
         // RDPG's minibatch is 2,000 steps, and backpropagation keeps each one's feature maps.
-        assert!(small < if algo == "rdpg" { 2 << 30 } else { 600 << 20 }, "{algo}: {small}");
+        // CrossQ also keeps those of the next observations, and TD7 has three sets of encoders.
+        let keeps_more = ["rdpg", "crossq", "td7"].contains(&algo);
+        assert!(small < if keeps_more { 2 << 30 } else { 600 << 20 }, "{algo}: {small}");
 
         let message = refusal(&mut screens, &settings(2_000_000_000));
         assert!(message.contains("of memory") && message.contains("algo.buffer_size"), "{message}");

@@ -1,4 +1,4 @@
-//! DQN, DDPG, TD3, SAC, NAF and RDPG.
+//! The algorithms that learn from replay.
 
 mod advice;
 mod exploration;
@@ -15,10 +15,17 @@ use rollick::env::Space;
 use crate::metric;
 use crate::probe::Probe;
 
-pub const ALGORITHMS: [&str; 6] = ["dqn", "ddpg", "td3", "sac", "naf", "rdpg"];
+pub const ALGORITHMS: [&str; 9] =
+    ["dqn", "ddpg", "td3", "sac", "tqc", "crossq", "td7", "naf", "rdpg"];
 
 fn continuous() -> impl Iterator<Item = &'static str> {
     ALGORITHMS.into_iter().filter(|&algo| algo != "dqn")
+}
+
+/// Those that find the best action of a bandit. Its one observation leaves CrossQ's actor nothing
+/// to normalise by, and that actor overshoots, as sb3-contrib's does.
+fn bandit_solvers() -> impl Iterator<Item = &'static str> {
+    continuous().filter(|&algo| algo != "crossq")
 }
 
 /// Settings under which an algorithm solves a probe in little time.
@@ -26,6 +33,11 @@ pub fn brisk(algo: &str) -> String {
     let own = match algo {
         "dqn" => "algo.target_update_interval=1",
         "sac" => "algo.ent_coef=0.001",
+        "tqc" => "algo.ent_coef=0.001; algo.n_quantiles=5; algo.top_quantiles_to_drop_per_net=0",
+        "crossq" => {
+            "algo.ent_coef=0.001; algo.tau=0.005; algo.policy_delay=1; algo.batch_size=128; algo.batch_norm_momentum=0.1"
+        }
+        "td7" => "algo.embedding_size=8; algo.target_update_interval=5; algo.tau=1",
         "rdpg" => "network.memory={size=4, sequence_length=8}; algo.batch_size=16",
         _ => "",
     };
@@ -38,7 +50,11 @@ pub fn brisk(algo: &str) -> String {
 
 /// The same with a long warm-up and a slow actor, so that the critic knows all actions first.
 fn thorough(algo: &str) -> String {
-    let actor = if algo == "naf" { "" } else { "algo.actor_learning_rate=2e-4" };
+    let actor = match algo {
+        "naf" | "tqc" => "",
+        "td7" => "steps=8000; algo.policy_delay=4; algo.learning_rate={linear=[2e-3, 0]}",
+        _ => "algo.actor_learning_rate=2e-4",
+    };
     format!(
         "{}; steps=4000; algo.learning_starts=2000; network.hidden=[48, 48]; network.activation=relu; noise={{kind='gaussian', sigma=0.3}};
  {actor}",

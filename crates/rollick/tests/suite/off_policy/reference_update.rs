@@ -40,12 +40,14 @@ fn assert_matches_pytorch(name: &str, walk: Walk, settings: &str) {
         let steps = recording.events.lock().unwrap();
         let normals: Vec<f32> =
             stream(0, "updates").sample_iter(StandardNormal).take(2_000).collect();
+        let uniforms: Vec<f64> = stream(0, "replay").random_iter().take(200).collect();
         let inputs = json!({
             "config": agent.config(),
             "start": start,
             "steps": *steps,
             "slots": tried_slots(&steps),
             "normals": normals,
+            "uniforms": uniforms,
         });
         std::fs::write(Path::new(&folder).join(format!("{name}.json")), inputs.to_string())
             .unwrap();
@@ -122,6 +124,32 @@ fn sac_with_a_learned_weight() {
 fn sac_with_state_dependent_noise() {
     let settings = "algo.name=sac; algo.use_sde=true; algo.ent_coef=0.2; algo.target_update_interval=2; network.log_std_init=-1";
     assert_matches_pytorch("sde", continuous(), settings);
+}
+
+#[test]
+fn dueling_quantile_dqn() {
+    let settings = "algo.name=dqn; algo.n_quantiles=4; algo.dueling=true; algo.n_steps=2";
+    assert_matches_pytorch("quantile_dqn", discrete(), settings);
+}
+
+#[test]
+fn tqc_with_two_step_returns() {
+    let settings = "algo.name=tqc; algo.n_quantiles=5; algo.ent_coef=auto_0.5; algo.n_steps=2";
+    assert_matches_pytorch("tqc", continuous(), settings);
+}
+
+#[test]
+fn crossq_before_and_after_its_warm_up() {
+    let settings = "algo.name=crossq; algo.tau=0.005; algo.policy_delay=2; algo.gradient_steps=6;
+        algo.renorm_warmup_steps=1; algo.batch_norm_momentum=0.3; algo.ent_coef=auto_0.5";
+    assert_matches_pytorch("crossq", continuous(), settings);
+}
+
+#[test]
+fn td7_through_three_generations_of_encoders() {
+    let settings = "algo.name=td7; algo.tau=1; algo.embedding_size=4; algo.gradient_steps=7;
+        algo.target_update_interval=2; network.activation=relu";
+    assert_matches_pytorch("td7", continuous(), settings);
 }
 
 #[test]

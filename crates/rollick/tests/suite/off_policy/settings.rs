@@ -37,6 +37,7 @@ pub const COMMON: &[&str] = &[
     "network.layers=['layer_norm']; network.hidden=none; network.activation=none",
     "network.hidden=[8, 4]",
     "network.activation=relu",
+    "network.layer_norm=true",
     "optimizer.kind=adamw",
     "stop.episodes=20",
 ];
@@ -60,8 +61,15 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
             "algo.double=false",
             "algo.dueling=true",
             "algo.noisy=true",
+            "algo.n_quantiles=3",
         ],
     ),
+    ("tqc:", &["algo.n_quantiles=4", "algo.top_quantiles_to_drop_per_net=1"]),
+    ("tqc crossq: algo.ent_coef=auto", &["algo.ent_coef=0.5", "algo.target_entropy=2"]),
+    ("crossq:", &["algo.batch_norm_momentum=0.3", "algo.renorm_warmup_steps=5"]),
+    ("crossq td7:", &["algo.policy_delay=3"]),
+    ("tqc td7:", &["algo.target_update_interval=3"]),
+    ("td7:", &["algo.embedding_size=5", "algo.prioritized=false", "algo.prioritized_alpha=1"]),
     ("dqn: algo.exploration_fraction=1", &["algo.exploration_initial_eps=0.2"]),
     (
         "ddpg td3 sac rdpg:",
@@ -72,7 +80,7 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "td3:",
+        "td3 td7:",
         &["algo.policy_delay=3", "algo.target_policy_noise=0.1", "algo.target_noise_clip=0.1"],
     ),
     (
@@ -86,7 +94,7 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
             "network.log_std_init=-1",
         ],
     ),
-    ("ddpg td3 sac:", &["algo.n_critics=3"]),
+    ("ddpg td3 sac tqc crossq td7:", &["algo.n_critics=3"]),
     ("td3 sac: network.encoder=[{linear=5}]", &["network.critic={one_encoder=true}"]),
     (
         "sac: algo.use_sde=true",
@@ -133,8 +141,9 @@ pub fn settings(algo: &str, change: &str) -> String {
 
 #[test]
 fn each_setting_changes_the_weights() {
-    let all = format!("{}:", ALGORITHMS.join(" "));
-    for &(context, changes) in [(all.as_str(), COMMON)].iter().chain(IN_CONTEXT) {
+    // The others refuse some of these, which `every_setting` allows for.
+    let all = "dqn ddpg td3 sac tqc naf rdpg:";
+    for &(context, changes) in [(all, COMMON)].iter().chain(IN_CONTEXT) {
         let (algorithms, context) = context.split_once(':').unwrap();
         for algo in algorithms.split(' ') {
             let weights =
@@ -158,8 +167,9 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
     };
 
     let for_all = [
-        "algo.prioritized_alpha=1",
-        "algo.prioritized_beta=1",
+        "algo.prioritized_alpha=1; algo.prioritized=false",
+        "algo.prioritized_beta=1; algo.prioritized=false",
+        "her={}",
         "algo.buffer_size=2",
         "algo.gradient_steps=0",
         "algo.train_freq=[0, 'episode']",
@@ -219,8 +229,11 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
             "noise=ou; algo.actor_critic=true; algo.policy=gaussian",
         ],
     );
+    refuses("tqc", &["algo.top_quantiles_to_drop_per_net=25", "algo.n_quantiles=1e6"]);
+    refuses("crossq", &["algo.tau=0.1", "algo.batch_size=1"]);
+    refuses("td7", &["network.memory={}", "algo.embedding_size=0"]);
     refuses("rdpg", &["network.memory=none"]);
-    refuses("ppo", &["noise=ou", "network.action_bounds=[-1, 1]", "noisy=true"]);
+    refuses("ppo", &["her={}", "noise=ou", "network.action_bounds=[-1, 1]", "noisy=true"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rollick::env::{Batch, DType, Kind, Leaf, Observation, Simulation, Space, Spaces, Transition};
 use rollick::{Agent, Random, Simulated};
 
-use super::{ALGORITHMS, action, brisk, continuous, probe_for, thorough};
+use super::{ALGORITHMS, action, bandit_solvers, brisk, probe_for, thorough};
 use crate::probe::{Probe, mixed_actions};
 use crate::walk::{Recording, Walk};
 use crate::{refusal, trained, trained_on};
@@ -46,7 +46,7 @@ fn bounds_of_any_scale_and_of_zero_width_are_searched_and_respected() {
         assert!((0.0..=0.1).contains(&a[0]) && (-10.0..=30.0).contains(&a[1]) && a[2] == 3.0);
         -f64::from(((a[0] - 0.08) / 0.05).powi(2) + ((a[1] - 25.0) / 20.0).powi(2))
     });
-    for algo in continuous() {
+    for algo in bandit_solvers() {
         let best = action(&mut trained_on(&mut task, &thorough(algo)), 1.0);
         assert!((best[0] - 0.08).abs() < 0.004 && (best[1] - 25.0).abs() < 1.6, "{algo}: {best:?}");
     }
@@ -55,7 +55,7 @@ fn bounds_of_any_scale_and_of_zero_width_are_searched_and_respected() {
 #[test]
 fn a_missing_bound_stops_the_run_until_the_setting_supplies_it() {
     let ranges = [(f32::NEG_INFINITY, f32::INFINITY), (0.0, f32::INFINITY), (f32::MIN, f32::MAX)];
-    for algo in continuous() {
+    for algo in bandit_solvers() {
         for (low, high) in ranges {
             let mut task = bandit(Space::floats(&[low], &[high]), |_, action| {
                 assert!((0.0..=4.0).contains(&action[0]));
@@ -144,10 +144,10 @@ fn dqn_learns_from_an_image() {
 }
 
 #[test]
-fn memory_recalls_a_cue_in_every_algorithm() {
+fn memory_recalls_a_cue_in_every_algorithm_that_takes_it() {
     let task = "steps=3000; eval={every_steps=1e6, episodes=200}; algo.learning_starts=1000; algo.train_freq=2;
         algo.learning_rate=5e-3";
-    for algo in ALGORITHMS {
+    for algo in ALGORITHMS.into_iter().filter(|&algo| algo != "td7") {
         let env = if algo == "dqn" { "Cue-v0" } else { "CueContinuous-v0" };
         let batch = if algo == "rdpg" { 16 } else { 144 };
         let memory =

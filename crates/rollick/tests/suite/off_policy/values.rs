@@ -2,7 +2,7 @@
 
 use rollick::{Agent, Error, Memory, NativeEnvironments};
 
-use super::{ALGORITHMS, action, brisk, continuous, metric, probe_for, task_for, thorough};
+use super::{ALGORITHMS, action, bandit_solvers, brisk, metric, probe_for, task_for, thorough};
 use crate::probe::Probe;
 use crate::values::value;
 use crate::{config, trained_on};
@@ -79,7 +79,7 @@ fn a_small_buffer_of_stacked_frames_keeps_each_true_last_observation() {
 
 #[test]
 fn the_actor_climbs_to_the_top_of_q() {
-    for algo in continuous() {
+    for algo in bandit_solvers() {
         let probe = Probe {
             reward: |_, action| -f64::from(action[0] - 0.3).powi(2),
             terminates_at: 1.0,

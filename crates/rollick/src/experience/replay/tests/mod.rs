@@ -2,6 +2,7 @@
 
 mod agreement;
 mod counter;
+mod goals;
 mod naive;
 mod priorities;
 mod saving;

@@ -73,7 +73,7 @@ impl Default for AdviceConfig {
 impl AdviceConfig {
     pub(crate) fn validate(&self, context: Context<'_>) -> Result<()> {
         let problem = format_args!("is for dqn, not for {}", context.algo);
-        check::that(context.family == Family::DiscreteOffPolicy, "advice", problem)?;
+        check::that(context.family == Family::QLearning, "advice", problem)?;
         let problem = "is missing; give the path of a saved policy, or from Python a function";
         check::that(!self.teacher.is_empty(), "advice.teacher", problem)?;
         check::within("advice.budget", self.budget, 0..=check::MAX_COUNT)?;
