@@ -21,6 +21,9 @@ SHARED_NETWORKS = {
     "PongNoFrameskip-v4": [20 * 20 * 32 * 256, 9 * 9 * 64 * 512, 7 * 7 * 64 * 576, 3136 * 512],
 }
 FISHER_PRODUCTS = 15
+QUANTILES = 25
+CRITICS = {"td3": (2, 1, 2), "ddpg": (1, 1, 1), "crossq": (2, 2, 3)}
+"""Where they differ from SAC's: the critics, those that judge the actor, and the actor's delay."""
 
 
 def peak(threads: int) -> float:
@@ -46,7 +49,10 @@ def per_step(w: Workload) -> float:
         return [w.hidden * inputs, square, head]
 
     observed, actions = INPUTS_AND_OUTPUTS[w.env]
-    actor = network(observed, 2 * actions if w.algorithm == "sac" else actions)
+    actor = network(observed, 2 * actions if w.algorithm in ("sac", "tqc", "crossq") else actions)
+    if w.algorithm == "pqn":
+        # One pass acts, and one values the rollout.
+        return 2 * sum(actor) + w.epochs * training(actor)
     if not w.off_policy:
         critic = network(observed, 1)
         improving = w.epochs * training(actor)
@@ -55,8 +61,10 @@ def per_step(w: Workload) -> float:
             improving = training(actor) + (4 * FISHER_PRODUCTS + 1) * sum(actor)
         return sum(actor) + sum(critic) + improving + w.epochs * training(critic)
 
-    critic = network(observed + actions, 1)
-    critics, judges, delay = {"sac": (2, 2, 1), "td3": (2, 1, 2), "ddpg": (1, 1, 1)}[w.algorithm]
-    evaluating = sum(actor) + critics * (sum(critic) + training(critic))
+    critic = network(observed + actions, QUANTILES if w.algorithm == "tqc" else 1)
+    critics, judges, delay = CRITICS.get(w.algorithm, (2, 2, 1))
+    # CrossQ's gradient also flows back through the next pairs, by way of the batch's statistics.
+    bootstrapping = training(critic) if w.algorithm == "crossq" else sum(critic)
+    evaluating = sum(actor) + critics * (bootstrapping + training(critic))
     improving = training(actor) + judges * 2 * sum(critic)
     return sum(actor) + w.batch * (evaluating + improving / delay)

@@ -41,6 +41,9 @@ RIVALS = {
     "ppo-atari": ["sb3", "sb3:subproc", "sb3:envpool"],
     "ppo-lstm": ["sb3"],
     "trpo": ["sb3"],
+    "pqn": ["rejax"],
+    "tqc-256": ["sb3", "sbx"],
+    "crossq-256": ["sb3", "sbx"],
     "ddpg-64": ["sbx"],
     "ddpg-256": ["sbx"],
 }
@@ -60,6 +63,9 @@ GOALS = {
     "td3-64": 3.5,
     "sac-256": 2,
     "td3-256": 2,
+    "tqc-256": 2,
+    "crossq-256": 2,
+    "pqn": 2,
     "solve": 20,
 }
 CEILINGS = {

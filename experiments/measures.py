@@ -138,6 +138,9 @@ MEASURES: dict[str, Callable[[rollick.Agent, Rows], float]] = {
     "advice taken": lambda _, rows: rows[-1].get("advice/count", 0),
     "sampled return": lambda agent, _: agent.evaluate(EPISODES, deterministic=False).mean_return,
     "held-out return": lambda _, rows: rows[-1]["eval/mean_reward"],
+    "success": lambda agent, _: (
+        agent.evaluate(EPISODES, seed=agent.config["seed"]).success_rate or 0
+    ),
     "training success": lambda _, rows: rows[-1]["rollout/success_rate"],
     "held-out success": lambda _, rows: rows[-1]["eval/success_rate"],
     "largest final distance": lambda agent, _: _largest_final_distance(agent),

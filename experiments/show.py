@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import math
 import operator
+import os
 import subprocess
 import sys
 import tempfile
@@ -43,9 +44,9 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def command(*arguments: object) -> None:
-    """Runs Rollick where it finds the `tasks` module, and shows its output only if it fails."""
+    """Runs Rollick, and shows its output only if it fails."""
     words = [sys.executable, "-m", "rollick", *map(str, arguments)]
-    done = subprocess.run(words, cwd=FOLDER.parent, capture_output=True, text=True, check=False)
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode:
         raise SystemExit(done.stderr)
 
@@ -150,6 +151,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(args.out or scratch).resolve()
+        # The files name environments and modules from there.
+        os.chdir(FOLDER.parent)
         shows = [show(name, args.first_seed, args.seeds, out / name) for name in args.names]
     missed = [miss for misses in shows for miss in misses]
     if missed:

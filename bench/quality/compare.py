@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from contest import BUDGETS, ROOT, fingerprint
+from contest import BUDGETS, ROOT, UNOPPOSED, fingerprint
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results.jsonl"
@@ -35,7 +35,8 @@ def results(library: str, task: str) -> list[Result]:
 
 
 def train(library: str, task: str, seed: int) -> None:
-    if any(row["seed"] == seed for row in results(library, task)):
+    is_done = any(row["seed"] == seed for row in results(library, task))
+    if is_done or (library == "sb3" and task in UNOPPOSED):
         return
     label = {"library": library, "task": task, "settings": fingerprint(task), "seed": seed}
     command = [PYTHONS[library], HERE / f"with_{library}.py", task, str(seed)]
@@ -61,12 +62,23 @@ def report(tasks: list[str]) -> list[str]:
             continue
         seeds = " and ".join(map(str, dict.fromkeys([len(ours), len(theirs)])))
         # Other work on the machine can only add time.
-        times = [f"{min(row['seconds'] for row in rows):.0f}" for rows in (ours, theirs)]
+        times = [f"{min(row['cpu_seconds'] for row in rows):.0f}" for rows in (ours, theirs)]
         cells = [f"`{task}`", f"{BUDGETS[task]:,}", seeds, spread(ours), spread(theirs), *times]
         print("|", " | ".join(cells), "|")
         if mean(row["score"] for row in ours) < min(row["score"] for row in theirs):
             behind.append(task)
     return behind
+
+
+def report_by_task(tasks: list[str]) -> None:
+    """Prints Rollick's algorithms side by side."""
+    print("\n| Task | Algorithm | Steps | Seeds | Score | Minutes |\n|---|---|--:|--:|--:|--:|")
+    for env, _, algo in sorted(task.partition("/")[::-1] for task in tasks):
+        if rows := results("rollick", task := f"{algo}/{env}"):
+            minutes = f"{min(row['cpu_seconds'] for row in rows) / 60:.1f}"
+            print(
+                f"| {env} | {algo} | {BUDGETS[task]:,} | {len(rows)} | {spread(rows)} | {minutes} |"
+            )
 
 
 def main() -> None:
@@ -83,7 +95,9 @@ def main() -> None:
         for task in args.tasks:
             for library in [args.only] if args.only else PYTHONS:
                 train(library, task, seed)
-    if behind := report(args.tasks):
+    behind = report(args.tasks)
+    report_by_task(args.tasks)
+    if behind:
         raise SystemExit("below Stable-Baselines3's range: " + ", ".join(behind))
 
 

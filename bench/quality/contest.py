@@ -27,9 +27,17 @@ BUDGETS = {
     "dqn/LunarLander-v3": 100_000,
     "sac/HalfCheetah-v5": 30_000,
     "td3/HalfCheetah-v5": 30_000,
+    "dqn/MinAtar/Breakout-v1": 500_000,
+    "pqn/MinAtar/Breakout-v1": 350_000,
+    "tqc/Pendulum-v1": 15_000,
+    "tqc/Hopper-v5": 30_000,
+    "crossq/Pendulum-v1": 15_000,
+    "crossq/Hopper-v5": 30_000,
 }
 LOCOMOTION = ("ppo/Hopper-v5", "ppo/HalfCheetah-v5", "ppo/Walker2d-v5")
 """Their recipes are tuned for Rollick's costs, so the contest keeps to the peer's own defaults."""
+UNOPPOSED = ("dqn/MinAtar/Breakout-v1", "pqn/MinAtar/Breakout-v1")
+"""Only Rollick trains these, to compare its own algorithms."""
 EPISODE_SEEDS = range(50_000, 50_030)
 LONGEST_EPISODE = 10_000
 

@@ -57,9 +57,13 @@ def build(config: Config, seed: int, make: Maker = make_env) -> Any:
     if name == "DQN":
         assert algo.pop("double") is False, "Stable-Baselines3 has only plain targets"
 
-    # Giving any option drops the ε that on-policy algorithms have by default.
+    # Giving any option drops those that an algorithm has by default: on-policy ε, CrossQ's betas.
     epsilon = 1e-5 if name.endswith("PO") else 1e-8
     design["optimizer_kwargs"] = {"fused": True, "eps": epsilon}
+    if name == "CROSSQ":
+        name, design["optimizer_kwargs"]["betas"] = "CrossQ", (0.5, 0.999)
+        # Its own critics are four times as wide as Rollick's.
+        design.setdefault("net_arch", [256, 256])
 
     env = vector_env(make, config["env"], algo.get("gamma", 0.99), seed)
     if name == "TRPO":
