@@ -92,6 +92,13 @@ impl<S: Simd> Tiles<'_, S> {
         rows
     }
 
+    /// A tile's place among all the batch's, however those are cut into blocks.
+    #[inline]
+    pub fn number_in_batch(&self, tile: usize) -> usize {
+        let (step, sequences) = self.locate(tile);
+        sequences.start / S::F32_LANES * self.batch.steps + step
+    }
+
     /// The scattered rows that the next block will gather.
     #[inline]
     pub fn upcoming_rows(&self) -> &[u32] {

@@ -20,9 +20,11 @@ impl<'a, S: Simd> Block<'a, S> {
             }
         }
         for (column, place) in &routine.stores {
-            let floats = self.tables[column.id].floats();
-            profiler
-                .time("store", || table::scatter(self.vectors(place), &self.tiles, column, floats));
+            let x = self.vectors(place);
+            profiler.time("store", || match self.kept(column) {
+                Some(kept) => kept.store(self.simd, &self.tiles, x),
+                None => table::scatter(x, &self.tiles, column, self.tables[column.id].floats()),
+            });
         }
     }
 
@@ -40,8 +42,11 @@ impl<'a, S: Simd> Block<'a, S> {
 
         match *op {
             Op::Column(ref column) => {
-                let table = &self.tables[column.id];
-                table::gather(simd, column, table, &self.tiles, self.vectors(output));
+                let (tiles, out) = (&self.tiles, self.vectors(output));
+                match self.kept(column) {
+                    Some(kept) => kept.load(simd, tiles, out),
+                    None => table::gather(simd, column, &self.tables[column.id], tiles, out),
+                }
             }
             Op::SumRows => rows::sum(simd, vectors(0), &mut sums[output.range()]),
 

@@ -14,14 +14,16 @@ pub fn run<S: Simd>(block: &Block<S>, chain: &Chain) {
 
     let mut first = 0;
     while first < total {
-        let len = slice.min(total - first);
+        let in_tile = if chain.goes_by_tile { first % chain.size } else { 0 };
+        let len = slice.min(if chain.goes_by_tile { chain.size - in_tile } else { total - first });
         let vectors = |place: &Place| {
             let is_whole = place.shape.size() == chain.size;
             &block.arena[place.start * tiles + if is_whole { first } else { 0 }..][..len]
         };
         let operand = |place: &Place| match place.shape.is_batched() {
             true => Operand::Vectors(vectors(place)),
-            false => Operand::Scalar(block.shared[place.start]),
+            false if place.shape.size() == 1 => Operand::Scalar(block.shared[place.start]),
+            false => Operand::Repeated(&block.shared[place.start + in_tile..]),
         };
 
         for Instruction { op, inputs, output, .. } in &chain.instructions {

@@ -4,16 +4,18 @@ use pulp::Simd;
 
 use super::batch::Tiles;
 use super::kernels::linear::Matrix;
-use super::kernels::{Lines, Vectors};
+use super::kernels::{Kept, Lines, Vectors};
 use super::memory::Table;
 use super::packed::PackedWeights;
 use super::plan::{Instruction, Place};
+use crate::Column;
 
 pub struct Block<'a, S: Simd> {
     pub simd: S,
     pub shared: &'a [f32],
     pub packed: &'a PackedWeights,
     pub tables: &'a [Table],
+    pub kept: &'a [Kept],
     pub tiles: Tiles<'a, S>,
     pub arena: Vectors<'a, S>,
     /// Whether the whole batch has, so that the weights are packed for that.
@@ -37,6 +39,11 @@ impl<'a, S: Simd> Block<'a, S> {
     /// A value with a line for each tile.
     pub fn by_tile(&self, place: &Place) -> Lines<'a, S> {
         Lines::new(self.vectors(place), place.shape.size())
+    }
+
+    /// Where a column lies, if it is one that the plan has added.
+    pub fn kept(&self, column: &Column) -> Option<&'a Kept> {
+        column.id.checked_sub(self.tables.len()).map(|index| &self.kept[index])
     }
 
     pub fn matrix(&self, place: &Place) -> Matrix<'a> {

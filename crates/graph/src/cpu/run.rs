@@ -26,8 +26,9 @@ impl WithSimd for Run<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Cpu { plans, shared, packed, tables, partial_sums, arenas, pool, profiler, .. } =
-            self.cpu;
+        let Cpu {
+            plans, shared, packed, tables, kept, partial_sums, arenas, pool, profiler, ..
+        } = self.cpu;
         let plan = &plans[self.program.0];
         let batch = Batch::new(self.rows, plan.max_sequences, plan.steps);
         let sequences = batch.sequences;
@@ -54,7 +55,8 @@ impl WithSimd for Run<'_> {
                 profiler.time(PARTIAL_SUMS, || sums[..routine.sums_len].fill(0.0));
                 for block in routine.partition.blocks(shard, sequences) {
                     let (tiles, arena) = (batch.tiles(simd, block), arena.cells());
-                    let block = Block { simd, shared, packed, tables, tiles, arena, has_few_rows };
+                    let block =
+                        Block { simd, shared, packed, tables, kept, tiles, arena, has_few_rows };
                     block.run(routine, &mut sums, profiler);
                 }
             };

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use rollick_pool::Pool;
 
 use super::SimdLevel;
+use super::kernels::Kept;
 use super::memory::{Buffer, MAX_LANES, Table};
 use super::packed::PackedWeights;
 use super::plan::{Kernel, Packing, Plan, Plans, Requirements};
@@ -23,6 +24,8 @@ pub struct Cpu {
     pub(super) shared: Buffer,
     pub(super) packed: PackedWeights,
     pub(super) tables: Vec<Table>,
+    /// The columns that follow the blueprint's.
+    pub(super) kept: Vec<Kept>,
     /// One buffer for each task of a pass.
     pub(super) partial_sums: Vec<Mutex<Buffer>>,
     /// Room for one block, for each thread.
@@ -42,6 +45,7 @@ impl Cpu {
         let layout = Layout::new(blueprint, MAX_LANES);
         let Plans { plans, packings, columns } = Plans::new(blueprint, &layout, level);
         let required = Requirements::of(blueprint, &plans, &layout, threads);
+        let (declared, kept) = columns.split_at(blueprint.columns.len());
         let buffer = |len| Mutex::new(Buffer::zeros(len));
 
         Self {
@@ -51,7 +55,8 @@ impl Cpu {
             optimizers: blueprint.optimizers.clone(),
             shared: Buffer::zeros(required.shared),
             packed: PackedWeights::new(packings),
-            tables: columns.iter().map(Table::zeros).collect(),
+            tables: declared.iter().map(Table::zeros).collect(),
+            kept: kept.iter().map(|column| Kept::zeros(column, level.lanes())).collect(),
             partial_sums: required.partial_sums.into_iter().map(buffer).collect(),
             arenas: (0..required.threads).map(|_| buffer(required.arena)).collect(),
             pool: Pool::new(required.threads),

@@ -1,12 +1,30 @@
 //! Reductions along the last axis and over the batch, and what is built from them.
 
+use std::iter::Sum;
+
 use crate::{Op, Reduction, Tensor, tape};
+
+/// Adds tensors in order. The sum of none is a scalar zero.
+impl Sum for Tensor {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.reduce(|sum, term| sum + term).unwrap_or_else(|| 0.0.into())
+    }
+}
 
 impl Tensor {
     /// The sum along the last axis, which is dropped.
     #[track_caller]
     pub fn sum(self) -> Self {
         self.reduce_last(Reduction::Sum)
+    }
+
+    /// The mean along the last axis, which is dropped.
+    #[track_caller]
+    pub fn mean(self) -> Self {
+        match self.shape.width() {
+            1 => self.reshape(self.leading_dims()),
+            count => self.sum() / count as f32,
+        }
     }
 
     /// The largest element along the last axis, which is dropped.

@@ -148,14 +148,14 @@ fn an_activation_has_the_same_bits_as_a_products_last_step() {
 
 #[test]
 fn a_chain_gives_the_bits_of_its_operations_on_each_number() {
-    // Slices end within a line of 7, and the last one is short.
-    for (dims, level) in [[1, 7], [43, 7]]
+    // Slices end within a line of 7, and the last one is short. A whole row of gains is read in place.
+    for (dims, level) in [[1, 7], [43, 7], [1, 45], [1, 301]]
         .into_iter()
         .flat_map(|dims| SimdLevel::available().into_iter().map(move |level| (dims, level)))
     {
         let mut blueprint = Blueprint::default();
         let [input, early, late] = [(); 3].map(|()| blueprint.column(Element::F32, &dims, ROWS));
-        let gains = [0.5, -1.5, 2.0, 0.1, -0.3, 3.0, 1.0];
+        let gains = Vec::from_iter((0..dims[1]).map(|i| 3.0 * (i as f32).cos()));
         let program = blueprint.program(ROWS, |outputs| {
             let scaled = (3.0 - input.read()) * Tensor::constant(&gains);
             let kept = scaled.abs() / 7.0;
@@ -163,7 +163,8 @@ fn a_chain_gives_the_bits_of_its_operations_on_each_number() {
             outputs.store(late, scaled.less(0.0).select(0.25, kept + scaled) - input.read());
         });
 
-        let numbers: Vec<_> = (0..ROWS * dims[0] * 7).map(|i| (i as f32).sin() * 5.0).collect();
+        let numbers: Vec<_> =
+            (0..ROWS * dims[0] * dims[1]).map(|i| (i as f32).sin() * 5.0).collect();
         let mut cpu = Cpu::with_level(&blueprint, 2, level);
         cpu.write_rows(input, 0, Values::F32(&numbers));
         cpu.run(program, Rows::Range(0..ROWS));

@@ -11,31 +11,39 @@ pub enum Operand<'a, S: Simd> {
     Vectors(Vectors<'a, S>),
     /// The same for every element.
     Scalar(f32),
+    /// A number for each element, which is the same for every row.
+    Repeated(&'a [f32]),
 }
 
 /// Sets each vector of `$out` to `$result`, in which each [`Operand`]'s name is its vector there.
 /// Every combination of their kinds gets a loop of its own.
 macro_rules! fill {
     ($simd:ident, $out:ident, [$($operand:ident),*], $result:expr) => {
-        fill!($simd, $out, [$($operand),*], $result, [], [])
+        fill!($simd, $out, [$($operand),*], $result, [], [], [])
     };
     ($simd:ident, $out:ident, [$next:ident $(, $rest:ident)*], $result:expr,
-     [$($vectors:ident)*], [$($scalars:ident)*]) => {
+     [$($v:ident)*], [$($s:ident)*], [$($r:ident)*]) => {
         match $next {
             Operand::Vectors($next) => {
-                fill!($simd, $out, [$($rest),*], $result, [$($vectors)* $next], [$($scalars)*])
+                fill!($simd, $out, [$($rest),*], $result, [$($v)* $next], [$($s)*], [$($r)*])
             }
             Operand::Scalar($next) => {
-                fill!($simd, $out, [$($rest),*], $result, [$($vectors)*], [$($scalars)* $next])
+                fill!($simd, $out, [$($rest),*], $result, [$($v)*], [$($s)* $next], [$($r)*])
+            }
+            Operand::Repeated($next) => {
+                fill!($simd, $out, [$($rest),*], $result, [$($v)*], [$($s)*], [$($r)* $next])
             }
         }
     };
-    ($simd:ident, $out:ident, [], $result:expr, [$($vectors:ident)*], [$($scalars:ident)*]) => {
+    ($simd:ident, $out:ident, [], $result:expr,
+     [$($vectors:ident)*], [$($scalars:ident)*], [$($repeated:ident)*]) => {
         vectorized!($simd, {
             $(let $scalars = Vector::splat($simd, $scalars);)*
             $(let $vectors = &$vectors[..$out.len()];)*
+            $(let $repeated = &$repeated[..$out.len()];)*
             for index in 0..$out.len() {
                 $(let $vectors = Vector::load($simd, &$vectors[index]);)*
+                $(let $repeated = Vector::splat($simd, $repeated[index]);)*
                 $out[index].set($result.1);
             }
         })

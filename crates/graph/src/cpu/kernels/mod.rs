@@ -10,6 +10,7 @@ pub mod descent;
 pub mod elementwise;
 pub mod few_rows;
 pub mod image;
+mod kept;
 pub mod linear;
 mod lines;
 mod math;
@@ -25,6 +26,7 @@ pub mod table;
 mod transpose;
 mod vector;
 
+pub use kept::Kept;
 pub use lines::Lines;
 pub use multiplier::Multiplier;
 pub use product::Epilogue;

@@ -1,5 +1,5 @@
 //! Saves trips through memory. A product applies an activation as its last step, a repeated scalar
-//! is never written out, and neighbouring element-wise operations form a chain.
+//! or wide vector is never written out, and neighbouring element-wise operations form a chain.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,15 +12,16 @@ pub struct Fused<'a> {
     /// Whose value comes out.
     pub id: NodeId,
     pub node: &'a Node,
-    /// The node's inputs, or the scalars that they repeat.
+    /// The node's inputs, or the shared values that they repeat.
     pub inputs: Vec<NodeId>,
     pub epilogue: Epilogue<NodeId>,
 }
 
 impl<'a> Fused<'a> {
     fn new(graph: &Graph, id: NodeId, node: &'a Node) -> Self {
-        let takes_scalars = matches!(node.op, Op::Binary(_) | Op::Select);
-        let input = |&id| repeated_scalar(graph, id).filter(|_| takes_scalars).unwrap_or(id);
+        let takes_shared = matches!(node.op, Op::Binary(_) | Op::Select);
+        let shared = |id| repeated_scalar(graph, id).or_else(|| repeated_row(graph, id));
+        let input = |&id| shared(id).filter(|_| takes_shared).unwrap_or(id);
         let inputs = node.inputs.iter().map(input).collect();
         Self { id, node, inputs, epilogue: Epilogue::Nothing }
     }
@@ -77,6 +78,15 @@ fn repeated_scalar(graph: &Graph, id: NodeId) -> Option<NodeId> {
         Op::Expand(_) => repeated_scalar(graph, inputs[0]),
         _ => None,
     }
+}
+
+/// The shared value that every row of a batched node is a copy of. A chain that reads one goes
+/// tile by tile, which a narrow one would not repay.
+fn repeated_row(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    const WIDE_ENOUGH: usize = 32;
+    let Node { op, inputs, shape } = &graph.nodes[graph.owner(id)];
+    let is_row = *op == Op::Repeat && graph.nodes[inputs[0]].shape.size() == shape.size();
+    (is_row && shape.size() >= WIDE_ENOUGH).then(|| inputs[0])
 }
 
 fn epilogue(graph: &Graph, branch: &Branch, node: &Node) -> Option<Epilogue<NodeId>> {

@@ -35,11 +35,13 @@ pub enum Step {
 /// what one passes to another stays in the first cache.
 pub struct Chain {
     /// A value that nothing reads after the chain has room for only one slice. An operand that is
-    /// not batched is a scalar, or what is repeated.
+    /// not batched is a scalar, or is repeated for every row.
     pub instructions: Vec<Instruction>,
     /// The elements in a row of each value, and in a slice.
     pub size: usize,
     pub slice: usize,
+    /// Whether an operand is a whole shared row, so that no slice may cross into the next tile.
+    pub goes_by_tile: bool,
 }
 
 pub struct Instruction {
@@ -57,6 +59,14 @@ impl Instruction {
     pub fn new(node: &Node, inputs: Vec<Place>, output: Place) -> Self {
         let (op, kernel, epilogue) = (node.op.clone(), Kernel::Usual, Epilogue::Nothing);
         Self { op, inputs, output, workspace: None, kernel, epilogue }
+    }
+}
+
+impl Chain {
+    pub fn new(instructions: Vec<Instruction>, size: usize, slice: usize) -> Self {
+        let is_row = |place: &Place| !place.shape.is_batched() && place.shape.size() > 1;
+        let reads_row = |own: &Instruction| own.op != Op::Repeat && own.inputs.iter().any(is_row);
+        Self { goes_by_tile: instructions.iter().any(reads_row), instructions, size, slice }
     }
 }
 

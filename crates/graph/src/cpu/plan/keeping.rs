@@ -2,6 +2,7 @@
 
 use super::partition::row_work;
 use crate::blueprint::ProgramEntry;
+use crate::cpu::memory::padded;
 use crate::{Column, Element, NodeId, Op};
 
 /// The multiply-adds for each number beyond which storing and gathering it costs less.
@@ -11,7 +12,8 @@ const MAX_FLOATS: usize = 1 << 22;
 
 /// Adds a column for a layer's product, or for its activation, if that repays it.
 pub fn column_for(program: &ProgramEntry, id: NodeId, columns: &mut Vec<Column>) -> Option<Column> {
-    let (graph, rows) = (&program.graph, program.max_sequences.saturating_mul(program.steps));
+    let (graph, rows) =
+        (&program.graph, padded(program.max_sequences).saturating_mul(program.steps));
     let (node, shape) = (&graph.nodes[id], graph.nodes[id].shape);
     let product = if let Op::Unary(_) = node.op { &graph.nodes[node.inputs[0]] } else { node };
 

@@ -26,7 +26,7 @@ const ENOUGH_SHARDS: usize = 8;
 
 /// The multiply-adds of a pass that repay moving weights and gradients between cores. Two 64-64
 /// networks on 64 rows have 2.3 million, and run no faster on two threads.
-pub const SHARED_WORK: usize = 3_000_000;
+pub const SHARED_WORK: usize = 2_500_000;
 
 /// What a branch costs.
 pub struct Cost {
@@ -36,6 +36,8 @@ pub struct Cost {
     pub arena_width: usize,
     /// The floats in its sums over rows.
     pub sums_len: usize,
+    /// Whether its pass has no other branch to give a second thread.
+    pub is_alone: bool,
 }
 
 /// Counts are of sequences, which outside a sequence program are single rows.
@@ -45,6 +47,7 @@ pub struct Partition {
     /// The fewest that are worth a shard.
     shard: usize,
     max_shards: usize,
+    is_alone: bool,
     sequence_work: usize,
 }
 
@@ -64,7 +67,7 @@ impl Partition {
         let shard =
             SHARD_WORK.div_ceil(sequence_work).max(if is_short { 2 * block } else { block });
         let max_shards = (PARTIAL_SUM_FLOATS / cost.sums_len.max(1)).clamp(2, MAX_SHARDS);
-        Self { tile, block, shard, max_shards, sequence_work }
+        Self { tile, block, shard, max_shards, is_alone: cost.is_alone, sequence_work }
     }
 
     pub fn work(&self, sequences: usize) -> usize {
@@ -73,7 +76,9 @@ impl Partition {
 
     pub fn shards(&self, sequences: usize) -> usize {
         let is_heavy = self.sequence_work.saturating_mul(self.block) >= HEAVY_BLOCK;
-        let least = if is_heavy { (sequences / self.block).clamp(1, ENOUGH_SHARDS) } else { 1 };
+        let needs_a_second = self.is_alone && self.work(sequences) >= SHARED_WORK;
+        let wanted = if is_heavy { ENOUGH_SHARDS } else { 1 + usize::from(needs_a_second) };
+        let least = (sequences / self.block).clamp(1, wanted);
         1 << (sequences / self.shard).max(least).min(self.max_shards).ilog2()
     }
 
@@ -111,6 +116,7 @@ pub fn row_work(graph: &Graph, node: &Node) -> usize {
         Op::SumPatches(_) => pixels(input(0).dims()) * node.shape.size(),
         Op::Unroll(_) => input(1).size() + ELEMENTWISE_COST * node.shape.size(),
         Op::RecurBack(_) | Op::RecurTangent(_) => input(2).size(),
+        Op::Standardize | Op::StandardizeBack => 3 * ELEMENTWISE_COST * node.shape.size(),
         _ => ELEMENTWISE_COST * node.shape.size(),
     }
 }
@@ -121,7 +127,8 @@ mod tests {
 
     #[test]
     fn a_nature_cnn_gets_small_blocks_and_few_shards() {
-        let cost = Cost { row_work: 25_000_000, arena_width: 90_000, sums_len: 1_700_000 };
+        let cost =
+            Cost { row_work: 25_000_000, arena_width: 90_000, sums_len: 1_700_000, is_alone: true };
         let partition = Partition::new(cost, 1, 8);
 
         assert_eq!([256, 4_096].map(|rows| partition.shards(rows)), [4, 4]);
@@ -131,9 +138,23 @@ mod tests {
     #[test]
     fn a_wide_network_has_more_shards_of_a_small_batch_than_a_narrow_one() {
         let shards = |weights: usize| {
-            let cost = Cost { row_work: 3 * weights, arena_width: 1_000, sums_len: weights };
+            let cost = Cost {
+                row_work: 3 * weights,
+                arena_width: 1_000,
+                sums_len: weights,
+                is_alone: false,
+            };
             [128, 256, 1_024].map(|rows| Partition::new(Cost { ..cost }, 1, 8).shards(rows))
         };
         assert_eq!([shards(64 * 64), shards(256 * 256)], [[1, 2, 8], [2, 4, 8]]);
+    }
+
+    #[test]
+    fn a_lone_network_is_halved_as_soon_as_its_pass_is_worth_sharing() {
+        let shards = |row_work, is_alone| {
+            let cost = Cost { row_work, arena_width: 500, sums_len: 5_000, is_alone };
+            Partition::new(cost, 1, 8).shards(128)
+        };
+        assert_eq!([shards(22_000, true), shards(22_000, false), shards(15_000, true)], [2, 1, 1]);
     }
 }

@@ -67,13 +67,18 @@ impl<'a> Planner<'a> {
                 Instruction::new(node, inputs.collect(), self.shared_place(id))
             })
         };
+        let is_alone = stage.branches.len() == 1;
         Stage {
-            routines: stage.branches.iter().map(|branch| self.routine(branch, packings)).collect(),
+            routines: stage
+                .branches
+                .iter()
+                .map(|own| self.routine(own, is_alone, packings))
+                .collect(),
             shared: stage.shared.iter().filter_map(instruction).collect(),
         }
     }
 
-    fn routine(&self, branch: &Branch, packings: &mut Packings) -> Routine {
+    fn routine(&self, branch: &Branch, is_alone: bool, packings: &mut Packings) -> Routine {
         let (graph, work) = (self.graph, fusion::fuse(self.graph, branch));
         let acts = self.steps == 1 && !graph.nodes.iter().any(Node::sums_rows);
 
@@ -100,11 +105,7 @@ impl<'a> Planner<'a> {
                     arena.allocate(own.id, if last_use[&own.id] > id { size } else { slice });
                     Instruction::new(own.node, inputs, self.place(&arena, own.id))
                 });
-                steps.push(Step::Chain(Chain {
-                    instructions: instructions.collect(),
-                    size,
-                    slice,
-                }));
+                steps.push(Step::Chain(Chain::new(instructions.collect(), size, slice)));
                 continue;
             }
 
@@ -131,7 +132,7 @@ impl<'a> Planner<'a> {
         let computed =
             branch.nodes.iter().map(|&id| branch.node(graph, id)).filter(|own| !own.is_view());
         let row_work = computed.map(|node| partition::row_work(graph, node)).sum();
-        let cost = Cost { row_work, arena_width: arena.width, sums_len };
+        let cost = Cost { row_work, arena_width: arena.width, sums_len, is_alone };
         Routine {
             steps,
             stores: branch
