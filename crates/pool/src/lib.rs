@@ -8,24 +8,22 @@
 //! use the same ones, and no idle worker spins on a core that another needs.
 #![allow(unsafe_code)]
 
+mod queue;
 mod tuner;
 
 use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 pub use tuner::Tuner;
 
+use queue::{Job, Queue, Unclaimed, pause};
+
 /// How long an idle worker stays awake: longer than the gaps between one update's steps.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1);
-const SPINS_BEFORE_YIELDING: u32 = 256;
-
-/// Receives a task's number and the number of the thread that runs it; the caller is thread 0.
-type Job<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 thread_local! {
     static WORKERS: RefCell<Workers> = RefCell::default();
@@ -40,7 +38,7 @@ pub struct Pool {
 
 #[derive(Default)]
 struct Workers {
-    queue: Arc<Queue>,
+    shared: Arc<Shared>,
     /// By their number, from 1. A thread that the system refuses costs only speed.
     threads: Vec<Option<Thread>>,
     /// The process in which they run.
@@ -48,22 +46,9 @@ struct Workers {
 }
 
 #[derive(Default)]
-struct Queue {
-    job: AtomicPtr<Job<'static>>,
-    /// An [`Unclaimed`].
-    unclaimed: AtomicU64,
-    unfinished: AtomicUsize,
-    panicked: AtomicBool,
+struct Shared {
+    queue: Queue,
     closed: AtomicBool,
-}
-
-/// The tasks `first..end`, for threads numbered below `threads`. The caller claims from the front
-/// and workers from the back, so a task tends to return to the core that has its data.
-#[derive(Clone, Copy)]
-struct Unclaimed {
-    threads: u16,
-    first: u16,
-    end: u16,
 }
 
 impl Pool {
@@ -78,7 +63,7 @@ impl Pool {
         Workers::unless_busy(|workers| {
             // A forked process has none of its parent's threads.
             if workers.process != process {
-                *workers = Workers { queue: Arc::default(), threads: Vec::new(), process };
+                *workers = Workers { shared: Arc::default(), threads: Vec::new(), process };
             }
         });
         Self { threads: threads.clamp(1, u16::MAX.into()) as u16 }
@@ -128,59 +113,31 @@ impl Workers {
     fn run(&mut self, tasks: Unclaimed, job: Job<'_>) {
         let needed = usize::from(tasks.threads) - 1;
         for number in self.threads.len() + 1..=needed {
-            let queue = Arc::clone(&self.queue);
+            let shared = Arc::clone(&self.shared);
             let builder = thread::Builder::new().name(format!("rollick-{number}"));
-            let started = builder.spawn(move || queue.serve(number));
+            let started = builder.spawn(move || shared.serve(number));
             self.threads.push(started.ok().map(|handle| handle.thread().clone()));
         }
 
-        let queue = &*self.queue;
-        queue.job.store((&raw const job).cast_mut().cast(), Relaxed);
-        queue.unfinished.store(tasks.end.into(), Relaxed);
-        queue.unclaimed.store(tasks.pack(), Release);
-        self.threads[..needed].iter().flatten().for_each(Thread::unpark);
-
-        while queue.try_task(0) {}
-        let mut spins = 0;
-        while queue.unfinished.load(Acquire) > 0 {
-            pause(&mut spins);
-        }
-        assert!(!queue.panicked.swap(false, Relaxed), "a parallel task panicked");
+        let wake = || self.threads[..needed].iter().flatten().for_each(Thread::unpark);
+        // SAFETY: only these workers' owner runs steps on the queue, and it is borrowed mutably.
+        unsafe { self.shared.queue.run(tasks, job, wake) }
     }
 }
 
 impl Drop for Workers {
     /// Workers are told to leave but not joined, because a forked process has none to wait for.
     fn drop(&mut self) {
-        self.queue.closed.store(true, Release);
+        self.shared.closed.store(true, Release);
         self.threads.iter().flatten().for_each(Thread::unpark);
     }
 }
 
-impl Unclaimed {
-    fn pack(self) -> u64 {
-        u64::from(self.threads) << 32 | u64::from(self.first) << 16 | u64::from(self.end)
-    }
-
-    fn unpack(packed: u64) -> Self {
-        Self { threads: (packed >> 32) as u16, first: (packed >> 16) as u16, end: packed as u16 }
-    }
-
-    /// The task that a thread would take, and the rest.
-    fn claim(self, thread: usize) -> Option<(u16, Self)> {
-        let Self { threads, first, end } = self;
-        (first < end && thread < threads.into()).then(|| match thread {
-            0 => (first, Self { first: first + 1, ..self }),
-            _ => (end - 1, Self { end: end - 1, ..self }),
-        })
-    }
-}
-
-impl Queue {
+impl Shared {
     fn serve(&self, thread: usize) {
         let (mut spins, mut idle_since) = (0, Instant::now());
         while !self.closed.load(Acquire) {
-            if self.try_task(thread) {
+            if self.queue.try_task(thread) {
                 (spins, idle_since) = (0, Instant::now());
             } else if pause(&mut spins) && idle_since.elapsed() > IDLE_TIMEOUT {
                 thread::park();
@@ -188,37 +145,13 @@ impl Queue {
             }
         }
     }
-
-    /// Runs one task, unless all are claimed.
-    fn try_task(&self, thread: usize) -> bool {
-        let claim = |packed| Unclaimed::unpack(packed).claim(thread);
-        let rest = |packed| claim(packed).map(|(_, rest)| rest.pack());
-        let before = self.unclaimed.fetch_update(AcqRel, Acquire, rest);
-        let Some((task, _)) = before.ok().and_then(claim) else { return false };
-
-        // SAFETY: the claim succeeded, so it saw `run` publish this job, and `run` neither returns
-        // nor unwinds, and so keeps the job alive, until the task is counted as finished below.
-        let job = unsafe { *self.job.load(Relaxed) };
-        if panic::catch_unwind(AssertUnwindSafe(|| job(task.into(), thread))).is_err() {
-            self.panicked.store(true, Relaxed);
-        }
-        self.unfinished.fetch_sub(1, Release);
-        true
-    }
-}
-
-/// Waits a moment. Now and then it offers the core to other threads, and says so.
-fn pause(spins: &mut u32) -> bool {
-    *spins = (*spins + 1) % SPINS_BEFORE_YIELDING;
-    match *spins {
-        0 => thread::yield_now(),
-        _ => std::hint::spin_loop(),
-    }
-    *spins == 0
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
+
     use super::*;
 
     #[test]
