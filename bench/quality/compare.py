@@ -76,9 +76,8 @@ def report_by_task(tasks: list[str]) -> None:
     for env, _, algo in sorted(task.partition("/")[::-1] for task in tasks):
         if rows := results("rollick", task := f"{algo}/{env}"):
             minutes = f"{min(row['cpu_seconds'] for row in rows) / 60:.1f}"
-            print(
-                f"| {env} | {algo} | {BUDGETS[task]:,} | {len(rows)} | {spread(rows)} | {minutes} |"
-            )
+            cells = [env.partition("@")[0], algo, f"{BUDGETS[task]:,}", len(rows), spread(rows)]
+            print("|", " | ".join(map(str, [*cells, minutes])), "|")
 
 
 def main() -> None:

@@ -16,6 +16,17 @@ from typing import Any
 import tomllib
 
 ROOT = Path(__file__).resolve().parents[2]
+UNOPPOSED = {
+    "dqn/MinAtar/Breakout-v1": 500_000,
+    "pqn/MinAtar/Breakout-v1": 350_000,
+    "sac/HalfCheetah-v5@50k": 50_000,
+    "sac/Hopper-v5": 50_000,
+    "td3/HalfCheetah-v5@50k": 50_000,
+    "td3/Hopper-v5": 50_000,
+    "td7/HalfCheetah-v5": 50_000,
+    "td7/Hopper-v5": 50_000,
+}
+"""Only Rollick trains these, to compare its own algorithms. An `@` marks a second budget."""
 BUDGETS = {
     "ppo/LunarLander-v3": 500_000,
     "ppo/Hopper-v5": 300_000,
@@ -27,17 +38,14 @@ BUDGETS = {
     "dqn/LunarLander-v3": 100_000,
     "sac/HalfCheetah-v5": 30_000,
     "td3/HalfCheetah-v5": 30_000,
-    "dqn/MinAtar/Breakout-v1": 500_000,
-    "pqn/MinAtar/Breakout-v1": 350_000,
     "tqc/Pendulum-v1": 15_000,
     "tqc/Hopper-v5": 30_000,
     "crossq/Pendulum-v1": 15_000,
     "crossq/Hopper-v5": 30_000,
+    **UNOPPOSED,
 }
 LOCOMOTION = ("ppo/Hopper-v5", "ppo/HalfCheetah-v5", "ppo/Walker2d-v5")
 """Their recipes are tuned for Rollick's costs, so the contest keeps to the peer's own defaults."""
-UNOPPOSED = ("dqn/MinAtar/Breakout-v1", "pqn/MinAtar/Breakout-v1")
-"""Only Rollick trains these, to compare its own algorithms."""
 EPISODE_SEEDS = range(50_000, 50_030)
 LONGEST_EPISODE = 10_000
 
@@ -59,7 +67,7 @@ def config(task: str) -> Config:
         env = {"id": task[4:], "n_envs": 8, "normalize_obs": True, "normalize_reward": True}
         algo, network = {"name": "ppo", "n_steps": 256}, {"log_std_init": -1}
         return {"steps": BUDGETS[task], "env": env, "algo": algo, "network": network}
-    recipe = tomllib.loads((ROOT / "recipes" / f"{task}.toml").read_text())
+    recipe = tomllib.loads((ROOT / "recipes" / f"{task.partition('@')[0]}.toml").read_text())
     return recipe | {"steps": BUDGETS[task]}
 
 

@@ -13,15 +13,22 @@ pub struct Recipe {
     pub env: &'static str,
     /// The config file.
     pub text: &'static str,
+    /// Where that file is in this crate.
+    pub path: &'static str,
 }
 
 macro_rules! recipes {
-    ($($algo:literal / $env:literal,)*) => {
+    ($($algo:literal / $env:literal $(in $file:literal)?,)*) => {
         &[$(Recipe {
             algo: $algo,
             env: $env,
-            text: include_str!(concat!("../../../recipes/", $algo, "/", $env, ".toml")),
+            path: recipes!(@path $algo, $($file,)? $env),
+            text: include_str!(concat!("../", recipes!(@path $algo, $($file,)? $env))),
         }),*]
+    };
+    // A file has its environment's name, unless no file may.
+    (@path $algo:literal, $name:literal $(, $id:literal)?) => {
+        concat!("recipes/", $algo, "/", $name, ".toml")
     };
 }
 
@@ -44,6 +51,7 @@ impl Recipe {
         "ppo" / "Walker2d-v5",
         "ppo" / "MinAtar/Breakout-v1",
         "ppo" / "MiniGrid-MultiRoom-N4-S5-v1",
+        "ppo" / "mpe2.simple_spread_v4:parallel_env" in "simple_spread_v4",
         "a2c" / "CartPole-v1",
         "vpg" / "CartPole-v1",
         "trpo" / "CartPole-v1",
@@ -57,9 +65,11 @@ impl Recipe {
         "ddpg" / "Pendulum-v1",
         "td3" / "Pendulum-v1",
         "td3" / "HalfCheetah-v5",
+        "td3" / "Hopper-v5",
         "sac" / "Pendulum-v1",
         "sac" / "PendulumNoVel-v1",
         "sac" / "HalfCheetah-v5",
+        "sac" / "Hopper-v5",
         "sac" / "FetchReach-v4",
         "tqc" / "Pendulum-v1",
         "tqc" / "Hopper-v5",
@@ -67,6 +77,7 @@ impl Recipe {
         "crossq" / "Hopper-v5",
         "td7" / "Pendulum-v1",
         "td7" / "HalfCheetah-v5",
+        "td7" / "Hopper-v5",
         "naf" / "Pendulum-v1",
         "rdpg" / "CueContinuous-v0",
     ];
@@ -81,7 +92,7 @@ impl Recipe {
 
     /// The recipe's settings, to which more can be added.
     pub fn settings(&self) -> Result<Settings> {
-        Settings::from_toml(self.text, &format!("recipes/{}/{}.toml", self.algo, self.env))
+        Settings::from_toml(self.text, self.path)
     }
 
     /// The same, without what a run takes from the policy in its `start_from`.
