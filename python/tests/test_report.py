@@ -2,6 +2,7 @@
 
 import html.parser
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from scipy import stats
 
 import rollick
-from commands import run
+from commands import as_json, run
 
 SCORE = "rollout/ep_rew_mean"
 RANDOM = np.random.default_rng(0)
@@ -128,6 +129,31 @@ def test_a_run_is_shown_as_far_as_it_goes(tmp_path):
     assert "no score" in run(tmp_path, "report . --out page.html")[1]
     assert "200 so far" in (tmp_path / "page.html").read_text()
     run(tmp_path, "report 2 --out page.html --out curves.svg")
+
+
+def test_json_holds_the_summary_and_each_runs_score(tmp_path):
+    for gamma, scores in {0.9: [1, 2, 6], 0.99: [5, 7, 9]}.items():
+        for seed, score in enumerate(scores):
+            write_run(tmp_path / f"{gamma}/{seed}", [0, 0, score], f"algo.gamma = {gamma}", seed)
+
+    report = as_json(tmp_path, "report .")
+    [environment] = report["environments"]
+    best, other = environment["arms"]
+    assert (report["metric"], environment["env"]) == (SCORE, "CartPole-v1")
+    assert (best["arm"], best["iqm"], best["interval"]) == ("algo.gamma=0.99", 7, [5, 9])
+    assert (other["mean"], other["median"], other["beats"]) == (3, 2, [pytest.approx(1 / 9), None])
+    assert [own["score"] for own in other["runs"]] == [1, 2, 6]
+
+
+def test_a_metric_that_never_changes_gets_a_row_and_no_chart(tmp_path):
+    write_run(tmp_path / "run", [])
+    rows = [{"step": step, SCORE: 1, "rising": step, "level": 0.25} for step in (100, 200)]
+    (tmp_path / "run/metrics.jsonl").write_text("\n".join(map(json.dumps, rows)) + "\n")
+    run(tmp_path, "report run --out page.html")
+
+    page = (tmp_path / "page.html").read_text()
+    assert re.findall("<figcaption>(.*?)<", page) == [SCORE, "rising"]
+    assert "<td>level</td><td>0.2500</td>" in page
 
 
 def test_a_run_without_a_return_does_not_make_the_loss_the_score(tmp_path):

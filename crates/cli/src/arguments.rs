@@ -129,6 +129,9 @@ pub struct Report {
     /// The logged key whose last value is a run's score [default: its return].
     #[arg(long, value_name = "KEY")]
     pub metric: Option<String>,
+    /// Print the summary as one JSON object.
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -18,6 +18,9 @@ pub fn report(arguments: arguments::Report) -> Result<Status> {
     for caution in report.cautions() {
         console::notice(caution.replace(char::is_control, " "));
     }
+    if arguments.json {
+        return console::print_result(report.to_json());
+    }
     console::print_result(report)
 }
 

@@ -254,7 +254,29 @@ impl Search {
 }
 
 impl Trial {
+    /// Its settings, with fractions to four significant digits.
     fn describe(&self) -> String {
-        self.assignments.join(", ")
+        let rounded = |assignment: &str| {
+            let (key, value) = assignment.split_once('=')?;
+            let exact: f64 = value.parse().ok().filter(|_| value.parse::<i64>().is_err())?;
+            Some(format!("{key}={:?}", format!("{exact:.3e}").parse::<f64>().ok()?))
+        };
+        let each = self.assignments.iter().map(|own| rounded(own).unwrap_or_else(|| own.clone()));
+        Vec::from_iter(each).join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_shows_fractions_to_four_digits_and_all_else_whole() {
+        let given = ["a=0.000345678", "b=0.99", "c=123456", "d=[64, 64]", "e=1.23456e-07", "f=2.0"];
+        let trial = Trial { number: 0, assignments: given.map(String::from).into(), end: None };
+        assert_eq!(
+            trial.describe(),
+            "a=0.0003457, b=0.99, c=123456, d=[64, 64], e=1.235e-7, f=2.0"
+        );
     }
 }

@@ -38,6 +38,16 @@ impl Arm {
         run.setting(key).or_else(|| run.settings.keys().any(is_within).then_some(PRESENT))
     }
 
+    /// All that its runs have logged under a key.
+    pub fn logged(&self, metric: &str) -> impl Iterator<Item = f64> {
+        self.runs.iter().flat_map(move |run| run.log.series(metric)).map(|(_, value)| value)
+    }
+
+    pub fn varies_in(&self, metric: &str) -> bool {
+        let mut values = self.logged(metric);
+        values.next().is_some_and(|first| values.any(|value| value != first))
+    }
+
     fn name_by(&self, keys: &[String]) -> String {
         let parts = keys.iter().filter_map(|key| match self.value(key)? {
             algo if key == ALGO => Some(algo.to_owned()),

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::ops::Range;
 
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use crate::curve::{Bootstrap, Curve};
@@ -13,6 +14,9 @@ use crate::report::{Ranking, Report, TOP_ARMS};
 /// Coordinates are whole numbers, so a chart is drawn at about twice the size that it is shown at.
 const SIZE: (u32, u32) = (960, 560);
 const FONT: (&str, u32) = ("sans-serif", 34);
+/// In the widest of the usual fonts.
+const DIGIT_WIDTH: u32 = 18;
+const TICKS: usize = 6;
 const LEGEND_ROW: u32 = 42;
 pub const MAX_POINTS: usize = 150;
 /// Beyond this, the arithmetic of an axis would overflow.
@@ -92,22 +96,26 @@ fn draw_curves(
     let values = span(all().map(|point| point.1));
     // Ticks are found by adding up, which misses zero by a rounding error.
     let noise = 1e-9 * (values.end - values.start);
+    let y_label = |&value: &f64| tick(if value.abs() < noise { 0.0 } else { value });
+    let ticks = RangedCoordf64::from(values.clone()).key_points(TICKS);
+    let longest = ticks.iter().map(|value| y_label(value).len() as u32).fold(4, u32::max);
     let mut chart = ChartBuilder::on(area)
         .margin_top(20)
-        .margin_right(50)
+        .margin_right(3 * DIGIT_WIDTH)
+        .margin_bottom(8)
         .x_label_area_size(84)
-        .y_label_area_size(120)
+        .y_label_area_size(DIGIT_WIDTH * (longest + 1))
         .build_cartesian_2d(0.0..last_step, values)?;
     chart
         .configure_mesh()
-        .x_labels(6)
-        .y_labels(6)
+        .x_labels(TICKS)
+        .y_labels(TICKS)
         .max_light_lines(0)
         .bold_line_style(RGBColor(230, 230, 230).stroke_width(2))
         .axis_style(GREY.stroke_width(2))
         .label_style(FONT)
         .x_label_formatter(&|&step| tick(step))
-        .y_label_formatter(&|&value| tick(if value.abs() < noise { 0.0 } else { value }))
+        .y_label_formatter(&y_label)
         .x_desc("steps")
         .draw()?;
 

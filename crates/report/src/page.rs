@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use plotters::style::RGBColor;
 
-use crate::arms::differing_keys;
+use crate::arms::{Arm, differing_keys};
 use crate::chart::{self, MAX_POINTS};
 use crate::curve::Bootstrap;
 use crate::figures::{chance, figure, interval};
@@ -14,7 +14,7 @@ use crate::statistics::Statistic;
 const POINTS_IN_A_PAGE: usize = 250_000;
 
 impl Report {
-    /// The whole report, with a chart of every metric.
+    /// The whole report, with a chart of every metric that changes.
     pub fn to_html(&self) -> String {
         // A top arm has a line, and two edges of a band.
         let strokes =
@@ -55,6 +55,10 @@ fn section(ranking: &Ranking, score: &str, points: usize) -> Markup {
         html! { figure { figcaption { (metric) } (PreEscaped(svg)) } }
     };
 
+    let others = ranking.metrics().into_iter().filter(|&metric| metric != score);
+    let (varying, constant): (Vec<_>, Vec<_>) =
+        others.partition(|metric| ranking.entries.iter().any(|own| own.arm.varies_in(metric)));
+
     html! {
         h2 { (ranking.env) }
         .lead { (chart(score, MAX_POINTS)) }
@@ -68,10 +72,9 @@ fn section(ranking: &Ranking, score: &str, points: usize) -> Markup {
         }
         details { summary { "Each run" } (runs(ranking, score)) }
         h3 { "Other metrics" }
-        .charts {
-            @for metric in ranking.metrics() {
-                @if metric != score { (chart(metric, points)) }
-            }
+        .charts { @for metric in varying { (chart(metric, points)) } }
+        @if !constant.is_empty() {
+            details { summary { "Metrics that never change" } (constants(ranking, &constant)) }
         }
     }
 }
@@ -106,11 +109,20 @@ fn chances(ranking: &Ranking) -> Markup {
 }
 
 fn settings(ranking: &Ranking) -> Markup {
-    let arms = ranking.entries.iter().map(|entry| &entry.arm);
+    let keys = differing_keys(ranking.entries.iter().map(|entry| &entry.arm));
+    by_arm(ranking, "Setting", &keys, |arm, key| arm.value(key).unwrap_or("–").to_owned())
+}
+
+fn constants(ranking: &Ranking, metrics: &[&str]) -> Markup {
+    by_arm(ranking, "Metric", metrics, |arm, metric| figure(arm.logged(metric).next()))
+}
+
+/// A row for each key, and a column for each arm.
+fn by_arm(ranking: &Ranking, title: &str, keys: &[&str], cell: fn(&Arm, &str) -> String) -> Markup {
     table(html! {
-        tr { th { "Setting" } @for rank in 0..arms.len() { th { (badge(rank)) } } }
-        @for key in differing_keys(arms.clone()) {
-            tr { td { (key) } @for arm in arms.clone() { td { (arm.value(key).unwrap_or("–")) } } }
+        tr { th { (title) } @for rank in 0..ranking.entries.len() { th { (badge(rank)) } } }
+        @for key in keys {
+            tr { td { (key) } @for entry in &ranking.entries { td { (cell(&entry.arm, key)) } } }
         }
     })
 }

@@ -1,14 +1,45 @@
-//! The summary for a terminal, and for a spreadsheet.
+//! The summary for a terminal, a spreadsheet and a program.
 
 use std::fmt;
 
 use comfy_table::{CellAlignment, Table, presets};
+use serde_json::{Value, json};
 
 use crate::figures::{chance, figure, interval, printable};
 use crate::report::{Entry, Ranking, Report};
+use crate::run::Run;
 use crate::statistics::Statistic;
 
 impl Report {
+    /// The arms of each environment, the best first. `beats` is as in [`Report::to_csv`].
+    pub fn to_json(&self) -> Value {
+        let arm = |ranking: &Ranking, entry: &Entry| {
+            let run = |run: &Run| {
+                json!({
+                    "run": run.name,
+                    "steps": run.steps(),
+                    "finished": !run.is_unfinished(),
+                    "score": run.last(&self.metric),
+                })
+            };
+            let beats = ranking.top().iter().map(|other| entry.chance_against(other));
+            json!({
+                "arm": entry.arm.name,
+                "iqm": entry.estimate.map(|own| own.value),
+                "interval": entry.estimate.and_then(|own| own.interval),
+                "mean": entry.summary(Statistic::Mean),
+                "median": entry.summary(Statistic::Median),
+                "beats": Value::from_iter(beats),
+                "runs": Value::from_iter(entry.arm.runs.iter().map(run)),
+            })
+        };
+        let environments = self.rankings.iter().map(|ranking| {
+            let arms = ranking.entries.iter().map(|entry| arm(ranking, entry));
+            json!({ "env": ranking.env, "arms": Value::from_iter(arms) })
+        });
+        json!({ "metric": self.metric, "environments": Value::from_iter(environments) })
+    }
+
     /// A row for each arm. `beats_N` is the chance of a better score than the arm of rank N.
     pub fn to_csv(&self) -> String {
         let compared = self.rankings.iter().map(|ranking| ranking.top().len()).max().unwrap_or(0);
