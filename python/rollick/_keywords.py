@@ -53,6 +53,7 @@ class RunKeywords(TypedDict, total=False):
     global_state: bool
     """Let the critic read `state()` of a PettingZoo environment."""
     atari: bool
+    terminal_on_life_loss: bool
     normalize_obs: bool
     normalize_leaves: Sequence[str] | None
     clip_obs: float

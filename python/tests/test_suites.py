@@ -10,7 +10,7 @@ import pytest
 from gymnasium.wrappers import AtariPreprocessing
 
 import rollick
-from probes import QUICK, bits
+from probes import QUICK, bits, last_metrics, small
 from rollick import PPO, ConfigError
 from rollick._envs import make_env
 
@@ -86,6 +86,35 @@ def test_a_run_resumes_exactly_in_workers(env_id, tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_lost_life_ends_an_episode_for_learning_and_for_nothing_else(tmp_path):
+    def endings(batch, policy):
+        return 600 * batch.terminated + 0 * batch.features.sum(1)
+
+    settings = {"n_steps": 600, "batch_size": 600, "n_epochs": 1, "learning_rate": 0}
+    settings |= {"frame_stack": 1, "network": {"encoder": "mlp", "hidden": []}}
+    settings |= {"losses": {"endings": endings}, "workers": 0}
+    games, lives = (
+        PPO("ALE/Breakout-v5", terminal_on_life_loss=flag, **settings) for flag in (False, True)
+    )
+    by_game, by_life = last_metrics(games, 600), last_metrics(lives, 600)
+
+    # A game of Breakout has five lives, and the last game is still open.
+    played = by_game["rollout/episodes"]
+    assert round(by_game["train/endings_loss"]) == played > 1
+    assert round(by_life["train/endings_loss"]) // 5 == played
+    for key in "rollout/episodes", "rollout/ep_rew_mean", "rollout/ep_len_mean":
+        assert by_life[key] == by_game[key]
+    assert lives.evaluate(1, deterministic=False) == games.evaluate(1, deterministic=False)
+
+
+def test_a_run_whose_episodes_are_lives_resumes_exactly(tmp_path):
+    settings = {"terminal_on_life_loss": True, "network": {"encoder": "mlp", "hidden": []}}
+    agent = small(rollick.DQN, "ALE/Breakout-v5", **settings, train_freq=16).learn(100)
+    agent.save(tmp_path / "half")
+    with rollick.load(tmp_path / "half", workers=1) as resumed:
+        assert bits(resumed.learn(100)) == bits(agent.learn(100))
+
+
 def test_an_ale_id_implies_only_what_the_user_left_open():
     assert implied(PPO(PONG, **QUICK)) == [True, 4, True]
     assert implied(PPO(PONG, frame_stack=1, sign_rewards=False, **QUICK)) == [True, 1, False]
@@ -142,6 +171,7 @@ def test_minigrid_keeps_its_image_and_direction():
     ("env_id", "keywords", "cause"),
     [
         ("CartPole-v1", {"atari": True}, "env.atari applies to ALE"),
+        (PONG, {"atari": False, "terminal_on_life_loss": True}, "unless env.atari is true"),
         (PONG, {"env_kwargs": {"obs_type": "ram"}}, "sets obs_type itself"),
         ("ALE/Pongg-v5", {}, "Did you mean"),
     ],

@@ -94,6 +94,8 @@ pub struct Report {
 impl Report {
     /// The key under which 1 is a success and 0 a failure.
     pub const SUCCESS: &str = "is_success";
+    /// The key which says that an ending was only a lost life, in a game that goes on.
+    pub const LOST_LIFE: &str = "rollick/lost_life";
 
     /// Whether it is under [`Report::SUCCESS`].
     #[doc(hidden)]

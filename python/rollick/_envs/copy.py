@@ -11,7 +11,7 @@ from rollick._envs import sharing, statistics
 from rollick._envs.buffers import CONTINUED, TERMINATED, TRUNCATED, Buffers, Report
 from rollick._envs.layers import Env, attributes, changed, generator_state, time_limits
 from rollick._envs.masks import KEY, MaskSlot, mask_method
-from rollick._envs.reports import SUCCESS, InfoKeys, Reporter, as_number
+from rollick._envs.reports import LOST_LIFE, SUCCESS, InfoKeys, Reporter, as_number
 from rollick._layout import Array, Leaf, MismatchError
 from rollick.errors import TrainingError
 
@@ -30,6 +30,7 @@ class Options:
     info_keys: InfoKeys = field(default_factory=InfoKeys)
     action_masks: bool = True
     is_scoring: bool = False
+    terminal_on_life_loss: bool = False
 
 
 class Copy:
@@ -66,7 +67,10 @@ class Copy:
         self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
         self._mask_method = mask_method(env) if self._takes_masks else None
         self.needs_every_step = bool(
-            self._mask_method or self.reporter.summed or options.is_scoring
+            self._mask_method
+            or self.reporter.summed
+            or options.is_scoring
+            or options.terminal_on_life_loss
         )
         """Whether `take` has more to do on a usual step than the core's `Stepper` does."""
 
@@ -136,6 +140,10 @@ class Copy:
             self._write(observation, self._targets)
             if self._takes_masks and (self._mask_method or info or self.mask.is_set):
                 self.mask.write(self._offered_mask(info))
+            if self.options.terminal_on_life_loss and info.get(LOST_LIFE):
+                self._outcomes[self.index], self.final_info = TERMINATED, info
+                self._write(observation, self._final_targets)
+                return [(self.index, LOST_LIFE, 1.0)]
             # An episode that is cut short has no success, in an environment that speaks of that.
             is_told = self.options.is_scoring and isinstance(info, Mapping) and SUCCESS in info
             return [(self.index, SUCCESS, 0.0)] if is_told else []

@@ -31,7 +31,13 @@ def training_copies(
     env, log, workers = config["env"], config["log"], config["env"].get("workers")
     _refuse_misfits(factory, env, cluster)
     keys = InfoKeys(log["info_keys"], log["info_sums"], log["info_means"])
-    options = Options(env.get("max_episode_steps"), env["replay_limit"], keys, env["action_masks"])
+    options = Options(
+        env.get("max_episode_steps"),
+        env["replay_limit"],
+        keys,
+        env["action_masks"],
+        terminal_on_life_loss=env.get("terminal_on_life_loss", False),
+    )
 
     if copies := factory.own_copies(options):
         return copies

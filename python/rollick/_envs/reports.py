@@ -12,6 +12,7 @@ from rollick._envs.buffers import Report
 from rollick.errors import RollickWarning, TrainingError
 
 SUCCESS = "is_success"
+LOST_LIFE = "rollick/lost_life"
 
 
 class InfoKeys(NamedTuple):

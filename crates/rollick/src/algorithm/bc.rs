@@ -74,6 +74,7 @@ impl Bc {
         let idle = [
             ("env.n_envs", env.n_envs > env.tasks.len().max(EnvConfig::default().n_envs)),
             ("env.normalize_reward", env.normalize_reward),
+            ("env.terminal_on_life_loss", env.terminal_on_life_loss),
             ("env.sign_rewards", env.sign_rewards && !env.atari),
             ("env.reward_delay", env.reward_delay.is_some()),
             (

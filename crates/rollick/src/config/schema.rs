@@ -1,8 +1,8 @@
 //! The config's JSON Schema, for editors and for the reference page.
 
-use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{Schema, schema_for};
 use serde_json::{Value, json};
 
 use super::root::Config;
@@ -10,6 +10,7 @@ use super::tune::TuneConfig;
 use crate::algorithm::Algo;
 use crate::bonus::tables::ModuleBonus;
 use crate::learning::OptimizerConfig;
+use crate::settings::EnvConfig;
 use crate::train::off_policy::HerConfig;
 use crate::train::on_policy::TaskEmbedding;
 
@@ -34,15 +35,13 @@ pub fn schema() -> Value {
 
 /// Every setting of any algorithm, as its table (empty for the top level) and its name.
 pub fn keys() -> Vec<(String, String)> {
-    let mut keys = Vec::new();
+    let (mut keys, env) = (Vec::new(), schema_for!(EnvConfig).to_value()["properties"].take());
     for algo in Algo::defaults() {
         let (advice, eval) = (Some(Default::default()), Some(Default::default()));
         let config = Config { algo, advice, eval, ..Config::default() };
         let Value::Object(mut top) = json!(config) else { unreachable!("a config is a table") };
         // These are left out of a config while they are empty, or at their default.
-        top["env"]["kwargs"] = Value::Null;
-        top["env"]["tasks"] = Value::Null;
-        top["env"]["global_state"] = Value::Null;
+        top["env"] = env.clone();
         top["network"]["encoders"] = Value::Null;
         top["network"]["output"] = Value::Null;
         top["task_embedding"] = json!(TaskEmbedding::default());

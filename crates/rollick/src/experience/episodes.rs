@@ -57,14 +57,15 @@ impl Episodes {
         for (copy, &outcome) in transitions() {
             self.open_returns[copy] += step.rewards[copy];
             self.open_lengths[copy] += 1;
-            if outcome.is_ending() {
-                let said = step.reports.iter().find(|own| own.copy == copy && own.is_success());
-                self.note_success(said.map(|report| report.value));
+            let said = |key| step.reports.iter().find(|own| own.copy == copy && own.key == key);
+            if outcome.is_ending() && said(Report::LOST_LIFE).is_none() {
+                self.note_success(said(Report::SUCCESS).map(|report| report.value));
                 self.finish(copy, outcome);
             }
         }
 
-        for Report { key, value, .. } in step.reports.iter().filter(|own| !own.is_success()) {
+        let is_plain = |own: &&Report| !own.is_success() && own.key != Report::LOST_LIFE;
+        for Report { key, value, .. } in step.reports.iter().filter(is_plain) {
             self.reports.entry(key.clone()).or_default().push(*value);
         }
     }

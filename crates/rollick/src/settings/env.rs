@@ -49,6 +49,10 @@ pub struct EnvConfig {
     /// The standard Atari preprocessing: no-op starts, a frame skip of 4, and grey 84×84 images.
     /// It is on for `ALE/…` ids, and then `frame_stack` defaults to 4 and `sign_rewards` to true.
     pub atari: bool,
+    /// With `atari`, end a training episode at each lost life. The game goes on, and logged returns
+    /// and evaluation are still of whole games.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub terminal_on_life_loss: bool,
     /// How many of the latest observations the network sees at once.
     pub frame_stack: usize,
     /// Standardise observations by their running mean and deviation, which the policy keeps. If it
@@ -114,6 +118,7 @@ impl Default for EnvConfig {
             max_episode_steps: None,
             action_masks: true,
             atari: false,
+            terminal_on_life_loss: false,
             normalize_obs: false,
             normalize_leaves: None,
             chooses_scaling: false,
@@ -231,7 +236,8 @@ impl EnvConfig {
     pub(crate) fn for_acting(&self) -> Self {
         let Self { sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
         let n_envs = self.tasks.len().max(1);
-        let rest = Self { reward_delay: None, ..self.without_plumbing() };
+        let rest =
+            Self { reward_delay: None, terminal_on_life_loss: false, ..self.without_plumbing() };
         Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..rest }
     }
 
@@ -284,6 +290,9 @@ impl EnvConfig {
             "env.atari",
             format_args!("applies to ALE/… and …NoFrameskip-v4 ids, not to {}", self.id),
         )?;
+
+        let by_lives = [("env.terminal_on_life_loss", self.terminal_on_life_loss && !self.atari)];
+        check::unused(&by_lives, "unless env.atari is true")?;
 
         let default = Self::default();
         check::that(

@@ -170,6 +170,7 @@ const REFUSED_HERE: &[&str] = &[
     "log.info_means=['x']",
     "log.wandb={}",
     "env.atari=true",
+    "env.terminal_on_life_loss=true",
     "env.global_state=true",
     "eval.task=0",
     "network.keys=['x']",

@@ -12,6 +12,7 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.wrappers import AtariPreprocessing, TimeLimit
 
 from rollick._envs.layers import Env
+from rollick._envs.reports import LOST_LIFE
 from rollick.errors import ConfigError
 
 FIXED_KWARGS: dict[str, Any] = {"frameskip": 1, "obs_type": "ram", "sound_obs": False}
@@ -65,7 +66,12 @@ class Atari(AtariPreprocessing):
             self._anchors = [*self._anchors[-1:], self._ale.cloneState(include_rng=True)]
             del self._actions[:-ANCHOR_STEPS]
         self._actions.append(np.array(action))
-        return super().step(action)
+
+        lives = self._ale.lives()
+        result = super().step(action)
+        # Some games run on for a few frames after the last life, and the last episode with them.
+        result[-1][LOST_LIFE] = 0 < self._ale.lives() < lives
+        return result
 
     def save_state(self) -> bytes:
         states = [*self._anchors, self._ale.cloneState(include_rng=True)]
