@@ -5,6 +5,8 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
+    numbers = range(*map(int, metafunc.config.getoption("draws").split("..")))
     if "draw_number" in metafunc.fixturenames:
-        first, last = metafunc.config.getoption("draws").split("..")
-        metafunc.parametrize("draw_number", range(int(first), int(last)))
+        metafunc.parametrize("draw_number", numbers)
+    if "draw_numbers" in metafunc.fixturenames:
+        metafunc.parametrize("draw_numbers", [numbers], ids=["all"])

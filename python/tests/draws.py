@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
+import own_code
 from noise import Noise, choices, parts
 
 ON_POLICY = ["ppo", "a2c", "vpg", "trpo"]
@@ -141,14 +142,21 @@ class Draw:
         self.random = random.Random(number)
         self.algorithm = self.pick(["ppo", "dqn", *ALGORITHMS])
         self.observations, self.actions = self.draw_observations(), self.draw_actions()
+        self.compiled = None
+        if self.chance(0.15):
+            self.compiled = own_code.walk(self.actions not in QUANTITIES)
+            self.observations = self.compiled.observation_space
+            self.actions = self.compiled.action_space
         replays = self.algorithm in ["dqn", *CONTINUOUS]
-        self.has_goals = self.sometimes(0.2, fits=replays)
+        self.has_goals = self.sometimes(0.25, fits=replays) and not self.compiled
         if self.has_goals:
             goal = self.pick([Box(-1, 1, (2,)), MultiBinary(3)])
             self.observations = Dict(
                 a=goal, achieved_goal=goal, desired_goal=goal, z=self.observations
             )
         self.masked = bool(choices(self.actions)) and self.chance(0.4)
+        if self.compiled:
+            self.masked = self.actions in CHOICES
         self.images = [leaf for leaf in parts(self.observations) if leaf in SMALL_IMAGES + SCREENS]
         self.has_screen = any(image in SCREENS for image in self.images)
         self.has_quantities = any(
@@ -168,6 +176,7 @@ class Draw:
         self.draw_network()
         self.draw_bonuses()
         self.draw_regularizers()
+        self.draw_pytorch()
         if self.chance(0.2):
             self.set("eval", every_steps=50, episodes=2, deterministic=self.chance(0.5))
 
@@ -176,7 +185,7 @@ class Draw:
 
     def environments(self):
         """As keywords."""
-        make = partial(Noise, self.observations, self.actions, self.masked)
+        make = self.compiled or partial(Noise, self.observations, self.actions, self.masked)
         return {"tasks": [make] * self.task_count} if self.task_count > 1 else {"env": make}
 
     def config(self):
@@ -348,6 +357,16 @@ class Draw:
                 self.vary(f"bonus.{name}", "any bonus", value_head=self.is_on_policy)
                 if self.has_screen:
                     self.set(f"bonus.{name}", encoder=CONVOLUTIONS)
+
+    def draw_pytorch(self):
+        if self.sometimes(0.3, fits=not self.has("network.encoders", "network.pixels")):
+            self.set("network", encoder="own_code:Gated")
+        if self.sometimes(0.25, fits=not self.has("regularizer.mixreg")):
+            self.set(
+                "losses", own=self.pick(["own_code:small_features", "own_code:steady_features"])
+            )
+        if self.sometimes(0.2, fits=self.algorithm != "bc"):
+            self.set("bonus.mine", module="own_code:Surprise", every_steps=16, batch_size=16)
 
     def draw_regularizers(self):
         takes_all = self.algorithm in [*ON_POLICY, *Q_LEARNING]

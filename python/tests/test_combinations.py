@@ -4,13 +4,14 @@
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from safetensors.numpy import load_file
 
 import rollick
-from draws import Draw
+from draws import ALGORITHMS, Draw
 from exported import assert_same_actions, carried, model_in, run, session, zero_state
 from noise import choices, parts, random_mask
 from probes import bits, leaves
@@ -74,13 +75,31 @@ def assert_exports_follow_predict(draw, policy, folder):
         feed = carried(exported)
 
 
+def agent_of(draw, threads=1):
+    return rollick.from_config(draw.config(), threads=threads, **python_objects(draw))
+
+
+def test_most_draws_are_accepted_and_every_part_is_in_some(draw_numbers):
+    accepted = []
+    for draw in map(Draw, draw_numbers):
+        with suppress(rollick.ConfigError), agent_of(draw):
+            accepted.append(draw)
+
+    assert len(accepted) >= 0.7 * len(draw_numbers)
+    assert {draw.algorithm for draw in accepted} == set(ALGORITHMS)
+    assert any(draw.compiled for draw in accepted)
+    assert any(draw.settings.get("network.encoder") == "own_code:Gated" for draw in accepted)
+    for key in "her", "losses", "bonus.mine":
+        assert any(draw.has(key) for draw in accepted), key
+
+
 def test_a_draw_is_refused_by_name_or_trains_resumes_and_exports(
     draw_number, tmp_path, record_property
 ):
     draw = Draw(draw_number)
     print(draw)
     try:
-        straight = rollick.from_config(draw.config(), threads=1, **python_objects(draw))
+        straight = agent_of(draw)
     except rollick.ConfigError as refusal:
         record_property("refusal", str(refusal))
         assert names_its_conflict(str(refusal), draw), refusal
@@ -94,7 +113,7 @@ def test_a_draw_is_refused_by_name_or_trains_resumes_and_exports(
     assert bits(straight) != untrained or has_nothing_to_learn
     assert all(np.isfinite(values).all() for values in straight.parameters().values())
 
-    stopped = rollick.from_config(draw.config(), threads=3, **python_objects(draw))
+    stopped = agent_of(draw, threads=3)
     pause = draw.pick([0.1, 0.35]) * straight.steps
     stopped.learn(callback=lambda metrics: metrics["step"] < pause).save(tmp_path / "stopped")
     assert stopped.steps < straight.steps
