@@ -16,17 +16,20 @@ from rollick._envs.statistics import Statistics
 from rollick.errors import ConfigError
 
 
+def ensure_distinct(envs: Sequence[object]) -> None:
+    if len({id(env) for env in envs}) < len(envs):
+        raise ConfigError(
+            "several copies are the same object; the function must make a new environment each time"
+        )
+
+
 class LocalCopies:
     """Fills the slices of the buffers from copy number `first` on."""
 
     def __init__(
         self, envs: Sequence[Env], buffers: Buffers, options: Options, first: int = 0
     ) -> None:
-        if len({id(env.unwrapped) for env in envs}) < len(envs):
-            raise ConfigError(
-                "several copies are the same object; the function must make a new "
-                "environment each time"
-            )
+        ensure_distinct([env.unwrapped for env in envs])
         for index, env in enumerate(envs, first):
             if _spaces.describe_pair(env.observation_space, env.action_space) != buffers.spaces:
                 raise ConfigError(f"environment copy {index} has other spaces than the first")

@@ -25,6 +25,7 @@ from rollick._envs.buffers import (
 from rollick._envs.calls import Call, call_each
 from rollick._envs.copy import Options
 from rollick._envs.layers import Env, attributes
+from rollick._envs.local import ensure_distinct
 from rollick._envs.masks import KEY, MaskSlot
 from rollick._envs.reports import Reporter, as_number
 from rollick._envs.statistics import Statistics
@@ -39,11 +40,7 @@ class TeamCopies:
         spaces, size = teams[0].spaces(global_state), len(teams[0].agents)
         if any(not isinstance(own, Team) or own.agents != teams[0].agents for own in teams):
             raise ConfigError("the copies of a PettingZoo environment must have the same agents")
-        if len({id(own.parallel) for own in teams}) < len(teams):
-            raise ConfigError(
-                "several copies are the same object; the function must make a new environment "
-                "each time"
-            )
+        ensure_distinct([own.parallel for own in teams])
 
         self.envs, self.buffers = list(envs), Buffers(spaces, size * len(teams))
         self._games = [

@@ -46,12 +46,8 @@ impl OffPolicyAlgorithm for CrossQ {
         blueprint: &mut Blueprint,
     ) -> Result<Update<'a>> {
         let (online, _) = networks.get::<ActorAndCritics>()?;
-        let temperature = Temperature::declare(
-            blueprint,
-            self.ent_coef,
-            self.target_entropy,
-            online.action_size(),
-        );
+        let temperature =
+            Temperature::declare(blueprint, online, self.ent_coef, self.target_entropy);
         let training = || TrainingPass::new(self.batch_norm_momentum, self.renorm_warmup_steps);
 
         let bellman_target = move |batch: Transitions<'_>| {

@@ -81,13 +81,20 @@ impl OffPolicyAlgorithm for Dqn {
 
     fn validate(&self, _: Context<'_>) -> Result<()> {
         check::count("algo.target_update_interval", self.target_update_interval)?;
-        let [own, default] = [self, &Self::default()].map(|own| {
-            [own.exploration_fraction, own.exploration_initial_eps, own.exploration_final_eps]
-        });
+        let default = Self::default();
         let changes = [
-            ("algo.exploration_fraction", own[0] != default[0]),
-            ("algo.exploration_initial_eps", own[1] != default[1]),
-            ("algo.exploration_final_eps", own[2] != default[2]),
+            (
+                "algo.exploration_fraction",
+                self.exploration_fraction != default.exploration_fraction,
+            ),
+            (
+                "algo.exploration_initial_eps",
+                self.exploration_initial_eps != default.exploration_initial_eps,
+            ),
+            (
+                "algo.exploration_final_eps",
+                self.exploration_final_eps != default.exploration_final_eps,
+            ),
         ];
         match self.noisy {
             true => check::unused(&changes, "when algo.noisy is true"),

@@ -26,7 +26,7 @@ impl Algorithm<'_> {
                 algorithm.optimization().validate(&settings, context)
             }
             Self::OffPolicy(algorithm) => {
-                algorithm.settings().validate()?;
+                algorithm.settings().validate(&algorithm.default_settings())?;
                 algorithm.validate(context)
             }
             Self::Cloning(bc) => bc.validate(context),

@@ -62,12 +62,8 @@ impl OffPolicyAlgorithm for Sac {
         blueprint: &mut Blueprint,
     ) -> Result<Update<'a>> {
         let (online, target) = networks.get::<ActorAndCritics>()?;
-        let temperature = Temperature::declare(
-            blueprint,
-            self.ent_coef,
-            self.target_entropy,
-            online.action_size(),
-        );
+        let temperature =
+            Temperature::declare(blueprint, online, self.ent_coef, self.target_entropy);
 
         let bellman_target = move |batch: Transitions<'_>| {
             let soft_value = batch.next.value(|next| {

@@ -5,8 +5,8 @@ use rollick_graph::{Blueprint, Tensor};
 
 use super::ddpg::Ddpg;
 use super::off_policy::{
-    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update,
-    settings, validate_own_rates,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, TargetSmoothing,
+    Transitions, Update, settings, validate_own_rates,
 };
 use crate::network::{ActorAndCritics, Model, NetworkDefaults};
 use crate::settings::{Schedule, check};
@@ -42,11 +42,8 @@ impl OffPolicyAlgorithm for Td3 {
         let (online, target) = networks.get::<ActorAndCritics>()?;
 
         let bellman_target = |batch: Transitions<'_>| {
-            let limit = self.target_noise_clip as f32;
-            let noise = (self.target_policy_noise as f32 * batch.noise).clamp(-limit, limit);
             let next_value = batch.next.value(|next| {
-                let action = (target.action(next) + noise).clamp(-1.0, 1.0);
-                target.min_q(next, action)
+                target.min_q(next, self.smoothing().apply(target.action(next), batch.noise))
             });
             batch.reward + batch.discount * next_value
         };
@@ -73,10 +70,15 @@ impl OffPolicyAlgorithm for Td3 {
 
     fn validate(&self, _: Context<'_>) -> Result<()> {
         check::count("algo.policy_delay", self.policy_delay)?;
-        check::non_negative("algo.target_policy_noise", self.target_policy_noise)?;
-        check::non_negative("algo.target_noise_clip", self.target_noise_clip)?;
+        self.smoothing().validate()?;
 
         let is_set = self.learning_rate != Self::default().learning_rate;
         validate_own_rates(&self.actor_learning_rate, &self.critic_learning_rate, is_set)
+    }
+}
+
+impl Td3 {
+    fn smoothing(&self) -> TargetSmoothing {
+        TargetSmoothing { deviation: self.target_policy_noise, limit: self.target_noise_clip }
     }
 }

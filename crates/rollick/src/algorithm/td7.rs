@@ -4,8 +4,8 @@
 use rollick_graph::{Blueprint, Tensor};
 
 use super::off_policy::{
-    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, Transitions, Update, huber,
-    settings,
+    Every, Loss, Networks, OffPolicyAlgorithm, OffPolicySettings, Step, TargetSmoothing,
+    Transitions, Update, huber, settings,
 };
 use super::td3::Td3;
 use crate::network::{ActorAndCritics, Model, NetworkDefaults};
@@ -56,11 +56,8 @@ impl OffPolicyAlgorithm for Td7 {
         });
 
         let bellman_target = move |batch: Transitions<'_>| {
-            let limit = self.target_noise_clip as f32;
-            let noise = (self.target_policy_noise as f32 * batch.noise).clamp(-limit, limit);
             let next_value = batch.next.value(|next| {
-                let action = (target.action(next) + noise).clamp(-1.0, 1.0);
-                target.min_q(next, action)
+                target.min_q(next, self.smoothing().apply(target.action(next), batch.noise))
             });
             let [least, most] = [0, 1].map(|end| allowed.1.read().slice(end, 1).reshape(&[]));
             batch.reward + batch.discount * next_value.clamp(least, most)
@@ -102,15 +99,24 @@ impl OffPolicyAlgorithm for Td7 {
         self.common()
     }
 
+    fn default_settings(&self) -> OffPolicySettings {
+        Self::default().common()
+    }
+
     fn validate(&self, context: Context<'_>) -> Result<()> {
         check::count("algo.policy_delay", self.policy_delay)?;
         check::count("algo.target_update_interval", self.target_update_interval)?;
-        check::non_negative("algo.target_policy_noise", self.target_policy_noise)?;
-        check::non_negative("algo.target_noise_clip", self.target_noise_clip)?;
+        self.smoothing().validate()?;
         check::that(
             context.network.memory.is_none(),
             "network.memory",
             "cannot be used with td7, which embeds each observation as a state; use env.frame_stack",
         )
+    }
+}
+
+impl Td7 {
+    fn smoothing(&self) -> TargetSmoothing {
+        TargetSmoothing { deviation: self.target_policy_noise, limit: self.target_noise_clip }
     }
 }

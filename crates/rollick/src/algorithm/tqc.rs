@@ -46,12 +46,8 @@ impl OffPolicyAlgorithm for Tqc {
         blueprint: &mut Blueprint,
     ) -> Result<Update<'a>> {
         let (online, target) = networks.get::<ActorAndCritics>()?;
-        let temperature = Temperature::declare(
-            blueprint,
-            self.ent_coef,
-            self.target_entropy,
-            online.action_size(),
-        );
+        let temperature =
+            Temperature::declare(blueprint, online, self.ent_coef, self.target_entropy);
         let dropped = self.top_quantiles_to_drop_per_net * self.n_critics;
 
         let bellman_target = move |batch: Transitions<'_>| {

@@ -127,14 +127,10 @@ impl Mixture {
 
     fn disagreement(&self) -> Tensor {
         let (count, means) = (self.members.len() as f32, self.members.iter().map(|each| each.mean));
-        let centre = total(means.clone()) / count;
-        total(means.map(|mean| (mean - centre).square())).sum()
+        let centre = means.clone().sum::<Tensor>() / count;
+        means.map(|mean| (mean - centre).square()).sum::<Tensor>().sum()
             / (count * centre.shape().size() as f32)
     }
-}
-
-fn total(terms: impl Iterator<Item = Tensor>) -> Tensor {
-    terms.reduce(|sum, term| sum + term).expect("an ensemble has members")
 }
 
 impl EnsembleForm {
@@ -143,7 +139,7 @@ impl EnsembleForm {
         match self {
             Self::Min => -(-surprises).largest(),
             Self::Max => surprises.largest(),
-            Self::Mean => surprises.sum() / old.members.len() as f32,
+            Self::Mean => surprises.mean(),
             Self::Mixture => new.log_prob(next) - old.log_prob(next),
             Self::Disagreement => new.disagreement(),
         }

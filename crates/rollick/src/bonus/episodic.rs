@@ -113,7 +113,7 @@ impl Episodic {
 /// An observation is always reachable from itself here. With layers it need not be: an agent that
 /// stands still teaches them to answer ½ to everything, and is then no longer charged for it.
 fn logit_by_distance(a: Tensor, b: Tensor) -> Tensor {
-    LOGIT_OF_EQUALS - (a - b).square().sum() / a.shape().size() as f32
+    LOGIT_OF_EQUALS - (a - b).square().mean()
 }
 
 /// The binary cross-entropy and the accuracy. A label is 1 for a reachable pair, and −1 otherwise.

@@ -69,7 +69,7 @@ pub enum Statistics {
 
 /// For each row, the mean squared difference.
 fn error(prediction: Tensor, target: Tensor) -> Tensor {
-    (prediction - target).square().sum() / target.shape().size() as f32
+    (prediction - target).square().mean()
 }
 
 /// The two networks.

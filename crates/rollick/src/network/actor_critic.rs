@@ -17,6 +17,7 @@ use super::interface::{Network, NetworkOutput, Question};
 use super::preprocessor::Preprocessor;
 use super::spec::{Model, PolicySpec};
 use super::torso::{SideInputs, Torso};
+use super::valuation::Valuation;
 use crate::Result;
 use crate::settings::check;
 
@@ -29,12 +30,10 @@ pub struct ActorCritic {
     pub critic_weights: Group,
     /// Whether a value costs little beside an action, because the two share their work.
     pub shares_work: bool,
-    /// The chance of a random action, if the actor's outputs are Q.
-    pub epsilon: Option<Variable>,
+    pub valuation: Valuation,
     conditioning: Option<Conditioning>,
     heads: Vec<Head>,
     freezes_bias: bool,
-    has_q_head: bool,
     /// What a finished policy averages its probabilities over.
     filters: Vec<Filters>,
 }
@@ -62,10 +61,9 @@ pub struct Prediction<'a> {
     /// Each CNN's last feature map, flat and joined.
     maps: Option<Tensor>,
     bottleneck: Option<Normal>,
-    /// With a Q head, `[batch, actions]`.
-    action_values: Option<Tensor>,
-    /// Whether those are the outputs, on which the policy is ε-greedy.
-    is_greedy: bool,
+    /// The value head's outputs.
+    values: Tensor,
+    valuation: Valuation,
 }
 
 impl ActorCritic {
@@ -151,8 +149,11 @@ impl ActorCritic {
             shares_work: config.q_head
                 || is_greedy
                 || config.critic.as_ref().is_some_and(Critic::shares_weights),
-            epsilon: is_greedy.then(|| builder.statistic("epsilon", 1, 0.0)),
-            has_q_head: config.q_head,
+            valuation: match (is_greedy, config.q_head) {
+                (true, _) => Valuation::Greedy { epsilon: builder.statistic("epsilon", 1, 0.0) },
+                (_, true) => Valuation::Actions,
+                _ => Valuation::State,
+            },
             freezes_bias: config.output.freeze_bias,
             filters: fixed_filters(builder, spec, &preprocessor)?,
             preprocessor,
@@ -209,26 +210,18 @@ impl ActorCritic {
         let pick = |part: usize| Condition::pick(condition, results.iter().map(|each| each[part]));
 
         let [features, outputs, values] = [0, 1, 2].map(pick);
-        let legal_values = || inputs.legal().select(values, f32::MIN);
-        let logits = self.epsilon.map_or(outputs, |epsilon| {
-            epsilon_greedy_logits(legal_values(), inputs.legal(), epsilon.read())
-        });
+        let logits = self.valuation.logits(outputs, inputs.legal());
         let policy = self.actions.distribution(logits, features, inputs.0.legal);
-        let value = match (self.epsilon, self.has_q_head) {
-            (Some(_), _) => legal_values().largest(),
-            (_, true) => (policy.parameters().exp() * values).sum(),
-            _ => values.reshape(&[]),
-        };
         Prediction {
             states: (3..results[0].len()).map(pick).collect(),
             maps: (!maps.is_empty()).then(|| Condition::pick(condition, maps.into_iter())),
             bottleneck: self.heads[0].torso.extractor.bottleneck(&inputs.0.leaves),
-            action_values: (self.has_q_head || self.epsilon.is_some()).then_some(values),
-            is_greedy: self.epsilon.is_some(),
+            value: self.valuation.of_state(values, &policy, inputs.legal()),
+            valuation: self.valuation,
+            values,
             features,
             outputs,
             policy,
-            value,
             latent,
         }
     }
@@ -244,15 +237,6 @@ impl ActorCritic {
         let logits = total.max(f32::MIN_POSITIVE).log();
         Some(self.actions.with_parameters(logits.log_softmax()))
     }
-}
-
-/// log π, where π takes the best action but for a chance ε of any legal one.
-fn epsilon_greedy_logits(values: Tensor, legal: Tensor, epsilon: Tensor) -> Tensor {
-    // Even at ε = 1, the best action must be the mode.
-    let epsilon = epsilon.clamp(1e-30, 1.0 - 1e-4);
-    let is_best = values.argmax().one_hot(values.shape().size());
-    let choices = legal.broadcast_to(values.shape()).sum().with_last_axis();
-    ((1.0 - epsilon) * is_best + epsilon / choices).log()
 }
 
 fn refuse_for_q_learning(PolicySpec { spaces, network, algo, .. }: &PolicySpec) -> Result<()> {
@@ -351,10 +335,11 @@ impl Prediction<'_> {
     }
 
     pub fn output(&self) -> NetworkOutput {
+        let is_greedy = self.valuation.epsilon().is_some();
         NetworkOutput {
             features: self.features,
-            preferences: if self.is_greedy { self.outputs } else { self.policy.expectation() },
-            values: (!self.is_greedy).then(|| self.value.with_last_axis()),
+            preferences: if is_greedy { self.outputs } else { self.policy.expectation() },
+            values: (!is_greedy).then(|| self.value.with_last_axis()),
             bottleneck: self.bottleneck,
             embedding: self.latent.map(|(distribution, _)| distribution),
             states: self.states.clone(),
@@ -363,7 +348,7 @@ impl Prediction<'_> {
 
     /// What the critic regresses on the return that followed a raw action: V, or that action's Q.
     pub fn estimate(&self, action: Tensor) -> Tensor {
-        self.action_values.map_or(self.value, |values| values.gather(action.reshape(&[])))
+        self.valuation.of_action(self.values, action)
     }
 }
 

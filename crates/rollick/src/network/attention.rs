@@ -55,7 +55,7 @@ impl SelfAttention {
         match output {
             AttentionOutput::All => result,
             AttentionOutput::First => result.flatten(),
-            AttentionOutput::Mean => result.swap_axes().sum() / self.input[0] as f32,
+            AttentionOutput::Mean => result.swap_axes().mean(),
         }
     }
 }

@@ -56,8 +56,7 @@ impl BatchNorm {
         // Around the running mean, one pass gives both moments and loses few digits.
         let parts = Vec::from_iter(parts.iter().map(|x| x.flatten() - self.mean.read()));
         let mean_of = |function: fn(Tensor) -> Tensor| {
-            let total = parts.iter().map(|&x| function(x)).reduce(|sum, term| sum + term);
-            total.expect("a part").batch_mean() / parts.len() as f32
+            parts.iter().copied().map(function).sum::<Tensor>().batch_mean() / parts.len() as f32
         };
         let offset = mean_of(|x| x);
         let variance = (mean_of(Tensor::square) - offset.square()).max(0.0);

@@ -31,6 +31,6 @@ impl Mlp {
     /// The sum of the squared weights, without the biases.
     pub fn squared_norm(&self) -> Tensor {
         let norms = self.0.iter().map(|dense| dense.weight.read().square().flatten().sum());
-        norms.reduce(|sum, norm| sum + norm).expect("a layer")
+        norms.sum()
     }
 }

@@ -36,6 +36,7 @@ mod stack;
 #[cfg(test)]
 pub(crate) mod tests;
 mod torso;
+mod valuation;
 pub(crate) mod variables;
 
 pub(crate) use actor_critic::{ActorCritic, Prediction, is_single_choice, single_choice};

@@ -151,6 +151,6 @@ impl Torso {
 
 /// Scales each row so that its numbers have a mean size of 1 (Fujimoto et al. 2023, equation 5).
 pub fn avg_l1_norm(x: Tensor) -> Tensor {
-    let mean = x.abs().sum() / x.shape().size() as f32;
+    let mean = x.abs().mean();
     x * (1.0 / mean.max(1e-8)).with_last_axis()
 }

@@ -16,7 +16,7 @@ use crate::settings::check;
 use maps::{ActionMap, ObservationMap};
 
 fn mean_squared_difference(a: Tensor, b: Tensor) -> Tensor {
-    (a - b).square().sum() / a.shape().size() as f32
+    (a - b).square().mean()
 }
 
 impl MirrorLoss {

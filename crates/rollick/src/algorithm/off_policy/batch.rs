@@ -68,8 +68,8 @@ impl ReplayBatch<'_> {
     #[track_caller]
     pub fn td_loss(&self, estimates: &[Tensor], loss: impl Fn(Tensor) -> Tensor) -> Tensor {
         let errors = || estimates.iter().map(|&estimate| estimate - self.target);
-        self.prioritize_by(sum(errors().map(Tensor::abs)) / estimates.len() as f32);
-        self.weighted_mean(sum(errors().map(loss)))
+        self.prioritize_by(errors().map(Tensor::abs).sum::<Tensor>() / estimates.len() as f32);
+        self.weighted_mean(errors().map(loss).sum())
     }
 
     /// Like [`ReplayBatch::td_loss`], for estimates that are `[batch, quantiles]` and a target that
@@ -77,9 +77,8 @@ impl ReplayBatch<'_> {
     /// over the quantiles and averaged over the atoms.
     #[track_caller]
     pub fn quantile_loss(&self, estimates: &[Tensor]) -> Tensor {
-        let mean = |x: Tensor| x.sum() / x.shape().size() as f32;
-        let errors = estimates.iter().map(|&own| (mean(own) - mean(self.target)).abs());
-        self.prioritize_by(sum(errors) / estimates.len() as f32);
+        let errors = estimates.iter().map(|&own| (own.mean() - self.target.mean()).abs());
+        self.prioritize_by(errors.sum::<Tensor>() / estimates.len() as f32);
 
         let levels = estimates.iter().flat_map(|own| {
             let count = own.shape().size();
@@ -88,7 +87,7 @@ impl ReplayBatch<'_> {
         let levels = Tensor::constant(&Vec::from_iter(levels));
         let errors = self.target.with_last_axis() - Tensor::concat(estimates);
         let weights = (levels - errors.less(0.0)).abs();
-        self.weighted_mean(mean((weights * huber(errors)).sum()))
+        self.weighted_mean((weights * huber(errors)).sum().mean())
     }
 
     /// With prioritised replay, makes these the samples' new priorities.
@@ -106,10 +105,6 @@ pub fn huber(error: Tensor) -> Tensor {
     // The gradient through `inner` would be zero, but not free.
     let inner = error.clamp(-1.0, 1.0).stop_gradient();
     inner * (error - 0.5 * inner)
-}
-
-fn sum(terms: impl Iterator<Item = Tensor>) -> Tensor {
-    terms.reduce(|sum, term| sum + term).expect("at least one estimate")
 }
 
 /// Every step of the latest episodes.

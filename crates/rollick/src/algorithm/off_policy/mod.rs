@@ -2,6 +2,7 @@
 
 mod batch;
 mod settings;
+mod smoothing;
 mod temperature;
 mod update;
 
@@ -15,6 +16,7 @@ pub use update::{Every, Step, Update};
 
 pub(crate) use batch::{EpisodeBatch, NextValue};
 pub(super) use settings::{settings, validate_own_rates};
+pub(super) use smoothing::TargetSmoothing;
 pub(super) use temperature::Temperature;
 pub(crate) use update::{EpisodeLoss, Episodes, LONGEST_EPISODE, Part, TargetNetwork};
 
@@ -25,6 +27,11 @@ use crate::{Context, Error, Result};
 pub trait OffPolicyAlgorithm: Send + Sync {
     /// What replay keeps, and how often it is learned from.
     fn settings(&self) -> OffPolicySettings;
+
+    /// Those that it has by default. One that differs from these must have an effect.
+    fn default_settings(&self) -> OffPolicySettings {
+        OffPolicySettings::default()
+    }
 
     /// Refuses any of its own settings that cannot work. The others have been checked.
     fn validate(&self, _context: Context<'_>) -> Result<()> {

@@ -47,7 +47,7 @@ pub(crate) use settings;
 settings!();
 
 impl OffPolicySettings {
-    pub(crate) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self, default: &Self) -> Result<()> {
         self.learning_rate.validate("algo.learning_rate")?;
         check::positive("algo.max_grad_norm", self.max_grad_norm)?;
         check::within("algo.buffer_size", self.buffer_size, 1..=1 << 31)?;
@@ -67,11 +67,9 @@ impl OffPolicySettings {
 
         check::within("algo.prioritized_alpha", self.prioritized_alpha, 0.0..=2.0)?;
         self.prioritized_beta.validate("algo.prioritized_beta")?;
-        let default = Self::default();
-        let idle_betas = [default.prioritized_beta, Schedule::Constant(0.0)];
         let changes = [
             ("algo.prioritized_alpha", self.prioritized_alpha != default.prioritized_alpha),
-            ("algo.prioritized_beta", !idle_betas.contains(&self.prioritized_beta)),
+            ("algo.prioritized_beta", self.prioritized_beta != default.prioritized_beta),
         ];
         if !self.prioritized {
             check::unused(&changes, "unless algo.prioritized is true")?;

@@ -5,6 +5,7 @@ use rollick_graph::{Blueprint, Group, Tensor, Variable};
 use super::batch::{Loss, ReplayBatch};
 use super::update::Step;
 use crate::Result;
+use crate::network::ActorAndCritics;
 use crate::settings::{Tuned, check};
 
 #[derive(Clone, Copy)]
@@ -18,15 +19,15 @@ pub struct Temperature {
 impl Temperature {
     pub fn declare(
         blueprint: &mut Blueprint,
+        network: &ActorAndCritics,
         ent_coef: Tuned,
         target_entropy: Tuned,
-        action_size: usize,
     ) -> Self {
         let weights = blueprint.group("sac");
         let log_alpha_change = blueprint.variable(weights, "log_alpha_change", &[]);
         let target_entropy = match target_entropy {
             Tuned::Fixed(entropy) => entropy as f32,
-            Tuned::Auto(_) => -(action_size as f32),
+            Tuned::Auto(_) => -(network.action_size() as f32),
         };
         Self { ent_coef, target_entropy, weights, log_alpha_change }
     }

@@ -36,7 +36,7 @@ fn information(of_true: Tensor, of_shuffled: Tensor) -> Tensor {
 }
 
 fn compression(entropies: Tensor, drop_logits: Tensor) -> Tensor {
-    (entropies * (-drop_logits).sigmoid()).sum() / entropies.shape().size() as f32
+    (entropies * (-drop_logits).sigmoid()).mean()
 }
 
 /// How unlike a transition two codes are, from the logits on both their orders.

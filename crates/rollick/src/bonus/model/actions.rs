@@ -66,10 +66,10 @@ impl ActionCode {
             Part::Bits(len) => ((1.0 - 2.0 * true_code(len)) * predicted(len)).softplus().sum(),
             Part::Quantities { ref centres, .. } => {
                 let len = centres.len();
-                (predicted(len) - true_code(len)).square().sum() / len as f32
+                (predicted(len) - true_code(len)).square().mean()
             }
         });
-        errors.reduce(|sum, error| sum + error).expect("an action has a part")
+        errors.sum()
     }
 }
 

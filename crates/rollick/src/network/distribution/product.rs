@@ -241,5 +241,5 @@ fn join(parts: impl Iterator<Item = Tensor>) -> Tensor {
 }
 
 fn add(terms: impl Iterator<Item = Tensor>) -> Tensor {
-    terms.reduce(|sum, term| sum + term).expect("an action space has at least one leaf")
+    terms.sum()
 }

@@ -159,11 +159,7 @@ impl ActorAndCritics {
 
     /// Each critic's value of an action, as `[batch]`.
     pub fn q_values(&self, inputs: &Encoded, action: Tensor) -> Vec<Tensor> {
-        let mean = |quantiles: Tensor| match quantiles.shape().size() {
-            1 => quantiles.reshape(&[]),
-            count => quantiles.sum() / count as f32,
-        };
-        self.quantiles(inputs, action).into_iter().map(mean).collect()
+        self.quantiles(inputs, action).into_iter().map(Tensor::mean).collect()
     }
 
     /// The same for [`Model::Renormalized`], of pairs that together are the normalised batch.
@@ -189,8 +185,7 @@ impl ActorAndCritics {
 
     /// The mean of [`ActorAndCritics::q_values`].
     pub fn mean_q(&self, inputs: &Encoded, action: Tensor) -> Tensor {
-        let total = self.q_values(inputs, action).into_iter().reduce(|sum, q| sum + q);
-        total.expect("a critic") / self.critics.len() as f32
+        self.q_values(inputs, action).into_iter().sum::<Tensor>() / self.critics.len() as f32
     }
 
     /// For [`Model::Sale`], the encoders whose embeddings the actor and the critics read.

@@ -89,7 +89,7 @@ impl QNetwork {
     fn mean(&self, by_quantile: Tensor) -> Tensor {
         match self.n_quantiles {
             1 => by_quantile,
-            count => by_quantile.swap_axes().sum() / count as f32,
+            _ => by_quantile.swap_axes().mean(),
         }
     }
 }

@@ -161,7 +161,7 @@ fn half_square(rows: &[Tensor], d: Tensor) -> Tensor {
         .iter()
         .enumerate()
         .map(|(index, &row)| (row * d.slice(index, row.shape().size())).sum().square());
-    0.5 * terms.reduce(|sum, term| sum + term).expect("an action has numbers")
+    0.5 * terms.sum::<Tensor>()
 }
 
 fn diagonal(rows: &[Tensor]) -> Tensor {

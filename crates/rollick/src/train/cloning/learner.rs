@@ -190,7 +190,7 @@ fn with_terms(
         mean
     });
     let own = terms.named("policy").is_none().then(|| own.batch_mean());
-    own.into_iter().chain(means).reduce(|sum, term| sum + term).expect("one or the other")
+    own.into_iter().chain(means).sum()
 }
 
 impl Learner for Cloning {

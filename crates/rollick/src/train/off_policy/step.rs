@@ -209,7 +209,7 @@ impl<'a> Tracer<'a> {
             let each = (passes.iter()).map(|now| {
                 self.own_loss(part, &self.batch.replay_batch([now, &next], target)).value
             });
-            let noisy = each.reduce(|sum, term| sum + term).expect("at least one draw");
+            let noisy: Tensor = each.sum();
             loss.value = (1.0 - share) * loss.value + share * (noisy / passes.len() as f32);
         }
         statistics.extend(loss.metrics());

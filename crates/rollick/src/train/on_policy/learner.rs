@@ -105,7 +105,7 @@ impl OnPolicy {
         });
         Ok(Self {
             scheduled: scheduled.collect(),
-            epsilon: optimization.epsilon.zip(network.epsilon),
+            epsilon: optimization.epsilon.zip(network.valuation.epsilon()),
             shaping: RewardShaping::new(plan.context.env, settings.gamma),
             action_random: stream(seed, "actions"),
             actions: network.actions.clone(),

@@ -160,10 +160,10 @@ impl<'a> Tracer<'a> {
     /// The batch under a policy that is the mean of some draws of noise.
     fn averaged_over(self, draws: &[Prediction<'_>], plain: RolloutBatch<'a>) -> RolloutBatch<'a> {
         let draws: Vec<_> = draws.iter().map(|draw| self.batch(draw)).collect();
-        let entropies = draws.iter().map(|draw| draw.entropy).reduce(|sum, term| sum + term);
+        let entropies: Tensor = draws.iter().map(|draw| draw.entropy).sum();
         RolloutBatch {
             log_prob: log_mean_exp(draws.iter().map(|draw| draw.log_prob)),
-            entropy: entropies.expect("at least one draw") / draws.len() as f32,
+            entropy: entropies / draws.len() as f32,
             ..plain
         }
     }
@@ -178,7 +178,7 @@ impl<'a> Tracer<'a> {
 fn log_mean_exp(log_probs: impl Iterator<Item = Tensor>) -> Tensor {
     let terms = Tensor::concat(&log_probs.map(Tensor::with_last_axis).collect::<Vec<_>>());
     let largest = terms.largest().stop_gradient();
-    largest + ((terms - largest.with_last_axis()).exp().sum() / terms.shape().size() as f32).log()
+    largest + (terms - largest.with_last_axis()).exp().mean().log()
 }
 
 #[cfg(test)]

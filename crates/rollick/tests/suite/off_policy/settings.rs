@@ -100,6 +100,7 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
         "sac: algo.use_sde=true",
         &[
             "algo.sde_sample_freq=4",
+            "algo.prioritized_beta=0",
             "algo.sde_follows_rollouts=true",
             "algo.use_sde_at_warmup=true",
             "network.log_std_init=-1",
@@ -212,6 +213,7 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
             &format!("{own_rates}; algo.ent_coef=0.1"),
             "algo.target_entropy=-2; algo.ent_coef=0.1",
             "algo.sde_sample_freq=4",
+            "algo.prioritized_beta=0",
             "algo.ent_coef=automatic",
             "network.log_std_init=3",
         ],
