@@ -100,7 +100,6 @@ pub const IN_CONTEXT: &[(&str, &[&str])] = &[
         "sac: algo.use_sde=true",
         &[
             "algo.sde_sample_freq=4",
-            "algo.prioritized_beta=0",
             "algo.sde_follows_rollouts=true",
             "algo.use_sde_at_warmup=true",
             "network.log_std_init=-1",
