@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Trains recipes with Rollick and with Stable-Baselines3, and compares the scores.
 
-Needs bench/install and scripts/test. Results are added to results.jsonl as they come, and a run
+Needs bench/install, and the Python in .venv that scripts/test makes.
+ Results are added to results.jsonl as they come, and a run
 that is there already is not repeated.
 """
 
@@ -16,7 +17,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from contest import BUDGETS, ROOT, UNOPPOSED, fingerprint
+from contest import BUDGETS, ROOT, UNOPPOSED, fingerprint, planned_seeds
+from scipy.stats import ttest_ind
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results.jsonl"
@@ -45,27 +47,41 @@ def train(library: str, task: str, seed: int) -> None:
         print(json.dumps(label | json.loads(printed.splitlines()[-1])), file=file)
 
 
+def figures(values: list[float], rows: list[Result]) -> str:
+    """A figure and its range, with the digits that suit these runs' scores."""
+    digits = 1 if max(abs(row["score"]) for row in rows) < 200 else 0
+    return "{} ({} to {})".format(*(f"{value:,.{digits}f}" for value in values))
+
+
 def spread(rows: list[Result]) -> str:
     scores = [row["score"] for row in rows]
-    digits = 1 if max(map(abs, scores)) < 100 else 0
-    return f"{mean(scores):,.{digits}f} ({min(scores):,.{digits}f} to {max(scores):,.{digits}f})"
+    return figures([mean(scores), min(scores), max(scores)], rows)
+
+
+def difference(ours: list[Result], theirs: list[Result]) -> list[float]:
+    """That of the mean scores, and Welch's 95% interval."""
+    a, b = ([row["score"] for row in rows] for rows in (ours, theirs))
+    return [mean(a) - mean(b), *ttest_ind(a, b, equal_var=False).confidence_interval()]
 
 
 def report(tasks: list[str]) -> list[str]:
-    """Prints the table, and returns the tasks on which Rollick's mean is below all of SB3's."""
-    print("| Recipe | Steps | Seeds | Rollick | SB3 | Rollick, s | SB3, s |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    """Prints the table, and returns the tasks on which Rollick is clearly behind."""
+    print("| Recipe | Steps | Seeds | Rollick | SB3 | Difference | Rollick, s | SB3, s |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     behind = []
     for task in tasks:
-        ours, theirs = results("rollick", task), results("sb3", task)
-        if not (ours and theirs):
+        both = ours, theirs = results("rollick", task), results("sb3", task)
+        if min(map(len, both)) < 2:
             continue
-        seeds = " and ".join(map(str, dict.fromkeys([len(ours), len(theirs)])))
+        seeds = " and ".join(map(str, dict.fromkeys(map(len, both))))
+        if min(map(len, both)) < planned_seeds(task):
+            seeds += f" of {planned_seeds(task)}"
+        gap = difference(ours, theirs)
         # Other work on the machine can only add time.
-        times = [f"{min(row['cpu_seconds'] for row in rows):.0f}" for rows in (ours, theirs)]
-        cells = [f"`{task}`", f"{BUDGETS[task]:,}", seeds, spread(ours), spread(theirs), *times]
-        print("|", " | ".join(cells), "|")
-        if mean(row["score"] for row in ours) < min(row["score"] for row in theirs):
+        times = [f"{min(row['cpu_seconds'] for row in rows):.0f}" for rows in both]
+        cells = [f"`{task}`", f"{BUDGETS[task]:,}", seeds, *map(spread, both), figures(gap, ours)]
+        print("|", " | ".join(cells + times), "|")
+        if gap[-1] < 0 or mean(row["score"] for row in ours) < min(row["score"] for row in theirs):
             behind.append(task)
     return behind
 
@@ -83,21 +99,22 @@ def report_by_task(tasks: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(BUDGETS), metavar="ALGO/ENV")
-    parser.add_argument("--seeds", type=int, default=3, help="how many; 0 only prints the table")
+    parser.add_argument("--seeds", type=int, help="at most so many; 0 only prints the tables")
     parser.add_argument("--only", choices=PYTHONS, help="train with this library alone")
     args = parser.parse_args()
     if unknown := set(args.tasks) - BUDGETS.keys():
         parser.error(f"{unknown.pop()} is not one of {', '.join(BUDGETS)}")
 
     RESULTS.touch()
-    for seed in range(FIRST_SEED, FIRST_SEED + args.seeds):
-        for task in args.tasks:
+    runs = sorted((index, task) for task in args.tasks for index in range(planned_seeds(task)))
+    for index, task in runs:
+        if args.seeds is None or index < args.seeds:
             for library in [args.only] if args.only else PYTHONS:
-                train(library, task, seed)
+                train(library, task, FIRST_SEED + index)
     behind = report(args.tasks)
     report_by_task(args.tasks)
     if behind:
-        raise SystemExit("below Stable-Baselines3's range: " + ", ".join(behind))
+        raise SystemExit("behind Stable-Baselines3: " + ", ".join(behind))
 
 
 if __name__ == "__main__":

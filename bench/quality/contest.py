@@ -46,6 +46,12 @@ BUDGETS = {
 }
 LOCOMOTION = ("ppo/Hopper-v5", "ppo/HalfCheetah-v5", "ppo/Walker2d-v5")
 """Their recipes are tuned for Rollick's costs, so the contest keeps to the peer's own defaults."""
+MORE_SEEDS = {
+    "ppo/Hopper-v5": 50,
+    "ppo/MinAtar/Breakout-v1": 10,
+    "ppo/CartPoleNoVel-v1": 10,
+    "trpo/Hopper-v5": 10,
+}
 EPISODE_SEEDS = range(50_000, 50_030)
 LONGEST_EPISODE = 10_000
 
@@ -69,6 +75,10 @@ def config(task: str) -> Config:
         return {"steps": BUDGETS[task], "env": env, "algo": algo, "network": network}
     recipe = tomllib.loads((ROOT / "recipes" / f"{task.partition('@')[0]}.toml").read_text())
     return recipe | {"steps": BUDGETS[task]}
+
+
+def planned_seeds(task: str) -> int:
+    return MORE_SEEDS.get(task, 5)
 
 
 def fingerprint(task: str) -> str:
