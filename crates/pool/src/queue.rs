@@ -127,7 +127,10 @@ mod model {
 
     /// Runs steps of `(threads, tasks)` in turn, beside workers that each ask so many times.
     fn check(steps: &'static [(u16, u16)], asks: &'static [usize]) {
-        loom::model(move || {
+        // With two workers, trying every order takes too long.
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = (asks.len() > 1).then_some(2);
+        model.check(move || {
             let queue = Arc::new(Queue::default());
             let start = |(thread, &asks)| {
                 let queue = Arc::clone(&queue);
