@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs controlled experiments from shows/, and prints each arm's median and range over the seeds.
 
-Needs Python 3.11 with Rollick, safetensors and tomli-w. docs/experiments.md describes the files.
+Needs Python 3.11 with Rollick, safetensors and tomli-w. docs/testing.md describes the files.
 """
 
 from __future__ import annotations

@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Trains recipes with Rollick and with Stable-Baselines3, and compares the scores.
 
-Needs bench/install, and the Python in .venv that scripts/test makes.
- Results are added to results.jsonl as they come, and a run
-that is there already is not repeated.
+Needs bench/install, and the Python in .venv that scripts/test makes. Results are added to
+results.jsonl as they come, and a run that is there already is not repeated.
 """
 
 from __future__ import annotations
@@ -99,7 +98,7 @@ def report_by_task(tasks: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(BUDGETS), metavar="ALGO/ENV")
-    parser.add_argument("--seeds", type=int, help="at most so many; 0 only prints the tables")
+    parser.add_argument("--seeds", type=int, help="stop short of those planned; 0 only prints tables")
     parser.add_argument("--only", choices=PYTHONS, help="train with this library alone")
     args = parser.parse_args()
     if unknown := set(args.tasks) - BUDGETS.keys():

@@ -96,12 +96,6 @@ impl Report {
     pub const SUCCESS: &str = "is_success";
     /// The key which says that an ending was only a lost life, in a game that goes on.
     pub const LOST_LIFE: &str = "rollick/lost_life";
-
-    /// Whether it is under [`Report::SUCCESS`].
-    #[doc(hidden)]
-    pub fn is_success(&self) -> bool {
-        self.key == Self::SUCCESS
-    }
 }
 
 /// What a step did to an episode.

@@ -7,7 +7,7 @@ use crate::{Op, Reduction, Tensor, tape};
 /// Adds tensors in order. The sum of none is a scalar zero.
 impl Sum for Tensor {
     fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-        terms.reduce(|sum, term| sum + term).unwrap_or_else(|| 0.0.into())
+        terms.reduce(|sum, term| sum + term).expect("a term, to give the sum its shape")
     }
 }
 

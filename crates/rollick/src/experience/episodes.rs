@@ -64,7 +64,7 @@ impl Episodes {
             }
         }
 
-        let is_plain = |own: &&Report| !own.is_success() && own.key != Report::LOST_LIFE;
+        let is_plain = |own: &&Report| own.key != Report::SUCCESS && own.key != Report::LOST_LIFE;
         for Report { key, value, .. } in step.reports.iter().filter(is_plain) {
             self.reports.entry(key.clone()).or_default().push(*value);
         }

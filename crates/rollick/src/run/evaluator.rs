@@ -189,7 +189,8 @@ impl Round<'_, '_> {
             self.watcher.take_picture(env)?;
 
             let (step, width) = (&env.step, actions.len() / env.copies());
-            let counts = |report: &&Report| report.is_success() && playing.contains(&report.copy);
+            let counts =
+                |report: &&Report| report.key == Report::SUCCESS && playing.contains(&report.copy);
             for Report { copy, value, .. } in step.reports.iter().filter(counts) {
                 let has_won = *value != 0.0 && step.outcomes[*copy].is_ending();
                 *evaluation.successes.get_or_insert(0) += usize::from(has_won);

@@ -70,7 +70,8 @@ class Atari(AtariPreprocessing):
         lives = self._ale.lives()
         result = super().step(action)
         # Some games run on for a few frames after the last life, and the last episode with them.
-        result[-1][LOST_LIFE] = 0 < self._ale.lives() < lives
+        if 0 < self._ale.lives() < lives:
+            result[-1][LOST_LIFE] = True
         return result
 
     def save_state(self) -> bytes:

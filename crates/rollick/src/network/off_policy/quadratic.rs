@@ -138,7 +138,7 @@ impl Parabola {
 
     /// The mean deviation of each action, given the later ones.
     pub fn deviation(&self) -> Tensor {
-        (1.0 / diagonal(&self.root)).sum() / self.root.len() as f32
+        (1.0 / diagonal(&self.root)).mean()
     }
 
     /// `μ + R⁻¹ε`, by back substitution.
