@@ -15,6 +15,7 @@ from rollick import PPO, ConfigError
 from rollick._envs import make_env
 
 PONG = "ALE/Pong-v5"
+FLAT = QUICK | {"network": {"encoder": "mlp", "hidden": []}}
 MINATAR_GAMES = ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"]
 
 
@@ -116,12 +117,12 @@ def test_a_run_whose_episodes_are_lives_resumes_exactly(tmp_path):
 
 
 def test_an_ale_id_implies_only_what_the_user_left_open():
-    assert implied(PPO(PONG, **QUICK)) == [True, 4, True]
-    assert implied(PPO(PONG, frame_stack=1, sign_rewards=False, **QUICK)) == [True, 1, False]
-    assert implied(PPO("PongNoFrameskip-v4", atari=True, **QUICK)) == [True, 4, True]
-    assert implied(PPO(make_env(PONG), **QUICK)) == [True, 4, True]
+    assert implied(PPO(PONG, **FLAT)) == [True, 4, True]
+    assert implied(PPO(PONG, frame_stack=1, sign_rewards=False, **FLAT)) == [True, 1, False]
+    assert implied(PPO("PongNoFrameskip-v4", atari=True, **FLAT)) == [True, 4, True]
+    assert implied(PPO(make_env(PONG), **FLAT)) == [True, 4, True]
 
-    for raw in (PPO(PONG, atari=False, **QUICK), PPO("PongNoFrameskip-v4", **QUICK)):
+    for raw in (PPO(PONG, atari=False, **FLAT), PPO("PongNoFrameskip-v4", **FLAT)):
         assert (implied(raw), raw.observation_space.shape) == ([False, 1, False], (210, 160, 3))
 
 
@@ -156,7 +157,7 @@ def test_a_saved_policy_is_scored_with_its_preprocessing(tmp_path):
 def test_a_given_atari_object_is_never_preprocessed(tmp_path):
     make_env(PONG)
     env = gymnasium.make(PONG, max_episode_steps=5)
-    PPO(env, **QUICK).save(tmp_path / "agent")
+    PPO(env, **FLAT).save(tmp_path / "agent")
     agent = rollick.load(tmp_path / "agent", env).learn(32)
     assert (implied(agent), agent.observation_space.shape) == ([False, 1, False], (210, 160, 3))
     assert agent.evaluate(1).lengths == [5]

@@ -27,13 +27,14 @@ pub fn orthogonal(rows: usize, columns: usize, gain: f64, random: &mut Random) -
     (0..rows * columns).map(|i| (gain * basis[position(i / columns, i % columns)]) as f32).collect()
 }
 
-/// Sums in eight strands, which the compiler may run as vectors.
+/// Keeps eight sums, which the compiler may run as vectors.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let mut strands = [0.0; 8];
-    for (a, b) in a.chunks(8).zip(b.chunks(8)) {
-        strands.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a * b);
-    }
-    strands.iter().sum()
+    let ((a, rest_of_a), (b, rest_of_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    let mut add = |a: &[f64], b: &[f64]| (0..a.len()).for_each(|at| sums[at] += a[at] * b[at]);
+    a.iter().zip(b).for_each(|(a, b)| add(a, b));
+    add(rest_of_a, rest_of_b);
+    sums.iter().sum()
 }
 
 #[cfg(test)]
