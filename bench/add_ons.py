@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from harness import FOREVER, WORKLOADS
-from peer_rollick import timed_run, training
+from peer_rollick import peak_mib_so_far, timed_run, training
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOAD = WORKLOADS["ppo-small"]
@@ -63,8 +63,9 @@ def memory_on_endless_episodes(command: str, seconds: float) -> list[float]:
     ):
         for wait in (seconds, 2 * seconds):
             time.sleep(wait)
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peaks.append(int(status.partition("VmHWM:")[2].split()[0]) / 1024)
+            if not (peak := peak_mib_so_far(process.pid)):
+                raise SystemExit("the run with all bonuses ended early")
+            peaks.append(peak)
         process.kill()
     return peaks
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import torch
-from harness import RANDOM_STEPS, REPLAY_CAPACITY, rates
+from harness import RANDOM_STEPS, REPLAY_CAPACITY, on_torch_threads, rates
 from torch import Tensor
 
 import rollick
@@ -45,10 +45,8 @@ class Loop:
     def __init__(self, make: Any, env_id: str, wrap: Callable[[Any], Any]) -> None:
         self.env, self.steps = gymnasium.make(env_id), 0
         self.obs, _ = self.env.reset(seed=0)
-        module, actions = (
-            make(self.env.observation_space, self.env.action_space),
-            self.env.action_space,
-        )
+        actions = self.env.action_space
+        module = make(self.env.observation_space, actions)
 
         self.scale = getattr(actions, "high", None)
         further = {"progress": torch.ones(1)} if self.scale is None else {}
@@ -97,11 +95,6 @@ class Loop:
                     torch._foreach_lerp_(weights, online, target.tau)
 
 
-def on_threads(threads: int, loop: Loop, steps: int) -> None:
-    torch.set_num_threads(threads)
-    loop.learn(steps)
-
-
 def race(name: str, width: int, seconds: float, rounds: int) -> bool:
     """Prints a row, and says whether it meets the targets."""
     file, env_id = WORKLOADS[name]
@@ -111,7 +104,7 @@ def race(name: str, width: int, seconds: float, rounds: int) -> bool:
 
     torch.compiler.reset()
     loops = [Loop(make, env_id, wrap) for wrap in (lambda function: function, torch.compile)]
-    arms = [partial(on_threads, threads, loop) for loop in loops for threads in (1, 2)]
+    arms = [arm for loop in loops for arm in on_torch_threads(loop.learn)]
     agent = rollick.OffPolicy(make, env_id, **settings)
     *peers, ours = rates([*arms, agent.learn], RANDOM_STEPS, seconds, rounds)
     eager, compiled = max(peers[:2]), max(peers[2:])

@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import runpy
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -18,7 +17,7 @@ import gymnasium
 import stable_baselines3
 import torch
 from gymnasium.spaces import Dict, Discrete
-from harness import WORKLOADS, rates
+from harness import WORKLOADS, on_torch_threads, rates
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, nn
 
@@ -77,10 +76,8 @@ def race(encoder: Any, seconds: float, rounds: int) -> tuple[float, float]:
     set_up = time.perf_counter() - start
     theirs = model(stable_baselines3, DummyVecEnv, encoder)
 
-    def on(threads: int) -> Callable[[int], object]:
-        return lambda steps: (torch.set_num_threads(threads), theirs.learn(steps))
-
-    own, *peer = rates([ours.learn, on(1), on(2)], WORKLOAD.rollout, seconds, rounds)
+    arms = [ours.learn, *on_torch_threads(theirs.learn)]
+    own, *peer = rates(arms, WORKLOAD.rollout, seconds, rounds)
     cells = f"{own:,.0f} | {max(peer):,.0f} | {own / max(peer):.1f} | {set_up:.2f}"
     print(f"| {encoder.__name__} | {cells} |", flush=True)
     return own / max(peer), set_up

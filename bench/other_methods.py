@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import sb3_contrib
 import stable_baselines3 as sb3
-import torch
-from harness import rates
+from harness import on_torch_threads, rates
 from mpe2.simple_spread_v4 import parallel_env
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -89,11 +88,6 @@ WORKLOADS: dict[Callable[[], tuple[Any, Any]], int] = {
 """Each with the steps that its turns are multiples of."""
 
 
-def on_threads(threads: int, model: Any, steps: int) -> None:
-    torch.set_num_threads(threads)
-    model.learn(steps, reset_num_timesteps=False)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=1)
@@ -104,7 +98,7 @@ def main() -> None:
     missed = []
     for make, unit in WORKLOADS.items():
         agent, model = make()
-        arms = [agent.learn, *(partial(on_threads, threads, model) for threads in (1, 2))]
+        arms = [agent.learn, *on_torch_threads(partial(model.learn, reset_num_timesteps=False))]
         ours, *theirs = rates(arms, unit, args.seconds, args.rounds)
         ratio = ours / max(theirs)
         print(f"| `{make.__name__}` | {ours:,.0f} | {max(theirs):,.0f} | {ratio:.1f} |", flush=True)

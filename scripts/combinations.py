@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Env, spaces
+from marked_table import with_table
 
 import rollick
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/regularizers.md"
-MARKERS = "<!-- This table is written by scripts/combinations.py. -->\n\n", "\n<!-- Its end. -->"
 CONTINUOUS = ["sac", "tqc", "crossq", "td7", "td3", "ddpg", "rdpg", "naf"]
 ALGORITHMS = ["ppo", "a2c", "vpg", "trpo", "pqn", "dqn", *CONTINUOUS, "bc"]
 COMPANIONS: dict[str, dict[str, Any]] = {
@@ -59,7 +59,8 @@ def table() -> str:
     rows += [("`dqn` with `algo.prioritized`", "dqn", [], {"prioritized": True})]
     rows += [("`ppo` with the other three", "ppo", list(REGULARIZERS), {})]
 
-    lines = [f"| | {' | '.join(f'`{name}`' for name in REGULARIZERS)} |", "|---|" + ":-:|" * 4]
+    lines = [f"| | {' | '.join(f'`{name}`' for name in REGULARIZERS)} |"]
+    lines.append("|---|" + ":-:|" * len(REGULARIZERS))
     for title, algo, others, keywords in rows:
         fits = (is_accepted(algo, [name, *others], keywords) for name in REGULARIZERS)
         lines.append(f"| {title} | {' | '.join('✓' if fit else '' for fit in fits)} |")
@@ -67,8 +68,7 @@ def table() -> str:
 
 
 def page() -> str:
-    before, _, rest = PAGE.read_text().partition(MARKERS[0])
-    return before + MARKERS[0] + table() + MARKERS[1] + rest.partition(MARKERS[1])[2]
+    return with_table(PAGE, __file__, table())
 
 
 if __name__ == "__main__":

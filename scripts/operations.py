@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from marked_table import with_table
+
 from rollick._torch.operations import ENTRIES, KINDS
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/pytorch.md"
-MARKERS = "<!-- This table is written by scripts/operations.py. -->\n\n", "\n<!-- Its end. -->"
 
 
 def table() -> str:
@@ -20,8 +21,7 @@ def table() -> str:
 
 
 def page() -> str:
-    before, _, rest = PAGE.read_text().partition(MARKERS[0])
-    return before + MARKERS[0] + table() + MARKERS[1] + rest.partition(MARKERS[1])[2]
+    return with_table(PAGE, __file__, table())
 
 
 if __name__ == "__main__":
