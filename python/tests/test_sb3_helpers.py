@@ -252,6 +252,7 @@ def test_masks_come_through_wrappers_and_workers():
     model = rollick.sb3.MaskablePPO("MlpPolicy", vec_env.VecMonitor(env), **SMALL["PPO"])
     assert len(model.learn(64).ep_info_buffer) == 20
     assert isinstance(model.policy, sb3_contrib.ppo_mask.MlpPolicy)
+    assert rollick.sb3.evaluate_policy(model, env, 4, deterministic=False, warn=False)[0] > 0
     env.close()
 
 

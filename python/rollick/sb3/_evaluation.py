@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium
@@ -13,7 +14,7 @@ import numpy as np
 from rollick import _core
 from rollick._envs import statistics
 from rollick._envs.layers import Env
-from rollick._envs.masks import KEY, mask_method
+from rollick._envs.masks import KEY, METHOD, mask_method
 from rollick._predictor import Predictor
 from rollick.errors import ConfigError
 from rollick.sb3 import _library
@@ -36,9 +37,15 @@ def evaluate_policy(
 
     The environment is stepped as it is, without reseeding. Where `info["episode"]` sums an episode
     up, that is its return, so there is nothing for `warn` to silence. A model that takes masks is
-    given those of `action_masks()` or `info["action_mask"]`, unless `use_masking` is off.
+    given those of `action_masks()` or `info["action_mask"]`, unless `use_masking` is off. In
+    Stable-Baselines3's own `VecEnv`, only the method is read.
     """
+    agent = getattr(model, "agent", model)
+    policy = agent._policy() if isinstance(agent, Predictor) else None
+
     is_theirs = hasattr(env, "step_wait") and _library.is_installed()
+    if is_theirs and policy and policy.needs_masks:
+        model = _with_masks(model, env, use_masking)
     if callback is not None or is_theirs:
         own = _library.module("common.evaluation", "a callback of evaluate_policy").evaluate_policy
         arguments = n_eval_episodes, deterministic, render, callback, reward_threshold
@@ -49,9 +56,6 @@ def evaluate_policy(
             "model.agent.evaluate takes any other"
         )
     vec_env = env if isinstance(env, DummyVecEnv) else DummyVecEnv([lambda: env])
-
-    agent = getattr(model, "agent", model)
-    policy = agent._policy() if isinstance(agent, Predictor) else None
 
     # Fixed quotas keep copies with short episodes from counting more.
     quotas = (n_eval_episodes + np.arange(vec_env.num_envs)) // vec_env.num_envs
@@ -84,6 +88,18 @@ def evaluate_policy(
     if reward_threshold is not None and not mean > reward_threshold:
         raise AssertionError(f"the mean return {mean:.2f} is not above {reward_threshold:.2f}")
     return (returns, lengths) if return_episode_rewards else (mean, float(np.std(returns)))
+
+
+def _with_masks(model: Any, vec_env: Any, use_masking: bool) -> Any:
+    """Stable-Baselines3's `evaluate_policy` passes no masks, so this `predict` asks for them."""
+    if use_masking and not vec_env.has_attr(METHOD):
+        return model
+
+    def predict(observations: Any, **keywords: Any) -> Any:
+        masks = np.stack(vec_env.env_method(METHOD)) if use_masking else False
+        return model.predict(observations, action_masks=masks, **keywords)
+
+    return SimpleNamespace(predict=predict)
 
 
 @contextmanager
