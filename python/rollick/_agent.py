@@ -42,8 +42,8 @@ class Agent(Predictor, CallsCopies):
 
     def _construct(self, arguments: dict[str, Any]) -> None:
         """Takes the `locals()` of an algorithm's constructor."""
-        apart = ("self", "environment", "common")
-        own = {name: value for name, value in arguments.items() if name not in apart}
+        excluded = ("self", "environment", "common")
+        own = {name: value for name, value in arguments.items() if name not in excluded}
         environment, keywords = arguments["environment"], own | arguments["common"]
         if keywords.keys() & SB3_KEYWORDS or (
             isinstance(environment, str) and environment.endswith("Policy")

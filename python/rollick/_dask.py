@@ -8,6 +8,8 @@ from rollick._core import VERSION
 from rollick.errors import ConfigError
 
 CONNECT_SECONDS = 10
+POLL_SECONDS = 0.25
+"""Between checks that a job is still wanted, or that a silent worker is still there."""
 
 
 def connect(address: str) -> distributed.Client:

@@ -10,7 +10,7 @@ from typing import Any
 from rollick import _core
 from rollick._agent import Agent
 from rollick._envs import EnvLike
-from rollick._request import TABLES, Request
+from rollick._request import NAME_AN_ENV, TABLES, Request
 from rollick.errors import ConfigError
 
 
@@ -33,7 +33,7 @@ def from_config(
     request.apply(None, {name: value for name, value in path_or_dict.items() if name in TABLES})
     for name in path_or_dict.keys() - TABLES:
         request.set(name, path_or_dict[name])
-    request.changed -= {"env.id", "env.source", "env.atari"}
+    request.changed -= NAME_AN_ENV
     return _new_agent(request, env, changes)
 
 

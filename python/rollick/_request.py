@@ -28,6 +28,8 @@ SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")
 SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out", "cluster"}
 """The keywords, but for those that a user may want as labels."""
 TABLE_OF_KEY = {key: table for table, key in _KEYS if table in ("", "env")}
+BONUS_KEYS = {"bonus.own"} | {f"bonus.{key}" for table, key in _KEYS if table == "bonus"}
+"""Those with a meaning in the core. `own` holds the bonuses that a Rust program supplies."""
 SCHEDULES = (
     "algo.learning_rate",
     "algo.actor_learning_rate",
@@ -45,6 +47,7 @@ NEED_A_FOLDER = {
     "log.histograms",
     "log.trace",
 }
+NAME_AN_ENV = {"env.id", "env.source", "env.atari"}
 DECIDE_EPISODES = {
     "env.source",
     "env.kwargs",
@@ -83,6 +86,10 @@ class Request:
         return not self.is_stored or "env.id" in self.changed
 
     @property
+    def trusts_eval_id(self) -> bool:
+        return not self.is_stored or "eval.env.id" in self.changed
+
+    @property
     def is_scored_on_an_object(self) -> bool:
         return stands_for_an_object(self._eval_env)
 
@@ -109,8 +116,7 @@ class Request:
         has_objects = ours.training or ours.evaluation or ours.tasks
         if has_objects and not table.keys() & {"id", "source", "kwargs"}:
             request.settings.set("env", {"id": "given", "source": "given"})
-        is_named = not self.is_stored or "eval.env.id" in self.changed
-        if _core.names_code(table.get("id", "")) and not is_named:
+        if _core.names_code(table.get("id", "")) and not self.trusts_eval_id:
             raise ConfigError(
                 f"eval.env.id is stored as {table['id']!r}, which would import a module; if you "
                 "trust that module, name the id yourself, with env="
@@ -140,7 +146,7 @@ class Request:
         kwargs = self._set_keywords(keywords)
         if isinstance(environment, str | None):
             environment = self._set_kwargs(kwargs)
-        elif kwargs or self.changed & {"env.id", "env.source", "env.atari"}:
+        elif kwargs or self.changed & NAME_AN_ENV:
             raise ConfigError(
                 "env.id, env.source, env.atari and env.kwargs have no effect on an environment "
                 "that you build yourself"
@@ -172,8 +178,7 @@ class Request:
                 )
             self._give_environment(EnvFactory.of(self._maker({})))
 
-        names_eval_env = not self.is_stored or "eval.env.id" in self.changed
-        if names_eval_env and _is_users(eval_env.get("id"), eval_env.get("source")):
+        if self.trusts_eval_id and _is_users(eval_env.get("id"), eval_env.get("source")):
             self.settings.set("eval.env.source", "gymnasium")
 
     def trainer(self, saved: _core.Saved | None) -> _core.Trainer:
@@ -219,6 +224,9 @@ class Request:
 
     def set(self, key: str, value: Any) -> None:
         """Sets one dotted key."""
+        if key.lower() in BONUS_KEYS and isinstance(value, Mapping) and "module" in value:
+            raise ConfigError(f"the name {key} is taken; give your PyTorch bonus another name")
+
         self.functions.pop(key, None)
         if key in SCHEDULES and callable(value):
             self.functions[key], value = value, "function"

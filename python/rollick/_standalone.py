@@ -41,8 +41,8 @@ class RND:
         seed: int = DEFAULT,
         threads: int | None = DEFAULT,
     ) -> None:
-        arguments, apart = dict(locals()), ("self", "space", "seed", "threads")
-        own = {k: v for k, v in arguments.items() if k not in apart and v is not DEFAULT}
+        arguments, excluded = dict(locals()), ("self", "space", "seed", "threads")
+        own = {k: v for k, v in arguments.items() if k not in excluded and v is not DEFAULT}
         request = Request(_core.Settings())
         table = {"rnd": own | {"warm_up": 0}}
         request.apply("RND", {"seed": seed, "threads": threads, "bonus": table})
@@ -86,6 +86,7 @@ class Regressor:
         threads: int | None = None,
     ) -> None:
         given = {k: v for k, v in locals().items() if k not in ("self", "space") and v is not None}
+        given = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
         description = _spaces.describe(_as_space(space), "obs")
         self._model = _core.Regressor(description, given)
         self._layout = Layout("obs", description)

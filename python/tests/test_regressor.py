@@ -20,6 +20,11 @@ def test_a_linear_network_ends_at_the_least_squares_fit():
     assert loss == pytest.approx(np.mean((best - targets) ** 2), rel=1e-4)
 
 
+def test_numpys_integers_serve_as_settings():
+    plain, numpys = (Regressor(3, seed=kind(1), batch_size=kind(8)) for kind in (int, np.int64))
+    assert numpys.fit(POINTS, POINTS[:, 0]) == plain.fit(POINTS, POINTS[:, 0])
+
+
 def test_the_defaults_learn_a_curve_that_holds_on_unseen_points_and_repeat():
     def fitted(**settings):
         network = Regressor(3, **settings)

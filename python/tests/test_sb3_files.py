@@ -343,6 +343,13 @@ def test_a_zoo_entry_becomes_a_config(tmp_path):
     assert (config["noise"]["sigma"], config["noise"]["theta"]) == pytest.approx((0.05, 0.0015))
 
 
+def test_a_zoo_entry_with_the_atari_wrapper_ends_episodes_at_lost_lives(tmp_path):
+    wrapper = "stable_baselines3.common.atari_wrappers.AtariWrapper"
+    (file := tmp_path / "ppo.yml").write_text(f"atari: {{env_wrapper: [{wrapper}]}}")
+    lines = import_file(file, None, None, "PongNoFrameskip-v4", None).splitlines()
+    assert {"atari = true", "terminal_on_life_loss = true"} <= set(lines)
+
+
 @pytest.mark.parametrize(
     ("text", "env", "advice"),
     [

@@ -139,6 +139,12 @@ def test_what_cannot_be_translated_is_refused_with_rollicks_way(model_class, arg
         )
 
 
+def test_assigning_none_as_env_keeps_the_environment():
+    model = SAC("MlpPolicy", env := make_vec_env(Counter, 2), **BRIEF)
+    model.env = None
+    assert model.get_env() is env
+
+
 def test_set_env_refuses_another_number_of_copies():
     with pytest.raises(ConfigError, match=r"is for 2 copies.*SAC\.load"):
         SAC("MlpPolicy", make_vec_env(Counter, 2), **BRIEF).set_env(Counter())

@@ -458,3 +458,9 @@ def test_a_bonus_learns_beside_a_built_in_one_and_resumes(algorithm, tmp_path):
 def test_a_bad_bonus_is_refused(table, words):
     with pytest.raises(ConfigError, match=words):
         agent_of(PPO, Bandit(Box(-1, 1, (2,)), Discrete(2)), n_envs=1, bonus={"mine": table})
+
+
+@pytest.mark.parametrize("name", ["own", "rnd"])
+def test_a_bonus_cannot_have_a_name_that_the_core_uses(name):
+    with pytest.raises(ConfigError, match=f"the name bonus.{name} is taken"):
+        PPO("CartPole-v1", bonus={name: {"module": Surprise}})

@@ -22,12 +22,10 @@ import distributed
 
 from rollick._command.launch import launch_command
 from rollick._core import VERSION
-from rollick._dask import connect, ensure_version
+from rollick._dask import POLL_SECONDS, connect, ensure_version
 from rollick.errors import TrainingError
 
 CHECKPOINT = "checkpoint.safetensors"
-MOMENT = 0.25
-"""The seconds between looks at whether a job is still wanted."""
 PRINTED_BYTES = 1 << 16
 
 _stopping: set[object] = set()
@@ -63,7 +61,7 @@ class Job:
             return ""
 
         with suppress(distributed.TimeoutError, CancelledError):
-            self._future.exception(timeout=MOMENT)
+            self._future.exception(timeout=POLL_SECONDS)
         if self._future.cancelled():
             raise TrainingError("the cluster was lost; the same command takes up the rest")
         if not self._future.done():
@@ -73,7 +71,7 @@ class Job:
             printed, files = self._future.result()
         except (distributed.KilledWorker, OSError) as error:
             return str(error)
-        _take_in(files, self._folder)
+        _unpack(files, self._folder)
         return str(printed)
 
     def _ask_to_stop(self) -> bool:
@@ -115,7 +113,7 @@ def train(spec: str, earlier: bytes, version: str) -> tuple[str, bytes]:
                 job.returncode is None and task.state != "cancelled" and task.key not in _stopping
             ):
                 with suppress(subprocess.TimeoutExpired):
-                    job.wait(MOMENT)
+                    job.wait(POLL_SECONDS)
 
         _stopping.discard(task.key)
         printed.seek(max(0, printed.seek(0, os.SEEK_END) - PRINTED_BYTES))
@@ -135,7 +133,7 @@ def _pack(folder: Path, files: Iterable[Path]) -> bytes:
     return archive.getvalue()
 
 
-def _take_in(archive: bytes, folder: Path) -> None:
+def _unpack(archive: bytes, folder: Path) -> None:
     """Wherever this is cut off, the folder's checkpoint is not ahead of its other files."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:

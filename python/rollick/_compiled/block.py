@@ -20,10 +20,8 @@ class Block:
     def __init__(
         self, state: Any, spaces: Description, has_mask: bool, keys: Sequence[str]
     ) -> None:
-        observations, actions = (
-            Layout("obs", spaces["observation"]),
-            Layout("action", spaces["action"]),
-        )
+        observations = Layout("obs", spaces["observation"])
+        actions = Layout("action", spaces["action"])
         leaf = actions.leaves[0]
         self.is_discrete = not leaf.path and not leaf.shape and leaf.dtype.kind in "iu"
         """Whether the action is one integer."""

@@ -13,6 +13,7 @@ from rollick import _core, _spaces
 from rollick._compiled.program import Function, Source
 from rollick._core_env import CoreEnv
 from rollick._layout import Array
+from rollick._pictures import MODE
 from rollick.errors import ConfigError
 
 Self = TypeVar("Self", bound="MachineCodeEnv")
@@ -121,7 +122,7 @@ class CompiledEnv(MachineCodeEnv):
         super().__init__(_core.Compiled(program).limited_to(limit and int(limit)), render_mode)
         self.origin = program, limit
         self.observation_space, self.action_space = observation_space, action_space
-        self.metadata = {"render_modes": ["rgb_array"] if render else [], "render_fps": render_fps}
+        self.metadata = {"render_modes": [MODE] if render else [], "render_fps": render_fps}
 
     def __reduce__(self) -> Any:
         """As with Gymnasium's simulators, a pickle holds only what makes a new copy."""

@@ -72,6 +72,7 @@ class Program:
         else:
             compiler = _Interpreter(self._failures.add)
         self._compiler = compiler
+        """It owns the machine code at `addresses`."""
 
         self.addresses = [
             compiler.address(own) for own in _entry_points(source, block, compiler.view)

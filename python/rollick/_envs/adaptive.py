@@ -93,7 +93,7 @@ class AdaptiveCopies:
             why = error if isinstance(error, SharedStateError) else "cannot be made on a worker"
             print(
                 f"The environment is slow, but stays in this process because it {why}. If its "
-                f"copies can run apart, set env.workers to {self._count}.",
+                f"copies are independent, set env.workers to {self._count}.",
                 file=sys.stderr,
             )
         finally:

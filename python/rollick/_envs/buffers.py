@@ -74,11 +74,10 @@ class Buffers:
         return array[copies.start * size : copies.stop * size]
 
     def results(self, copies: slice) -> list[Array]:
-        """All that a step of some copies writes."""
-        arrays = [self.rewards, self.outcomes, self.masks, self.final_masks]
-        return [
-            self.rows(own, copies) for own in arrays + self.observations + self.final_observations
-        ]
+        """All that a step of some copies writes, with the observations first."""
+        arrays = [*self.observations, *self.final_observations]
+        arrays += [self.rewards, self.outcomes, self.masks, self.final_masks]
+        return [self.rows(own, copies) for own in arrays]
 
     def shaped(self, arrays: Sequence[Array]) -> list[Array]:
         """Views of observations as `[copy, *shape]`."""

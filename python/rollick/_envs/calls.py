@@ -38,7 +38,7 @@ class CallsCopies(ABC):
         self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any
     ) -> list[Any]:
         """Calls a method of each copy, and returns their answers."""
-        return self._call(partial(_call_method, method_name, args, kwargs), indices)
+        return self._call(partial(call_method, method_name, args, kwargs), indices)
 
     def _call(self, function: Call, indices: Indices = None) -> list[Any]:
         every = range(self._count_copies())
@@ -55,5 +55,5 @@ def call_each(functions: Sequence[Call | None], envs: Sequence[Env]) -> list[Any
     return [function and function(env) for function, env in zip(functions, envs, strict=True)]
 
 
-def _call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], env: Env) -> Any:
+def call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], env: Env) -> Any:
     return env.get_wrapper_attr(name)(*args, **kwargs)

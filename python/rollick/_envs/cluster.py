@@ -18,6 +18,7 @@ from typing import Any
 import distributed
 
 from rollick._core import VERSION
+from rollick._dask import POLL_SECONDS
 from rollick._envs.actor import WRITE_RESULTS, Reply, Request, ShardActor
 from rollick._envs.buffers import Buffers
 from rollick._envs.layers import Env
@@ -26,8 +27,6 @@ from rollick._spaces import Description
 from rollick.errors import TrainingError
 
 STEPS_BETWEEN_SNAPSHOTS = 512
-MOMENT = 0.25
-"""The seconds between looks at whether a silent worker is still there."""
 ATTEMPTS = 3
 """A step that ends this many workers in turn is taken to be the cause."""
 
@@ -150,7 +149,7 @@ class ClusterPool(Shards):
                 )
                 while not made.done() and self._is_there(host):
                     time.sleep(0.01)
-                made.result(timeout=None if made.done() else MOMENT)
+                made.result(timeout=None if made.done() else POLL_SECONDS)
                 # An actor talks through whichever client is current when it is made.
                 with self._client.as_current():
                     host.actor = distributed.Actor(ShardActor, host.address, made.key)
@@ -161,7 +160,7 @@ class ClusterPool(Shards):
         deadline = time.monotonic() + seconds
         while future is not None:
             try:
-                return self._checked(host, pickle.loads(future.result(MOMENT)))
+                return self._checked(host, pickle.loads(future.result(POLL_SECONDS)))
             except distributed.TimeoutError:
                 future = future if self._is_there(host) else None
             except (OSError, ValueError):
@@ -209,7 +208,7 @@ class ClusterPool(Shards):
 
     def _replay(self, host: Host) -> bool:
         """Whether it led to the same observations, and restored every snapshot exactly."""
-        observations = slice(4, 4 + len(self._buffers.observations))
+        observations = slice(len(self._buffers.observations))
         results = []
         for requests in host.journal:
             replies = self._receive(host, self._send(host, requests), CALL_SECONDS)
@@ -224,7 +223,7 @@ class ClusterPool(Shards):
         while not (threads := {a: n for a, n in self._client.nthreads().items() if a not in lost}):
             if time.monotonic() > deadline:
                 raise TrainingError(f"the cluster has had no workers for {seconds:g} s")
-            time.sleep(MOMENT)
+            time.sleep(POLL_SECONDS)
 
         def load(address: str) -> float:
             shards = sum(len(own.numbers) for own in self._hosts if own.address == address)

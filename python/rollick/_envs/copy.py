@@ -32,6 +32,9 @@ class Options:
     is_scoring: bool = False
     terminal_on_life_loss: bool = False
 
+    def takes_masks(self, buffers: Buffers) -> bool:
+        return self.action_masks and buffers.action_layout.mask_width > 0
+
 
 class Copy:
     """Besides stepping, it keeps what would replay its open episode."""
@@ -64,7 +67,7 @@ class Copy:
 
         self.mask = MaskSlot(buffers, buffers.masks, index)
         self._final_mask = MaskSlot(buffers, buffers.final_masks, index)
-        self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
+        self._takes_masks = options.takes_masks(buffers)
         self._mask_method = mask_method(env) if self._takes_masks else None
         self.needs_every_step = bool(
             self._mask_method
@@ -82,8 +85,8 @@ class Copy:
             sharing.take(self.env, self)
         if self.statistics:
             self.statistics = statistics.read(self.env)
-        shows_attributes = self._episode_attributes is None and self.episode.age > 0
-        before = attributes(self.env) if shows_attributes and not self.options.is_scoring else None
+        finds_attributes = self._episode_attributes is None and self.episode.age > 0
+        before = attributes(self.env) if finds_attributes and not self.options.is_scoring else None
         self.forget_episode()
 
         try:
@@ -144,9 +147,11 @@ class Copy:
                 self._outcomes[self.index], self.final_info = TERMINATED, info
                 self._write(observation, self._final_targets)
                 return [(self.index, LOST_LIFE, 1.0)]
-            # An episode that is cut short has no success, in an environment that speaks of that.
-            is_told = self.options.is_scoring and isinstance(info, Mapping) and SUCCESS in info
-            return [(self.index, SUCCESS, 0.0)] if is_told else []
+            # If the environment reports success at all, an episode that is cut short has none.
+            reports_success = (
+                self.options.is_scoring and isinstance(info, Mapping) and SUCCESS in info
+            )
+            return [(self.index, SUCCESS, 0.0)] if reports_success else []
 
         # The environment may reuse its arrays, so all of this is copied before the reset.
         self._outcomes[self.index] = TERMINATED if terminated else TRUNCATED

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from rollick._envs.layers import Env
+from rollick._envs.calls import Call, call_method
 from rollick._layout import Array, Layout
 from rollick.errors import ConfigError
 
@@ -52,17 +53,9 @@ def method_of_first(copies: Any, name: str) -> Method | None:
         found: Method | None = copies.method_of_first(name)
         return found
 
-    def call(function: Callable[[Env], Any]) -> Any:
+    def call(function: Call) -> Any:
         return copies.call([function] + [None] * (copies.buffers.count - 1))[0]
 
-    if not call(partial(_has, name)):
+    if not call(methodcaller("has_wrapper_attr", name)):
         return None
-    return lambda *arguments: call(partial(_call, name, arguments))
-
-
-def _has(name: str, env: Env) -> bool:
-    return env.has_wrapper_attr(name)
-
-
-def _call(name: str, arguments: tuple[Any, ...], env: Env) -> Any:
-    return env.get_wrapper_attr(name)(*arguments)
+    return lambda *arguments: call(partial(call_method, name, arguments, {}))

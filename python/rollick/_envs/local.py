@@ -41,7 +41,7 @@ class LocalCopies:
         leaf = buffers.observation_layout.leaves[0]
         is_array = bool(leaf.shape) and not leaf.path and leaf.dtype.kind != "b"
         needs_python = any(copy.needs_every_step for copy in self._copies)
-        self._are_usual = is_array and not needs_python
+        self._uses_stepper = is_array and not needs_python
         self._has_masks = buffers.has_masks.data
         self._is_running = False
         self._marker: list[object] | None = None
@@ -57,7 +57,7 @@ class LocalCopies:
 
     def step(self) -> list[Report]:
         self._marker = self._last_snapshots = None
-        if self._are_usual and not self._has_masks[0]:
+        if self._uses_stepper and not self._has_masks[0]:
             return self._stepper.step(self._copies, self._time_limit)
         reports = []
         for copy in self._copies:

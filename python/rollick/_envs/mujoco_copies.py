@@ -58,8 +58,8 @@ class MujocoCopies(LocalCopies):
 
     def step(self) -> list[Report]:
         if self._may_have_changed:
-            games = [env.unwrapped for env in self.envs]
-            self._batch = Batch(games, self._threads) if _are_alike(self.envs) else None
+            unwrapped = [env.unwrapped for env in self.envs]
+            self._batch = Batch(unwrapped, self._threads) if _are_alike(self.envs) else None
             limits = [*step_limits(self.envs[0]), self._time_limit]
             self._limit, self._may_have_changed = min(filter(None, limits), default=None), False
         if self._batch is None:
@@ -76,14 +76,14 @@ class MujocoCopies(LocalCopies):
         return reports
 
     def call(self, functions: Sequence[Call | None]) -> list[Any]:
-        self._hand_over()
+        self._leave_batch()
         return super().call(functions)
 
     def remember(self) -> None:
-        self._hand_over()
+        self._leave_batch()
         super().remember()
 
-    def _hand_over(self) -> None:
+    def _leave_batch(self) -> None:
         """The user may now read or change the environments, whose wrappers have seen no steps."""
         for own in self._copies if self._batch else ():
             for limit in time_limits(own.env):
@@ -150,10 +150,10 @@ def _are_alike(envs: Sequence[Env]) -> bool:
     keywords = [f"_{name}" for name in inspect.signature(kind.__init__).parameters]
 
     def settings(env: Any) -> str:
-        game, model = env.unwrapped, env.unwrapped.model
+        task, model = env.unwrapped, env.unwrapped.model
         sizes = model.nq, model.nv, model.nu, model.nbody, model.nsite, hash(model.names)
         return repr(
-            [sizes, game.frame_skip, game.dt, step_limits(env), *map(vars(game).get, keywords)]
+            [sizes, task.frame_skip, task.dt, step_limits(env), *map(vars(task).get, keywords)]
         )
 
     is_watched = any(env.render_mode == "human" for env in envs)

@@ -29,7 +29,8 @@ def training_copies(
 ) -> Copies | _core.Compiled:
     """The fastest way that gives the same results. A connection is left in `opened`."""
     env, log, workers = config["env"], config["log"], config["env"].get("workers")
-    _refuse_misfits(factory, env, cluster)
+    is_remote, threads = bool(workers) or cluster is not None, config["threads"]
+    _check_settings(factory, env, is_remote)
     keys = InfoKeys(log["info_keys"], log["info_sums"], log["info_means"])
     options = Options(
         env.get("max_episode_steps"),
@@ -46,11 +47,10 @@ def training_copies(
     if factory.vector:
         return VectorCopies(factory.vector, Buffers(factory.spaces, env["n_envs"]), options)
 
-    is_away, threads = bool(workers) or cluster is not None, config["threads"]
-    envs = [] if is_away and not factory.inspect(_is_compiled) else factory.envs(env["n_envs"])
+    envs = [] if is_remote and not factory.inspect(_is_compiled) else factory.envs(env["n_envs"])
     if code := compiled(envs, options.time_limit):
         return code
-    if is_away:
+    if is_remote:
         pool = _pool(factory, env, cluster, opened)
         copies = WorkerCopies(pool, factory.spaces, options, env["worker_timeout"])
         factory.discard_sample()
@@ -80,18 +80,17 @@ def compiled(envs: Sequence[Any], limit: int | None) -> _core.Compiled | None:
     return code.limited_to(limit or min(filter(None, limits), default=None))
 
 
-def _refuse_misfits(factory: EnvFactory, env: dict[str, Any], cluster: Any) -> None:
-    workers = env.get("workers")
+def _check_settings(factory: EnvFactory, env: dict[str, Any], is_remote: bool) -> None:
     count, limit = env["n_envs"], env.get("max_episode_steps")
     if factory.count not in (None, count):
         raise ConfigError(
             f"env.n_envs is {count}, but {factory.count} were given; pass a function that "
             "makes a copy"
         )
-    if factory.team and (workers or cluster is not None):
+    if factory.team and is_remote:
         raise ConfigError("a PettingZoo environment steps in this process, without workers")
-    if factory.is_borrowed and (workers or cluster is not None):
-        what = "env.workers" if workers else "a cluster"
+    if factory.is_borrowed and is_remote:
+        what = "env.workers" if env.get("workers") else "a cluster"
         raise ConfigError(f"{what} needs an id, or a function that makes the environment")
     if factory.vector and limit:
         raise ConfigError(

@@ -43,31 +43,31 @@ class TeamCopies:
         ensure_distinct([own.parallel for own in teams])
 
         self.envs, self.buffers = list(envs), Buffers(spaces, size * len(teams))
-        self._games = [
-            _Game(team, index * size, self.buffers, options, global_state)
+        self._team_envs = [
+            _TeamEnv(team, index * size, self.buffers, options, global_state)
             for index, team in enumerate(teams)
         ]
         self._marker: object = None
 
     def reset(self, seeds: Sequence[int]) -> None:
         self._marker = None
-        for game in self._games:
-            game.start(seeds[game.first], 0)
+        for team_env in self._team_envs:
+            team_env.start(seeds[team_env.first], 0)
 
     def step(self) -> list[Report]:
         self._marker = None
-        return [report for game in self._games for report in game.step()]
+        return [report for team_env in self._team_envs for report in team_env.step()]
 
     def call(self, functions: Sequence[Call | None]) -> list[Any]:
-        return call_each(functions, [game.team for game in self._games])
+        return call_each(functions, [team_env.team for team_env in self._team_envs])
 
     def save(self) -> list[bytes]:
         """Each environment's snapshot stands with its first agent."""
-        own = {game.first: game.save() for game in self._games}
+        own = {team_env.first: team_env.save() for team_env in self._team_envs}
         return [own.get(copy, b"") for copy in range(self.buffers.count)]
 
     def restore(self, snapshots: Sequence[bytes]) -> InexactResume | None:
-        obstacles = (game.restore(snapshots[game.first]) for game in self._games)
+        obstacles = (team_env.restore(snapshots[team_env.first]) for team_env in self._team_envs)
         return next((InexactResume(True, own) for own in obstacles if own), None)
 
     def statistics(self) -> Statistics:
@@ -92,11 +92,11 @@ class TeamCopies:
     def _change_marker(self) -> object:
         return [
             (sharing.is_taken_by(own.env, own), attributes(own.env.unwrapped))
-            for own in self._games
+            for own in self._team_envs
         ]
 
 
-class _Seat:
+class _AgentSlot:
     """One agent's slice of the buffers."""
 
     def __init__(self, copy: int, buffers: Buffers, options: Options) -> None:
@@ -122,7 +122,7 @@ class _Seat:
         self.mask.write(None)
 
 
-class _Game:
+class _TeamEnv:
     """One environment. Each episode has a seed of its own, so its actions alone replay it."""
 
     def __init__(
@@ -132,10 +132,11 @@ class _Game:
         self._buffers, self._options, self._global_state = buffers, options, global_state
         self._copies = slice(first, first + len(team.agents))
         self._actions = buffers.rows(buffers.actions, self._copies)
-        self._seats = {
-            agent: _Seat(copy, buffers, options) for copy, agent in enumerate(team.agents, first)
+        self._slots = {
+            agent: _AgentSlot(copy, buffers, options)
+            for copy, agent in enumerate(team.agents, first)
         }
-        self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
+        self._takes_masks = options.takes_masks(buffers)
         self._seed = self._episode = self._age = 0
         self._history = bytearray()
         self._live: list[Any] = []
@@ -148,38 +149,38 @@ class _Game:
         if not self.env.agents:
             raise TrainingError(f"{self.team.name} has no agents after a reset")
 
-        for agent, seat in self._seats.items():
-            seat.reporter.totals = {}
+        for agent, slot in self._slots.items():
+            slot.reporter.totals = {}
             if agent not in self.env.agents:
-                seat.clear()
+                slot.clear()
         self._observe(observations, infos)
 
     def step(self) -> list[Report]:
         buffers, self._age = self._buffers, self._age + 1
         if self._age <= self._options.replay_limit:
             self._history += self._actions.data
-        actions = {agent: self._seats[agent].read_action() for agent in self._live}
+        actions = {agent: self._slots[agent].read_action() for agent in self._live}
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
 
         buffers.rewards[self._copies], buffers.outcomes[self._copies] = 0, IDLE
         is_cut, reports = self._age == self._options.time_limit, []
         for agent in actions:
-            seat, info = self._seats[agent], infos.get(agent, {})
-            buffers.rewards[seat.copy] = as_number(rewards.get(agent), seat.copy, "its reward")
-            seat.reporter.add(info)
+            slot, info = self._slots[agent], infos.get(agent, {})
+            buffers.rewards[slot.copy] = as_number(rewards.get(agent), slot.copy, "its reward")
+            slot.reporter.add(info)
             if not terminations.get(agent) and (truncations.get(agent) or is_cut):
-                buffers.outcomes[seat.copy] = TRUNCATED
-                self._write(agent, observations, infos, seat.final, seat.final_mask, self._state())
+                buffers.outcomes[slot.copy] = TRUNCATED
+                self._write(agent, observations, infos, slot.final, slot.final_mask, self._state())
             elif terminations.get(agent) or agent not in self.env.agents:
                 # Nothing follows a termination, so the observation before will do.
-                buffers.outcomes[seat.copy] = TERMINATED
-                for final, last in zip(seat.final, seat.observation, strict=True):
+                buffers.outcomes[slot.copy] = TERMINATED
+                for final, last in zip(slot.final, slot.observation, strict=True):
                     final[...] = last
-                seat.final_mask.write(None)
+                slot.final_mask.write(None)
             else:
-                buffers.outcomes[seat.copy] = CONTINUED
+                buffers.outcomes[slot.copy] = CONTINUED
                 continue
-            reports += seat.reporter.finish(info)
+            reports += slot.reporter.finish(info)
 
         if is_cut or not self.env.agents:
             self.start(self._seed, self._episode + 1)
@@ -214,9 +215,9 @@ class _Game:
     def _observe(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         self._live, state = list(self.env.agents), self._state()
         for agent in self._live:
-            if (seat := self._seats.get(agent)) is None:
+            if (slot := self._slots.get(agent)) is None:
                 raise TrainingError(f"{agent!r} is not among {self.team.name}'s possible_agents")
-            self._write(agent, observations, infos, seat.observation, seat.mask, state)
+            self._write(agent, observations, infos, slot.observation, slot.mask, state)
 
     def _state(self) -> Any:
         return self.env.state() if self._global_state else None
@@ -233,7 +234,7 @@ class _Game:
         own = observations.get(agent)
         try:
             whole = {OBSERVATION: own, STATE: state} if self._global_state else own
-            self._seats[agent].write(whole, targets)
+            self._slots[agent].write(whole, targets)
         except MismatchError as mismatch:
             raise TrainingError(
                 f"agent {agent!r} gave {mismatch}, at step {self._age} of an episode; see its "

@@ -50,8 +50,7 @@ class VectorCopies:
         if self._keeps_restarts:
             self._restarting = _pending_restarts.setdefault(inner, self._restarting)
 
-        takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
-        self._masks = VectorMasks(env) if takes_masks else None
+        self._masks = VectorMasks(env) if options.takes_masks(buffers) else None
         copies = range(buffers.count)
         self._reporters = [Reporter(copy, options.info_keys) for copy in copies]
         self._slots = [MaskSlot(buffers, buffers.masks, copy) for copy in copies]

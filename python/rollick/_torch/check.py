@@ -74,7 +74,7 @@ def check(
             raise RefusalError(DIFFERS.format(kind, error))
 
 
-def check_rows_are_apart(method: Method, samples: Samples, rows: Sequence[int]) -> None:
+def check_rows_are_independent(method: Method, samples: Samples, rows: Sequence[int]) -> None:
     """PyTorch is compared with itself here, so a much smaller difference counts."""
 
     def results(rows: Sequence[int]) -> list[Floats]:

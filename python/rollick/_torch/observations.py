@@ -34,8 +34,8 @@ class Input:
         self.space = self._read_part(_spaces.build(observed["space"]), "obs")
 
         for path, leaf in self._leaves.items():
-            is_spoilt = leaf["scaling"] == "standardized" and leaf["space"].dtype.kind != "f"
-            if is_spoilt and place["role"] == "layer":
+            is_whole = leaf["space"].dtype.kind != "f"
+            if is_whole and leaf["scaling"] == "standardized" and place["role"] == "layer":
                 raise RefusalError(f"would get the integers of {path} normalised; make them floats")
 
     def unpack(self, flat: Tensor) -> Any:

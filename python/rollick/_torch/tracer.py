@@ -113,10 +113,8 @@ class Tracer(TorchDispatchMode):
             raise
 
     def _record(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        name, is_in_place = (
-            function.overloadpacket.__name__.rstrip("_"),
-            function._schema.is_mutable,
-        )
+        name = function.overloadpacket.__name__.rstrip("_")
+        is_in_place = function._schema.is_mutable
         if torch.Tag.nondeterministic_seeded in function.tags:
             raise RefusalError(advice.RANDOM)
 

@@ -43,7 +43,7 @@ class Translator:
         except FailureError:
             # Code that relates rows to each other may find nothing to relate in one.
             if rows := list(self._results(method)):
-                check.check_rows_are_apart(method, self.samples, rows)
+                check.check_rows_are_independent(method, self.samples, rows)
             raise
         results = self._results(method)
         again, same = self._trace_any(method, list(results)[::-1])
@@ -53,7 +53,7 @@ class Translator:
         rows = list(finite if len(finite) >= FEWEST_ROWS else results)
         # A row may be NaN only when it is alone, as under a weighted mean with a weight of 0.
         for compared in dict.fromkeys([tuple(rows), tuple(results)]):
-            check.check_rows_are_apart(method, self.samples, compared)
+            check.check_rows_are_independent(method, self.samples, compared)
         try:
             function = _core.Function(graph.to_json(outputs))
         except ConfigError as error:

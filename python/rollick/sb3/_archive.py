@@ -67,11 +67,13 @@ class Archive:
             return next((name for key, name in signs.items() if key in self._data), "A2C")
         if (name := ALGORITHMS.get(policy.module.removesuffix(".policies"))) is None:
             raise ConfigError(f"cannot read {self.file}: Rollick has no {'.'.join(policy)}")
-        is_ddpg = name == "TD3" and (self.get("policy_delay"), self.get("target_noise_clip")) == (
-            1,
-            0,
+        is_ddpg = (
+            name == "TD3"
+            and self.get("policy_delay") == 1
+            and self.get("target_noise_clip") == 0
+            and self.get("policy_kwargs", {}).get("n_critics") == 1
         )
-        return "DDPG" if is_ddpg and self.get("policy_kwargs", {}).get("n_critics") == 1 else name
+        return "DDPG" if is_ddpg else name
 
     @property
     def policy_class(self) -> Named:
@@ -139,10 +141,8 @@ def read_vec_normalize(file: Path) -> SimpleNamespace:
         wrapper = SimpleNamespace(
             **{name: float(reader.read(record.state[name])) for name in names}
         )
-        wrapper.ret_rms, of_obs = (
-            statistics(record.state["ret_rms"]),
-            record.state.get("obs_rms", {}),
-        )
+        wrapper.ret_rms = statistics(record.state["ret_rms"])
+        of_obs = record.state.get("obs_rms", {})
         is_one = isinstance(of_obs, Record)
         wrapper.obs_rms = {
             key: statistics(own) for key, own in ({None: of_obs} if is_one else of_obs).items()
@@ -161,8 +161,8 @@ def _schedule(record: Any, pickled: bytes) -> Any:
             return {"linear": [start, 0.0]}
         case (_, "LinearSchedule"), {"start": start, "end": end, "end_fraction": 1}:
             return {"linear": [start, end]}
-    is_constant = b"constant_fn.<locals>.func" in pickled and len(_pickles.floats_in(pickled)) == 1
-    return _pickles.floats_in(pickled).pop() if is_constant else "function"
+    floats = _pickles.floats_in(pickled) if b"constant_fn.<locals>.func" in pickled else set()
+    return floats.pop() if len(floats) == 1 else "function"
 
 
 def _read_tensors(data: bytes) -> Any:

@@ -19,7 +19,7 @@ from rollick.sb3._off_policy import DDPG, DQN, SAC, TD3
 from rollick.sb3._on_policy import A2C, PPO, TRPO, MaskablePPO, RecurrentPPO
 from rollick.sb3._policies import DECLARED_ACTIVATIONS, policy_name
 from rollick.sb3._saving import SavedModel
-from rollick.sb3._translation import without_idle
+from rollick.sb3._translation import without_ignored
 
 CLASSES: dict[str, type[SavedModel]] = {
     own.__name__.lower(): own for own in (A2C, DDPG, DQN, MaskablePPO, PPO, SAC, TD3, TRPO)
@@ -93,7 +93,7 @@ def _config(kind: type[SavedModel], entry: dict[str, Any], env_id: str) -> str:
     factory = EnvFactory.by_id(env_id, settings.get("env_kwargs") or {}, settings.get("atari"))
     is_gaussian = is_continuous(factory.spaces["action"]) and not kind._is_replayed
     factory.discard_sample()
-    settings, policy_kwargs = without_idle(settings, policy_kwargs, is_gaussian)
+    settings, policy_kwargs = without_ignored(settings, policy_kwargs, is_gaussian)
 
     request = Request(_core.Settings())
     request.settings.set("algo.name", kind._agent_class._algo)

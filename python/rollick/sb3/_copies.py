@@ -63,7 +63,7 @@ class VecEnvCopies(LocalCopies):
             MaskSlot(buffers, buffers.masks, copy) for copy in copies
         ]
         self._final_masks = [MaskSlot(buffers, buffers.final_masks, copy) for copy in copies]
-        self._takes_masks = options.action_masks and buffers.action_layout.mask_width > 0
+        self._takes_masks = options.takes_masks(buffers)
         self._has_mask_method = self._takes_masks and env is not None and env.has_attr(METHOD)
 
     @property
@@ -168,9 +168,8 @@ class VecEnvCopies(LocalCopies):
             for leaf, target in zip(self.buffers.observation_layout.leaves, targets, strict=True):
                 target[...] = leaf.take(observation, batch)
         except MismatchError as mismatch:
-            advice = "; with replay, put VecNormalize outside the other wrappers" * bool(
-                self._raw_from
-            )
+            advice = "; with replay, put VecNormalize outside the other wrappers"
             raise TrainingError(
-                f"the VecEnv gave {mismatch}; see its observation_space{advice}"
+                f"the VecEnv gave {mismatch}; see its observation_space"
+                + advice * bool(self._raw_from)
             ) from None

@@ -16,6 +16,7 @@ from rollick._spaces import Description
 from rollick.errors import ConfigError
 from rollick.sb3._copies import VecEnvCopies
 from rollick.sb3._environments import VecEnvFactory, is_vec_env, vec_env_like, vectorized
+from rollick.sb3._normalization import UNNORMALIZED
 
 AT_ONCE = ("learning_rate", "clip_range")
 """Settings that the engine always reads anew, so that assigning one rebuilds nothing."""
@@ -87,7 +88,7 @@ class Engine:
     def set_env(self, env: Any, keywords: Mapping[str, Any], is_urgent: bool = True) -> None:
         factory, keywords = environment(env, keywords, self.agent._spaces, self.is_replayed)
         if self.is_normalized and "normalize_leaves" not in keywords:
-            keywords |= {"normalize_leaves": [], "clip_obs": 10.0}
+            keywords |= UNNORMALIZED
         earlier, self.factory = self.factory, factory
         self.changes |= keywords | {"env": factory}
         try:

@@ -24,7 +24,7 @@ from rollick.sb3 import _library, _normalization
 from rollick.sb3._copies import VecEnvCopies
 from rollick.sb3._images import channels_first, parts
 from rollick.sb3._normalization import Normalization
-from rollick.sb3._vec_env import SUMMARY, DummyVecEnv, SubprocVecEnv, maker_of
+from rollick.sb3._vec_env import SUMMARY, DummyVecEnv, SubprocVecEnv, maker_of, monitored
 
 SB3S_DUMMY = _library.Named(f"{_library.PACKAGE}.common.vec_env.dummy_vec_env", "DummyVecEnv")
 
@@ -48,10 +48,12 @@ def vectorized(envs: Sequence[Env]) -> Any:
 
     monitor = _library.module("common.monitor").Monitor
 
-    def monitored(env: Env) -> Any:
+    def with_monitor(env: Env) -> Any:
         return env if any(isinstance(layer, monitor) for layer in layers(env)) else monitor(env)
 
-    return _library.module("common.vec_env").DummyVecEnv([partial(monitored, own) for own in envs])
+    return _library.module("common.vec_env").DummyVecEnv(
+        [partial(with_monitor, own) for own in envs]
+    )
 
 
 def vec_env_like(agent: Agent) -> Any:
@@ -71,15 +73,11 @@ def vec_env_like(agent: Agent) -> Any:
     else:
         makers = factory.makers(count)
     if table.get("workers"):
-        return SubprocVecEnv([partial(_summed_up, make) for make in makers])
+        return SubprocVecEnv([partial(monitored, make) for make in makers])
     match [getattr(own, "copies", own) for own in environments.training_copies]:
         case [LocalCopies(envs=envs)] if factory:
             return vectorized(envs)
     return vectorized([own if isinstance(own, gymnasium.Env) else own() for own in makers])
-
-
-def _summed_up(make: Maker) -> Env:
-    return RecordEpisodeStatistics(make(), stats_key=SUMMARY)
 
 
 class VecEnvFactory(EnvFactory):
@@ -129,11 +127,11 @@ class VecEnvFactory(EnvFactory):
         space: Space[Any] = given.observation_space
         own = _spaces.describe_pair(space, given.action_space)
         is_plain = type(given) is DummyVecEnv or _library.Named.of(type(given)) == SB3S_DUMMY
-        if trained and channels_first(space) == channels_first(
-            _spaces.build(trained["observation"])
-        ):
-            is_plain &= space == _spaces.build(trained["observation"])
-            own["observation"] = own["observation"] if is_plain else trained["observation"]
+        if trained:
+            trained_space = _spaces.build(trained["observation"])
+            if channels_first(space) == channels_first(trained_space):
+                is_plain &= space == trained_space
+                own["observation"] = own["observation"] if is_plain else trained["observation"]
 
         self._bare = given.envs if is_plain else []
         if wrapper := _normalization.find(given):

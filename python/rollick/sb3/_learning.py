@@ -25,7 +25,7 @@ class Learning:
     def __init__(self, model: Any, engine: Engine, logs: Logs, arguments: dict[str, Any]) -> None:
         self._model, self._engine, self._logs = model, engine, logs
         self._total, self._log_interval = arguments["total_timesteps"], arguments["log_interval"]
-        self._callback, self._after_update = _sorted_out(arguments["callback"])
+        self._callback, self._after_update = _split_callback(arguments["callback"])
         if self._callback:
             engine.require_vec_env()
         self._training = engine.agent._training()
@@ -54,13 +54,13 @@ class Learning:
             if callback:
                 self._locals["callback"] = callback
                 callback.init_callback(self._model)
-                self._tell(callback.on_training_start, self._locals, globals())
+                self._call_script(callback.on_training_start, self._locals, globals())
 
             while engine.num_timesteps < self._total and self._collect():
                 self._train()
             self._cut_short()
             if callback:
-                self._tell(callback.on_training_end)
+                self._call_script(callback.on_training_end)
 
     def _collect(self) -> bool:
         """Takes a rollout, and says whether training goes on."""
@@ -69,7 +69,7 @@ class Learning:
         self.rollout = []
         if self._callback:
             self._locals.update(n_steps=0, num_collected_steps=0, num_collected_episodes=0)
-            self._tell(self._callback.on_rollout_start)
+            self._call_script(self._callback.on_rollout_start)
 
         counts_episodes = self._engine.is_replayed and self._logs.is_read
         is_stepwise = self._callback or self._model.action_noise is not None or counts_episodes
@@ -83,7 +83,7 @@ class Learning:
 
         if self._callback:
             self._callback.update_locals(self._locals)
-            self._tell(self._callback.on_rollout_end)
+            self._call_script(self._callback.on_rollout_end)
         return True
 
     def _take_step(self) -> bool:
@@ -109,7 +109,7 @@ class Learning:
             self._step = RolloutStep(observations, raw, self.episode_starts, taken)
             self._show_step(actions, raw, copies.env)
             callback.update_locals(self._locals)
-            goes_on = self._tell(callback.on_step)
+            goes_on = self._call_script(callback.on_step)
         finally:
             engine.steps_in_progress = 0
 
@@ -186,13 +186,13 @@ class Learning:
             self._is_stopped |= is_early or "eval" in self._training.config
         if self._after_update:
             self._training.environments.remember()
-            goes_on = self._tell(self._after_update, trainer.metrics())
+            goes_on = self._call_script(self._after_update, trainer.metrics())
             self._is_stopped |= goes_on is not None and not goes_on
 
-    def _tell(self, method: Callable[..., Any], *arguments: Any) -> Any:
+    def _call_script(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Calls the script, which may change `model.policy`."""
         answer = method(*arguments)
-        self._model._take_policy_back()
+        self._model._sync_after_callback()
         return answer
 
     def _lazy_locals(self) -> dict[str, Callable[[], Any]]:
@@ -215,7 +215,7 @@ class Learning:
         }
 
 
-def _sorted_out(callback: Any) -> tuple[Any, Any]:
+def _split_callback(callback: Any) -> tuple[Any, Any]:
     """Stable-Baselines3's kind of callback, or Rollick's: a function of an update's metrics."""
     if callback is None or (isinstance(callback, list) and not callback):
         return None, None

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 import rollick
 from rollick import _core
 from rollick._envs import EnvFactory
-from rollick._request import DEFAULT, SETTINGS
+from rollick._request import DEFAULT, SETTINGS, refuse_assignment
 from rollick._spaces import Description, build
 from rollick.errors import ConfigError
 from rollick.sb3 import _library, _normalization, _translation
@@ -61,7 +61,7 @@ class Model:
     _total_timesteps: float = 0
     _learning: Learning | None = None
     _mirror: Mirror | None = None
-    _is_mirror_lent = False
+    _was_policy_read = False
     """Whether the callback that is running has asked for `policy`."""
 
     def __init__(
@@ -206,7 +206,7 @@ class Model:
             policy_class = getattr(self._policy_module(), self._policy_name)
             self._mirror = Mirror(self._engine.agent, policy_class, self._mirror_kwargs())
         self._sync(always=True)
-        self._is_mirror_lent = True
+        self._was_policy_read = True
 
         if callable(rate := self.learning_rate) or isinstance(rate, Real):
             for optimizer in self._mirror.optimizers().values():
@@ -302,10 +302,7 @@ class Model:
         if name not in SETTINGS or isinstance(getattr(type(self), name, None), property):
             super().__setattr__(name, value)
         elif name not in self._hyperparameters():
-            raise AttributeError(
-                f"assigning {name} would have no effect; save, and then call "
-                f"{type(self).__name__}.load(path, {name}=...)"
-            )
+            refuse_assignment(name, f"{type(self).__name__}.load")
         elif callable(value) or value != getattr(self, name):
             self._engine.assign(self._translated({name: value}, lambda: self.action_space))
 
@@ -388,15 +385,14 @@ class Model:
         """Comparing all weights takes time, so in `learn` it waits for a use of `policy`."""
         training = self._engine.agent._started
         if self._mirror and (
-            always or self._is_mirror_lent or not (training and training.is_learning)
+            always or self._was_policy_read or not (training and training.is_learning)
         ):
             self._mirror.sync()
 
-    def _take_policy_back(self) -> None:
-        """Follows a callback."""
-        if self._is_mirror_lent:
+    def _sync_after_callback(self) -> None:
+        if self._was_policy_read:
             self._sync()
-            self._is_mirror_lent = False
+            self._was_policy_read = False
 
     def _seed_environment(self, seed: int | None) -> None:
         if seed is None:

@@ -13,6 +13,9 @@ from rollick._core import Trainer
 from rollick.errors import ConfigError
 from rollick.sb3._images import parts
 
+UNNORMALIZED: dict[str, Any] = {"normalize_leaves": [], "clip_obs": 10.0}
+"""The settings of an agent whose observations no `VecNormalize` changes."""
+
 
 def layers(env: Any) -> Iterator[Any]:
     """A `VecEnv`'s wrappers from the outside in, and then what holds its copies."""
@@ -42,7 +45,8 @@ class Normalization:
 
     def settings(self) -> dict[str, Any]:
         leaves = ["obs" if key is None else f"obs.{key}" for key in self.keys]
-        return {"normalize_leaves": leaves, "clip_obs": self.wrapper.clip_obs if leaves else 10.0}
+        own = {"normalize_leaves": leaves, "clip_obs": self.wrapper.clip_obs}
+        return own if leaves else UNNORMALIZED
 
     def supply(self, trainer: Trainer, scales_rewards: bool) -> None:
         wrapper = self.wrapper

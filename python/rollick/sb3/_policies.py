@@ -127,9 +127,8 @@ class Policy:
             own = resolved(self._own_extractor)
             make = partial(extractor, own, keywords, is_orthogonal, self._scales_images)
             # The extractor scales its own images, since Stable-Baselines3 tells them otherwise.
-            return {"encoder": _named(make, own)} | (
-                {"pixels": False} if self._grids() else {}
-            ), True
+            unscaled = {"pixels": False} if self._grids() else {}
+            return {"encoder": _named(make, own)} | unscaled, True
 
         keywords.pop("normalized_image", None)
         table: dict[str, Any] = self._image_layout()

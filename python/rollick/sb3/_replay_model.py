@@ -79,10 +79,10 @@ class ReplayModel(SavedModel):
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Goes on training, with the same buffer, in as many copies of another environment."""
-        if (env.num_envs if is_vec_env(env) else EnvFactory.of(env).count) not in (
-            None,
-            self.n_envs,
-        ):
+        if env is None:
+            return
+        count = env.num_envs if is_vec_env(env) else EnvFactory.of(env).count
+        if count not in (None, self.n_envs):
             raise ConfigError(
                 f"the replay buffer is for {self.n_envs} copies of the environment; for another "
                 f"number, save the model and pass env= to {type(self).__name__}.load"

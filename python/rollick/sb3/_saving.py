@@ -23,6 +23,7 @@ from rollick.sb3._files import File
 from rollick.sb3._images import is_image, parts
 from rollick.sb3._library import Named
 from rollick.sb3._model import Model, ensure_one_folder, seed_global_generators
+from rollick.sb3._normalization import UNNORMALIZED
 from rollick.sb3._notes import Notes
 from rollick.sb3._policies import policy_name
 from rollick.sb3._vec_env import maker_of
@@ -136,26 +137,22 @@ class SavedModel(Model):
             policy=self._policy_name,
             policy_kwargs=_notes.plain(self._policy_kwargs),
             schedules={name: ends for name, ends in lines.items() if ends},
-            action_noise={}
-            if noise is None
-            else _noise.describe(Named.of(type(noise)), vars(noise)),
         )
+        if noise is not None:
+            notes.action_noise = _noise.describe(Named.of(type(noise)), vars(noise))
         engine.agent._trainer().set_notes(notes.to_bytes())
 
     @classmethod
     def _restored(cls: type[Self], file: Path, env: Any, given: Mapping[str, Any]) -> Self:
         saved = _core.Saved(file)
-        notes, policy, stored = (
-            Notes.from_bytes(saved.notes, file),
-            saved.policy(),
-            saved.settings(),
-        )
+        notes = Notes.from_bytes(saved.notes, file)
+        policy, stored = saved.policy(), saved.settings()
         cls._ensure_trained_with(policy.algo, file)
 
         spaces, count = policy.spaces, stored.get("env.n_envs") if stored else 1
         factory, settings = environment(env, cls._settings_in(given), spaces, cls._is_replayed)
         if env is not None and stored and stored.get("env.normalize_leaves"):
-            settings = {"normalize_leaves": [], "clip_obs": 10.0} | settings
+            settings = UNNORMALIZED | settings
         if "buffer_size" in settings:
             settings.setdefault("n_envs", count)
         agent = rollick.load(
@@ -213,16 +210,15 @@ class SavedModel(Model):
             for key, own in archive.settings(cls._hyperparameters()).items()
         }
         with blaming(archive.file):
-            if (
-                log := archive.tensors.get("pytorch_variables", {}).get("log_ent_coef")
-            ) is not None:
+            log = archive.tensors.get("pytorch_variables", {}).get("log_ent_coef")
+            if log is not None:
                 settings["ent_coef"] = f"auto_{math.exp(log.item())}"
 
         policy_kwargs = {
             key: own for key, own in archive.get("policy_kwargs", {}).items() if key != "use_sde"
         }
         is_gaussian = isinstance(archive.get("action_space"), Box) and not cls._is_replayed
-        return _translation.without_idle(settings, policy_kwargs, is_gaussian)
+        return _translation.without_ignored(settings, policy_kwargs, is_gaussian)
 
     @classmethod
     def _settings_in(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -242,24 +238,20 @@ class SavedModel(Model):
     def _take_notes(self, notes: Notes, given: Mapping[str, Any]) -> None:
         self._engine.origin = notes.origin
         self._logs.episodes, self._logs.n_updates = notes.episodes, notes.n_updates
-        self.verbose, self.action_noise = (
-            given.get("verbose", notes.verbose),
-            given.get("action_noise"),
-        )
+        self.verbose = given.get("verbose", notes.verbose)
+        self.action_noise = given.get("action_noise")
         # No folder is made on a file's word.
         folder = notes.tensorboard_log if os.path.isdir(notes.tensorboard_log) else None
         self.tensorboard_log = given.get("tensorboard_log", None if "out" in given else folder)
 
     def _take_parameters(self, given: Mapping[str, Any], exact_match: bool) -> None:
         weights = self._mirror.weights if self._mirror else Weights(self._engine.agent)
-        names, known = (
-            given.keys() - {"pytorch_variables", "ent_coef_optimizer"},
-            {"policy", *weights.optimizers},
-        )
-        if misfits := names ^ known if exact_match else names - known:
+        names = given.keys() - {"pytorch_variables", "ent_coef_optimizer"}
+        known = {"policy", *weights.optimizers}
+        if mismatches := names ^ known if exact_match else names - known:
             raise ConfigError(
                 f"the parameters of this model are {sorted(known)}, unlike "
-                f"{min(misfits)!r}; to give only some, pass exact_match=False"
+                f"{min(mismatches)!r}; to give only some, pass exact_match=False"
             )
 
         weights.write(given.get("policy", {}), exact_match)

@@ -28,17 +28,17 @@ def without_fixed(arguments: Mapping[str, Any], fixed: Mapping[str, Any] = FIXED
     return {name: value for name, value in arguments.items() if name not in fixed}
 
 
-def without_idle(
+def without_ignored(
     settings: Mapping[str, Any], policy_kwargs: Mapping[str, Any], is_gaussian: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A file's arguments, without those that Stable-Baselines3 would ignore and Rollick refuse."""
-    idle = set() if settings.get("use_sde") else {"sde_sample_freq", "use_sde_at_warmup"}
+    ignored = set() if settings.get("use_sde") else {"sde_sample_freq", "use_sde_at_warmup"}
     if not str(settings.get("ent_coef", "auto")).startswith("auto"):
-        idle.add("target_entropy")
+        ignored.add("target_entropy")
     if not (is_gaussian or settings.get("use_sde")):
-        idle |= {"log_std_init", "clip_mean", "use_expln", "full_std"}
+        ignored |= {"log_std_init", "clip_mean", "use_expln", "full_std"}
     own, of_policy = (
-        {name: value for name, value in table.items() if name not in idle}
+        {name: value for name, value in table.items() if name not in ignored}
         for table in (settings, policy_kwargs)
     )
     return own, of_policy

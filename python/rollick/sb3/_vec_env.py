@@ -21,12 +21,12 @@ from rollick._envs.calls import Call, CallsCopies, Indices, call_each
 from rollick._envs.factory import Maker
 from rollick._envs.gymnasium_ids import portable_maker
 from rollick._envs.layers import Env
+from rollick._pictures import MODE
 from rollick.errors import ConfigError, RollickWarning
 
 if TYPE_CHECKING:
     from rollick._envs.pool import WorkerPool
 
-ARRAYS = "rgb_array"
 SUMMARY = "_rollick_episode"
 """Where `make_vec_env` sums an episode up, out of the way of wrappers that write `episode`."""
 
@@ -98,7 +98,7 @@ class DummyVecEnv(CallsCopies):
     def render(self, mode: str | None = None) -> Any:
         """Renders the first copy in its own `render_mode`, and shows an array if asked to."""
         [own] = self._call(attrgetter("render_mode"), 0)
-        if mode not in (None, own) and (mode, own) != ("human", ARRAYS):
+        if mode not in (None, own) and (mode, own) != ("human", MODE):
             message = f"to render as {mode!r}, make the environment with render_mode={mode!r}"
             warnings.warn(message, RollickWarning, stacklevel=2)
             return None
@@ -200,14 +200,14 @@ def make_vec_env(
     make = maker_of(env_id, kwargs) if isinstance(env_id, str) else partial(env_id, **kwargs)
     wrap = partial(wrapper_class, **wrapper_kwargs or {}) if wrapper_class else None
 
-    vec_env = (vec_env_cls or DummyVecEnv)([partial(_monitored, make, wrap)] * n_envs)
+    vec_env = (vec_env_cls or DummyVecEnv)([partial(monitored, make, wrap)] * n_envs)
     vec_env.seed(seed)
     return vec_env
 
 
 def maker_of(env_id: str, kwargs: dict[str, Any], atari: bool = False) -> Maker:
     """As in Stable-Baselines3, the environment renders as arrays if it takes a `render_mode`."""
-    rendering = portable_maker(env_id, {"render_mode": ARRAYS} | kwargs, atari)
+    rendering = portable_maker(env_id, {"render_mode": MODE} | kwargs, atari)
     return partial(_first_possible, rendering, portable_maker(env_id, kwargs, atari))
 
 
@@ -218,7 +218,7 @@ def _first_possible(make: Maker, otherwise: Maker) -> Env:
         return otherwise()
 
 
-def _monitored(make: Maker, wrap: Callable[[Env], Env] | None) -> Env:
+def monitored(make: Maker, wrap: Callable[[Env], Env] | None = None) -> Env:
     """Like a `Monitor`, it sees the rewards before any `wrapper_class` does."""
     env: Env = RecordEpisodeStatistics(make(), stats_key=SUMMARY)
     return wrap(env) if wrap else env

@@ -68,9 +68,9 @@ class Weights:
         unknown = [
             name for name in tensors if name not in given and "features_extractor" not in name
         ]
-        if exact_match and (misfits := missing + unknown):
+        if exact_match and (mismatches := missing + unknown):
             raise ConfigError(
-                f"only one of the model and the parameters has {misfits[0]}; to take what fits, "
+                f"only one of the model and the parameters has {mismatches[0]}; to take what fits, "
                 "use set_parameters with exact_match=False"
             )
         self._write({(link.variable, name): tensors[name] for name, link in given.items()})

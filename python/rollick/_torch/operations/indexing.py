@@ -27,7 +27,7 @@ def index_select(x: Value, dim: int, index: Value) -> Value:
 @entry("index", takes_call=True)
 def index(call: Call, x: Value, indices: Sequence[Value | None]) -> Value:
     if all(own is None or own.known is not None for own in indices):
-        return Value(x.graph, call.function(_as_tensor(x), call.arguments[1]).numpy())
+        return Value(x.graph, call.function(torch.tensor(x.addresses), call.arguments[1]).numpy())
 
     table, position, axis = _flattened(call, x, indices)
     found = _look_up(table, position)
@@ -186,7 +186,3 @@ def _frozen_row(table: Value, row: int) -> Value:
     if row < 0:
         return table
     return table.lift(np.arange(table.shape[0])[:, None] == row).where(table.detach(), table)
-
-
-def _as_tensor(x: Value) -> torch.Tensor:
-    return torch.tensor(x.addresses)

@@ -15,13 +15,9 @@ def huber(x: Value, target: Value, reduction: int = MEAN, delta: float = 1) -> V
     error = x - target
     slope = clamp(error.detach(), -delta, delta)
     losses = slope * (error - slope * 0.5)
-    return (
-        losses
-        if reduction == NONE
-        else losses.mean(None)
-        if reduction == MEAN
-        else losses.sum(None)
-    )
+    if reduction == NONE:
+        return losses
+    return losses.mean(None) if reduction == MEAN else losses.sum(None)
 
 
 @entry("smooth_l1_loss")
