@@ -109,7 +109,7 @@ def dropped(bonus, observations):
     return bonus.network("encoder", observations) * stays * len(stays) / stays.sum()
 
 
-def strangeness(bonus, a, b):
+def dissimilarity(bonus, a, b):
     return sum(softplus(-bonus.network("discriminator", *pair)) for pair in ((a, b), (b, a)))
 
 
@@ -117,8 +117,8 @@ def drop_bottleneck(bonus, comparisons=LIMIT, nearest=False):
     def score(code, memory):
         count = min(comparisons, len(memory))
         ends = np.arange(1, count + 1) * len(memory) // count - 1
-        each = [strangeness(bonus, code, old) for old in memory[ends]]
-        return np.min(each - strangeness(bonus, code, code)) if nearest else np.mean(each)
+        each = [dissimilarity(bonus, code, old) for old in memory[ends]]
+        return np.min(each - dissimilarity(bonus, code, code)) if nearest else np.mean(each)
 
     return [
         score(code, codes[:age]) if age else 0

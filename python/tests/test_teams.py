@@ -64,6 +64,27 @@ def test_agents_that_end_and_begin_apart_get_their_own_returns():
     assert agent.evaluate(3).returns == [2, 5, 2]
 
 
+def test_an_agent_that_joins_late_is_scored_with_an_empty_memory():
+    class Paid(Relay):
+        def action_space(self, agent):
+            return Box(-1, 1, (1,))
+
+        def observe(self, agents):
+            seen, infos = super().observe(agents)
+            return seen, {agent: {} for agent in infos}
+
+        def step(self, actions):
+            seen, rewards, *rest = super().step({agent: None for agent in actions})
+            return seen, {agent: actions.get(agent, [0])[0] for agent in rewards}, *rest
+
+    network = {"memory": {"size": 4}, "output": {"gain": 1}}
+    agent = rollick.PPO(Paid, frame_stack=2, normalize_obs=False, network=network)
+    first, state = agent.predict(np.float32([2]))
+    second, _ = agent.predict(np.float32([1]), state)
+    short, _, late = agent.evaluate(3).returns
+    assert late == short == pytest.approx(first[0] + second[0])
+
+
 def test_only_the_critic_reads_the_global_state(tmp_path):
     critic_of(lambda: Relay(stake=1), global_state=True).save_policy(tmp_path / "policy")
     agent = rollick.load(tmp_path / "policy")

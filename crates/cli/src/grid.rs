@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rollick::config::parse_count;
 use rollick::{Error, Result};
 
-pub const MAX_RUNS: usize = 10_000;
+const MAX_RUNS: usize = 10_000;
 /// Leaves room in the 260 characters that many Windows programs allow a path.
 const MAX_NAME_LEN: usize = 100;
 

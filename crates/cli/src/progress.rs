@@ -37,7 +37,8 @@ impl Progress {
             self.bar.suspend(|| console::notice(notice));
         }
 
-        if self.shown.elapsed() < if self.bar.is_hidden() { LINE_INTERVAL } else { BAR_INTERVAL } {
+        let interval = if self.bar.is_hidden() { LINE_INTERVAL } else { BAR_INTERVAL };
+        if self.shown.elapsed() < interval {
             return;
         }
         self.shown = Instant::now();

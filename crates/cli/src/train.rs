@@ -112,13 +112,12 @@ fn drive(mut agent: Agent, folder: &Path, run_flags: &RunFlags) -> Result<Status
             "mean_return": agent.mean_return(),
         }))?;
     }
+    if interrupt::was_requested() {
+        return Ok(Status::Interrupted);
+    }
     let never_ended_an_episode =
         agent.finished().is_some() && agent.waits_for_episodes() && agent.episodes() == 0;
-    Ok(match never_ended_an_episode {
-        _ if interrupt::was_requested() => Status::Interrupted,
-        true => Status::Failed,
-        false => Status::Done,
-    })
+    Ok(if never_ended_an_episode { Status::Failed } else { Status::Done })
 }
 
 /// An id that imports a module must be named again.

@@ -243,7 +243,7 @@ impl Search {
         let mut settings = self.settings(trial)?;
         settings.set("seed", seed as i64)?;
         let folder = self.out.join(format!("trial-{}/seed-{seed}", trial.number));
-        self.pool.run(&settings, &folder, (until, true), advance)
+        self.pool.run(&settings, &folder, until, true, advance)
     }
 
     fn settings(&self, trial: &Trial) -> Result<Settings> {

@@ -28,8 +28,9 @@ pub struct Copies<D: Dynamics> {
     pool: Pool,
     /// Empty while the calling thread does all the work.
     shards: Vec<Shard>,
-    /// The least that a step has cost since the shards were planned, and the steps since then.
-    work: (Duration, u32),
+    /// The least that a step has cost since the shards were planned.
+    least_work: Duration,
+    steps_since_plan: u32,
 }
 
 struct Rules<D> {
@@ -72,7 +73,8 @@ impl<D: Dynamics> Copies<D> {
             rules: Rules { dynamics, time_limit },
             pool: Pool::new(1),
             shards: Vec::new(),
-            work: (Duration::MAX, 0),
+            least_work: Duration::MAX,
+            steps_since_plan: 0,
         }
     }
 
@@ -111,11 +113,12 @@ impl<D: Dynamics> Copies<D> {
 
     /// Now and then, divides the copies by what they have cost lately.
     fn plan(&mut self, work: Duration) {
-        self.work = (self.work.0.min(work), self.work.1 + 1);
-        if self.work.1 < STEPS_BETWEEN_PLANS || self.pool.threads() == 1 {
+        self.least_work = self.least_work.min(work);
+        self.steps_since_plan = (self.steps_since_plan + 1) % STEPS_BETWEEN_PLANS;
+        if self.steps_since_plan > 0 || self.pool.threads() == 1 {
             return;
         }
-        let (work, _) = std::mem::replace(&mut self.work, (Duration::MAX, 0));
+        let work = std::mem::replace(&mut self.least_work, Duration::MAX);
 
         let (copies, threads) = (self.copies(), self.pool.threads());
         let wanted = match work.div_duration_f64(WORK_OF_A_SHARD) as usize {

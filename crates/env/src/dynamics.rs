@@ -34,9 +34,7 @@ pub trait Dynamics: Send + Sync {
     fn draw(&self, state: &[Self::Word]) -> Result<Option<Frame>, EnvError>;
 
     /// The error for a failure, with the copy and the step as its `place`.
-    fn error(&self, message: &str, place: &str) -> EnvError {
-        format!("{message}, {place}").into()
-    }
+    fn error(&self, message: &str, place: &str) -> EnvError;
 }
 
 /// One step of some copies, with an entry or a row for each.
@@ -94,6 +92,10 @@ impl<S: Simulation> Dynamics for S {
 
     fn draw(&self, state: &[S::State]) -> Result<Option<Frame>, EnvError> {
         Ok(Simulation::draw(self, &state[0]).map(Frame::from))
+    }
+
+    fn error(&self, _: &str, _: &str) -> EnvError {
+        unreachable!("a simulation cannot fail")
     }
 }
 

@@ -66,11 +66,9 @@ impl Batch {
     pub fn take_newest_frames(&mut self, stacks: &Self) {
         for stack in stacks.views() {
             self.put_mask(stack.copy, stack);
-            for (leaf, values) in self.leaves_mut().iter_mut().enumerate() {
-                let (frames, stack_bytes) = (values.as_bytes_mut(), stack.bytes(leaf));
-                let size = frames.len() / stacks.copies();
-                frames[stack.copy * size..][..size]
-                    .copy_from_slice(&stack_bytes[stack_bytes.len() - size..]);
+            for (leaf, newest) in self.observation(stack.copy).leaves().enumerate() {
+                let frames = stack.bytes(leaf);
+                newest.copy_from_slice(&frames[frames.len() - newest.len()..]);
             }
         }
     }
@@ -150,23 +148,15 @@ enum Entry {
 
 /// Puts one copy's newest observation into its stack. Only the newest mask is kept.
 fn enter(stacks: &mut Batch, newest: &Batch, copy: usize, entry: Entry) {
-    fn put<T: Copy>(stack: &mut [T], frame: &[T], entry: Entry) {
+    let newest = newest.view(copy);
+    stacks.put_mask(copy, newest);
+    for (leaf, stack) in stacks.observation(copy).leaves().enumerate() {
+        let frame = newest.bytes(leaf);
         let kept = match entry {
             Entry::AtTheEnd => stack.len() - frame.len(),
             Entry::Everywhere => 0,
         };
         stack.copy_within(stack.len() - kept.., 0);
         stack[kept..].chunks_mut(frame.len()).for_each(|slot| slot.copy_from_slice(frame));
-    }
-
-    stacks.put_mask(copy, newest.view(copy));
-    for (leaf, values) in newest.leaves().iter().enumerate() {
-        let span = newest.span(leaf, copy..copy + 1);
-        match values {
-            Values::Bytes(bytes) => put(stacks.observation(copy).bytes(leaf), &bytes[span], entry),
-            Values::Floats(floats) => {
-                put(stacks.observation(copy).floats(leaf), &floats[span], entry)
-            }
-        }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// The greatest width of a space, and the largest category in one: all are exact as `f32`.
 const MAX_SIZE: usize = 1 << 24;
 /// The most separate choices in a leaf, each of which becomes its own piece of graph.
-const MAX_CHOICES: usize = 4_096;
+pub(crate) const MAX_CHOICES: usize = 4_096;
 
 /// An environment's two spaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,8 @@ struct Array {
 
 /// The stored runs of the library's tests, whose paths start from its folder.
 static ORIGINALS: LazyLock<Vec<Original>> = LazyLock::new(|| {
-    let folders = fs::read_dir("tests/stored/format-1").expect("this runs in crates/rollick");
+    let formats = ["tests/stored/format-1", "tests/stored/format-2"].map(fs::read_dir);
+    let folders = formats.into_iter().flat_map(|all| all.expect("this runs in crates/rollick"));
     let mut folders: Vec<PathBuf> = folders.map(|entry| entry.unwrap().path()).collect();
     folders.sort();
     folders.iter().map(|folder| Original::read(&folder.join("checkpoint.safetensors"))).collect()

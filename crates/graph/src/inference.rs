@@ -110,11 +110,10 @@ fn linear(operands: &[Shape]) -> Option<Shape> {
 fn matmul(operands: &[Shape], transposed: [bool; 2]) -> Option<Shape> {
     let &[a, b] = operands else { return None };
     let [groups, rows, terms] = a.as_matrices(transposed[0])?;
-    let [.., columns] = b.as_matrices(transposed[1])?;
+    let [b_groups, b_terms, columns] = b.as_matrices(transposed[1])?;
 
-    let fits = b.as_matrices(transposed[1])? == [groups, terms, columns];
-    (fits && a.is_batched() == b.is_batched())
-        .then(|| Shape::new(a.is_batched(), &[groups, rows, columns]))
+    let fits = (groups, terms) == (b_groups, b_terms) && a.is_batched() == b.is_batched();
+    fits.then(|| Shape::new(a.is_batched(), &[groups, rows, columns]))
 }
 
 fn is_bias(operands: &[Shape], outputs: usize) -> bool {

@@ -1,5 +1,4 @@
 //! Hands the tasks of one step to whichever threads ask, without a lock.
-#![allow(unsafe_code)]
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};

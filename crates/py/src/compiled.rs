@@ -26,7 +26,7 @@ pub struct Compiled {
     is_interpreted: bool,
 }
 
-/// A `rollick._compiled.Program`.
+/// A `rollick._compiled.program.Program`.
 struct Program(Py<PyAny>);
 
 #[pymethods]
@@ -90,8 +90,7 @@ impl Code for Program {
     fn draw(&self, state: &[u8]) -> Result<Option<Frame>, EnvError> {
         Python::attach(|py| {
             let picture = self.0.bind(py).call_method1("draw", (PyBytes::new(py, state),));
-            let frame = picture.and_then(|picture| convert::frame(&picture));
-            Ok(Some(frame.map_err(|exception| errors::from_python(py, exception))?))
+            convert::frame(py, picture).map(Some)
         })
     }
 

@@ -1,16 +1,19 @@
 //! Plain Python data as TOML values and back, so that serde types need no bindings of their own.
 
+use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBool, PyDict, PyInt, PyList};
 use rollick::Metrics;
-use rollick::env::Frame;
+use rollick::env::{EnvError, Frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use crate::errors::ConfigError;
+use crate::errors::{self, ConfigError};
+
+pub type Floats<'py> = Bound<'py, PyArray1<f32>>;
 
 pub fn to_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     if let Ok(dict) = object.cast::<PyDict>() {
@@ -57,9 +60,10 @@ pub fn row<'py>(py: Python<'py>, metrics: &Metrics) -> PyResult<Bound<'py, PyDic
     Ok(row)
 }
 
-/// From the width, the pixels, and the seconds for which to show them.
-pub fn frame(picture: &Bound<'_, PyAny>) -> PyResult<Frame> {
-    let (width, bytes, seconds): (_, PyBackedBytes, _) = picture.extract()?;
+/// From a call that returns the width, the pixels, and the seconds for which to show them.
+pub fn frame(py: Python<'_>, picture: PyResult<Bound<'_, PyAny>>) -> Result<Frame, EnvError> {
+    let parts: PyResult<(usize, PyBackedBytes, f64)> = picture.and_then(|own| own.extract());
+    let (width, bytes, seconds) = parts.map_err(|exception| errors::from_python(py, exception))?;
     Ok(Frame { width, pixels: bytes.as_chunks().0.to_vec(), seconds })
 }
 

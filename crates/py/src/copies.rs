@@ -1,4 +1,4 @@
-//! A `rollick._envs.Copies` as a vector environment. Numbers pass through its flat NumPy buffers.
+//! The Python package's `Copies` as a vector environment. Numbers pass through its flat NumPy buffers.
 
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -10,7 +10,7 @@ use rollick::env::{
     VectorEnv,
 };
 
-use crate::errors::{self, Raised};
+use crate::errors::Raised;
 use crate::{convert, statistics};
 
 /// In the order of the codes in `rollick._envs.buffers`.
@@ -156,8 +156,7 @@ impl VectorEnv for PythonCopies {
     fn render(&mut self) -> Result<Option<Frame>, EnvError> {
         Python::attach(|py| {
             let picture = self.copies.bind(py).call_method0("render");
-            let frame = picture.and_then(|picture| convert::frame(&picture));
-            Ok(Some(frame.map_err(|exception| errors::from_python(py, exception))?))
+            convert::frame(py, picture).map(Some)
         })
     }
 }

@@ -21,7 +21,7 @@ pub struct PythonEnvironments(pub Py<PyAny>);
 enum Made {
     Python(Box<PythonCopies>),
     Compiled(Py<Compiled>),
-    Nothing,
+    Native,
 }
 
 impl PythonEnvironments {
@@ -79,7 +79,7 @@ impl Environments for PythonEnvironments {
                 python.call_method1(method, (tables, is_native(&config.env), config.env.task))?;
             Ok(match made.cast::<Compiled>() {
                 Ok(compiled) => Made::Compiled(compiled.clone().unbind()),
-                Err(_) if made.is_none() => Made::Nothing,
+                Err(_) if made.is_none() => Made::Native,
                 Err(_) => Made::Python(Box::new(PythonCopies::new(&made)?)),
             })
         });
@@ -87,10 +87,10 @@ impl Environments for PythonEnvironments {
         let env = match made? {
             Made::Python(copies) => return Ok(copies),
             Made::Compiled(compiled) => compiled.get().make(config, purpose)?,
-            Made::Nothing => NativeEnvironments.make(config, purpose)?,
+            Made::Native => NativeEnvironments.make(config, purpose)?,
         };
-        let is_long = matches!(purpose, Purpose::Evaluation(_));
-        Ok(if is_long { Box::new(Interruptible::new(env)) } else { env })
+        let is_evaluation = matches!(purpose, Purpose::Evaluation(_));
+        Ok(if is_evaluation { Box::new(Interruptible::new(env)) } else { env })
     }
 
     fn wandb(&mut self, config: &Config) -> Result<Tracker> {

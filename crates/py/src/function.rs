@@ -5,10 +5,9 @@ use pyo3::prelude::*;
 use rollick::graph::{self, Blueprint, Column, Cpu, Element, Executor, Rows, Values, gradients};
 use rollick::network::{Module, ModuleRequest};
 
-use crate::convert;
+use crate::convert::{self, Floats};
 use crate::errors::ConfigError;
 
-type Floats<'py> = Bound<'py, PyArray1<f32>>;
 type Arrays<'py> = Vec<PyReadonlyArray1<'py, f32>>;
 
 /// A module's place, its seed, the name and shape of each parameter, and all their values.

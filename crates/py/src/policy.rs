@@ -8,14 +8,13 @@ use pyo3::types::PyDict;
 use rollick::env::Batch;
 use rollick::{Choice, Memory};
 
+use crate::convert::{self, Floats};
 use crate::environments::PythonEnvironments;
 use crate::errors::OrRaise;
 use crate::function::{Described, describe};
 use crate::leaves::{self, Leaves};
 use crate::settings::Settings;
-use crate::{convert, statistics};
-
-type Floats<'py> = Bound<'py, PyArray1<f32>>;
+use crate::statistics;
 
 #[pyclass(module = "rollick._core")]
 pub struct Random(rollick::Random);

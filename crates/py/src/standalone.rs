@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::convert;
+use crate::convert::{self, Floats};
 use crate::errors::OrRaise;
 use crate::leaves::{self, Leaves};
 use crate::settings::Settings;
@@ -32,7 +32,7 @@ impl Novelty {
         py: Python<'py>,
         rows: usize,
         of: Leaves<'_>,
-    ) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    ) -> PyResult<Floats<'py>> {
         Ok(PyArray1::from_vec(
             py,
             unlocked(&mut self.0).score(&leaves::to_batch(rows, &of)?).or_raise()?,
@@ -69,7 +69,7 @@ impl Regressor {
         py: Python<'py>,
         rows: usize,
         of: Leaves<'_>,
-    ) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    ) -> PyResult<Floats<'py>> {
         let observations = leaves::to_batch(rows, &of)?;
         Ok(PyArray1::from_vec(py, unlocked(&mut self.0).predict(&observations).or_raise()?))
     }

@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use rollick::env::View;
 use rollick::{Agent, UpdateStage};
 
-use crate::convert;
+use crate::convert::{self, Floats};
 use crate::environments::PythonEnvironments;
 use crate::errors::{ConfigError, OrRaise, TrainingError, from_python};
 use crate::function::{Described, describe};
@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::saved::Saved;
 use crate::settings::Settings;
 
-type Floats<'py> = PyReadonlyArray1<'py, f32>;
+type Readonly<'py> = PyReadonlyArray1<'py, f32>;
 
 /// [`UpdateStage`], for Python.
 #[pyclass(module = "rollick._core", frozen, eq, from_py_object, rename_all = "UPPERCASE")]
@@ -178,15 +178,15 @@ impl Trainer {
         self.agent()?.cut_short().map(Stage::from).or_raise()
     }
 
-    fn actions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    fn actions<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
         Ok(PyArray1::from_slice(py, self.agent()?.actions().unwrap_or_default()))
     }
 
-    fn raw_actions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    fn raw_actions<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
         Ok(PyArray1::from_vec(py, self.agent()?.raw_actions().unwrap_or_default()))
     }
 
-    fn replace_actions(&self, raw: Floats<'_>, actions: Floats<'_>) -> PyResult<()> {
+    fn replace_actions(&self, raw: Readonly<'_>, actions: Readonly<'_>) -> PyResult<()> {
         self.agent()?.replace_actions(raw.as_slice()?, actions.as_slice()?).or_raise()
     }
 
@@ -199,8 +199,8 @@ impl Trainer {
 
     fn supply_statistics(
         &self,
-        means: Floats<'_>,
-        deviations: Floats<'_>,
+        means: Readonly<'_>,
+        deviations: Readonly<'_>,
         count: u64,
     ) -> PyResult<()> {
         let statistics = [means.as_slice()?, deviations.as_slice()?];
@@ -232,7 +232,7 @@ impl Trainer {
         state.names().map(array).collect()
     }
 
-    fn set_variables(&self, given: HashMap<String, Floats<'_>>) -> PyResult<()> {
+    fn set_variables(&self, given: HashMap<String, Readonly<'_>>) -> PyResult<()> {
         let slices = given.iter().map(|(name, values)| Ok((name.clone(), values.as_slice()?)));
         self.agent()?.set_variables(&slices.collect::<PyResult<Vec<_>>>()?).or_raise()
     }
@@ -283,10 +283,11 @@ impl Trainer {
     fn policy(&self, py: Python<'_>) -> PyResult<Py<Policy>> {
         let (policy, revision) = &self.policy;
         if let Ok(mut agent) = self.agent.try_lock()
-            && revision.swap(agent.revision(), Ordering::Relaxed) != agent.revision()
+            && revision.load(Ordering::Relaxed) != agent.revision()
         {
             let latest = agent.policy();
             policy.try_borrow_mut(py)?.0.follow(latest);
+            revision.store(agent.revision(), Ordering::Relaxed);
         }
         Ok(policy.clone_ref(py))
     }

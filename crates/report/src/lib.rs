@@ -20,4 +20,4 @@ mod tables;
 
 pub use log::Log;
 pub use report::Report;
-pub use statistics::{Estimate, Statistic, probability_of_higher};
+pub use statistics::{Estimate, Statistic};

@@ -11,7 +11,7 @@ use crate::arms::Arm;
 use crate::run::Run;
 use crate::statistics::{Estimate, Statistic, probability_of_higher};
 
-/// The first of these that every run has logged is the score, unless another is asked for.
+/// The default score is the first return that every run has, or else the first of these that any has.
 const USUAL_SCORES: [&str; 3] = ["eval/mean_reward", "rollout/ep_rew_mean", "train/loss"];
 /// The arms that get a colour, and a place in the comparison of pairs.
 pub const TOP_ARMS: usize = 8;
@@ -95,6 +95,11 @@ impl Ranking {
         &self.entries[..self.entries.len().min(TOP_ARMS)]
     }
 
+    /// The arms that each is compared with.
+    pub fn compared(&self) -> &[Entry] {
+        if self.entries.len() > 1 { self.top() } else { &[] }
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.entries.iter().flat_map(|entry| &entry.arm.runs)
     }
@@ -114,6 +119,17 @@ impl Entry {
 
     pub fn unfinished(&self) -> usize {
         self.arm.runs.iter().filter(|run| run.is_unfinished()).count()
+    }
+
+    pub fn summary(&self, statistic: Statistic) -> Option<f64> {
+        self.estimate.map(|_| statistic.of(&self.scores))
+    }
+
+    pub fn count(&self) -> String {
+        match self.unfinished() {
+            0 => self.arm.runs.len().to_string(),
+            unfinished => format!("{} ({unfinished} unfinished)", self.arm.runs.len()),
+        }
     }
 }
 

@@ -74,14 +74,14 @@ impl Statistic {
 }
 
 /// The chance that one of `ours` is above one of `theirs`, with a tie counting half.
-pub fn probability_of_higher(ours: &[f64], theirs: &[f64]) -> f64 {
+pub(crate) fn probability_of_higher(ours: &[f64], theirs: &[f64]) -> f64 {
     let wins = |&our: &f64| {
         mean(theirs.iter().map(|&their| if our == their { 0.5 } else { f64::from(our > their) }))
     };
     mean(ours.iter().map(wins))
 }
 
-/// Endless draws with replacement, as sorted ranks, so that each serves any scores unsorted again.
+/// Endless draws with replacement. Each is of ranks, in order, so no resample of scores needs sorting.
 pub(crate) fn resamples(count: u16) -> impl Iterator<Item = Vec<u16>> {
     let mut random = rollick::stream(0, "bootstrap");
     std::iter::repeat_with(move || {

@@ -117,26 +117,6 @@ impl fmt::Display for Report {
     }
 }
 
-impl Ranking {
-    /// The arms that each is compared with.
-    pub fn compared(&self) -> &[Entry] {
-        if self.entries.len() > 1 { self.top() } else { &[] }
-    }
-}
-
-impl Entry {
-    pub fn summary(&self, statistic: Statistic) -> Option<f64> {
-        self.estimate.map(|_| statistic.of(&self.scores))
-    }
-
-    pub fn count(&self) -> String {
-        match self.unfinished() {
-            0 => self.arm.runs.len().to_string(),
-            unfinished => format!("{} ({unfinished} unfinished)", self.arm.runs.len()),
-        }
-    }
-}
-
 /// Keeps a spreadsheet from taking text for a formula.
 fn as_text(text: &str) -> String {
     let text = printable(text);

@@ -83,7 +83,7 @@ pub use run::{Agent, Environments, Evaluation, Finish, NativeEnvironments, Purpo
 pub use settings::Settings;
 
 #[doc(hidden)]
-pub use experience::{Minibatch, Replay, ReplayShape, Stretch};
+pub use experience::{Minibatch, Replay, ReplayShape};
 #[doc(hidden)]
 pub use run::{Design, Novelty, Regressor, RegressorConfig, Tracker};
 #[doc(hidden)]

@@ -66,9 +66,10 @@ def arguments(entry: dict[str, Any]) -> dict[str, Any]:
         own |= {NORMALIZE.get(key, f"normalize.{key}"): value for key, value in table.items()}
     if (wrappers := rest.pop("env_wrapper", None)) in (ATARI_WRAPPER, [ATARI_WRAPPER]):
         own |= {"atari": True, "terminal_on_life_loss": True}
-    elif wrappers or (wrappers := rest.get("vec_env_wrapper") or rest.get("callback")):
+        wrappers = None
+    if code := wrappers or rest.get("vec_env_wrapper") or rest.get("callback"):
         raise ConfigError(
-            f"a config holds no code, and this entry has {wrappers}; wrap the environment in a "
+            f"a config holds no code, and this entry has {code}; wrap the environment in a "
             "class of your own, or train with RL Zoo itself, with rollick.sb3's classes"
         )
 

@@ -93,7 +93,8 @@ impl WorkerPool {
         &self,
         settings: &Settings,
         folder: &Path,
-        (until, scores): (Option<u64>, bool),
+        until: Option<u64>,
+        scores: bool,
         on_progress: impl FnMut(f64),
     ) -> Result<JobResult> {
         if interrupt::was_requested() {

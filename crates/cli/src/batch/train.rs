@@ -85,7 +85,7 @@ fn train_all(runs: &[Run], pool: &WorkerPool, until: Option<u64>) -> Result<Vec<
     WorkerPool::in_parallel(runs.len(), pool.backlog, |index| {
         let Run { settings, folder } = &runs[index];
         let result =
-            pool.run(settings, folder, (until, false), |share| progress.advance(index, share))?;
+            pool.run(settings, folder, until, false, |share| progress.advance(index, share))?;
 
         result.iter().for_each(|outcome| progress.show_notices(&outcome.notices));
         progress.end(index, format_args!("{}: {}", folder.display(), describe_result(&result)));

@@ -38,7 +38,9 @@ pub trait Code: Send + Sync {
     fn draw(&self, state: &[u8]) -> Result<Option<Frame>, EnvError>;
 
     /// The error for a message that a function returned, with the copy and the step as its `place`.
-    fn error(&self, message: &str, place: &str) -> EnvError;
+    fn error(&self, message: &str, place: &str) -> EnvError {
+        format!("{message}, {place}").into()
+    }
 }
 
 /// The rules of an environment, in machine code.

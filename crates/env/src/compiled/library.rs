@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::dynamics::{Code, Compiled, Functions, Reset, Step};
 use super::layout::Layout;
+use crate::space::MAX_CHOICES;
 use crate::{DType, EnvError, Frame, Kind, Leaf, Space, Spaces};
 
 const INTERFACE: u32 = 1;
 const MAX_ENTRIES: usize = 1_024;
-const MAX_CHOICES: usize = 4_096;
 const MAX_SIDE: usize = 4_096;
 
 /// `rollick_env`
@@ -206,9 +206,5 @@ impl Code for Library {
             let rate = if frames_per_second > 0.0 { frames_per_second } else { 30.0 };
             Frame { width, pixels, seconds: 1.0 / rate }
         }))
-    }
-
-    fn error(&self, message: &str, place: &str) -> EnvError {
-        format!("{message}, {place}").into()
     }
 }

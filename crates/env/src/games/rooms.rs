@@ -53,6 +53,13 @@ pub struct RoomsState {
     switchings: u32,
 }
 
+impl RoomsState {
+    /// Inside the maze, whatever a damaged checkpoint holds.
+    fn cell(&self) -> Cell {
+        self.cell.map(|x| usize::from(x).min(SIDE - 1))
+    }
+}
+
 impl Rooms {
     /// The move that starts a shortest path from a cell to the goal.
     pub fn best_move(from: [usize; 2]) -> usize {
@@ -106,7 +113,7 @@ impl Simulation for Rooms {
     }
 
     fn step(&self, state: &mut RoomsState, action: &[f32], random: &mut Random) -> Transition {
-        let mut cell = state.cell.map(usize::from);
+        let mut cell = state.cell();
         match MOVES.get(action[0] as usize) {
             Some(&step) => cell = moved(cell, step),
             None => (state.picture, state.switchings) = (random.random(), state.switchings + 1),
@@ -120,7 +127,7 @@ impl Simulation for Rooms {
 
     fn observe(&self, state: &RoomsState, mut observation: Observation<'_>) {
         let (place, tv) = observation.floats(0).split_at_mut(2 * SIDE);
-        let [row, column] = state.cell.map(usize::from);
+        let [row, column] = state.cell();
         place.fill(0.0);
         (place[row], place[SIDE + column]) = (1.0, 1.0);
         tv.iter_mut()
@@ -130,7 +137,7 @@ impl Simulation for Rooms {
 
     fn report(&self, state: &RoomsState, report: &mut dyn FnMut(&str, f64)) {
         let cells: u32 = state.visited.iter().map(|row| row.count_ones()).sum();
-        report(Report::SUCCESS, f64::from(state.cell.map(usize::from) == GOAL));
+        report(Report::SUCCESS, f64::from(state.cell() == GOAL));
         report("coverage", f64::from(cells) / (SIDE * SIDE) as f64);
         if self.has_tv() {
             report("tv_share", f64::from(state.switchings) / f64::from(state.steps));
@@ -160,7 +167,7 @@ impl Simulation for Rooms {
         }
 
         canvas.block(centre(GOAL), [0.7; 2], Canvas::GOAL);
-        canvas.disc(centre(state.cell.map(usize::from)), 0.35, Canvas::AGENT);
+        canvas.disc(centre(state.cell()), 0.35, Canvas::AGENT);
         Some(canvas)
     }
 }

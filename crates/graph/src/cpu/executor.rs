@@ -25,22 +25,19 @@ impl Executor for Cpu {
     }
 
     fn run(&mut self, program: Program, rows: Rows<'_>) {
-        let level = self.level;
-        level.dispatch(run::Run { cpu: self, program, rows });
+        self.level.dispatch(run::Run { cpu: self, program, rows });
     }
 
     fn descend(&mut self, optimizer: Optimizer, learning_rate: f64) -> Norm {
         for &group in &self.optimizers[optimizer.0].parameters {
             self.packed.invalidate(self.layout.group(group));
         }
-        let level = self.level;
-        Norm::known(level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate }))
+        Norm::known(self.level.dispatch(descend::Descend { cpu: self, optimizer, learning_rate }))
     }
 
     fn blend(&mut self, target: Group, source: Group, rate: f32) {
         self.packed.invalidate(self.layout.group(target));
-        let level = self.level;
-        level.dispatch(blend::Blend { cpu: self, target, source, rate });
+        self.level.dispatch(blend::Blend { cpu: self, target, source, rate });
     }
 
     fn time_operations(&mut self, on: bool) {

@@ -18,7 +18,7 @@ pub struct Block<'a, S: Simd> {
     pub kept: &'a [Kept],
     pub tiles: Tiles<'a, S>,
     pub arena: Vectors<'a, S>,
-    /// Whether the whole batch has, so that the weights are packed for that.
+    /// Whether the whole batch has few rows, so that the weights have been packed for that.
     pub has_few_rows: bool,
 }
 

@@ -4,7 +4,7 @@ use std::iter::Sum;
 
 use crate::{Op, Reduction, Tensor, tape};
 
-/// Adds tensors in order. The sum of none is a scalar zero.
+/// Adds tensors in order. There must be at least one.
 impl Sum for Tensor {
     fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
         terms.reduce(|sum, term| sum + term).expect("a term, to give the sum its shape")

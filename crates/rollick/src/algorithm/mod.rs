@@ -45,7 +45,7 @@ list::algorithms! {
 impl Algo {
     /// A program's own on-policy algorithm. `label` stands for it in stored configs.
     pub fn on_policy(label: &str, algorithm: impl on_policy::OnPolicyAlgorithm + 'static) -> Self {
-        Self::Own(OwnAlgorithm::on_policy(label, algorithm))
+        Self::Own(OwnAlgorithm::new(label, own::Supplied::OnPolicy(Box::new(algorithm))))
     }
 
     /// A program's own off-policy algorithm. `label` stands for it in stored configs.
@@ -53,7 +53,7 @@ impl Algo {
         label: &str,
         algorithm: impl off_policy::OffPolicyAlgorithm + 'static,
     ) -> Self {
-        Self::Own(OwnAlgorithm::off_policy(label, algorithm))
+        Self::Own(OwnAlgorithm::new(label, own::Supplied::OffPolicy(Box::new(algorithm))))
     }
 }
 

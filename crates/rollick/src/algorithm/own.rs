@@ -23,18 +23,14 @@ pub struct OwnAlgorithm {
     code: Code<Supplied>,
 }
 
-enum Supplied {
+pub(super) enum Supplied {
     OnPolicy(Box<dyn OnPolicyAlgorithm>),
     OffPolicy(Box<dyn OffPolicyAlgorithm>),
 }
 
 impl OwnAlgorithm {
-    pub(super) fn on_policy(label: &str, algorithm: impl OnPolicyAlgorithm + 'static) -> Self {
-        Self::new(label, Supplied::OnPolicy(Box::new(algorithm)))
-    }
-
-    pub(super) fn off_policy(label: &str, algorithm: impl OffPolicyAlgorithm + 'static) -> Self {
-        Self::new(label, Supplied::OffPolicy(Box::new(algorithm)))
+    pub(super) fn new(label: &str, supplied: Supplied) -> Self {
+        Self { label: label.to_owned(), code: Code::new(Arc::new(supplied)) }
     }
 
     pub(super) fn algorithm(&self) -> Result<Algorithm<'_>> {
@@ -42,9 +38,5 @@ impl OwnAlgorithm {
             Supplied::OnPolicy(algorithm) => Algorithm::OnPolicy(&**algorithm),
             Supplied::OffPolicy(algorithm) => Algorithm::OffPolicy(&**algorithm),
         })
-    }
-
-    fn new(label: &str, supplied: Supplied) -> Self {
-        Self { label: label.to_owned(), code: Code::new(Arc::new(supplied)) }
     }
 }

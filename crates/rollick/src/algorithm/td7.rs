@@ -50,7 +50,7 @@ impl OffPolicyAlgorithm for Td7 {
     ) -> Result<Update<'a>> {
         let (online, target) = networks.get::<ActorAndCritics>()?;
         let encoders = online.trained_encoders();
-        let [seen, allowed] = ["seen", "allowed"].map(|name| {
+        let [(seen_group, seen), (allowed_group, allowed)] = ["seen", "allowed"].map(|name| {
             let group = blueprint.group("td7");
             (group, blueprint.variable(group, name, &[2]))
         });
@@ -59,7 +59,7 @@ impl OffPolicyAlgorithm for Td7 {
             let next_value = batch.next.value(|next| {
                 target.min_q(next, self.smoothing().apply(target.action(next), batch.noise))
             });
-            let [least, most] = [0, 1].map(|end| allowed.1.read().slice(end, 1).reshape(&[]));
+            let [least, most] = [0, 1].map(|end| allowed.read().slice(end, 1).reshape(&[]));
             batch.reward + batch.discount * next_value.clamp(least, most)
         };
         let encoder = Step::new("encoder", encoders.weights, |batch| {
@@ -73,9 +73,7 @@ impl OffPolicyAlgorithm for Td7 {
             let loss = batch.td_loss(&q, huber);
             let errors = q.iter().map(|&q| (q - batch.target).abs());
             batch.prioritize_by(errors.fold(1.0.into(), Tensor::max));
-            Loss::named("critic_loss", loss)
-                .with_statistic("q", q[0])
-                .widening(seen.1, batch.target)
+            Loss::named("critic_loss", loss).with_statistic("q", q[0]).widening(seen, batch.target)
         });
         let actor = Step::new("actor", online.actor_weights, |batch| {
             let q = online.mean_q(batch.now, online.action(batch.now));
@@ -92,7 +90,7 @@ impl OffPolicyAlgorithm for Td7 {
             .polyak(target.actor_weights, online.actor_weights, interval)
             .polyak(target.fixed_encoders().weights, online.fixed_encoders().weights, interval)
             .polyak(online.fixed_encoders().weights, encoders.weights, interval)
-            .copy(allowed.0, seen.0, interval))
+            .copy(allowed_group, seen_group, interval))
     }
 
     fn settings(&self) -> OffPolicySettings {

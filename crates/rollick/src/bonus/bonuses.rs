@@ -128,7 +128,7 @@ impl Bonuses {
     }
 
     /// Adds what the rows that were assessed last would be paid if they were sampled now.
-    pub fn add_promised(&self, rewards: &mut [f32]) {
+    pub fn add_replay_bonuses(&self, rewards: &mut [f32]) {
         let rescored = self.active.iter().filter(|active| is_rescored(active, self.kind));
         rescored.for_each(|active| add(of_transitions(&self.history, rewards), active));
     }

@@ -55,7 +55,7 @@ impl Method for DropBottleneck {
             compares_with_itself: self.nearest(),
         };
         let (embed, compare) =
-            (|leaves: &[Tensor]| model.code(leaves), |a, b| model.strangeness(a, b));
+            (|leaves: &[Tensor]| model.code(leaves), |a, b| model.dissimilarity(a, b));
         let memories = EpisodeMemories::declare(setup, &normalizer, plan, embed, compare);
 
         let (rule, weights) = ((Adam::default(), self.learning_rate()), model.weights);
@@ -101,7 +101,7 @@ impl Bonus for Bottleneck {
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
         self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
-        self.memories.outdate();
+        self.memories.mark_stale();
 
         let passes = (self.config.n_epochs(), self.config.batch_size());
         in_passes(tools, past.fresh, passes, |tools, batch| {
@@ -139,7 +139,7 @@ impl Bonus for Bottleneck {
 
     fn stage(&mut self, tools: &mut Tools<'_>, rollout: &[Transition<'_>]) {
         self.model.prepare(tools, rollout);
-        self.memories.outdate();
+        self.memories.mark_stale();
     }
 
     fn histograms(&self) -> Vec<(&'static str, &[f32])> {

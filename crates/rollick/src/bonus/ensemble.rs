@@ -254,7 +254,7 @@ impl Method for Ensemble {
 
 impl Surprise {
     /// Gives each member its mean responsibility for the transitions as its share.
-    fn share_out(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>]) -> Vec<f32> {
+    fn update_shares(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>]) -> Vec<f32> {
         let count = self.fittings.len();
         let mut table = vec![0.0; transitions.len() * count];
         self.responsibilities.map(tools.executor, transitions, &mut table, |executor, batch| {
@@ -307,7 +307,7 @@ impl Bonus for Surprise {
             let sample = draw(tools, past.fresh.len());
             notes.set(
                 "largest_share",
-                self.share_out(tools, &sample).into_iter().fold(0.0, f32::max),
+                self.update_shares(tools, &sample).into_iter().fold(0.0, f32::max),
             );
         }
         Ok(())

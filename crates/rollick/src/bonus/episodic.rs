@@ -118,10 +118,10 @@ fn logit_by_distance(a: Tensor, b: Tensor) -> Tensor {
 
 /// The binary cross-entropy and the accuracy. A label is 1 for a reachable pair, and −1 otherwise.
 fn losses(logit: Tensor, label: Tensor) -> Vec<(&'static str, Tensor)> {
-    let wrongness = -label * logit;
+    let negative_margin = -label * logit;
     vec![
-        ("loss", wrongness.softplus().batch_mean()),
-        ("accuracy", wrongness.less(0.0).batch_mean()),
+        ("loss", negative_margin.softplus().batch_mean()),
+        ("accuracy", negative_margin.less(0.0).batch_mean()),
     ]
 }
 
@@ -207,7 +207,7 @@ impl Bonus for Reachability {
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
         self.normalizer.adjust(tools.executor, past.fresh.iter().map(|each| each.next));
-        self.memories.outdate();
+        self.memories.mark_stale();
 
         let (config, rows) = (&self.config, self.config.batch_size());
         let episodes = Episodes::of(past.kept, config.reach, config.reach * config.gap_factor);

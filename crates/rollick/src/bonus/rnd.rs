@@ -189,11 +189,11 @@ impl Method for Rnd {
 
 impl Bonus for Distillation {
     fn score(&mut self, tools: &mut Tools<'_>, transitions: &[Transition<'_>], scores: &mut [f32]) {
-        self.errors(tools.executor, &arrivals(transitions), scores);
+        self.errors(tools.executor, &next_observations(transitions), scores);
     }
 
     fn learn(&mut self, tools: &mut Tools<'_>, past: Past<'_>, notes: &mut Metrics) -> Result<()> {
-        let views = arrivals(past.fresh);
+        let views = next_observations(past.fresh);
         self.observe(tools.executor, &views);
         self.fit(tools, &views, self.config.n_epochs)?;
         self.fitting.conclude(tools.executor, notes);
@@ -212,7 +212,7 @@ impl Bonus for Distillation {
     }
 }
 
-fn arrivals<'a>(transitions: &[Transition<'a>]) -> Vec<View<'a>> {
+fn next_observations<'a>(transitions: &[Transition<'a>]) -> Vec<View<'a>> {
     transitions.iter().map(|transition| transition.next).collect()
 }
 

@@ -28,6 +28,7 @@ pub struct Setup<'a, 'b> {
     pub(crate) table: &'a str,
     pub(crate) context: Context<'a>,
     pub(crate) spaces: &'a Spaces,
+    /// The rows of a rollout, if the algorithm has a loss that a bonus can join.
     pub(crate) joint_rows: Option<usize>,
 }
 
@@ -48,17 +49,15 @@ impl Setup<'_, '_> {
         Spaces { observation, action: self.spaces.action.clone() }
     }
 
-    /// The rows of a rollout, if the algorithm has a loss that a bonus can join.
-    pub(crate) fn joint_rows(&self) -> Result<usize> {
-        self.joint_rows.ok_or_else(|| {
+    /// The rows that columns need, for minibatches and for any joint loss.
+    pub(crate) fn rows(&self, batch_size: usize, is_joint: bool) -> Result<usize> {
+        if !is_joint {
+            return Ok(batch_size);
+        }
+        self.joint_rows.map(|rows| rows.max(batch_size)).ok_or_else(|| {
             let (key, algo) = (format!("{}.joint", self.table), self.context.algo);
             let problem = format!("needs ppo, a2c or vpg: {algo} has no loss on a rollout to join");
             Error::setting(&key, problem)
         })
-    }
-
-    /// The rows that columns need, for minibatches and for any joint loss.
-    pub(crate) fn rows(&self, batch_size: usize, is_joint: bool) -> Result<usize> {
-        Ok(if is_joint { self.joint_rows()?.max(batch_size) } else { batch_size })
     }
 }

@@ -155,7 +155,7 @@ impl Config {
         }
 
         let (env, stored) = (&mut self.env, &stored.env);
-        if env.chooses_scaling && !env.normalize_obs {
+        if env.is_scaling_open() {
             env.normalize_obs = stored.normalize_obs;
             env.chooses_scaling = stored.chooses_scaling;
         }
@@ -223,7 +223,7 @@ impl From<&Config> for Settings {
     fn from(config: &Config) -> Self {
         let table = Table::try_from(config).expect("every setting has a TOML form");
         let mut settings = Self::from_table(table);
-        if config.env.chooses_scaling && !config.env.normalize_obs {
+        if config.env.is_scaling_open() {
             settings.remove("env.normalize_obs");
         }
         settings

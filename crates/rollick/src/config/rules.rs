@@ -100,6 +100,17 @@ impl Config {
     fn check_optimizer(&self) -> Result<()> {
         let Some(optimizer) = &self.optimizer else { return Ok(()) };
         optimizer.validate()?;
+        let output = &self.network.output;
+        let frozen =
+            [("freeze_bias", output.freeze_bias), ("freeze_log_std", output.freeze_log_std)];
+        for (name, is_frozen) in frozen {
+            check::that(
+                !is_frozen || optimizer.decay_of_weights() == 0.0,
+                &format!("network.output.{name}"),
+                "cannot hold against weight decay; set optimizer.weight_decay to 0",
+            )?;
+        }
+
         match &self.algo {
             Algo::A2c(a2c) => {
                 let changes = [

@@ -119,12 +119,12 @@ pub struct StopConfig {
 
 impl StopConfig {
     pub(crate) fn validate(&self, evaluates: bool) -> Result<()> {
+        let problem = "needs evaluation; add an [eval] table";
         if let Some(target) = self.eval_return {
             check::finite("stop.eval_return", target)?;
-            check::that(evaluates, "stop.eval_return", "needs evaluation; add an [eval] table")?;
+            check::that(evaluates, "stop.eval_return", problem)?;
         }
         self.train_return.map_or(Ok(()), |target| check::finite("stop.train_return", target))?;
-        let problem = "needs evaluation; add an [eval] table";
         check::that(evaluates || self.patience.is_none(), "stop.patience", problem)?;
         check::optional_count("stop.patience", self.patience)?;
         self.seconds.map_or(Ok(()), |seconds| check::positive("stop.seconds", seconds))?;

@@ -18,7 +18,7 @@ pub struct TuneConfig {
     pub n_seeds: u64,
     /// Further seeds on which the best trial is scored afresh.
     pub n_final_seeds: u64,
-    /// End a trial that is below the median, halfway through its first run or after any run.
+    /// End a trial that is below the median, halfway through its first run or between two runs.
     pub prune: bool,
     /// For each setting, a list of choices or `{ low = …, high = …, log = true }`. By default, the
     /// algorithm's own space.

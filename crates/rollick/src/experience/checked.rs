@@ -47,6 +47,14 @@ impl ObservationCheck {
         self.first_bad_number(batch, copies.clone()).or_else(|| self.first_bad_mask(batch, copies))
     }
 
+    /// Refuses a caller's batch that has such a fault.
+    pub fn ensure_no_fault(&self, batch: &Batch) -> Result<()> {
+        match self.first_fault(batch, 0..batch.copies()) {
+            Some((row, fault)) => Err(Error::Input(format!("observation {row} has {fault}"))),
+            None => Ok(()),
+        }
+    }
+
     fn masks_fit(&self, batch: &Batch) -> bool {
         batch.masks().is_none_or(|masks| masks.len() == batch.copies() * self.mask_width)
     }
@@ -168,7 +176,7 @@ impl CheckedEnv {
         }
         self.env.step(actions, &mut self.step).map_err(Error::Environment)?;
         self.ticks += 1;
-        self.replace_wrecked_finals();
+        self.replace_invalid_finals();
 
         self.first_fault().map_or(Ok(()), |(copy, fault)| {
             Err(Error::Training(format!(
@@ -179,7 +187,7 @@ impl CheckedEnv {
     }
 
     /// Nothing follows a termination, so any last observation will do, as long as it is readable.
-    fn replace_wrecked_finals(&mut self) {
+    fn replace_invalid_finals(&mut self) {
         let Step { observations, outcomes, final_observations: finals, .. } = &mut self.step;
         for copy in (0..outcomes.len()).filter(|&copy| outcomes[copy] == Outcome::Terminated) {
             if self.check.first_bad_number(finals, copy..copy + 1).is_some() {

@@ -85,8 +85,7 @@ impl Conditions {
     }
 
     pub fn restore_stream(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        let stream = std::slice::from_mut(&mut self.random);
-        self.plan.as_ref().map_or(Ok(()), |_| state.fill_streams("stream", stream))
+        if self.plan.is_some() { state.fill_stream("stream", &mut self.random) } else { Ok(()) }
     }
 
     fn begin(&mut self, copy: usize) {

@@ -14,7 +14,8 @@ use super::table::{Array, Field, Table};
 use crate::machine::ensure_fits;
 
 /// A plain array's header is about a hundred bytes with two brackets. The parser recurses on more.
-const MAX_HEADER: (usize, usize) = (1_024, 8);
+const MAX_HEADER_BYTES: u64 = 1_024;
+const MAX_BRACKETS: usize = 8;
 
 pub fn read(file: impl Read + Seek) -> Result<Table, String> {
     let broken =
@@ -59,7 +60,7 @@ fn read_array(
     let is_wanted = field.is_some();
     let broken = |error: io::Error| format!("is damaged: {error}");
     let mut start = Vec::new();
-    entry.by_ref().take(MAX_HEADER.0 as u64).read_to_end(&mut start).map_err(broken)?;
+    entry.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(broken)?;
     if !has_plain_header(&start) {
         return if is_wanted { Err("is not a plain array of numbers".into()) } else { Ok(None) };
     }
@@ -139,7 +140,7 @@ fn has_plain_header(start: &[u8]) -> bool {
         _ => None,
     };
     header.is_some_and(|text| {
-        text.iter().filter(|byte| b"([{".contains(byte)).count() <= MAX_HEADER.1
+        text.iter().filter(|byte| b"([{".contains(byte)).count() <= MAX_BRACKETS
     })
 }
 

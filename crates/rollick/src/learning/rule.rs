@@ -47,20 +47,22 @@ impl Default for OptimizerConfig {
 }
 
 impl OptimizerConfig {
+    pub(crate) fn decay_of_weights(&self) -> f64 {
+        self.weight_decay.unwrap_or(if self.kind == OptimizerKind::Adamw { 0.01 } else { 0.0 })
+    }
+
     /// The table's rule if there is a table, with the algorithm's limit on the gradient's norm.
     pub(crate) fn or(table: Option<Self>, algorithms: Rule) -> Rule {
-        let Some(Self { kind, eps: epsilon, betas, alpha: decay, weight_decay }) = table else {
+        let Some(table @ Self { kind, eps: epsilon, betas, alpha: decay, .. }) = table else {
             return algorithms;
         };
-        let (max_norm, l2) = (algorithms.max_norm(), weight_decay.unwrap_or(0.0));
+        let (max_norm, l2) = (algorithms.max_norm(), table.decay_of_weights());
         let adam = Adam { betas: betas.into(), epsilon, max_norm, ..Adam::default() };
         let rms_prop = RmsProp { decay, epsilon, max_norm, l2, like_tensorflow: false };
 
         match kind {
             OptimizerKind::Adam => Adam { l2, ..adam }.into(),
-            OptimizerKind::Adamw => {
-                Adam { weight_decay: weight_decay.unwrap_or(0.01), ..adam }.into()
-            }
+            OptimizerKind::Adamw => Adam { weight_decay: l2, ..adam }.into(),
             OptimizerKind::Rmsprop => rms_prop.into(),
             OptimizerKind::RmspropTf => RmsProp { like_tensorflow: true, ..rms_prop }.into(),
         }

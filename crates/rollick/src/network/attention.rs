@@ -37,20 +37,18 @@ impl SelfAttention {
 
     pub fn forward(&self, x: Tensor) -> Tensor {
         let Attention { width, heads, output } = self.config;
-        let apply =
-            |layer: Dense, x: Tensor| x.linear(layer.weight.read(), Some(layer.bias.read()));
         let by_head = |x: Tensor| x.reshape(&[x.dims()[0], heads, width / heads]).swap_axes();
 
-        let rows = apply(self.embed, x.reshape(&self.input)).relu();
+        let rows = self.embed.on_last_axis(x.reshape(&self.input)).relu();
         let asking = match output {
             AttentionOutput::First => rows.flatten().slice(0, width).reshape(&[1, width]),
             AttentionOutput::All | AttentionOutput::Mean => rows,
         };
 
-        let queries = by_head(apply(self.query, asking)) / ((width / heads) as f32).sqrt();
-        let weights = queries.matmul(by_head(apply(self.key, rows)), [false, true]).softmax();
-        let seen = weights.matmul(by_head(apply(self.value, rows)), [false, false]);
-        let result = asking + apply(self.output, seen.swap_axes().reshape(asking.dims()));
+        let queries = by_head(self.query.on_last_axis(asking)) / ((width / heads) as f32).sqrt();
+        let weights = queries.matmul(by_head(self.key.on_last_axis(rows)), [false, true]).softmax();
+        let seen = weights.matmul(by_head(self.value.on_last_axis(rows)), [false, false]);
+        let result = asking + self.output.on_last_axis(seen.swap_axes().reshape(asking.dims()));
 
         match output {
             AttentionOutput::All => result,

@@ -18,6 +18,11 @@ impl Dense {
         let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
         x.flatten().linear(weight, Some(bias))
     }
+
+    /// Maps only the last axis, and without any noise.
+    pub fn on_last_axis(&self, x: Tensor) -> Tensor {
+        x.linear(self.weight.read(), Some(self.bias.read()))
+    }
 }
 
 impl Builder<'_> {

@@ -22,10 +22,9 @@ impl Mlp {
 
     /// Maps the parts, joined along their last axis. Earlier axes stay as they are.
     pub fn forward(&self, parts: &[Tensor]) -> Tensor {
-        let apply =
-            |x: Tensor, dense: &Dense| x.linear(dense.weight.read(), Some(dense.bias.read()));
         let (last, hidden) = self.0.split_last().expect("a layer");
-        apply(hidden.iter().fold(Tensor::concat(parts), |x, dense| apply(x, dense).relu()), last)
+        let x = hidden.iter().fold(Tensor::concat(parts), |x, dense| dense.on_last_axis(x).relu());
+        last.on_last_axis(x)
     }
 
     /// The sum of the squared weights, without the biases.

@@ -31,6 +31,7 @@ mod module;
 mod off_policy;
 mod orthogonal;
 mod preprocessor;
+mod slices;
 mod spec;
 mod stack;
 #[cfg(test)]
@@ -57,6 +58,7 @@ pub(crate) use interface::{Network, Question};
 pub(crate) use mlp::Mlp;
 pub(crate) use module::{Field, FindModule, Method, Modules, Role};
 pub(crate) use off_policy::{Actor, ModuleNetwork, OffPolicyNetwork, Weights};
+pub(crate) use slices::slicer;
 pub(crate) use spec::{AddOns, EmbeddingShape, LatentShape, MAX_DRAWS, PolicySpec};
 
 pub use batch_norm::TrainingPass;

@@ -27,9 +27,7 @@ impl PolicySpec {
         preprocessor: Preprocessor,
     ) -> Result<Arc<dyn OffPolicyNetwork>> {
         Ok(match self.model {
-            Model::Q { dueling, noisy, .. } => {
-                Arc::new(QNetwork::declare(builder, self, preprocessor, dueling, noisy)?)
-            }
+            Model::Q { .. } => Arc::new(QNetwork::declare(builder, self, preprocessor)?),
             Model::Deterministic { .. }
             | Model::Squashed { .. }
             | Model::Quantiles { .. }

@@ -8,6 +8,7 @@ use super::encoding::{Encoding, Standardizer};
 use super::image::Image;
 use super::inputs::{Encoded, Inputs};
 use super::module::Observed;
+use super::slices::slicer;
 use super::spec::PolicySpec;
 use super::stack::Leaves;
 use crate::{Error, Result};
@@ -77,11 +78,8 @@ impl Preprocessor {
 
     /// The encoded leaves that [`Encoded::flat`] joined.
     pub(crate) fn split(&self, flat: Tensor) -> Vec<Tensor> {
-        let leaves = self.encodings.iter().scan(0, |end, leaf| {
-            *end += leaf.width();
-            Some(flat.slice(*end - leaf.width(), leaf.width()).reshape(&leaf.dims))
-        });
-        leaves.collect()
+        let mut next = slicer(flat);
+        self.encodings.iter().map(|leaf| next(leaf.width()).reshape(&leaf.dims)).collect()
     }
 
     pub(crate) fn encode(&self, inputs: &Inputs) -> Encoded {

@@ -75,12 +75,12 @@ impl PolicyDesign {
         let (given, actions) = (column(action_width), column(action_width));
         let maps = (map_width > 0).then(|| column(map_width));
         let chances = network.has_probabilities().then(|| column(spec.spaces.action.width()));
-        let [whole, actors] = [whole, actors].map(|recall| {
-            let width = Some(recall.width()).filter(|&width| width > 0);
-            (recall, width.map(|width| (column(width), column(width))))
+        let [whole, actors] = [whole, actors].map(|layout| {
+            let width = Some(layout.width()).filter(|&width| width > 0);
+            (layout, width.map(|width| (column(width), column(width))))
         });
 
-        let mut trace = |(recall, memory): &(MemoryLayout<'_>, Option<(Column, Column)>),
+        let mut trace = |(layout, memory): &(MemoryLayout<'_>, Option<(Column, Column)>),
                          masks: Option<Column>,
                          argument,
                          answer,
@@ -93,7 +93,7 @@ impl PolicyDesign {
                 });
                 let before = memory.map(|(before, _)| before.read());
                 let (result, remembered) =
-                    recall.forward(observations.read(), legal, before, question);
+                    layout.forward(observations.read(), legal, before, question);
                 let result = match question {
                     Question::Export => within_exact_bounds(result, space),
                     Question::Probabilities => {

@@ -163,7 +163,7 @@ impl Saved {
             ArchiveError::Zip => Error::unreadable(
                 &path,
                 "it is a ZIP archive, as Stable-Baselines3's own format is, which holds pickled \
-                 code; train again with Rollick",
+                 code; convert it with `rollick import`",
             ),
             _ => Error::unreadable(&path, error),
         })?;

@@ -47,7 +47,7 @@ impl Gradient {
             .map(|(name, weight)| (name.clone(), blueprint.scratch(weight.shape().dims())))
             .collect();
 
-        let (recall, columns) = (
+        let (layout, columns) = (
             MemoryLayout::new(&*design.network, design.spec.env.frame_stack, true),
             &design.observations,
         );
@@ -55,7 +55,7 @@ impl Gradient {
             let question = Question::LogProb(plain.argument.expect("the actions").read());
             let (legal, memory) =
                 (columns.masks.map(Column::read), plain.memory.map(|(before, _)| before.read()));
-            let (log_prob, _) = recall.forward(columns.read(), legal, memory, question);
+            let (log_prob, _) = layout.forward(columns.read(), legal, memory, question);
 
             let weights: Vec<_> = weights.iter().map(|(_, weight)| weight.read()).collect();
             for ((_, total), slope) in totals.iter().zip(gradients(log_prob.batch_sum(), &weights))

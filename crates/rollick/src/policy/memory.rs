@@ -6,7 +6,7 @@
 
 use rollick_graph::Tensor;
 
-use crate::network::{Inputs, Network, Question};
+use crate::network::{Inputs, Network, Question, slicer};
 
 /// What a policy remembers of each episode in a batch, as `[episode][number]`.
 ///
@@ -55,11 +55,8 @@ impl<'a> MemoryLayout<'a> {
         memory: Option<Tensor>,
         question: Question,
     ) -> (Tensor, Option<Tensor>) {
-        let mut end = 0;
-        let mut recall = |len| {
-            end += len;
-            memory.expect("a column as wide as the memory").slice(end - len, len)
-        };
+        let mut slices = memory.map(slicer);
+        let mut recall = |len| slices.as_mut().expect("a column as wide as the memory")(len);
         let (mut leaves, mut remembered) = (frames, Vec::new());
 
         if self.depth > 1 {

@@ -320,19 +320,16 @@ impl Policy {
                 "the state is not one that this policy gave for a batch of this size".into(),
             ));
         }
-        let fault = self.check.first_fault(batch, 0..batch.copies());
-        fault.map_or(Ok(()), |(row, fault)| {
-            Err(Error::Input(format!("observation {row} has {fault}")))
-        })
+        self.check.ensure_no_fault(batch)
     }
 }
 
 impl Clone for Policy {
     fn clone(&self) -> Self {
-        let mut twin = Self::allocate(self.design.clone());
-        self.copy_weights_to(&mut twin);
-        twin.wrapper_statistics.clone_from(&self.wrapper_statistics);
-        twin
+        let mut copy = Self::allocate(self.design.clone());
+        self.copy_weights_to(&mut copy);
+        copy.wrapper_statistics.clone_from(&self.wrapper_statistics);
+        copy
     }
 }
 

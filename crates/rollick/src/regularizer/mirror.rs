@@ -45,14 +45,14 @@ impl Method for Mirror {
         check::that(
             has_probabilities,
             &key("loss"),
-            "cannot be \"kl\" for an off-policy algorithm",
+            "cannot be \"kl\" without a policy gradient; use \"squared\"",
         )?;
         let is_idle =
             family == Family::QLearning && self.value_weight != Self::default().value_weight;
         check::that(
             !is_idle,
             &key("value_weight"),
-            "has no effect on dqn, whose Q goes by policy_weight",
+            "has no effect on dqn and pqn, whose Q goes by policy_weight",
         )
     }
 

@@ -74,7 +74,8 @@ impl Method for Mixreg {
         Ok(Box::new(Mixer {
             mode: self.mode,
             draws: Beta::new(self.alpha as f32, self.alpha as f32).expect("α is positive"),
-            shares: (column(&[]), Vec::new()),
+            share_column: column(&[]),
+            shares: Vec::new(),
             leaves: setup.preprocessor.encoded_dims().map(column).collect(),
             rows: setup.rows,
             targets: Vec::new(),
@@ -90,7 +91,8 @@ struct Mixer {
     draws: Beta<f32>,
     rows: usize,
     partners: Vec<u32>,
-    shares: (Column, Vec<f32>),
+    shares: Vec<f32>,
+    share_column: Column,
     leaves: Vec<Column>,
     /// The targets, if they are blended.
     targets: Vec<Column>,
@@ -125,21 +127,21 @@ impl Regularizer for Mixer {
     fn alter(&self, encoded: &mut Encoded, stage: Stage) {
         if stage == Stage::Training && self.mode != MixMode::Nomix {
             for (leaf, partner) in encoded.0.leaves.iter_mut().zip(&self.leaves) {
-                *leaf = blend(*leaf, partner.read(), self.shares.0.read());
+                *leaf = blend(*leaf, partner.read(), self.share_column.read());
             }
         }
     }
 
     fn alter_targets(&self, targets: &mut [Tensor]) {
         for (target, partner) in targets.iter_mut().zip(&self.targets) {
-            *target = blend(*target, partner.read(), self.shares.0.read());
+            *target = blend(*target, partner.read(), self.share_column.read());
         }
     }
 
     fn host_target(&self, column: &[f32], position: usize, value: f32) -> f32 {
         match self.mode {
             MixMode::Mixreg => {
-                blend(value, column[self.partners[position] as usize], self.shares.1[position])
+                blend(value, column[self.partners[position] as usize], self.shares[position])
             }
             _ => value,
         }
@@ -151,10 +153,9 @@ impl Regularizer for Mixer {
         self.partners.shuffle(random);
         executor.run(fetch, Rows::Indices(&self.partners));
 
-        let (column, shares) = &mut self.shares;
-        shares.resize(rows.len(), 0.0);
-        shares.fill_with(|| partner_share(random.sample(self.draws)));
-        executor.write_rows(*column, 0, Values::F32(shares));
+        self.shares.resize(rows.len(), 0.0);
+        self.shares.fill_with(|| partner_share(random.sample(self.draws)));
+        executor.write_rows(self.share_column, 0, Values::F32(&self.shares));
     }
 }
 

@@ -56,7 +56,7 @@ impl Method for Randomize {
         let draws = self.eval_draws.unwrap_or(0);
         check::within(&key("eval_draws"), draws, 0..=MAX_DRAWS)?;
 
-        let problem = "needs an on-policy algorithm without network.memory";
+        let problem = "needs a policy gradient, such as ppo, without network.memory";
         check::that(Self::can_average(context) || draws == 0, &key("eval_draws"), problem)?;
         let problem = "cannot be used with the linear critic; choose another network.critic";
         check::that(

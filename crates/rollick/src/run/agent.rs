@@ -46,8 +46,10 @@ pub struct Agent {
     pub(super) timer: CheckpointTimer,
     /// A copy of the weights with an executor of its own, so that using it cannot disturb training.
     pub(super) policy: Policy,
-    /// Counts the changes to the policy in training, and those of them that the copy has.
-    pub(super) revisions: (u64, u64),
+    /// Counts the changes to the policy in training.
+    pub(super) revision: u64,
+    /// The revision that the copy has.
+    copied_revision: u64,
     /// Whether the latest update diverged, so that nothing may be saved.
     pub(super) has_diverged: bool,
     /// Whether `env.normalize_obs` has been chosen since the run folder's config was written.
@@ -55,7 +57,7 @@ pub struct Agent {
     /// What was chosen for the user, and not yet told.
     pub(super) choices: Vec<String>,
     /// Each of the policy's variables in training, and in the copy.
-    mirrored: Vec<(Variable, Variable)>,
+    policy_variables: Vec<(Variable, Variable)>,
     pub(super) clock: Clock,
     pub(super) weights: Vec<(String, Variable)>,
     pub(super) buffer: Vec<f32>,
@@ -66,14 +68,16 @@ pub struct Agent {
     /// That row, if it has been logged anywhere.
     pub(super) row: Option<Metrics>,
     /// The steps taken and the time spent in this process.
-    pub(super) effort: (u64, Duration),
+    pub(super) own_steps: u64,
+    pub(super) elapsed: Duration,
     pub(super) is_out_of_time: bool,
     /// What the update in progress does next.
     pub(super) stage: UpdateStage,
     /// Chooses between one thread and all, unless the config sets their number.
     pub(super) tuner: Option<Tuner>,
     /// When that update began, and at which step.
-    pub(super) began: (Instant, u64),
+    pub(super) began: Instant,
+    pub(super) steps_before: u64,
     /// The program's own numbers for the row: the sum and the count under each key.
     pub(super) recorded: BTreeMap<String, (f64, f64)>,
     pub(super) tracker: Option<Tracker>,
@@ -127,7 +131,7 @@ impl Agent {
 
     /// An agent whose weights are all still zero.
     pub(super) fn allocate(design: Design, environments: &mut dyn Environments) -> Result<Self> {
-        let (executor, mirrored) = (design.executor()?, design.mirrored());
+        let (executor, policy_variables) = (design.executor()?, design.policy_variables());
         let Design {
             config,
             hardware,
@@ -152,7 +156,8 @@ impl Agent {
             scores: Scores { latest: f64::NAN, best: f64::NAN, since_best: 0 },
             folder: None,
             timer: CheckpointTimer::default(),
-            revisions: (1, 0),
+            revision: 1,
+            copied_revision: 0,
             has_diverged: false,
             has_chosen_scaling: false,
             weights: variables::weights(&blueprint),
@@ -162,11 +167,13 @@ impl Agent {
             evaluation: None,
             has_new_row: false,
             row: None,
-            effort: (0, Duration::ZERO),
+            own_steps: 0,
+            elapsed: Duration::ZERO,
             is_out_of_time: false,
             stage: UpdateStage::Begin,
             tuner: config.threads.is_none().then(Tuner::default),
-            began: (Instant::now(), 0),
+            began: Instant::now(),
+            steps_before: 0,
             recorded: BTreeMap::new(),
             tracker: config.log.wandb.as_ref().map(|_| environments.wandb(&config)).transpose()?,
             notes: Vec::new(),
@@ -178,14 +185,15 @@ impl Agent {
             executor,
             learner,
             policy,
-            mirrored,
+            policy_variables,
         })
     }
 
     /// Goes on with another design's network and learner, as they start.
     pub(super) fn replace_network(&mut self, design: Design, mut executor: Box<dyn Executor>) {
         design.initializers.iter().for_each(|each| each.apply(&mut *executor, design.config.seed));
-        (self.mirrored, self.weights) = (design.mirrored(), variables::weights(&design.blueprint));
+        (self.policy_variables, self.weights) =
+            (design.policy_variables(), variables::weights(&design.blueprint));
         (self.config, self.blueprint, self.executor) = (design.config, design.blueprint, executor);
         (self.learner, self.policy) = (design.learner, Policy::allocate(design.policy));
     }
@@ -270,7 +278,7 @@ impl Agent {
 
         self.recorded.iter().for_each(|(key, (sum, count))| metrics.set(key, sum / count));
 
-        let (steps, seconds) = (self.effort.0 as f64, self.effort.1.as_secs_f64());
+        let (steps, seconds) = (self.own_steps as f64, self.elapsed.as_secs_f64());
         metrics.set("time/fps", (steps / seconds).round());
         metrics.set("time/time_elapsed", seconds);
         metrics
@@ -332,14 +340,14 @@ impl Agent {
     }
 
     pub(super) fn refresh_policy(&mut self) -> Result<()> {
-        if self.revisions.0 != self.revisions.1 {
+        if self.revision != self.copied_revision {
             let fetch =
                 |&(ours, theirs): &(Variable, Variable)| (theirs, self.executor.to_vec(ours));
-            let fetched: Vec<_> = self.mirrored.iter().map(fetch).collect();
+            let fetched: Vec<_> = self.policy_variables.iter().map(fetch).collect();
             ensure_working(&*self.executor)?;
             fetched.iter().for_each(|(theirs, values)| self.policy.executor.write(*theirs, values));
             self.policy.wrapper_statistics = self.wrapper_statistics()?;
-            self.revisions.1 = self.revisions.0;
+            self.copied_revision = self.revision;
         }
         Ok(())
     }

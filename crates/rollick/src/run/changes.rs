@@ -114,7 +114,7 @@ pub fn ensure_unchanged(
     occasion: &str,
 ) -> Result<()> {
     let [stored, new] = [stored, new].map(|config| {
-        Settings::from(&Config { env: config.env.without_plumbing(), ..config.clone() })
+        Settings::from(&Config { env: config.env.without_execution_settings(), ..config.clone() })
     });
     let keys = stored.keys().into_iter().chain(new.keys());
     let entries = [&stored, &new].map(|settings| HashMap::<_, _>::from_iter(settings.entries()));
@@ -137,7 +137,7 @@ fn bonus_names(config: &Config) -> BTreeSet<String> {
 }
 
 fn names(key: &str, prefix: &str) -> bool {
-    key == prefix || (prefix.ends_with(['.', '_']) && key.starts_with(prefix))
+    key == prefix || (prefix.ends_with('.') && key.starts_with(prefix))
 }
 
 #[cfg(test)]

@@ -81,8 +81,8 @@ impl Agent {
         let named = changes.keys();
         if stored.env.source == Source::Given && changes.get("env.id").is_some() {
             // An object was never the native version of its id.
-            let has_twin = Native::find(&stored.env.id).is_some();
-            settings.set("env.source", if has_twin { "gymnasium" } else { "auto" })?;
+            let has_native = Native::find(&stored.env.id).is_some();
+            settings.set("env.source", if has_native { "gymnasium" } else { "auto" })?;
         }
         settings.merge(changes);
 
@@ -257,7 +257,7 @@ impl Agent {
         if stored.seed == self.config.seed {
             self.learner.restore_streams(&learner)?;
         }
-        if stored.seed == self.config.seed && stored.env.may_be(&self.config.env) {
+        if stored.seed == self.config.seed && stored.env.can_continue_as(&self.config.env) {
             self.collector.restore_open_episodes(&collector)?;
             self.scores = Scores {
                 latest: state.get_one("eval.latest")?,
@@ -282,7 +282,7 @@ fn relocated(stored: &Config, config: &Config) -> Config {
     if let (Algo::Bc(stored), Algo::Bc(now)) = (&mut stored.algo, &config.algo) {
         stored.dataset.clone_from(&now.dataset);
     }
-    if stored.env.may_be(&config.env) {
+    if stored.env.can_continue_as(&config.env) {
         stored.env = stored.env.named_as(&config.env);
     }
     stored

@@ -55,7 +55,7 @@ impl Design {
         check::that(!has_transition_mode(&config), "bonus.drop_bottleneck.mode", problem)?;
 
         let initial_policy = InitialPolicy::of(&mut config)?;
-        let (spaces, hardware) = survey(&mut config, environments)?;
+        let (spaces, hardware) = find_spaces_and_hardware(&mut config, environments)?;
 
         // A saved policy brings its own graphs, and no code is imported on its word.
         let saved = initial_policy.as_ref().map(|InitialPolicy(policy)| policy);
@@ -85,7 +85,7 @@ impl Design {
         mut config: Config,
         environments: &mut dyn Environments,
     ) -> Result<Self> {
-        let (spaces, hardware) = survey(&mut config, environments)?;
+        let (spaces, hardware) = find_spaces_and_hardware(&mut config, environments)?;
         let (ours, state) = (&saved.spec().spaces, saved.state());
         if !ours.suit(&spaces) {
             let problem = format_args!("it is for {ours}, but the environment has {spaces}");
@@ -159,7 +159,7 @@ impl Design {
     }
 
     /// Each of the policy's variables in training, and in the copy that acts.
-    pub(super) fn mirrored(&self) -> Vec<(Variable, Variable)> {
+    pub(super) fn policy_variables(&self) -> Vec<(Variable, Variable)> {
         let ours: HashMap<_, _> = self.blueprint.named_variables().collect();
         let theirs = self.policy.blueprint.named_variables();
         theirs.map(|(name, theirs)| (ours[&name], theirs)).collect()
@@ -204,7 +204,10 @@ impl fmt::Display for Design {
 }
 
 /// Checks what needs no spaces, and then finds those, the agents and the hardware.
-fn survey(config: &mut Config, environments: &mut dyn Environments) -> Result<(Spaces, Hardware)> {
+fn find_spaces_and_hardware(
+    config: &mut Config,
+    environments: &mut dyn Environments,
+) -> Result<(Spaces, Hardware)> {
     config.validate()?;
     let hardware = Hardware::find(config)?;
     let spaces = spaces_of_tasks(environments, &config.env)?;
@@ -242,7 +245,7 @@ fn has_transition_mode(config: &Config) -> bool {
 
 /// Chooses `env.normalize_obs` if the space leaves no doubt, and puts a change into words.
 fn choose_scaling_by_bounds(config: &mut Config, observation: &Space) -> Option<String> {
-    let is_open = config.env.chooses_scaling && !config.env.normalize_obs;
+    let is_open = config.env.is_scaling_open();
     let probe = ScaleProbe::new(observation, &config.network).filter(|_| is_open);
     config.env.chooses_scaling = probe.is_some();
     Some(choose_to_normalize(config, &probe?.judge_bounds()?))

@@ -93,7 +93,7 @@ impl Agent {
         let problem = format_args!("needs {width} finite means and deviations");
         check::that(statistics.iter().all(fit), "env.normalize_leaves", problem)?;
 
-        self.revisions.0 += 1;
+        self.revision += 1;
         self.collector.statistics.supply(&mut *self.executor, statistics, count.max(1));
         Ok(())
     }
@@ -128,14 +128,14 @@ impl Agent {
             }
         }
 
-        self.revisions.0 += 1;
+        self.revision += 1;
         given.iter().for_each(|(name, values)| self.executor.write(own[name], values));
         Ok(())
     }
 
     /// A number that changes whenever the policy may have.
     pub fn revision(&self) -> u64 {
-        self.revisions.0
+        self.revision
     }
 
     /// The return and the length of the last 100 episodes, with the newest last.

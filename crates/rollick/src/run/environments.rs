@@ -9,7 +9,7 @@ use crate::settings::{EnvConfig, check};
 use crate::{Error, Result};
 
 /// Makes the environments that a config describes. With `env.tasks`, it is asked for each task
-/// apart, with that task's keywords and its share of the copies.
+/// separately, with that task's keywords and its share of the copies.
 pub trait Environments {
     /// The spaces of one copy. They come first, so that memory is planned before any is used.
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces>;

@@ -200,6 +200,8 @@ impl Round<'_, '_> {
                 let (episode, reward, outcome) =
                     (episodes[copy], step.rewards[copy], step.outcomes[copy]);
                 if outcome == Outcome::Idle {
+                    // An agent that has yet to join has seen only placeholders.
+                    memory.forget(copy, step.outcomes.len());
                     return true;
                 }
                 if let (Watcher::OfSteps(watcher), Some(before)) = (&mut self.watcher, &before) {

@@ -28,12 +28,8 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Locks a folder for a new run, creating it if need be.
 pub fn lock_vacant(path: &Path) -> Result<FolderLock> {
-    let refuse_occupied = || match [
-        CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES, TIMINGS, TRACE,
-    ]
-    .iter()
-    .find(|name| path.join(name).exists())
-    {
+    let files = [CONFIG, CHECKPOINT, POLICY, BEST, METRICS, EPISODES, TIMINGS, TRACE];
+    let refuse_occupied = || match files.iter().find(|name| path.join(name).exists()) {
         Some(name) => Err(Error::Input(format!(
             "{0} already holds a run's {name}; continue it with `rollick resume {0}`, or choose another folder",
             path.display()

@@ -78,8 +78,11 @@ impl InitialPolicy {
         let old = &self.0.design.spec;
         let problem = format!("is for {}, but the environment has {}", old.spaces, new.spaces);
         check::that(old.spaces.suit(&new.spaces), KEY, problem)?;
-        let before =
+        let mut before =
             Config { env: old.env.clone(), network: old.network.clone(), ..<_>::default() };
+        // Left unset it is off, which PQN can only match by saying so.
+        before.network.layer_norm =
+            old.network.layer_norm.or(config.network.layer_norm.and(Some(false)));
         ensure_unchanged(&before, config, SHAPE_THE_ACTOR, "from the policy in start_from")?;
 
         let [theirs, ours] = [&self.0.design.blueprint, ours]

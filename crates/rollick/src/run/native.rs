@@ -79,7 +79,7 @@ impl Environments for NativeEnvironments {
         }
 
         let native = Self::find(config)?;
-        config.ensure_no_plumbing()?;
+        config.ensure_no_python_settings()?;
         Ok(native.make_with(&config.values_for(&native)?, 1, None, 1).spaces().clone())
     }
 
@@ -146,7 +146,7 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
         check::that(config.kwargs.is_empty(), "env.kwargs", problem)?;
         check::that(config.source != Source::Gymnasium, "env.source", problem)?;
         check::that(!config.atari, "env.atari", problem)?;
-        config.ensure_no_plumbing()?;
+        config.ensure_no_python_settings()?;
         Ok(self.0.spaces())
     }
 
@@ -159,14 +159,14 @@ impl<S: Simulation + Clone + 'static> Environments for Simulated<S> {
 
 impl Environments for Compiled {
     fn spaces(&mut self, config: &EnvConfig) -> Result<Spaces> {
-        config.ensure_no_plumbing()?;
+        config.ensure_no_python_settings()?;
         Ok(self.layout().spaces.clone())
     }
 
     fn make(&mut self, config: &Config, purpose: Purpose) -> Result<Box<dyn VectorEnv>> {
         let (layout, copies) = (self.layout(), purpose.copies(config));
         if purpose == Purpose::Training {
-            config.env.ensure_no_plumbing()?;
+            config.env.ensure_no_python_settings()?;
             let [_, totals @ ..] = config.log.of_info();
             check::unused(&totals, "on a compiled environment; keep the total in its state")?;
             let is_missing = |key: &&String| layout.values.iter().all(|(name, _)| name != *key);

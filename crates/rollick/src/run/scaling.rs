@@ -21,7 +21,7 @@ impl Agent {
     /// raw is dropped, and this says that the update must be done again.
     pub(super) fn choose_scaling(&mut self) -> Result<bool> {
         let Some(probe) = self.collector.probe.take() else { return Ok(false) };
-        let is_first = self.began.1 == 0;
+        let is_first = self.steps_before == 0;
         let reason = probe.judge_observations(is_first);
         match &reason {
             Some(reason) => self.start_again_normalized(reason, is_first)?,

@@ -47,7 +47,7 @@ impl Agent {
             }
             UpdateStage::End => {
                 let (time, steps) =
-                    (self.began.0.elapsed(), self.steps().saturating_sub(self.began.1));
+                    (self.began.elapsed(), self.steps().saturating_sub(self.steps_before));
                 self.tuner.iter_mut().for_each(|tuner| tuner.record(time, steps as f64));
                 Pool::work_alone(false);
                 self.end()?;
@@ -93,7 +93,8 @@ impl Agent {
         self.folder.as_mut().map_or(Ok(()), RunFolder::relock)?;
         self.collector.timeline.resume();
         Pool::work_alone(self.tuner.as_ref().is_some_and(|tuner| tuner.is_alone()));
-        (self.began, self.evaluation, self.row) = ((Instant::now(), self.steps()), None, None);
+        (self.began, self.steps_before) = (Instant::now(), self.steps());
+        (self.evaluation, self.row) = (None, None);
         if take(&mut self.has_new_row) {
             self.recorded.clear();
         }
@@ -109,7 +110,7 @@ impl Agent {
         }
         let is_on_policy = matches!(self.policy.design.spec.model, Model::ActorCritic { .. });
         let keeps_policy = stage == UpdateStage::Act || stage == UpdateStage::Step && is_on_policy;
-        self.revisions.0 += u64::from(!keeps_policy);
+        self.revision += u64::from(!keeps_policy);
 
         let Self { learner, collector, executor, clock, .. } = self;
         let outcome = match learner.advance(stage, collector, &mut **executor, clock) {
@@ -133,7 +134,7 @@ impl Agent {
             self.collector.abandon_episodes();
         }
         self.note_masks();
-        self.revisions.0 += 1;
+        self.revision += 1;
 
         let weights = variables::check_weights(&self.weights, &*self.executor, &mut self.buffer);
         self.has_diverged = weights.is_err() || outcome.as_ref().is_err_and(Error::is_divergence);
@@ -151,23 +152,19 @@ impl Agent {
 
     fn end(&mut self) -> Result<()> {
         self.collector.timeline.lap(Phase::Record);
-        let (started, before) = self.began;
-        let seconds = (self.effort.1 + started.elapsed()).as_secs_f64();
+        let seconds = (self.elapsed + self.began.elapsed()).as_secs_f64();
         self.is_out_of_time = self.config.stop.seconds.is_some_and(|limit| seconds >= limit);
 
-        let steps = self.steps();
+        let (steps, before) = (self.steps(), self.steps_before);
         let has_passed = |interval: u64| steps / interval > before / interval;
-        if self
-            .config
-            .eval
-            .as_ref()
-            .is_some_and(|eval| has_passed(eval.every_steps) || self.finished().is_some())
-        {
+        let eval_interval = self.config.eval.as_ref().map(|eval| eval.every_steps);
+        if eval_interval.is_some_and(|interval| has_passed(interval) || self.finished().is_some()) {
             self.evaluate()?;
             self.collector.timeline.lap(Phase::Evaluate);
         }
 
-        self.effort = (self.effort.0 + steps - before, self.effort.1 + started.elapsed());
+        self.own_steps += steps - before;
+        self.elapsed += self.began.elapsed();
         let recording = Instant::now();
         self.write_logs(has_passed)?;
         if take(&mut self.has_chosen_scaling) {
@@ -183,7 +180,7 @@ impl Agent {
             ));
         }
         self.collector.timeline.lap(Phase::Record);
-        self.effort.1 += recording.elapsed();
+        self.elapsed += recording.elapsed();
         Ok(())
     }
 

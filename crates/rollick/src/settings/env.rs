@@ -192,12 +192,17 @@ impl EnvConfig {
         }
     }
 
+    /// Whether the run may yet switch `normalize_obs` on.
+    pub(crate) fn is_scaling_open(&self) -> bool {
+        self.chooses_scaling && !self.normalize_obs
+    }
+
     fn is_ale(&self) -> bool {
         self.id.rsplit(':').next().is_some_and(|name| name.starts_with("ALE/"))
     }
 
     /// These settings without the ones that only say where the code is and how the copies are run.
-    pub(crate) fn without_plumbing(&self) -> Self {
+    pub(crate) fn without_execution_settings(&self) -> Self {
         let Self { workers, worker_timeout, replay_limit, chooses_scaling, .. } = Self::default();
         let id = without_folder(&self.id);
         Self {
@@ -213,8 +218,9 @@ impl EnvConfig {
 
     /// Whether episodes that were left open here can go on under `other`. An object's id is only a
     /// label, so it may be any Python environment of that name, and a replay will tell.
-    pub(crate) fn may_be(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.without_plumbing(), other.without_plumbing());
+    pub(crate) fn can_continue_as(&self, other: &Self) -> bool {
+        let (ours, theirs) =
+            (self.without_execution_settings(), other.without_execution_settings());
         let is_labelled = [self, other].iter().any(|env| env.source == Source::Given)
             && [self, other].iter().all(|env| env.native().is_none())
             && self.id.rsplit(':').next() == other.id.rsplit(':').next();
@@ -236,8 +242,11 @@ impl EnvConfig {
     pub(crate) fn for_acting(&self) -> Self {
         let Self { sign_rewards, normalize_reward, clip_reward, .. } = Self::default();
         let n_envs = self.tasks.len().max(1);
-        let rest =
-            Self { reward_delay: None, terminal_on_life_loss: false, ..self.without_plumbing() };
+        let rest = Self {
+            reward_delay: None,
+            terminal_on_life_loss: false,
+            ..self.without_execution_settings()
+        };
         Self { n_envs, sign_rewards, normalize_reward, clip_reward, ..rest }
     }
 
@@ -252,7 +261,7 @@ impl EnvConfig {
     }
 
     /// Refuses the settings that an environment which the engine steps itself has no use for.
-    pub(crate) fn ensure_no_plumbing(&self) -> Result<()> {
+    pub(crate) fn ensure_no_python_settings(&self) -> Result<()> {
         let problem = "applies to Python environments only, and native and compiled ones use threads; \
                        for Gymnasium's version of a native one, set env.source = \"gymnasium\"";
         let default = Self::default();

@@ -382,6 +382,8 @@ fn a_setting_that_could_have_no_effect_is_refused_by_name() {
         "network.critic=gap",
         "network.output.clip_mean=1",
         "network.output.freeze_log_std=true",
+        "network.output.freeze_log_std=true; env.id=Pendulum-v1; optimizer.kind=adamw",
+        "network.output.freeze_bias=true; optimizer.weight_decay=0.1",
         "network.output.inverse_temperature=2; env.id=Pendulum-v1",
         "network.critic.memoryless=true",
         "network.encoder=small_cnn",

@@ -96,3 +96,13 @@ fn a_policy_that_does_not_fit_is_refused_by_name() {
         assert!(error.starts_with(cause), "{change}: {error}");
     }
 }
+
+#[test]
+fn pqn_starts_from_a_plain_policy_once_its_layer_norm_is_off() {
+    let (mut first, _file, start) = saved(PPO);
+    let pqn = format!("env.id=CartPole-v1; algo.name=pqn; {start}");
+    let error = refusal(&mut NativeEnvironments, &pqn);
+    assert!(error.starts_with("network.layer_norm") && error.ends_with("false"), "{error}");
+    let mut second = fresh(&format!("{pqn}; network.layer_norm=false"));
+    assert_eq!(returns(&mut second), returns(&mut first));
+}

@@ -40,7 +40,7 @@ fn compression(entropies: Tensor, drop_logits: Tensor) -> Tensor {
 }
 
 /// How unlike a transition two codes are, from the logits on both their orders.
-fn strangeness(one_way: Tensor, other_way: Tensor) -> Tensor {
+fn dissimilarity(one_way: Tensor, other_way: Tensor) -> Tensor {
     (-one_way).softplus() + (-other_way).softplus()
 }
 
@@ -128,8 +128,8 @@ impl Model {
         code(self.encoder.forward(leaves), self.drop_logits())
     }
 
-    pub fn strangeness(&self, a: Tensor, b: Tensor) -> Tensor {
-        strangeness(self.discriminator.forward(&[a, b]), self.discriminator.forward(&[b, a]))
+    pub fn dissimilarity(&self, a: Tensor, b: Tensor) -> Tensor {
+        dissimilarity(self.discriminator.forward(&[a, b]), self.discriminator.forward(&[b, a]))
     }
 
     pub fn losses(&self) -> Vec<(&'static str, Tensor)> {
@@ -207,7 +207,7 @@ mod tests {
     fn an_indifferent_discriminator_finds_no_information_and_pays_log_four() {
         let zeros = || Tensor::constant(&[0.0; 3]);
         assert_near(|| information(zeros(), zeros()), [0.0]);
-        assert_near(|| strangeness(zeros(), zeros()), [1.386294; 3]);
+        assert_near(|| dissimilarity(zeros(), zeros()), [1.386294; 3]);
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use rollick_env::{Kind, Space};
 use rollick_graph::Tensor;
 
+use crate::network::slicer;
+
 /// A bound beyond this stands for "no bound".
 const LARGEST_BOUND: f64 = 1e6;
 
@@ -44,7 +46,7 @@ impl ActionCode {
     }
 
     fn convert(&self, actions: Tensor, of_choice: fn(Tensor, usize) -> Tensor) -> Tensor {
-        let mut take = cutter(actions);
+        let mut take = slicer(actions);
         let codes = self.parts.iter().map(|part| match part {
             Part::Choice { count, start } => of_choice(take(1) - *start, *count),
             Part::Bits(len) => take(*len),
@@ -58,7 +60,7 @@ impl ActionCode {
     /// How badly a code was predicted: cross-entropy for choices and bits, and the mean squared
     /// error for quantities.
     pub fn error(&self, prediction: Tensor, code: Tensor) -> Tensor {
-        let (mut predicted, mut true_code) = (cutter(prediction), cutter(code));
+        let (mut predicted, mut true_code) = (slicer(prediction), slicer(code));
         let errors = self.parts.iter().map(|part| match *part {
             Part::Choice { count, .. } => {
                 -(predicted(count).log_softmax() * true_code(count)).sum()
@@ -78,15 +80,6 @@ fn span((low, high): (f64, f64)) -> (f32, f32) {
     match low < high && low.abs().max(high.abs()) <= LARGEST_BOUND {
         true => ((0.5 * (low + high)) as f32, (0.5 * (high - low)) as f32),
         false => (0.0, 1.0),
-    }
-}
-
-/// Takes one piece after another off the last axis.
-fn cutter(whole: Tensor) -> impl FnMut(usize) -> Tensor {
-    let mut end = 0;
-    move |len| {
-        end += len;
-        whole.slice(end - len, len)
     }
 }
 

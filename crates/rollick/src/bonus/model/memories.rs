@@ -15,7 +15,8 @@ use crate::bonus::{Tools, Transition};
 use crate::learning::RowProgram;
 
 /// The observations that are embedded at once, and the pairs that are compared at once.
-const ROWS: (usize, usize) = (256, 1_024);
+const ROWS: usize = 256;
+const PAIRS: usize = 1_024;
 
 /// Which entry gives way once a memory is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -79,11 +80,11 @@ impl EpisodeMemories {
     ) -> Self {
         let (space, copies) = (setup.spaces().observation, setup.context.env.copies());
         let (input, blueprint) =
-            (ObservationInput::declare(setup, normalizer, ROWS.0), setup.blueprint());
-        let pair = [(); 2].map(|()| blueprint.column(Element::F32, &[plan.width], ROWS.1));
+            (ObservationInput::declare(setup, normalizer, ROWS), setup.blueprint());
+        let pair = [(); 2].map(|()| blueprint.column(Element::F32, &[plan.width], PAIRS));
         Self {
-            embed: RowProgram::declare(blueprint, ROWS.0, plan.width, || embed(&input.read())),
-            compare: RowProgram::declare(blueprint, ROWS.1, 1, || {
+            embed: RowProgram::declare(blueprint, ROWS, plan.width, || embed(&input.read())),
+            compare: RowProgram::declare(blueprint, PAIRS, 1, || {
                 compare(pair[0].read(), pair[1].read())
             }),
             memories: Vec::new(),
@@ -133,7 +134,7 @@ impl EpisodeMemories {
     }
 
     /// The model has changed, so the codes will be made anew.
-    pub fn outdate(&mut self) {
+    pub fn mark_stale(&mut self) {
         self.is_stale = true;
     }
 
@@ -160,7 +161,7 @@ impl EpisodeMemories {
     }
 
     pub fn restore(&mut self, state: &State<'_>) -> Result<(), StateError> {
-        self.outdate();
+        self.mark_stale();
         for (copy, insertions) in (0..self.copies).zip(state.counts("insertions")?) {
             let mut memory = Memory { insertions, ..Memory::default() };
             if insertions > 0 {
@@ -204,8 +205,10 @@ impl EpisodeMemories {
         step: &[(&Transition<'_>, &[f32])],
     ) -> Vec<f32> {
         let pairs = step.iter().flat_map(|&(transition, new)| {
-            let (codes, width) = (&self.memories[transition.copy].codes, new.len());
-            let entries = evenly_spaced(self.plan.comparisons, codes.len() / width);
+            let (Memory { codes, insertions, .. }, width) =
+                (&self.memories[transition.copy], new.len());
+            let next = if self.plan.replacement == Replacement::Fifo { *insertions } else { 0 };
+            let entries = evenly_spaced(self.plan.comparisons, codes.len() / width, next as usize);
             let old = entries.map(move |entry| &codes[entry * width..][..width]);
             self.plan
                 .compares_with_itself
@@ -243,8 +246,24 @@ impl EpisodeMemories {
     }
 }
 
-/// The ends of `most` equal parts of `0..len`, or all of it if it is no longer.
-fn evenly_spaced(most: usize, len: usize) -> impl Iterator<Item = usize> {
+/// The ends of `most` equal parts of a ring of `len` that starts at `first`, or all of the ring if
+/// it is no longer.
+fn evenly_spaced(most: usize, len: usize, first: usize) -> impl Iterator<Item = usize> {
     let count = most.min(len);
-    (1..=count).map(move |part| part * len / count - 1)
+    (1..=count).map(move |part| (first % len + part * len / count - 1) % len)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_entry_compared_is_the_latest_even_once_the_ring_has_wrapped() {
+        let entries = |most, len, first| evenly_spaced(most, len, first).collect::<Vec<_>>();
+        assert_eq!(entries(3, 0, 0), [0; 0]);
+        assert_eq!(entries(3, 2, 2), [0, 1]);
+        assert_eq!(entries(3, 6, 6), [1, 3, 5]);
+        // The ninth insertion went into place 2.
+        assert_eq!(entries(3, 6, 9), [4, 0, 2]);
+    }
 }

@@ -48,11 +48,6 @@ impl Replay {
         }
     }
 
-    /// The settings that the buffer was made with.
-    pub fn shape(&self) -> &ReplayShape {
-        &self.shape
-    }
-
     /// The memory of the buffer when it is full.
     pub fn planned_bytes(&self) -> u128 {
         let slots = self.shape.ring_capacity() * self.shape.copies;

@@ -8,7 +8,7 @@ use rollick_state::Random;
 /// Under any exponent, masses within these bounds neither vanish nor add up to infinity.
 const MASSES: (f64, f64) = (1e-100, 1e100);
 /// The draws that go down the tree side by side, so that their cache misses overlap.
-const ABREAST: usize = 16;
+const DRAWS_AT_ONCE: usize = 16;
 
 pub struct Priorities {
     exponent: f64,
@@ -48,8 +48,8 @@ impl Priorities {
     }
 
     /// The slots at which the running sum of masses passes each target.
-    fn find(&self, mut targets: [f64; ABREAST]) -> [usize; ABREAST] {
-        let mut nodes = [1; ABREAST];
+    fn find(&self, mut targets: [f64; DRAWS_AT_ONCE]) -> [usize; DRAWS_AT_ONCE] {
+        let mut nodes = [1; DRAWS_AT_ONCE];
         for _ in 0..self.leaves.ilog2() {
             for (node, target) in nodes.iter_mut().zip(&mut targets) {
                 let (left, right) = (self.nodes[2 * *node], self.nodes[2 * *node + 1]);
@@ -89,7 +89,7 @@ mod tests {
         tree.set(4, 3.0);
 
         for (target, slot) in [(0.0, 1), (1.9, 1), (2.0, 4), (5.0, 4), (5.1, 4)] {
-            assert_eq!(tree.find([target; ABREAST]), [slot; ABREAST]);
+            assert_eq!(tree.find([target; DRAWS_AT_ONCE]), [slot; DRAWS_AT_ONCE]);
         }
     }
 }

@@ -6,13 +6,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::Result;
 use crate::settings::{check, word_or};
 
-/// Exploration for DDPG, TD3, SAC, NAF and RDPG. What is left out is chosen for the algorithm.
+/// Off-policy exploration of continuous actions. What is left out is chosen for the algorithm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NoiseConfig {
-    /// The kind of noise: by default Gaussian for DDPG and TD3, OU for RDPG and deterministic NAF,
-    /// and otherwise none.
+    /// The kind of noise: by default Gaussian for DDPG, TD3 and TD7, OU for RDPG and deterministic
+    /// NAF, and otherwise none.
     #[serde(deserialize_with = "NoiseKind::read")]
     pub kind: Option<NoiseKind>,
     /// The deviation of each draw, where an action's range is −1 to 1. By default 0.1 if Gaussian

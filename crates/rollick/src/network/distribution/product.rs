@@ -13,6 +13,7 @@ use super::{Factor, Widths};
 use crate::Result;
 use crate::network::builder::{Builder, Start};
 use crate::network::config::NetworkConfig;
+use crate::network::slices::slicer;
 use crate::settings::check;
 
 /// The family of distributions over one action space.
@@ -63,21 +64,14 @@ impl Actions {
         }
 
         if log_stds.is_empty() {
-            let (default, problem) = (
-                NetworkConfig::default(),
-                format!("has no effect: {space} has no continuous action"),
-            );
+            let problem = format!("has no effect: {space} has no continuous action");
             check::that(noisy_features.is_none(), "algo.use_sde", &problem)?;
             check::that(
                 config.log_std_init.is_none_or(|start| start == 0.0),
                 "network.log_std_init",
                 &problem,
             )?;
-            check::that(
-                config.scale_actions == default.scale_actions,
-                "network.scale_actions",
-                &problem,
-            )?;
+            check::that(config.scale_actions, "network.scale_actions", &problem)?;
         }
         config.output.check_kinds(log_stds.len() < factors.len(), !log_stds.is_empty())?;
         let inverse_temperature = config.output.inverse_temperature as f32;
@@ -170,11 +164,8 @@ impl Actions {
         whole: Tensor,
         role: fn(Widths) -> usize,
     ) -> impl Iterator<Item = (&dyn Factor, Tensor)> {
-        self.factors.iter().scan(0, move |end, factor| {
-            let width = role(factor.widths());
-            *end += width;
-            Some((&**factor, whole.slice(*end - width, width)))
-        })
+        let mut next = slicer(whole);
+        self.factors.iter().map(move |factor| (&**factor, next(role(factor.widths()))))
     }
 }
 
@@ -202,27 +193,23 @@ impl Distribution<'_> {
 
     pub fn log_prob(&self, raw: Tensor) -> Tensor {
         let raw = self.actions.split(raw, |widths| widths.action);
-        add(raw.zip(&self.parts).map(|((factor, raw), &part)| factor.log_prob(part, raw)))
+        raw.zip(&self.parts).map(|((factor, raw), &part)| factor.log_prob(part, raw)).sum()
     }
 
     /// Like [`Distribution::log_prob`], for an action in the environment's units.
     pub fn env_log_prob(&self, action: Tensor) -> Tensor {
         let action = self.actions.split(action, |widths| widths.action);
-        add(action
-            .zip(&self.parts)
-            .map(|((factor, action), &part)| factor.env_log_prob(part, action)))
+        action.zip(&self.parts).map(|((factor, own), &part)| factor.env_log_prob(part, own)).sum()
     }
 
     pub fn entropy(&self) -> Tensor {
-        add(self.factors().map(|(factor, part)| factor.entropy(part)))
+        self.factors().map(|(factor, part)| factor.entropy(part)).sum()
     }
 
     /// KL(self ‖ other)
     pub fn kl(&self, other: &Self) -> Tensor {
-        add(self
-            .factors()
-            .zip(&other.parts)
-            .map(|((factor, ours), &theirs)| factor.kl(ours, theirs)))
+        let pairs = self.factors().zip(&other.parts);
+        pairs.map(|((factor, ours), &theirs)| factor.kl(ours, theirs)).sum()
     }
 
     /// The diagonal `M` for which the Fisher matrix is `JᵀMJ`, where `J` is the Jacobian of
@@ -238,8 +225,4 @@ impl Distribution<'_> {
 
 fn join(parts: impl Iterator<Item = Tensor>) -> Tensor {
     Tensor::concat(&parts.collect::<Vec<_>>())
-}
-
-fn add(terms: impl Iterator<Item = Tensor>) -> Tensor {
-    terms.sum()
 }

@@ -11,13 +11,13 @@ pub struct Training {
     pub groups: Vec<usize>,
     /// A group that acting reads. Further losses join the update that trains it.
     pub acting: usize,
-    pub updates: Vec<Descent>,
-    pub targets: Vec<Following>,
+    pub updates: Vec<ModuleUpdate>,
+    pub targets: Vec<ModuleTarget>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Descent {
+pub struct ModuleUpdate {
     pub name: String,
     pub groups: Vec<usize>,
     pub every: u64,
@@ -27,7 +27,7 @@ pub struct Descent {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Following {
+pub struct ModuleTarget {
     pub group: usize,
     pub online: usize,
     pub every: u64,
@@ -42,7 +42,7 @@ impl Training {
         let shapes =
             |group: usize| Some(Vec::from_iter(groups.get(group)?.iter().map(|own| &own.dims)));
 
-        let is_sound = |(index, own): (usize, &Descent)| {
+        let is_sound = |(index, own): (usize, &ModuleUpdate)| {
             own.groups.is_sorted_by(|a, b| a < b)
                 && own.groups.last().is_some_and(|&last| last < groups.len())
                 && own.learning_rate.is_none_or(|rate| rate >= 0.0)
@@ -50,7 +50,7 @@ impl Training {
                 && own.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
                 && self.updates[..index].iter().all(|other| other.name != own.name)
         };
-        let can_follow = |own: &Following| {
+        let can_follow = |own: &ModuleTarget| {
             own.group != own.online
                 && shapes(own.group).is_some_and(|ours| Some(ours) == shapes(own.online))
                 && own.tau.is_none_or(|tau| 0.0 < tau && tau <= 1.0)

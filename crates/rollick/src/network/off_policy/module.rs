@@ -12,7 +12,6 @@ use crate::network::inputs::Encoded;
 use crate::network::module::{Field, Method, ModuleRequest, Role, Training};
 use crate::network::preprocessor::Preprocessor;
 use crate::network::spec::PolicySpec;
-use crate::settings::check;
 use crate::{Error, Result};
 
 const KEY: &str = "algo.module";
@@ -40,8 +39,6 @@ impl ModuleNetwork {
         };
         let is_discrete = is_single_choice(&spec.spaces.action);
         let range = if is_discrete { ActionRange::choice } else { ActionRange::bounded }(spec)?;
-        let is_idle = is_discrete && spec.network.action_bounds.is_some();
-        check::that(!is_idle, "network.action_bounds", "has no effect on discrete actions")?;
 
         let (observed, width) = (preprocessor.observed(), range.width());
         let mut of_acting = vec![Field::new("obs", observed.size()), Field::new("progress", 1)];

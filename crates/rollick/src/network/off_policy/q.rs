@@ -9,8 +9,7 @@ use crate::Result;
 use crate::network::builder::Builder;
 use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
-use crate::network::spec::PolicySpec;
-use crate::settings::check;
+use crate::network::spec::{Model, PolicySpec};
 
 /// A Q for each discrete action.
 pub struct QNetwork {
@@ -26,22 +25,14 @@ impl QNetwork {
         builder: &mut Builder<'_>,
         spec: &PolicySpec,
         preprocessor: Preprocessor,
-        dueling: bool,
-        noisy: bool,
     ) -> Result<Self> {
+        let Model::Q { dueling, noisy, .. } = spec.model else { unreachable!("another model") };
         let range = ActionRange::choice(spec)?;
         refuse_unused(spec, false, false)?;
-        let problem = "has no effect on discrete actions";
-        check::that(spec.network.action_bounds.is_none(), "network.action_bounds", problem)?;
 
         let (count, n_quantiles) = (range.choices(), spec.model.n_quantiles()?);
-        let mut actor = Actor::declare(
-            builder,
-            spec,
-            preprocessor,
-            range,
-            (n_quantiles * (count + usize::from(dueling)), 1.0),
-        )?;
+        let outputs = n_quantiles * (count + usize::from(dueling));
+        let mut actor = Actor::declare(builder, spec, preprocessor, range, (outputs, 1.0))?;
         actor.own_noise = 1 + count;
         if noisy {
             actor.add_noisy_layers(builder);

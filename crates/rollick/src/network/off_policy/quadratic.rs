@@ -11,6 +11,7 @@ use crate::network::config::ACTION_HEAD_GAIN;
 use crate::network::distribution::HALF_LOG_TAU;
 use crate::network::inputs::Encoded;
 use crate::network::preprocessor::Preprocessor;
+use crate::network::slices::slicer;
 use crate::network::spec::{Model, NafPolicy, PolicySpec};
 use crate::settings::check;
 
@@ -86,12 +87,7 @@ impl Quadratic {
     }
 
     fn read(&self, head: Tensor) -> Parabola {
-        let (n, mut end) = (self.actor.range.width(), 0);
-        let mut next = |len| {
-            end += len;
-            head.slice(end - len, len)
-        };
-
+        let (n, mut next) = (self.actor.range.width(), slicer(head));
         let (value, mean) = (next(1).reshape(&[]), next(n).tanh());
         let column = |below: usize| {
             let parts: Vec<_> =

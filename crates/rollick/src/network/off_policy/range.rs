@@ -3,6 +3,7 @@
 use rollick_env::{DType, Kind, Space};
 use rollick_graph::Tensor;
 
+use crate::network::actor_critic::is_single_choice;
 use crate::network::bounds::{ORDINARY, are_meant};
 use crate::network::spec::PolicySpec;
 use crate::settings::check;
@@ -25,18 +26,20 @@ pub enum ActionRange {
 impl ActionRange {
     pub fn choice(spec: &PolicySpec) -> Result<Self> {
         let space = &spec.spaces.action;
-        match space.leaves("")[..] {
-            [(_, leaf)] if matches!(leaf.kind, Kind::Choice { .. }) && leaf.size() == 1 => {
-                Ok(Self::Choice { count: space.width(), start: leaf.bounds(0).0 as f32 })
-            }
-            _ => Err(misfit(spec, "one discrete action")),
+        if !is_single_choice(space) {
+            return Err(wrong_space(spec, "one discrete action"));
         }
+        let changes = [("network.action_bounds", spec.network.action_bounds.is_some())];
+        check::unused(&changes, "on discrete actions")?;
+
+        let (first, _) = space.leaves("")[0].1.bounds(0);
+        Ok(Self::Choice { count: space.width(), start: first as f32 })
     }
 
     pub fn bounded(spec: &PolicySpec) -> Result<Self> {
         let (space, given) = (&spec.spaces.action, spec.network.action_bounds);
         if !is_continuous(space) {
-            return Err(misfit(spec, "continuous actions"));
+            return Err(wrong_space(spec, "continuous actions"));
         }
 
         let (mut low, mut high, mut is_whole) = (Vec::new(), Vec::new(), Vec::new());
@@ -121,7 +124,7 @@ fn is_continuous(space: &Space) -> bool {
     leaves.all(|(_, leaf)| matches!(leaf.kind, Kind::Box { .. }) && leaf.dtype != DType::Bool)
 }
 
-fn misfit(spec: &PolicySpec, needs: &str) -> Error {
+fn wrong_space(spec: &PolicySpec, needs: &str) -> Error {
     let space = &spec.spaces.action;
     let fitting = match (is_continuous(space), space.size() == 1 && space.width() > 1) {
         (true, _) => "sac, td3 or ppo",

@@ -73,12 +73,8 @@ fn nafs_gaussian_policy_keeps_a_deviation_however_low_its_head_goes() {
 
 #[test]
 fn a_dueling_head_centres_its_advantages() {
-    let mut bench = Bench::of(
-        |builder, spec, preprocessor| QNetwork::declare(builder, spec, preprocessor, true, false),
-        ORIGIN,
-        Space::discrete(2),
-        "algo.name=dqn; algo.dueling=true",
-    );
+    let settings = "algo.name=dqn; algo.dueling=true";
+    let mut bench = Bench::of(QNetwork::declare, ORIGIN, Space::discrete(2), settings);
     bench.weights = vec![("policy.actor.head.bias", vec![1.0, 5.0, 10.0])];
     assert_close(&ask(&bench, |q, now| q.q_values(now)), &[8.0, 12.0]);
 }

@@ -21,10 +21,11 @@ pub struct Mirror {
     /// its place, counting from 0.
     pub action_order: Option<Vec<usize>>,
     /// For each of those, 1, or −1 to reflect a continuous action about the middle of its range.
+    /// An action that is not scaled is reflected about 0.
     pub action_signs: Option<Vec<i64>>,
     /// How the two policies are compared.
     pub loss: MirrorLoss,
-    /// The weight of that comparison. DQN compares its Q.
+    /// The weight of that comparison. DQN and PQN compare their Q.
     pub policy_weight: f64,
     /// The weight of the squared difference in value.
     pub value_weight: f64,

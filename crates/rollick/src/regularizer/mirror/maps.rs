@@ -5,7 +5,7 @@ use rollick_graph::Tensor;
 
 use super::config::{Flip, Mirror, MirrorLoss};
 use crate::Result;
-use crate::network::{Channels, Image, Preprocessor, permuted};
+use crate::network::{Channels, Image, Preprocessor, permuted, slicer};
 use crate::settings::check;
 
 const TABLE: &str = "regularizer.mirror";
@@ -155,15 +155,12 @@ impl ObservationMap {
         let plain = self.leaves.iter().zip(leaves).filter(|((image, _), _)| image.is_none());
         let frames: Vec<_> =
             plain.map(|(&(_, size), x)| x.reshape(&[x.shape().size() / size, size])).collect();
-        let (mapped, mut end) =
-            ((!frames.is_empty()).then(|| self.others.apply(Tensor::concat(&frames))), 0);
+        let mapped = (!frames.is_empty()).then(|| self.others.apply(Tensor::concat(&frames)));
+        let mut next = mapped.map(slicer);
 
-        let map = |(&(image, size), &x): (&(Option<Image>, usize), &Tensor)| match (image, mapped) {
-            (Some(image), _) => self.flip.map_or(x, |flip| flipped(x, &image, flip)),
-            (None, mapped) => {
-                end += size;
-                mapped.expect("a leaf that is no image").slice(end - size, size).flatten()
-            }
+        let map = |(&(image, size), &x): (&(Option<Image>, usize), &Tensor)| match image {
+            Some(image) => self.flip.map_or(x, |flip| flipped(x, &image, flip)),
+            None => next.as_mut().expect("a leaf that is no image")(size).flatten(),
         };
         self.leaves.iter().zip(leaves).map(map).collect()
     }
@@ -213,10 +210,11 @@ impl ActionMap {
         let mut end = 0;
         let spans = roles.iter().map(|(_, role)| {
             let start = end;
-            end += [Role::Quantity, Role::Bit]
-                .iter()
-                .position(|each| each == role)
-                .map_or(1, |bits| 2 * bits);
+            end += match role {
+                Role::Quantity => 0,
+                Role::Bit => 2,
+                Role::Choice(..) => 1,
+            };
             start..end
         });
         let spans: Vec<_> = spans.collect();

@@ -58,9 +58,7 @@ impl Runner {
         if !self.check.fits(batch) {
             return Err(Error::Input(format!("this network takes observations of {}", self.space)));
         }
-        match self.check.first_fault(batch, 0..batch.copies()) {
-            Some((row, fault)) => Err(Error::Input(format!("observation {row} has {fault}"))),
-            None => Ok(batch.views().collect()),
-        }
+        self.check.ensure_no_fault(batch)?;
+        Ok(batch.views().collect())
     }
 }

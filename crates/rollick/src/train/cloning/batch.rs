@@ -4,6 +4,7 @@ use rollick_env::{Batch, Space};
 use rollick_graph::{Column, Executor, NO_ROW, Program, Rows, Values};
 
 use crate::imitation::{Chunk, Demonstrations, Split};
+use crate::learning::valid;
 use crate::network::ObservationColumns;
 
 /// Where a minibatch of chunks is laid out, as `[chunk][step]`.
@@ -64,9 +65,9 @@ impl DemonstrationBatch {
         self.observations.write(executor, 0, &self.stacks, 0..self.rows.len());
         executor.run(program, Rows::Indices(&self.rows));
 
-        for &row in self.rows.iter().filter(|&&row| row != NO_ROW) {
+        for row in valid(&self.rows) {
             let mut measures = [0.0; 3];
-            executor.read_rows(self.measures, row as usize, &mut measures);
+            executor.read_rows(self.measures, row, &mut measures);
             tally.0.iter_mut().zip(measures).for_each(|(sum, measure)| *sum += f64::from(measure));
             tally.1 += 1;
         }

@@ -32,7 +32,8 @@ pub struct BatchColumns {
     rewards: Column,
     discounts: Column,
     /// Whether any program reads the next observations, and the noise.
-    are_read: [bool; 2],
+    reads_next: bool,
+    reads_noise: bool,
     buffer: Vec<f32>,
 }
 
@@ -62,7 +63,8 @@ impl BatchColumns {
             rewards: column(&[]),
             discounts: column(&[]),
             priorities: shape.priority_exponent.map(|_| (column(&[]), column(&[]))),
-            are_read: [false; 2],
+            reads_next: false,
+            reads_noise: false,
             buffer: Vec::new(),
             sequences,
             rows,
@@ -85,12 +87,12 @@ impl BatchColumns {
     }
 
     /// Makes [`BatchColumns::load`] fill the optional columns that this program reads.
-    pub fn serve(&mut self, blueprint: &Blueprint, program: Program) {
+    pub fn note_reads(&mut self, blueprint: &Blueprint, program: Program) {
         let reads = |&own: &Column| {
             blueprint.graph(program).nodes.iter().any(|node| node.op == Op::Column(own))
         };
-        self.are_read[0] |= self.next.leaves.iter().chain(&self.next.masks).any(reads);
-        self.are_read[1] |= reads(&self.noise);
+        self.reads_next |= self.next.leaves.iter().chain(&self.next.masks).any(reads);
+        self.reads_noise |= reads(&self.noise);
     }
 
     pub fn encoded(&self) -> Encoded {
@@ -147,8 +149,7 @@ impl BatchColumns {
             executor.write_rows(weights, 0, Values::F32(&self.minibatch.weights));
         }
 
-        let [reads_next, reads_noise] = self.are_read;
-        if reads_next {
+        if self.reads_next {
             let source = |row: u32| bootstrap_rows.get(row as usize).map(|&own| own as usize);
             let follows = |&a: &u32, &b: &u32| {
                 a.checked_add(1) == Some(b) && source(a).map(|own| own + 1) == source(b)
@@ -158,7 +159,7 @@ impl BatchColumns {
                 self.next.write(executor, run[0] as usize, observations, first..first + run.len());
             }
         }
-        if reads_noise {
+        if self.reads_noise {
             self.buffer.resize(self.minibatch.actions.len(), 0.0);
             self.buffer.fill_with(|| random.sample(StandardNormal));
             executor.write_rows(self.noise, 0, Values::F32(&self.buffer));

@@ -3,7 +3,7 @@
 use rollick_graph::{Adam, Blueprint, Column, Element, Executor, Program, Rows, Values};
 use rollick_state::{State, StateError};
 
-use super::step::{Tracer, optimizer};
+use super::step::Tracer;
 use crate::Result;
 use crate::algorithm::off_policy::{EpisodeBatch, EpisodeLoss, Episodes, LONGEST_EPISODE};
 use crate::experience::{Minibatch, Replay, Stretch};
@@ -39,18 +39,12 @@ impl EpisodeStep {
         blueprint: &mut Blueprint,
         config: Episodes,
         loss: &EpisodeLoss<'_>,
-        Tracer { settings, optimizer: table, network, .. }: Tracer<'_>,
+        tracer: Tracer<'_>,
     ) -> Self {
-        let actor = network.actor();
+        let (actor, settings) = (tracer.network.actor(), tracer.settings);
         let (name, rows) = (format!("{}_optimizer", config.name), config.count * LONGEST_EPISODE);
-        let descent = optimizer(
-            blueprint,
-            &name,
-            &[config.weights],
-            (settings, table),
-            None,
-            Adam::default().betas,
-        );
+        let adam = Adam { max_norm: settings.max_grad_norm, ..Adam::default() };
+        let descent = tracer.declare_optimizer(blueprint, &name, &[config.weights], adam, None);
         let observations =
             ObservationColumns::declare(blueprint, &actor.preprocessor.input, 0, rows);
         let actions = blueprint.column(Element::F32, &[actor.range.width()], rows);

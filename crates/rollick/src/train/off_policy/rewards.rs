@@ -80,7 +80,7 @@ impl Rewards {
 
         if self.shaping.normalizes() {
             self.buffer.clone_from(&self.kept);
-            self.bonuses.add_promised(&mut self.buffer);
+            self.bonuses.add_replay_bonuses(&mut self.buffer);
             self.shaping.observe(&self.buffer, outcomes, outcomes.len());
         }
         Ok(())

@@ -43,24 +43,6 @@ pub struct GradientStep {
     range: Option<(Variable, Column)>,
 }
 
-/// What trains `weights`, on a step size of its own if it is given one.
-pub fn optimizer(
-    blueprint: &mut Blueprint,
-    name: &str,
-    weights: &[Group],
-    (settings, table): (&OffPolicySettings, Option<OptimizerConfig>),
-    own_rate: Option<(&str, &Schedule)>,
-    betas: (f64, f64),
-) -> ScheduledOptimizer {
-    let schedule = own_rate.unwrap_or(("algo.learning_rate", &settings.learning_rate));
-    let adam = Adam { betas, max_norm: settings.max_grad_norm, ..Adam::default() };
-    // An algorithm's own numbers, such as a temperature, are no network's weights.
-    let is_network = |name: &str| name.starts_with(Builder::TRAINED);
-    let table = table.filter(|_| blueprint.group_name(weights[0]).is_some_and(is_network));
-    let rule = OptimizerConfig::or(table, adam.into());
-    ScheduledOptimizer::declare(blueprint, name, weights, rule, schedule)
-}
-
 /// The Bellman target, in a program over the transitions.
 pub fn target(batch: &BatchColumns, bootstrap: Option<&Bootstrap>, update: &Update<'_>) -> Tensor {
     let following = || bootstrap.expect("it has asked before").read();
@@ -77,21 +59,14 @@ impl GradientStep {
         let optimizer_of = |part: &Part<'_>| {
             let (name, key) = (&part.name, format!("algo.{}_learning_rate", part.name));
             let own_rate = part.learning_rate.as_ref().map(|rate| (&*key, rate));
-            let name =
+            let name: String =
                 if Some(name) == actor { "optimizer".into() } else { format!("{name}_optimizer") };
 
             let mut weights = part.weights.clone();
             weights.extend(tracer.terms_of(part).filter_map(|term| term.weights));
-            let max_grad_norm = part.max_grad_norm.unwrap_or(tracer.settings.max_grad_norm);
-            let settings = OffPolicySettings { max_grad_norm, ..tracer.settings.clone() };
-            optimizer(
-                blueprint,
-                &name,
-                &weights,
-                (&settings, tracer.optimizer),
-                own_rate,
-                part.adam_betas,
-            )
+            let max_norm = part.max_grad_norm.unwrap_or(tracer.settings.max_grad_norm);
+            let adam = Adam { betas: part.adam_betas, max_norm, ..Adam::default() };
+            tracer.declare_optimizer(blueprint, &name, &weights, adam, own_rate)
         };
         let optimizers: Vec<_> = parts.iter().map(optimizer_of).collect();
         let (mut averages, mut stores_errors) = (Averages::declare(blueprint), false);
@@ -172,6 +147,24 @@ impl GradientStep {
 }
 
 impl<'a> Tracer<'a> {
+    /// What trains `weights`, on a step size of its own if it is given one.
+    pub fn declare_optimizer(
+        self,
+        blueprint: &mut Blueprint,
+        name: &str,
+        weights: &[Group],
+        adam: Adam,
+        own_rate: Option<(&str, &Schedule)>,
+    ) -> ScheduledOptimizer {
+        let schedule = own_rate.unwrap_or(("algo.learning_rate", &self.settings.learning_rate));
+        // An algorithm's own numbers, such as a temperature, are no network's weights.
+        let is_network = |name: &str| name.starts_with(Builder::TRAINED);
+        let table =
+            self.optimizer.filter(|_| blueprint.group_name(weights[0]).is_some_and(is_network));
+        let rule = OptimizerConfig::or(table, adam.into());
+        ScheduledOptimizer::declare(blueprint, name, weights, rule, schedule)
+    }
+
     /// The part that trains the actor.
     pub fn policy_part(self) -> Option<&'a Part<'a>> {
         self.update.parts().find(|part| part.weights.contains(&self.network.actor().weights))

@@ -90,7 +90,7 @@ impl Updater {
             .map(|(episodes, loss)| EpisodeStep::declare(blueprint, *episodes, loss, tracer));
         let programs = steps.iter().map(|step| step.program);
         for program in programs.chain(bootstrap.as_ref().map(|own| own.program)) {
-            batch.serve(blueprint, program);
+            batch.note_reads(blueprint, program);
         }
         Ok(Self {
             gradient_steps: 0,

@@ -66,7 +66,7 @@ impl Flat {
     }
 
     /// Scratch variables of the same shapes.
-    pub fn twin(&self, blueprint: &mut Blueprint) -> Self {
+    pub fn scratch_like(&self, blueprint: &mut Blueprint) -> Self {
         Self(self.0.iter().map(|variable| blueprint.scratch(variable.shape().dims())).collect())
     }
 

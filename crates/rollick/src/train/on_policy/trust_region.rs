@@ -33,7 +33,7 @@ pub struct TrustRegionUpdate {
 impl TrustRegionUpdate {
     pub fn declare(blueprint: &mut Blueprint, tracer: Tracer<'_>, region: TrustRegion) -> Self {
         let weights = Flat::of(blueprint, tracer.network.actor_weights);
-        let [direction, result] = [(); 2].map(|()| weights.twin(blueprint));
+        let [direction, result] = [(); 2].map(|()| weights.scratch_like(blueprint));
         let [objective, kl] = [(); 2].map(|()| blueprint.scratch(&[]));
         let mut averages = Averages::declare(blueprint);
 
