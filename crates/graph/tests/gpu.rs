@@ -6,7 +6,7 @@ mod network;
 use network::Network;
 use rollick_graph::{
     Adam, Adapter, Blueprint, Cell, Cpu, Element, Executor, Fault, Gpu, NO_ROW, RmsProp, Rows,
-    Rule, Tensor, Values,
+    Rule, Tensor, Values, gradients,
 };
 
 fn adapter() -> &'static Adapter {
@@ -68,6 +68,31 @@ fn indices_pick_stored_rows_and_padding_is_left_out_even_where_it_is_nan() {
         let mut values = vec![0.0; 8 * 3];
         executor.read_rows(stored, 1, &mut values);
         [values, executor.to_vec(mean)].concat()
+    });
+}
+
+#[test]
+fn products_of_several_tiles_with_ragged_edges_and_split_sums_are_right() {
+    const ROWS: usize = 301;
+    let (inputs, outputs) = (203, 71);
+    let mut blueprint = Blueprint::default();
+    let [x, back] = [(); 2].map(|()| blueprint.column(Element::F32, &[inputs], ROWS));
+    let [weight, gradient] = [(); 2].map(|()| blueprint.scratch(&[outputs, inputs]));
+    let program = blueprint.program(ROWS, |outputs| {
+        let (x, weight) = (x.read(), weight.read());
+        let loss = x.linear(weight, None).square().sum().batch_mean();
+        let gradients = gradients(loss, &[x, weight]);
+        outputs.store(back, gradients[0]);
+        outputs.assign(gradient, gradients[1]);
+    });
+
+    assert_as_on_the_cpu(&blueprint, 1e-4, |executor| {
+        let mut values = wave(ROWS * inputs);
+        executor.write(weight, &wave(outputs * inputs));
+        executor.write_rows(x, 0, Values::F32(&values));
+        executor.run(program, Rows::Range(0..ROWS));
+        executor.read_rows(back, 0, &mut values);
+        [values, executor.to_vec(gradient)].concat()
     });
 }
 

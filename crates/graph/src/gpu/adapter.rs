@@ -1,20 +1,19 @@
 //! The GPUs of this machine.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use cubecl::future::block_on;
-use cubecl::wgpu::wgpu::{self, Backends, DeviceType, Instance, InstanceDescriptor};
+use pollster::block_on;
+use wgpu::{Backends, DeviceType, Instance, InstanceDescriptor};
 
 use super::device::Device;
 use crate::Fault;
 
 /// A GPU, or a driver that imitates one, as Vulkan, Metal or Direct3D 12 offers it.
 pub struct Adapter {
-    instance: Instance,
     adapter: wgpu::Adapter,
     info: wgpu::AdapterInfo,
     /// Executors share a device, and so the shaders that it has compiled.
-    device: Mutex<Option<Device>>,
+    device: Mutex<Option<Arc<Device>>>,
 }
 
 impl Adapter {
@@ -29,7 +28,6 @@ impl Adapter {
             let found = block_on(instance.enumerate_adapters(Backends::PRIMARY)).into_iter();
             let mut all: Vec<_> = found
                 .map(|adapter| Adapter {
-                    instance: instance.clone(),
                     info: adapter.get_info(),
                     adapter,
                     device: Mutex::default(),
@@ -53,11 +51,11 @@ impl Adapter {
         self.info.device_type == DeviceType::Cpu
     }
 
-    pub(super) fn open(&self) -> Result<Device, Fault> {
+    pub(super) fn open(&self) -> Result<Arc<Device>, Fault> {
         let mut device = self.device.lock().unwrap_or_else(PoisonError::into_inner);
         match device.as_ref().filter(|device| device.fault().is_none()) {
             Some(device) => Ok(device.clone()),
-            None => Ok(device.insert(Device::open(&self.instance, &self.adapter)?).clone()),
+            None => Ok(device.insert(Device::open(&self.adapter)?.into()).clone()),
         }
     }
 }

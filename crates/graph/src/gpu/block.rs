@@ -50,9 +50,10 @@ impl Blocks {
 /// The most floats that any array has for each row.
 fn widest_row(ProgramEntry { graph, .. }: &ProgramEntry) -> usize {
     let floats = |node: &Node| match node.op {
-        Op::Conv(_) => {
-            let patch = graph.nodes[node.inputs[1]].shape.size() / node.shape.width();
-            node.shape.size() / node.shape.width() * patch.max(node.shape.width())
+        Op::ConvBack(_) => {
+            let [g, weight] = [0, 1].map(|input| graph.nodes[node.inputs[input]].shape);
+            let patches = g.size() / g.width() * (weight.size() / weight.width());
+            patches.max(node.shape.size())
         }
         _ => node.shape.size(),
     };

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::layout::Layout;
 use crate::{Blueprint, Column, Element, Op, Optimizer};
 
-/// In floats. A product binds its operands where they start, which devices allow at 256 bytes.
-const ALIGNMENT: usize = 64;
+/// In floats: a line of a card's cache.
+const ALIGNMENT: usize = 32;
 
 /// An optimiser records its last norm, and whether any has not been finite.
 pub const RECORD_LEN: usize = 2;
@@ -22,7 +22,7 @@ impl MemoryMap {
     pub fn new(blueprint: &Blueprint) -> Self {
         let variables = Layout::new(blueprint, ALIGNMENT);
         let records = RECORD_LEN * blueprint.optimizers.len();
-        let mut len = variables.len + records.next_multiple_of(ALIGNMENT).max(ALIGNMENT);
+        let mut len = variables.len + records.next_multiple_of(ALIGNMENT);
 
         let mut constants = HashMap::new();
         for node in blueprint.programs.iter().flat_map(|program| &program.graph.nodes) {
@@ -45,13 +45,9 @@ impl MemoryMap {
         self.variables.len + RECORD_LEN * optimizer.0
     }
 
-    /// The buffer as it starts.
-    pub fn contents(&self) -> Vec<u32> {
-        let mut words = vec![0; self.len];
-        for (bits, &start) in &self.constants {
-            words[start..][..bits.len()].copy_from_slice(bits);
-        }
-        words
+    /// Each constant, with where it starts.
+    pub fn constants(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        self.constants.iter().map(|(bits, &start)| (start, &bits[..]))
     }
 }
 

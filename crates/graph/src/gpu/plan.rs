@@ -1,10 +1,9 @@
 //! Decides which arrays get a buffer, and lists the launches that fill them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use super::device::Shader;
-use super::shader::Listing;
-use super::work::{Cost, Id, Phase, Place, Product, Source, Work};
+use super::shader::Shader;
+use super::work::{Cost, Id, Phase, Place, Source, Work};
 
 /// What WebGPU promises that one shader can bind.
 const MAX_BINDINGS: usize = 8;
@@ -14,26 +13,22 @@ const MAX_INLINED: usize = 1024;
 
 pub struct Plan {
     pub phases: Vec<(Phase, Vec<Step>)>,
+    /// In the order in which their lifetimes start.
+    pub temporaries: Vec<Temporary>,
 }
 
 pub struct Step {
-    pub launch: Launch,
+    pub shader: Shader,
+    pub rounds: usize,
     pub label: &'static str,
-    /// The temporary that it writes, with its length.
-    pub fills: Option<(Id, usize)>,
-    /// The temporaries that nothing reads after it.
-    pub frees: Vec<Id>,
 }
 
-pub enum Launch {
-    Shader {
-        shader: Shader,
-        places: Vec<Place>,
-        threads: usize,
-        rounds: usize,
-    },
-    /// The operands and the result, each with the float at which it starts.
-    Product(Product, Box<[(Place, usize); 3]>),
+/// An array that needs a buffer while the plan runs.
+pub struct Temporary {
+    pub id: Id,
+    pub len: usize,
+    /// The first and the last array whose steps it must outlast.
+    pub lifetime: [Id; 2],
 }
 
 impl Plan {
@@ -41,58 +36,34 @@ impl Plan {
         let mut stored = worth_storing(work);
         limit_inlining(work, &mut stored);
         while let Some(id) = (0..stored.len()).find(|&id| binds_too_much(work, &stored, id)) {
-            work.array(id).operands.iter().for_each(|&(_, id)| store(work, &mut stored, id));
+            for &(_, operand) in &work.array(id).operands {
+                stored[operand] = !matches!(work.array(operand).source, Source::Memory(..));
+            }
         }
-
-        let ids = || (0..stored.len()).filter(|&id| stored[id]);
-        let steps: Vec<_> = ids().map(|id| (id, Step::of(work, &stored, id))).collect();
-        let uses = steps.iter().flat_map(|(id, step)| step.temporaries().map(|used| (used, *id)));
-        let last_user: HashMap<Id, Id> = uses.collect();
 
         let mut phases: Vec<_> = work.phases.iter().map(|&phase| (phase, Vec::new())).collect();
-        for (id, mut step) in steps {
-            // What crosses phases is read or added to by every block, and lasts until the end.
-            let phase = work.array(id).phase;
-            let ends_here = |used: &Id| last_user[used] == id && work.array(*used).phase == phase;
-            step.frees = step.temporaries().filter(ends_here).collect();
-            phases[phase].1.push(step);
-        }
-        Self { phases }
-    }
-}
-
-impl Step {
-    fn of(work: &Work, stored: &[bool], id: Id) -> Self {
-        let (array, label) = &work.arrays[id];
-        let shader = |threads, rounds| {
-            let Listing { text, places } = Listing::of(work, stored, id);
-            Launch::Shader { shader: Shader::new(text), places, threads, rounds }
-        };
-        let locate = |id: Id| match work.array(id).source {
-            Source::Memory(place, start) => (place, start),
-            _ => (Place::Temporary(id), 0),
-        };
-
-        let launch = match &array.source {
-            &Source::Product(product) => {
-                let arrays = [array.operands[0].1, array.operands[1].1, id];
-                Launch::Product(product, Box::new(arrays.map(locate)))
+        let mut last_user = BTreeMap::new();
+        for (id, (array, label)) in work.arrays.iter().enumerate().filter(|&(id, _)| stored[id]) {
+            let shader = Shader::of(work, &stored, id);
+            for place in &shader.places {
+                if let &Place::Temporary(used) = place {
+                    last_user.insert(used, id);
+                }
             }
-            Source::Kernel(kernel) => shader(kernel.threads, kernel.rounds),
-            _ => shader(array.len, 1),
-        };
-        Self { launch, label, fills: (array.len > 0).then_some((id, array.len)), frees: Vec::new() }
-    }
+            let rounds = if let Source::Kernel(kernel) = &array.source { kernel.rounds } else { 1 };
+            phases[array.phase].1.push(Step { shader, rounds, label });
+        }
+        phases.retain(|(_, steps)| !steps.is_empty());
 
-    fn temporaries(&self) -> impl Iterator<Item = Id> + use<> {
-        let places = match &self.launch {
-            Launch::Shader { places, .. } => places.clone(),
-            Launch::Product(_, arrays) => arrays.map(|(place, _)| place).to_vec(),
+        let temporary = |(id, last): (Id, Id)| {
+            // What crosses phases is read or added to by every block, and so lasts throughout.
+            let crosses = work.array(id).phase != work.array(last).phase;
+            let lifetime = if crosses { [0, Id::MAX] } else { [id, last] };
+            Temporary { id, len: work.len(id), lifetime }
         };
-        places.into_iter().filter_map(|place| match place {
-            Place::Temporary(id) => Some(id),
-            _ => None,
-        })
+        let mut temporaries: Vec<_> = last_user.into_iter().map(temporary).collect();
+        temporaries.sort_by_key(|each| each.lifetime);
+        Self { phases, temporaries }
     }
 }
 
@@ -108,11 +79,11 @@ fn worth_storing(work: &Work) -> Vec<bool> {
             Source::Memory(..) | Source::Formula(_, Cost::Move | Cost::Repeat) => false,
             Source::Formula(_, Cost::Arithmetic) => reads[id] > 1,
             Source::Formula(_, Cost::Loop) => reads[id] > 1 || is_in_loop[id],
-            Source::Kernel(_) | Source::Product(_) => true,
+            Source::Kernel(_) | Source::Shader { .. } => true,
         };
 
         let passed_on = match &array.source {
-            Source::Formula(_, Cost::Repeat) => MANY,
+            Source::Formula(_, Cost::Repeat) | Source::Shader { .. } => MANY,
             Source::Kernel(kernel) if kernel.rounds > 1 => MANY,
             _ if stored[id] => 1,
             _ => reads[id].min(MANY),
@@ -121,9 +92,6 @@ fn worth_storing(work: &Work) -> Vec<bool> {
         for &(_, operand) in &array.operands {
             reads[operand] += passed_on;
             is_in_loop[operand] |= loops || (is_in_loop[id] && !stored[id]);
-            if matches!(array.source, Source::Product(_)) {
-                store(work, &mut stored, operand);
-            }
         }
     }
     stored
@@ -136,10 +104,6 @@ fn limit_inlining(work: &Work, stored: &mut [bool]) {
         calls[id] = 1 + inlined.map(|&(_, operand)| calls[operand]).sum::<usize>();
         stored[id] |= calls[id] > MAX_INLINED;
     }
-}
-
-fn store(work: &Work, stored: &mut [bool], id: Id) {
-    stored[id] = !matches!(work.array(id).source, Source::Memory(..));
 }
 
 /// Whether the arrays that `id` reads leave no binding for a result.
@@ -158,6 +122,27 @@ fn binds_too_much(work: &Work, stored: &[bool], id: Id) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gpu::work::Kernel;
+
+    #[test]
+    fn a_temporary_lasts_until_its_last_reader_or_throughout_if_that_is_in_another_phase() {
+        let mut work = Work::new("copies");
+        let copy = |work: &mut Work, x| {
+            let body = "$out[i] = $x(i);".into();
+            work.kernel(Kernel { body, threads: 1, rounds: 1, target: None }, 1, &[("x", x)])
+        };
+        let x = work.memory(Place::Shared, 0, 1);
+        let first = copy(&mut work, x);
+        let second = copy(&mut work, first);
+        work.phases.push(Phase::ForEachBlock);
+        let third = copy(&mut work, second);
+
+        let temporaries = Plan::of(&work).temporaries.into_iter();
+        assert_eq!(
+            temporaries.map(|each| (each.id, each.lifetime)).collect::<Vec<_>>(),
+            [(second, [0, Id::MAX]), (first, [first, second]), (third, [third, third])]
+        );
+    }
 
     #[test]
     fn a_chain_that_doubles_at_every_link_is_cut_into_several_shaders() {

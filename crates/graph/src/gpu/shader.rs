@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use super::work::{Id, Place, Source, Work};
+use super::work::{Id, Kernel, Place, Source, Work};
 use crate::Element;
 
-pub const WORKGROUP_SIZE: usize = 256;
-pub const ENTRY_POINT: &str = "main";
+const WORKGROUP_SIZE: usize = 256;
 
-/// The text of a shader, and what it binds.
-pub struct Listing {
+/// The text of a shader, what it binds, and how widely it is launched.
+pub struct Shader {
     pub text: String,
     pub places: Vec<Place>,
+    pub workgroups: usize,
 }
 
-impl Listing {
+impl Shader {
     /// Computes `id`, reading whichever other arrays are `stored` from their buffers.
     pub fn of(work: &Work, stored: &[bool], id: Id) -> Self {
         let mut writer = Writer {
@@ -26,32 +26,36 @@ impl Listing {
             places: Vec::new(),
         };
 
-        let (body, threads) = match &work.array(id).source {
+        let source = &work.array(id).source;
+        let out = writer.bind(match source {
+            &Source::Kernel(Kernel { target: Some(target), .. }) => target,
+            _ => Place::Temporary(id),
+        });
+        let (main, workgroups) = match source {
+            Source::Shader { text, workgroups } => (writer.with_calls(id, text), *workgroups),
             Source::Kernel(kernel) => {
-                let out = writer.bind(kernel.target.unwrap_or(Place::Temporary(id)));
-                (writer.with_calls(id, &kernel.body.replace("$out", &out)), kernel.threads)
+                on_threads(kernel.threads, &writer.with_calls(id, &kernel.body))
             }
-            _ => {
-                let out = writer.bind(Place::Temporary(id));
-                (format!("{out}[i] = {}(i);", writer.define(id, false)), work.len(id))
-            }
+            _ => on_threads(work.len(id), &format!("$out[i] = {}(i);", writer.define(id, false))),
         };
-
-        let Writer { mut text, places, .. } = writer;
-        let _ = write!(
-            text,
-            "@compute @workgroup_size({WORKGROUP_SIZE})
-            fn {ENTRY_POINT}(
-                @builtin(global_invocation_id) thread: vec3u,
-                @builtin(num_workgroups) groups: vec3u,
-            ) {{
-                let i = thread.y * groups.x * {WORKGROUP_SIZE} + thread.x;
-                if i >= {threads} {{ return; }}
-                {body}
-            }}"
-        );
-        Self { text, places }
+        Self { text: writer.text + &main.replace("$out", &out), places: writer.places, workgroups }
     }
+}
+
+/// An entry point that runs `body` for each `i` below `threads`, and the workgroups that it needs.
+fn on_threads(threads: usize, body: &str) -> (String, usize) {
+    let main = format!(
+        "@compute @workgroup_size({WORKGROUP_SIZE})
+        fn main(
+            @builtin(global_invocation_id) thread: vec3u,
+            @builtin(num_workgroups) groups: vec3u,
+        ) {{
+            let i = thread.y * groups.x * {WORKGROUP_SIZE} + thread.x;
+            if i >= {threads} {{ return; }}
+            {body}
+        }}"
+    );
+    (main, threads.div_ceil(WORKGROUP_SIZE))
 }
 
 /// Names count from zero in each shader, so that equal work has equal text and compiles once.
@@ -97,13 +101,14 @@ impl Writer<'_> {
         })
     }
 
+    /// The first place to be bound is the one that the shader writes.
     fn bind(&mut self, place: Place) -> String {
         let index = self.places.iter().position(|&bound| bound == place).unwrap_or_else(|| {
             let (index, element) = (self.places.len(), element_type(place));
-            // Buffers share pages, and wgpu refuses a page that is both read-only and writable.
+            let access = if index == 0 { "read_write" } else { "read" };
             let _ = writeln!(
                 self.text,
-                "@group(0) @binding({index}) var<storage, read_write> buffer_{index}: array<{element}>;"
+                "@group(0) @binding({index}) var<storage, {access}> buffer_{index}: array<{element}>;"
             );
             self.places.push(place);
             index

@@ -41,7 +41,11 @@ pub enum Source {
     /// The body of a function from the index `i` to that element.
     Formula(String, Cost),
     Kernel(Kernel),
-    Product(Product),
+    /// WGSL with its own entry point, which writes to `$out[…]` and reads each operand many times.
+    Shader {
+        text: String,
+        workgroups: usize,
+    },
 }
 
 /// What a formula costs, which decides whether its readers compute it for themselves.
@@ -63,14 +67,6 @@ pub struct Kernel {
     pub rounds: usize,
     /// Without one, it writes its own array.
     pub target: Option<Place>,
-}
-
-/// `batches` products of `[m, k]` and `[k, n]`. Either operand may lie transposed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Product {
-    pub batches: usize,
-    pub sizes: [usize; 3],
-    pub transposed: [bool; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,11 +135,6 @@ impl Work {
         self.sum(partial, parts, inner)
     }
 
-    pub fn product(&mut self, product: Product, left: Id, right: Id) -> Id {
-        let Product { batches, sizes: [m, _, n], .. } = product;
-        self.push(Source::Product(product), batches * m * n, &[("left", left), ("right", right)])
-    }
-
     pub fn kernel(&mut self, kernel: Kernel, len: usize, operands: Operands) -> Id {
         self.push(Source::Kernel(kernel), len, operands)
     }
@@ -153,7 +144,7 @@ impl Work {
         self.kernel(Kernel { body, threads, rounds: 1, target: Some(target) }, 0, operands);
     }
 
-    fn push(&mut self, source: Source, len: usize, operands: Operands) -> Id {
+    pub fn push(&mut self, source: Source, len: usize, operands: Operands) -> Id {
         let phase = self.phases.len() - 1;
         let array = Array { source, len, operands: operands.to_vec(), phase };
         *self.known.entry(array).or_insert_with_key(|array| {

@@ -1,21 +1,18 @@
-//! Operations on images.
-//!
-//! A convolution is a matrix product with its patches. CubeCL's own gradients of a convolution need
-//! tensor cores, which WGSL cannot reach.
+//! Operations on images. A convolution is a matrix product with its patches.
 
 use super::context::{Lowering, Operand};
+use crate::gpu::product::{Axis, Matrix};
 use crate::gpu::work::{Cost, Id, constants};
 use crate::{Shape, Window};
 
 impl Lowering<'_> {
     pub(super) fn conv(&mut self, x: &[Operand], out: Shape, stride: usize) -> Id {
-        let (patches, len) = self.patches(x[0], x[1].1, out, stride);
-        let product = self.times(patches, len, x[1].0, false);
+        let product = self.work.product(self.patches(x[0], x[1].1, out, stride), self.lines(x[1]));
         self.with_bias(product, x.get(2))
     }
 
     pub(super) fn conv_back(&mut self, g: Operand, weight: Operand, x: Shape, stride: usize) -> Id {
-        let patches = self.times(g.0, g.1.width(), weight.0, true);
+        let patches = self.work.product(self.lines(g), self.lines(weight).transposed());
         let body = geometry(x, g.1, kernel_of(weight.1), stride, 0)
             + include_str!("../shaders/unpatch.wgsl");
         self.work.formula(self.len_of(x), Cost::Loop, &[("patches", patches)], body)
@@ -28,8 +25,8 @@ impl Lowering<'_> {
         weight: Shape,
         stride: usize,
     ) -> Id {
-        let (patches, len) = self.patches(x, weight, g.1, stride);
-        self.sum_outer([patches, g.0], [len, weight.width()])
+        let [g, x] = [g, x].map(|each| self.without_padding(each));
+        self.work.product(self.patches(x, weight, g.1, stride).transposed(), self.lines(g))
     }
 
     /// Pixel `p` of the result is pixel `p + inward − outward` of `x`, or zero.
@@ -58,13 +55,20 @@ impl Lowering<'_> {
         )
     }
 
-    /// A line for each position of the kernel, and the length of a line.
-    fn patches(&mut self, x: Operand, weight: Shape, out: Shape, stride: usize) -> (Id, usize) {
-        let len = weight.size() / weight.width();
-        let body = geometry(x.1, out, kernel_of(weight), stride, 0)
-            + include_str!("../shaders/patch.wgsl");
-        let positions = self.len_of(out) / out.width();
-        (self.work.formula(positions * len, Cost::Repeat, &[("x", x.0)], body), len)
+    /// The images as they lie, with a row for each position of the kernel.
+    fn patches(&self, (array, x): Operand, weight: Shape, out: Shape, stride: usize) -> Matrix {
+        let ([_, width, channels], [down, across, _]) = (x.image(), out.image());
+        let ([kernel_height, kernel_width], line) = (kernel_of(weight), width * channels);
+        let images = self.work.len(array) / x.size();
+        Matrix {
+            array,
+            rows: Axis(vec![
+                [images, x.size()],
+                [down, stride * line],
+                [across, stride * channels],
+            ]),
+            columns: Axis(vec![[kernel_height, line], [kernel_width * channels, 1]]),
+        }
     }
 
     /// Which pixel of each window has the first largest key.

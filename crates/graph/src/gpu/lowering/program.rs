@@ -101,15 +101,18 @@ impl Lowering<'_> {
             }
             Op::Repeat => self.repeat(x[0].0, len),
             Op::SumRows => {
-                let terms = self.without_padding(x[0].0);
+                let (terms, _) = self.without_padding(x[0]);
                 self.work.sum(terms, self.rows, len)
             }
             Op::Linear => {
-                let product = self.times(x[0].0, x[0].1.width(), x[1].0, true);
+                let product = self.work.product(self.lines(x[0]), self.lines(x[1]).transposed());
                 self.with_bias(product, x.get(2))
             }
-            Op::LinearBack => self.times(x[0].0, x[0].1.width(), x[1].0, false),
-            Op::SumOuter => self.sum_outer([x[0].0, x[1].0], [x[0].1.width(), x[1].1.width()]),
+            Op::LinearBack => self.work.product(self.lines(x[0]), self.lines(x[1])),
+            Op::SumOuter => {
+                let [a, b] = [x[0], x[1]].map(|x| self.without_padding(x));
+                self.work.product(self.lines(a).transposed(), self.lines(b))
+            }
             Op::Conv(stride) => self.conv(x, shape, stride),
             Op::ConvBack(stride) => self.conv_back(x[0], x[1], shape, stride),
             Op::SumPatches(stride) => self.sum_patches(x[0], x[1], shape, stride),

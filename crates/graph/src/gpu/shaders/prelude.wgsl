@@ -1,4 +1,5 @@
-// What every shader may use. The other files here are bodies of functions of the index `i`.
+// What every shader may use. But for a product's two, the other files here are bodies of functions
+// of the index `i`.
 
 const NO_ROW = 0xffffffffu;
 
