@@ -98,7 +98,7 @@ def report_by_task(tasks: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(BUDGETS), metavar="ALGO/ENV")
-    parser.add_argument("--seeds", type=int, help="stop short of those planned; 0 only prints tables")
+    parser.add_argument("--seeds", type=int, help="fewer than planned; 0 only prints the tables")
     parser.add_argument("--only", choices=PYTHONS, help="train with this library alone")
     args = parser.parse_args()
     if unknown := set(args.tasks) - BUDGETS.keys():
