@@ -83,19 +83,9 @@ impl Device {
     /// Waits for all the work so far.
     pub fn read(&self, buffer: &Buffer, start: usize, values: &mut [f32]) {
         if self.fault().is_none() && !values.is_empty() {
-            let (sender, receiver) = mpsc::channel();
-            let part = buffer.slice(bytes(start)..bytes(start + values.len()));
-            DownloadBuffer::read_buffer(&self.device, &self.queue, &part, move |download| {
-                drop(sender.send(download));
-            });
-            self.wait_for(None);
-
-            // Another thread's wait may be the one that delivers it.
-            if let Some(Ok(download)) = self.fault().is_none().then(|| receiver.recv()) {
-                let copy =
-                    |all: DownloadBuffer| bytemuck::cast_slice_mut(values).copy_from_slice(&all);
-                self.record_fault(download.map(copy).map_err(|error| fault_of(&error)));
-            }
+            let download = self.download(buffer.slice(bytes(start)..bytes(start + values.len())));
+            let copy = |all: DownloadBuffer| bytemuck::cast_slice_mut(values).copy_from_slice(&all);
+            self.record_fault(download.map(copy));
         }
         if self.fault().is_some() {
             values.fill(0.0);
@@ -139,6 +129,19 @@ impl Device {
         }
         drop(pass);
         self.queue.submit([encoder.finish()])
+    }
+
+    fn download(&self, part: wgpu::BufferSlice<'_>) -> Result<DownloadBuffer, Fault> {
+        let (sender, receiver) = mpsc::channel();
+        DownloadBuffer::read_buffer(&self.device, &self.queue, &part, move |download| {
+            drop(sender.send(download));
+        });
+        self.wait_for(None);
+        if let Some(fault) = self.fault() {
+            return Err(fault.clone());
+        }
+        // Another thread's wait may be the one that delivers it.
+        receiver.recv().map_err(|error| fault_of(&error))?.map_err(|error| fault_of(&error))
     }
 
     fn compile(&self, shader: &str) -> ComputePipeline {
