@@ -28,8 +28,6 @@ SETTINGS = TABLES | {key for table, key in _KEYS if table in ("", "env", "algo")
 SETTINGS = SETTINGS - {"id", "name", "fingerprint"} | {"env_kwargs", "eval_env", "out", "cluster"}
 """The keywords, but for those that a user may want as labels."""
 TABLE_OF_KEY = {key: table for table, key in _KEYS if table in ("", "env")}
-BONUS_KEYS = {"bonus.own"} | {f"bonus.{key}" for table, key in _KEYS if table == "bonus"}
-"""Those with a meaning in the core. `own` holds the bonuses that a Rust program supplies."""
 SCHEDULES = (
     "algo.learning_rate",
     "algo.actor_learning_rate",
@@ -224,9 +222,6 @@ class Request:
 
     def set(self, key: str, value: Any) -> None:
         """Sets one dotted key."""
-        if key.lower() in BONUS_KEYS and isinstance(value, Mapping) and "module" in value:
-            raise ConfigError(f"the name {key} is taken; give your PyTorch bonus another name")
-
         self.functions.pop(key, None)
         if key in SCHEDULES and callable(value):
             self.functions[key], value = value, "function"

@@ -86,7 +86,6 @@ class Regressor:
         threads: int | None = None,
     ) -> None:
         given = {k: v for k, v in locals().items() if k not in ("self", "space") and v is not None}
-        given = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
         description = _spaces.describe(_as_space(space), "obs")
         self._model = _core.Regressor(description, given)
         self._layout = Layout("obs", description)

@@ -87,6 +87,12 @@ def test_it_explores_among_the_legal_actions_and_predicts_the_best(epsilon):
     assert (agent.predict(seen, action_masks=legal)[0] == best).all()
 
 
+def test_it_logs_its_values_and_no_change_of_policy():
+    metrics = rollick.PQN("CartPole-v1").learn(128).metrics()
+    assert {"train/q", "train/value_loss"} <= metrics.keys()
+    assert not {"train/approx_kl", "train/policy_gradient_loss"} & metrics.keys()
+
+
 @pytest.mark.parametrize(
     ("keywords", "name"),
     [

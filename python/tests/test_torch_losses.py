@@ -462,5 +462,5 @@ def test_a_bad_bonus_is_refused(table, words):
 
 @pytest.mark.parametrize("name", ["own", "rnd"])
 def test_a_bonus_cannot_have_a_name_that_the_core_uses(name):
-    with pytest.raises(ConfigError, match=f"the name bonus.{name} is taken"):
+    with pytest.raises(ConfigError, match=f"bonus.{name} is a name that is taken"):
         PPO("CartPole-v1", bonus={name: {"module": Surprise}})

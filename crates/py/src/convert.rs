@@ -29,7 +29,10 @@ pub fn to_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
             .map(Value::Integer)
             .map_err(|_| ConfigError::new_err(format!("{object} does not fit in 64 bits")))
     } else {
-        object.extract().map(Value::Float).or_else(|_| object.extract().map(Value::String))
+        // NumPy's scalars are not instances of Python's types, but convert to them.
+        let number =
+            object.extract().map(Value::Integer).or_else(|_| object.extract().map(Value::Float));
+        number.or_else(|_| object.extract().map(Value::String))
     }
 }
 

@@ -11,7 +11,6 @@ const ENOUGH_WORKGROUPS: usize = 512;
 const MIN_TERMS_IN_A_PART: usize = 64;
 
 /// The digits of an index, the slowest first, each with its length and its stride in an array.
-#[derive(Clone)]
 pub struct Axis(pub Vec<[usize; 2]>);
 
 impl Axis {
@@ -37,7 +36,6 @@ impl Axis {
     }
 }
 
-#[derive(Clone)]
 pub struct Matrix {
     pub array: Id,
     pub rows: Axis,
@@ -64,12 +62,6 @@ impl Matrix {
 }
 
 impl Work {
-    /// An array as rows of `width`.
-    pub fn matrix(&self, array: Id, width: usize) -> Matrix {
-        let rows = Axis(vec![[self.len(array) / width, width]]);
-        Matrix { array, rows, columns: Axis(vec![[width, 1]]) }
-    }
-
     pub fn product(&mut self, left: Matrix, right: Matrix) -> Id {
         let ([m, n], terms) = ([left.rows.len(), right.columns.len()], left.columns.len());
         let operands = [("left", left.array), ("right", right.array)];

@@ -57,17 +57,19 @@ macro_rules! bonuses {
                 built_in.into_iter().flatten().chain(own).chain(modules).collect()
             }
 
-            /// Takes out of a `[bonus]` table the ones with a name of the user's and a `module`.
+            /// Takes out of a `[bonus]` table the ones that have a `module`.
             /// Serde's own way to gather unknown keys would lose the errors for misspelt ones.
-            pub(crate) fn take_modules(bonuses: Option<&mut Value>) -> Table {
-                let Some(Value::Table(bonuses)) = bonuses else { return Table::new() };
-                let taken = ["task_weight", "own", $(stringify!($name)),*];
-                let is_module = |(name, own): &(String, Value)| {
-                    !taken.contains(&&name[..]) && own.get("module").is_some()
-                };
-                let modules;
+            pub(crate) fn take_modules(bonuses: Option<&mut Value>) -> Result<Table> {
+                let Some(Value::Table(bonuses)) = bonuses else { return Ok(Table::new()) };
+                let is_module = |(_, own): &(String, Value)| own.get("module").is_some();
+                let modules: Table;
                 (modules, *bonuses) = std::mem::take(bonuses).into_iter().partition(is_module);
-                modules
+
+                for name in ["task_weight", "own", $(stringify!($name)),*] {
+                    let problem = "is a name that is taken; give your PyTorch bonus another";
+                    check::that(!modules.contains_key(name), &table(name), problem)?;
+                }
+                Ok(modules)
             }
 
             pub(crate) fn settle(&mut self, observations: ObservationKind, is_on_policy: bool) {

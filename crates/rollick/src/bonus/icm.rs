@@ -235,7 +235,7 @@ mod tests {
         let [bonus, loss] = evaluate(|| {
             let forward =
                 forward_error(Tensor::constant(&[4.0, 2.0]), Tensor::constant(&[3.0, 0.0]));
-            let code = ActionCode::of(&Space::discrete(4));
+            let code = ActionCode::of(&Space::discrete(4), &<_>::default());
             let inverse =
                 code.error(Tensor::constant(&[0.7; 4]), code.encode(Tensor::constant(&[2.0])));
             let icm = Icm::default();

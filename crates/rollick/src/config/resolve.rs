@@ -18,7 +18,8 @@ impl Settings {
             algo.entry(TAG).or_insert(Algo::default().name().into());
         }
 
-        let bonuses = BonusConfig::take_modules(table.get_mut("bonus"));
+        let bonuses = BonusConfig::take_modules(table.get_mut("bonus"))
+            .map_err(|error| self.locate(error))?;
         let config = Config::deserialize(Reader { value: &table.into(), key: String::new() });
         let mut config = config.map_err(|fault| self.locate(explain(fault)))?;
         for (name, value) in &bonuses {

@@ -53,16 +53,17 @@ impl OptimizerConfig {
 
     /// The table's rule if there is a table, with the algorithm's limit on the gradient's norm.
     pub(crate) fn or(table: Option<Self>, algorithms: Rule) -> Rule {
-        let Some(table @ Self { kind, eps: epsilon, betas, alpha: decay, .. }) = table else {
+        let Some(table @ Self { kind, eps: epsilon, betas, alpha, .. }) = table else {
             return algorithms;
         };
-        let (max_norm, l2) = (algorithms.max_norm(), table.decay_of_weights());
+        let (max_norm, weight_decay) = (algorithms.max_norm(), table.decay_of_weights());
         let adam = Adam { betas: betas.into(), epsilon, max_norm, ..Adam::default() };
-        let rms_prop = RmsProp { decay, epsilon, max_norm, l2, like_tensorflow: false };
+        let rms_prop =
+            RmsProp { decay: alpha, epsilon, max_norm, l2: weight_decay, like_tensorflow: false };
 
         match kind {
-            OptimizerKind::Adam => Adam { l2, ..adam }.into(),
-            OptimizerKind::Adamw => Adam { weight_decay: l2, ..adam }.into(),
+            OptimizerKind::Adam => Adam { l2: weight_decay, ..adam }.into(),
+            OptimizerKind::Adamw => Adam { weight_decay, ..adam }.into(),
             OptimizerKind::Rmsprop => rms_prop.into(),
             OptimizerKind::RmspropTf => RmsProp { like_tensorflow: true, ..rms_prop }.into(),
         }

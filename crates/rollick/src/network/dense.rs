@@ -14,14 +14,13 @@ pub struct Dense {
 
 impl Dense {
     pub fn forward(&self, x: Tensor) -> Tensor {
-        let (weight, bias) = (self.weight.read(), self.bias.read());
-        let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
-        x.flatten().linear(weight, Some(bias))
+        self.on_last_axis(x.flatten())
     }
 
-    /// Maps only the last axis, and without any noise.
     pub fn on_last_axis(&self, x: Tensor) -> Tensor {
-        x.linear(self.weight.read(), Some(self.bias.read()))
+        let (weight, bias) = (self.weight.read(), self.bias.read());
+        let (weight, bias) = self.noise.map_or((weight, bias), |noise| noise.apply(weight, bias));
+        x.linear(weight, Some(bias))
     }
 }
 

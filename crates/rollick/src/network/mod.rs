@@ -8,7 +8,7 @@ mod actor_critic;
 mod attention;
 mod auxiliary;
 mod batch_norm;
-mod bounds;
+pub(crate) mod bounds;
 mod builder;
 mod columns;
 mod conditioning;

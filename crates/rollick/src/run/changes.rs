@@ -114,7 +114,9 @@ pub fn ensure_unchanged(
     occasion: &str,
 ) -> Result<()> {
     let [stored, new] = [stored, new].map(|config| {
-        Settings::from(&Config { env: config.env.without_execution_settings(), ..config.clone() })
+        let mut config = Config { env: config.env.without_execution_settings(), ..config.clone() };
+        config.network.layer_norm.get_or_insert(false);
+        Settings::from(&config)
     });
     let keys = stored.keys().into_iter().chain(new.keys());
     let entries = [&stored, &new].map(|settings| HashMap::<_, _>::from_iter(settings.entries()));

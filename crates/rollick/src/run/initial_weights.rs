@@ -36,13 +36,15 @@ impl InitialPolicy {
         let (spec, model) = (&policy.design.spec, config.algo.algorithm()?.network().model);
         let scores_choices =
             |model: Model| model.values_choices() || matches!(model, Model::ActorCritic { .. });
+        let has_sacs_actor =
+            |model: Model| matches!(model, Model::Squashed { .. } | Model::Quantiles { .. });
         check::that(
             discriminant(&spec.model) == discriminant(&model)
-                || spec.model.is_squashed() && model.is_squashed()
+                || has_sacs_actor(spec.model) && has_sacs_actor(model)
                 || scores_choices(spec.model) && scores_choices(model),
             KEY,
             format_args!(
-                "is a {} policy, whose outputs mean something else to {}; bc and the on-policy \
+                "is a {} policy, which cannot start {}; bc and the on-policy \
                  algorithms start each other, as do ddpg, td3 and rdpg, and sac and tqc",
                 spec.algo,
                 config.algo.name()
@@ -78,11 +80,8 @@ impl InitialPolicy {
         let old = &self.0.design.spec;
         let problem = format!("is for {}, but the environment has {}", old.spaces, new.spaces);
         check::that(old.spaces.suit(&new.spaces), KEY, problem)?;
-        let mut before =
+        let before =
             Config { env: old.env.clone(), network: old.network.clone(), ..<_>::default() };
-        // Left unset it is off, which PQN can only match by saying so.
-        before.network.layer_norm =
-            old.network.layer_norm.or(config.network.layer_norm.and(Some(false)));
         ensure_unchanged(&before, config, SHAPE_THE_ACTOR, "from the policy in start_from")?;
 
         let [theirs, ours] = [&self.0.design.blueprint, ours]

@@ -41,10 +41,6 @@ impl Agent {
     #[doc(hidden)]
     pub fn advance(&mut self) -> Result<UpdateStage> {
         match replace(&mut self.stage, UpdateStage::Begin) {
-            UpdateStage::Begin => {
-                self.begin()?;
-                self.stage = self.run_stage(UpdateStage::Begin)?;
-            }
             UpdateStage::End => {
                 let (time, steps) =
                     (self.began.elapsed(), self.steps().saturating_sub(self.steps_before));
@@ -52,7 +48,12 @@ impl Agent {
                 Pool::work_alone(false);
                 self.end()?;
             }
-            stage => self.stage = self.run_stage(stage)?,
+            stage => {
+                if stage == UpdateStage::Begin {
+                    self.begin()?;
+                }
+                self.stage = self.run_stage(stage).inspect_err(|_| Pool::work_alone(false))?;
+            }
         }
         Ok(self.stage)
     }

@@ -106,3 +106,11 @@ fn pqn_starts_from_a_plain_policy_once_its_layer_norm_is_off() {
     let mut second = fresh(&format!("{pqn}; network.layer_norm=false"));
     assert_eq!(returns(&mut second), returns(&mut first));
 }
+
+#[test]
+fn crossq_does_not_start_from_sac() {
+    let (_, _file, start) = saved("env.id=Pendulum-v1; algo.name=sac; steps=1");
+    let crossq = format!("env.id=Pendulum-v1; algo.name=crossq; {start}");
+    let error = refusal(&mut NativeEnvironments, &crossq);
+    assert!(error.starts_with("start_from is a sac policy, which cannot start crossq"), "{error}");
+}

@@ -2,7 +2,7 @@
 
 use crate::gpu::block::{Blocks, FIRST_ROW};
 use crate::gpu::memory::MemoryMap;
-use crate::gpu::product::Matrix;
+use crate::gpu::product::{Axis, Matrix};
 use crate::gpu::work::{Cost, Id, Work};
 use crate::{Graph, Shape};
 
@@ -44,7 +44,9 @@ impl Lowering<'_> {
 
     /// An operand as a matrix, with a row for each of its lines.
     pub fn lines(&self, (x, shape): Operand) -> Matrix {
-        self.work.matrix(x, shape.width())
+        let width = shape.width();
+        let rows = Axis(vec![[self.work.len(x) / width, width]]);
+        Matrix { array: x, rows, columns: Axis(vec![[width, 1]]) }
     }
 
     pub fn with_bias(&mut self, x: Id, bias: Option<&Operand>) -> Id {

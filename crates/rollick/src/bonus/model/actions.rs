@@ -3,10 +3,7 @@
 use rollick_env::{Kind, Space};
 use rollick_graph::Tensor;
 
-use crate::network::slicer;
-
-/// A bound beyond this stands for "no bound".
-const LARGEST_BOUND: f64 = 1e6;
+use crate::network::{NetworkConfig, bounds, slicer};
 
 /// Choices are one-hot, and bounded quantities run from −1 to 1.
 pub struct ActionCode {
@@ -21,14 +18,15 @@ enum Part {
 }
 
 impl ActionCode {
-    pub fn of(space: &Space) -> Self {
+    pub fn of(space: &Space, network: &NetworkConfig) -> Self {
         let parts = space.leaves("").into_iter().flat_map(|(_, leaf)| match &leaf.kind {
             Kind::Choice { counts, starts } => (counts.iter().zip(starts))
                 .map(|(&count, &start)| Part::Choice { count, start: start as f32 })
                 .collect(),
             Kind::Binary => vec![Part::Bits(leaf.size())],
             Kind::Box { .. } => {
-                let (centres, radii) = (0..leaf.size()).map(|i| span(leaf.bounds(i))).unzip();
+                let (centres, radii) =
+                    (0..leaf.size()).map(|i| span(leaf.bounds(i), network)).unzip();
                 vec![Part::Quantities { centres, radii }]
             }
         });
@@ -76,8 +74,8 @@ impl ActionCode {
 }
 
 /// The centre and the radius of a range. One that is unbounded or empty is left unscaled.
-fn span((low, high): (f64, f64)) -> (f32, f32) {
-    match low < high && low.abs().max(high.abs()) <= LARGEST_BOUND {
+fn span((low, high): (f64, f64), network: &NetworkConfig) -> (f32, f32) {
+    match low < high && bounds::are_meant((low, high), network) == [true; 2] {
         true => ((0.5 * (low + high)) as f32, (0.5 * (high - low)) as f32),
         false => (0.0, 1.0),
     }
@@ -92,17 +90,25 @@ mod tests {
 
     fn mixed() -> ActionCode {
         let choice = Kind::Choice { counts: vec![3], starts: vec![-1] };
-        ActionCode::of(&Space::Tuple(vec![
+        let space = Space::Tuple(vec![
             Space::Leaf(Leaf { dtype: DType::Int8, shape: vec![], kind: choice }),
             Space::Leaf(Leaf { dtype: DType::Int8, shape: vec![1], kind: Kind::Binary }),
             Space::floats(&[-10.0, 3.0, f32::NEG_INFINITY], &[30.0, 3.0, f32::INFINITY]),
-        ]))
+        ]);
+        ActionCode::of(&space, &NetworkConfig::default())
     }
 
     #[test]
     fn every_kind_of_action_has_a_code() {
         let code = evaluate(|| mixed().encode(Tensor::constant(&[-1.0, 1.0, 20.0, 3.0, 7.0])));
         assert_eq!(code, [1.0, 0.0, 0.0, 1.0, 0.5, 3.0, 7.0]);
+    }
+
+    #[test]
+    fn a_wide_range_is_scaled_unless_it_stands_for_no_bound() {
+        let space = Space::floats(&[0.0, -1e7], &[1e7, 1e7]);
+        let code = ActionCode::of(&space, &NetworkConfig::default());
+        assert_eq!(evaluate(|| code.encode(Tensor::constant(&[7.5e6, 2.0]))), [0.5, 2.0]);
     }
 
     #[test]

@@ -48,7 +48,7 @@ impl TransitionColumns {
         Self {
             observations: ObservationInput::declare(setup, normalizer, rows),
             next: ObservationInput::declare(setup, normalizer, rows),
-            action_code: ActionCode::of(space),
+            action_code: ActionCode::of(space, setup.context.network),
             actions: setup.blueprint().column(Element::F32, &[space.size()], rows),
         }
     }

@@ -50,16 +50,16 @@ impl GradientUpdate {
             }
             outputs.gradients(descent.optimizer, bonuses.with_joint_losses(loss));
 
-            // The names are Stable-Baselines3's, for PPO and for A2C.
-            if epochs.is_some() {
+            // The names are Stable-Baselines3's, for A2C and for PPO. PQN has no policy to measure.
+            if epochs.is_none() {
+                note("policy_loss", losses.policy.batch_mean());
+            } else if !tracer.algorithm.network().model.values_choices() {
                 let kl = (batch.ratio() - 1.0 - batch.log_ratio()).batch_mean();
                 outputs.assign(approx_kl, kl);
                 note("approx_kl", kl);
                 note("half_squared_log_ratio", 0.5 * batch.log_ratio().square().batch_mean());
                 note("policy_gradient_loss", losses.policy.batch_mean());
                 note("loss", loss);
-            } else {
-                note("policy_loss", losses.policy.batch_mean());
             }
             averages.track(outputs, &statistics);
         });
